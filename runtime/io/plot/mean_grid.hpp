@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace flowrun::plot {
+
+// The mean of the finite values in each cell of a grid laid over a table; NaN where there are none.
+// A band is one row of cells. Bands merge in pairs whenever there would be too many.
+class MeanGrid {
+ public:
+  static constexpr std::int64_t max_side = 1024;
+
+  explicit MeanGrid(std::int64_t columns);
+
+  void add(std::span<const double> values);
+
+  std::int64_t columns() const { return columns_; }
+  std::int64_t rows() const { return whole_rows_ + (next_column_ > 0 ? 1 : 0); }
+  std::int64_t cells() const { return std::ssize(sums_); }
+  std::int64_t bands() const { return (rows() + rows_per_band_ - 1) / rows_per_band_; }
+  std::int64_t cell_of(std::int64_t column) const { return column / columns_per_cell_; }
+  std::int64_t band_of(std::int64_t row) const { return row / rows_per_band_; }
+  double at(std::int64_t band, std::int64_t cell) const;
+
+ private:
+  void add_within_row(std::span<const double> values);
+  void close_band();
+  void merge_bands();
+
+  std::int64_t columns_;
+  std::int64_t columns_per_cell_;
+  std::int64_t rows_per_band_ = 1;
+  std::int64_t whole_rows_ = 0;
+  std::int64_t next_column_ = 0;
+  double weight_;  // A power of two, small enough that a cell's sum can't overflow.
+  std::vector<double> sums_;
+  std::vector<double> weights_;
+  std::vector<std::vector<double>> closed_bands_;
+};
+
+}  // namespace flowrun::plot
