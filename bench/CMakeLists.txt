@@ -1,0 +1,12 @@
+find_package(Threads REQUIRED)
+
+add_executable(flowrun-limits limits.cpp host_limits.cpp)
+target_compile_features(flowrun-limits PRIVATE cxx_std_20)
+target_include_directories(flowrun-limits PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(flowrun-limits PRIVATE Threads::Threads)
+
+if(FLOWRUN_CUDA)
+  target_sources(flowrun-limits PRIVATE gpu_limits.cpp)
+  target_compile_definitions(flowrun-limits PRIVATE FLOWRUN_GPU_LIMITS)
+  target_link_libraries(flowrun-limits PRIVATE CUDA::cudart_static)
+endif()
