@@ -1,0 +1,1 @@
+"""Times flowrun beside its peers and the limits of the hardware."""
