@@ -1,0 +1,87 @@
+short_taps:
+  given: noise(2003)
+  steps: {op: fir, taps: [0.5, -0.25, 2, 1]}
+  want: f32(signal.lfilter([0.5, -0.25, 2, 1], 1, x))
+
+one_tap_on_wide_integers:
+  given: ints(i32, 701)
+  steps: {op: fir, taps: [0.1]}
+  want: x * 0.1
+
+channels_of_narrow_integers:
+  given: ints(i16, 701, 3)
+  steps: {op: fir, taps: [1, -1]}
+  want: f32(signal.lfilter([1, -1], 1, f64(x), axis=0))
+
+lowpass_and_decimate:
+  given: cnoise(3001)
+  steps: {op: fir, taps: {lowpass: 0.2, n: 33}, decimate: 5}
+  want: c64(signal.lfilter(signal.firwin(33, 0.2), 1, x)[::5])
+
+lowpass_of_even_length_in_double:
+  given: rng.normal(size=1009)
+  steps: {op: fir, taps: {lowpass: 0.37, n: 24}}
+  want: signal.lfilter(signal.firwin(24, 0.37), 1, x)
+
+decimation_longer_than_the_taps:
+  given: noise(3001)
+  steps: {op: fir, taps: [1, 2, 3], decimate: 400}
+  want: f32(signal.lfilter([1, 2, 3], 1, x)[::400])
+
+many_taps_from_a_file:
+  given: {x: "noise(5003, 2)", taps: rng.normal(size=701)}
+  steps: {op: fir, taps: taps.npy}
+  want: f32(signal.lfilter(taps, 1, x, axis=0))
+  tolerance: 64
+
+many_taps_on_complex_with_decimation:
+  given: c128(cnoise(5003))
+  steps: {op: fir, taps: {lowpass: 0.1, n: 257}, decimate: 7}
+  want: signal.lfilter(signal.firwin(257, 0.1), 1, x)[::7]
+  tolerance: 64
+
+stream_shorter_than_the_taps:
+  given: {x: noise(5), taps: noise(300)}
+  steps: {op: fir, taps: taps.npy}
+  want: f32(signal.lfilter(f64(taps), 1, x))
+  tolerance: 256
+
+taps_for_each_channel:
+  given: {x: "noise(701, 4)", taps: "noise(6, 4)"}
+  steps: {op: fir, taps: taps.npy}
+  want: f32([signal.lfilter(f64(taps[:, k]), 1, x[:, k]) for k in range(4)]).T
+
+along_a_frame_axis:
+  given: noise(31, 40, 2)
+  steps: {op: fir, taps: [1, 2, -1], axis: 1}
+  want: f32(signal.lfilter([1, 2, -1], 1, x, axis=1))
+
+history_before_the_start_is_zero_after_an_expression:
+  given: noise(701)
+  steps:
+    - {op: expr, expr: x + 10}
+    - {op: fir, taps: [1, 1, 1]}
+  want: f32(signal.lfilter([1, 1, 1], 1, x + 10))
+
+up_stuffs_zeros:
+  given: noise(701)
+  steps: {op: fir, taps: [0.5, 1, 0.5], up: 2}
+  want: f32(signal.lfilter([0.5, 1, 0.5], 1, stuff(x, 2)))
+
+up_and_decimate_resample:
+  given: noise(1009, 2)
+  steps: {op: fir, taps: {lowpass: 0.25, n: 49}, up: 3, decimate: 4}
+  want: f32(signal.lfilter(signal.firwin(49, 0.25) * 3, 1, stuff(x, 3), axis=0)[::4])
+
+nan_spoils_only_what_depends_on_it:
+  given: "put(noise(2003), {700: nan, 1500: inf})"
+  steps: {op: fir, taps: [1, -2, 3]}
+  want: f32(fir([1, -2, 3], x))
+
+nan_spoils_no_more_with_many_taps:
+  given:
+    x: "put(noise(9001), {4000: nan})"
+    taps: noise(300)
+  steps: {op: fir, taps: taps.npy}
+  want: f32(fir(taps, x))
+  tolerance: 64

@@ -1,0 +1,1 @@
+"""What the job tests share: running flowrun, reference results and comparison."""
