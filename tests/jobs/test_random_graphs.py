@@ -1,0 +1,58 @@
+"""Random graphs against NumPy and SciPy.
+
+To run seed 17 alone: FLOWRUN_FIRST_SEED=17 FLOWRUN_SEEDS=1 pytest tests/jobs/test_random_graphs.py
+"""
+
+import numpy as np
+import pytest
+
+from harness.compare import assert_within, from_npy, from_raw
+from harness.runner import seeds
+from random_graphs.build import random_graph, random_settings
+
+
+def run_and_check(flowrun, graph, settings):
+    result = flowrun.run_within(graph.nodes, graph.stdin, **settings)
+    print(result.transcript)
+    written = graph.outputs.keys() - {"-"}
+    assert flowrun.files() == {"job.yaml", *graph.files, *written}
+    arrays = {}
+    for path, want in graph.outputs.items():
+        content = result.stdout if path == "-" else flowrun.read(path)
+        if path.endswith(".npy"):
+            got = from_npy(content, path)
+        else:
+            got = from_raw(content, want.dtype, want.data.shape, path)
+        assert got.dtype == want.dtype, f"{path} has dtype {got.dtype}, not {want.dtype}"
+        assert_within(got, want.data, want.error, path, any_non_finite=want.vague)
+        arrays[path] = got.astype(want.data.dtype)
+    for path in written:
+        (flowrun.folder / path).unlink()
+    return arrays
+
+
+def prepare(flowrun, seed):
+    graph = random_graph(seed, ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"])
+    for name, content in graph.files.items():
+        flowrun.save(name, content)
+    (flowrun.notes / "stdin").write_bytes(graph.stdin)
+    print(f"seed {seed}; what was piped in is in {flowrun.notes / 'stdin'}")
+    return graph
+
+
+@pytest.mark.devices("cpu", "test")
+@pytest.mark.parametrize("seed", seeds(120))
+def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
+    graph = prepare(flowrun, seed)
+    first = run_and_check(flowrun, graph, random_settings(graph.random))
+    second = run_and_check(flowrun, graph, random_settings(graph.random) | {"in_flight": 1})
+    if not graph.uses_fft:
+        for path in graph.outputs:
+            np.testing.assert_array_equal(second[path], first[path], f"{path} depends on settings")
+
+
+@pytest.mark.devices("cuda")
+@pytest.mark.parametrize("seed", seeds(20))
+def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
+    graph = prepare(flowrun, seed)
+    run_and_check(flowrun, graph, random_settings(graph.random))

@@ -1,0 +1,43 @@
+"""Draws a whole job, and settings to run it with, from a seed."""
+
+import contextlib
+
+import numpy as np
+
+from harness.runner import KiB, MiB
+from random_graphs.graph import Graph, Unsuitable
+from random_graphs.joins import JOINS
+from random_graphs.ops import OPS
+
+
+def random_graph(seed, devices):
+    """`devices` are those on which single nodes may be placed."""
+    g = Graph(seed, devices)
+    size = g.random.randint(3, 12)
+    while len(g.nodes) < size:
+        with contextlib.suppress(Unsuitable), np.errstate(all="ignore"):
+            if not g.streams or g.chance(0.04):
+                g.add_source()
+                continue
+            x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
+            if len(x) < 3 and g.chance(0.7):
+                x = g.pick(g.streams)
+            g.pick(OPS + JOINS)(g, x)
+    g.add_writes()
+    return g
+
+
+def random_settings(random):
+    """Runtime keys that must not change a result. A budget may be too small, and get refused."""
+    choices = {
+        "chunk": [None, 100, 333, 1000, 4 * KiB, 4 * KiB, 50_000, 1 * MiB],
+        "device_memory": [None, None, 16 * KiB, 3 * MiB, 64 * MiB],
+        "host_memory": [None, None, 16 * KiB, 8 * MiB, 64 * MiB],
+        "threads": [None, 1, 2, 5],
+        "in_flight": [None, 1, 2, 4],
+        "pattern": [None, "async", "sync"],
+        "io": [None, "direct", "buffered"],
+        "io_engine": [None, "auto", "threads"],
+    }
+    settings = {key: random.choice(options) for key, options in choices.items()}
+    return {key: value for key, value in settings.items() if value is not None}
