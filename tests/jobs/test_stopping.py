@@ -1,0 +1,103 @@
+"""Signals, closed pipes and device failures end a job cleanly, without hanging."""
+
+import signal
+
+import numpy as np
+import pytest
+
+from harness.compare import assert_close
+from harness.runner import KiB, MiB
+
+ENDLESS = [
+    {"op": "generate", "frames": 10**15, "expr": "i", "name": "ramp"},
+    {"op": "write", "path": "-"},
+    {"op": "reduce", "in": "ramp", "by": "max"},
+    {"op": "write", "path": "y.npy"},
+]
+PIPE_TO_FILE = [
+    {"op": "read", "path": "-", "dtype": "uint8"},
+    {"op": "expr", "expr": "~x"},
+    {"op": "write", "path": "y.npy"},
+]
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and children would inherit that."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.devices("cpu"))]
+)
+def test_signal_while_waiting_for_input(flowrun, number):
+    flowrun.save("y.npy", b"old")
+    with flowrun.start(PIPE_TO_FILE, chunk=64 * KiB) as process:
+        # More than a pipe holds, so the job is running once this has been taken.
+        process.stdin.write(bytes(4 * MiB))
+        process.stdin.flush()
+        process.send_signal(number)
+        process.wait()
+        flowrun.finish(process).expect(128 + number)
+    assert flowrun.read("y.npy") == b"old"
+    assert flowrun.files() == {"job.yaml", "y.npy"}
+
+
+@pytest.mark.devices("cpu", "test")
+def test_signal_while_nobody_reads_the_output(flowrun):
+    with flowrun.start(ENDLESS, chunk=1 * MiB) as process:
+        assert process.stdout.read(16) == np.arange(2).tobytes()
+        process.send_signal(signal.SIGINT)
+        process.wait()
+        flowrun.finish(process).expect(130)
+    assert "y.npy" not in flowrun.files()
+
+
+@pytest.mark.devices("cpu", "test")
+def test_closed_output_pipe_ends_the_job(flowrun):
+    with flowrun.start(ENDLESS, chunk=64 * KiB) as process:
+        assert process.stdout.read(16) == np.arange(2).tobytes()
+        process.stdout.close()
+        assert process.wait() in (1, 128 + signal.SIGPIPE), process.stderr.read()
+    assert flowrun.files() == {"job.yaml"}
+
+
+@pytest.mark.devices("cpu", "test")
+def test_slow_pipe_is_answered_before_a_chunk_fills(flowrun):
+    job = [*PIPE_TO_FILE[:2], {"op": "write", "path": "-"}]
+    with flowrun.start(job, chunk=1 * MiB) as process:
+        for message in (b"abc", b"defgh"):
+            process.stdin.write(message)
+            process.stdin.flush()
+            assert process.stdout.read(len(message)) == bytes(255 - byte for byte in message)
+        flowrun.finish(process).expect(0)
+
+
+@pytest.mark.devices("test")
+@pytest.mark.parametrize("pattern, in_flight", [("async", 1), ("async", 3), ("sync", 1)])
+def test_failure_of_any_device_operation_ends_the_job(flowrun, pattern, in_flight):
+    x = np.random.default_rng(0).integers(-99, 99, 6000, np.int16)
+    job = [
+        {"op": "read", "path": "-", "dtype": "int16"},
+        {"op": "select", "where": "x > 0", "name": "kept"},
+        {"op": "write", "path": "kept.npy"},
+        {"op": "reduce", "in": "kept", "by": "max", "name": "peak"},
+        {"op": "expr", "in": {"x": "kept", "peak": "peak"}, "expr": "peak - x"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    settings = {"pattern": pattern, "in_flight": in_flight, "chunk": 4 * KiB}
+    operation = 1
+    while True:
+        env = {"FLOWRUN_TEST_FAIL_AT": str(operation)}
+        result = flowrun.run(job, status=None, stdin=x.tobytes(), env=env, **settings)
+        if result.status == 0:
+            break
+        print(f"operation {operation} failed")
+        result.expect(1).says("injected device failure")
+        assert flowrun.files() == {"job.yaml"}
+        assert operation < 10_000
+        operation += 1 + operation // 30
+    assert operation > 6
+    assert_close(flowrun.load("y.npy"), x.max() - np.int64(x[x > 0]))
