@@ -71,6 +71,7 @@ Link lay_out(const ChannelSize& size, void* mapped, void* device) {
           .staging = base + offsets.staging,
           .ring_cells = size.ring_bytes / kCellBytes,
           .mailboxes = size.mailboxes,
+          .mailbox_bits = static_cast<Word>(std::countr_zero(size.mailboxes)),
           .piece_bytes = size.piece_bytes,
           .staging_stride = offsets.stride};
 }

@@ -1,6 +1,7 @@
 #include "runtime/hostcall/mailboxes.hpp"
 
 #include <cerrno>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -67,8 +68,23 @@ void Mailboxes::answer(const Letter& letter) {
     result = perform(letter, *file);
   }
   if (result > kMaxTagged) result = -EOVERFLOW;
-  publish(link_.replies[letter.mailbox].result, tag(result, letter.sequence));
+  reply(letter, result);
   if (file && lost_output(op, result)) files_.report(*file, result);
+}
+
+// Every word is written every time, or one left from 256 replies ago would pass for new.
+void Mailboxes::reply(const Letter& letter, Result result) const {
+  constexpr int kWords = 2 * kReplyPairs;
+  std::array<char, kWords * sizeof(Word)> data{};
+  if (result > 0 && is_inline(letter.command.op, static_cast<Word>(letter.bytes))) {
+    view_of(*staging_of(letter)).copy(data.data(), static_cast<std::size_t>(result));
+  }
+  Reply& to = link_.replies[letter.mailbox];
+  for (int i = kWords - 1; i >= 0; --i) {
+    long long value = result;
+    if (i > 0) std::memcpy(&value, &data[(i - 1) * kBytesPerTaggedWord], sizeof value);
+    publish(to.sectors[i / 2].pair[i % 2], tag(value, letter.sequence));
+  }
 }
 
 std::optional<std::span<char>> Mailboxes::staging_of(const Letter& letter) const {

@@ -35,6 +35,7 @@ class Mailboxes {
   [[nodiscard]] std::optional<Letter> peek(Word mailbox) const;
   [[nodiscard]] std::optional<std::span<char>> staging_of(const Letter& letter) const;
   void answer(const Letter& letter);
+  void reply(const Letter& letter, Result result) const;
   Result open(const Letter& letter);
   Result perform(const Letter& letter, HostFile& file);
 

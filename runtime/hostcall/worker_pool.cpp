@@ -19,7 +19,7 @@ using std::chrono::microseconds;
 constexpr microseconds kSpinWithoutYielding{20};
 constexpr microseconds kSpin{200};
 // A line must be seen within 1 ms, waking included; every shorter nap costs idle CPU time.
-constexpr microseconds kLongestNap{750};
+constexpr microseconds kLongestNap{880};
 
 /// Sets up a service thread for as long as it lives.
 class ThreadSetup {

@@ -17,11 +17,9 @@ function(add_hostcall_tests name)
   endforeach()
   target_compile_definitions(${name} PRIVATE KERNELS_LIBRARY="$<TARGET_FILE:${name}_kernels>")
   target_link_libraries(${name} PRIVATE GTest::gtest_main ${CMAKE_DL_LIBS})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_dependencies(${name} ${name}_kernels)
 endfunction()
 
-# Built as one file, so service_test.cpp comes last: its device header hides the C library's names.
 set(tests file_test.cpp format_test.cpp output_test.cpp service_test.cpp)
 
 add_hostcall_tests(hostcall_tests ${tests})
@@ -53,6 +51,8 @@ if(FLOWRUN_HAS_TSAN)
   get_target_property(service flowrun_hostcall_core SOURCES)
   list(TRANSFORM service PREPEND "${root}/runtime/hostcall/")
   add_hostcall_tests(hostcall_tsan_tests ${service} ${tests})
+  # One file builds fastest. service_test.cpp must be last: its device header hides libc's names.
+  set_target_properties(hostcall_tsan_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   foreach(target hostcall_tsan_tests hostcall_tsan_tests_kernels)
     target_compile_options(${target} PRIVATE -fsanitize=thread -g1)
     target_link_options(${target} PRIVATE -fsanitize=thread)

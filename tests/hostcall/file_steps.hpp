@@ -1,6 +1,12 @@
 // Plain C on whichever stdio is in scope: the device's in kernels.cu, and glibc's in the tests.
 #pragma once
 
+#ifndef __CUDACC_RTC__
+#include <unistd.h>
+
+#include <cstdio>
+#endif
+
 #include "tests/hostcall/kernel_args.hpp"
 
 namespace flowrun::hostcall::test {
@@ -14,7 +20,7 @@ static inline long run_step(const FileStep& step, unsigned char* all_data, FILE*
     case FileStep::kWrite:
       return fwrite(data, 1, step.bytes, file);
     case FileStep::kGets:
-      return fgets(data, step.bytes + 2, file) != NULL ? ftell(file) : -1;
+      return fgets(data, step.bytes + 2, file) != nullptr ? ftell(file) : -1;
     case FileStep::kGetc:
       return fgetc(file);
     case FileStep::kPrint:

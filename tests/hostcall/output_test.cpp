@@ -180,8 +180,9 @@ TEST_P(Trap, FailedAssertionNamesItsPlaceThreadAndFrame) {
   });
 }
 
-TEST_P(Trap, LinesPrintedBeforeItSurvive) {
-  if (!on_gpu()) GTEST_SKIP() << "a trap on the CPU ends the process";
+class GpuTrap : public Trap {};
+
+TEST_P(GpuTrap, LinesPrintedBeforeItSurvive) {
   in_own_process([&] {
     start();
     device_->launch("print_then_trap", 100, 256, {.count = 20});
@@ -195,6 +196,7 @@ const auto devices = testing::Values("cpu", "cuda");
 const auto device_name = [](const auto& device) { return device.param; };
 INSTANTIATE_TEST_SUITE_P(Hostcall, Stdio, devices, device_name);
 INSTANTIATE_TEST_SUITE_P(Hostcall, Trap, devices, device_name);
+INSTANTIATE_TEST_SUITE_P(Hostcall, GpuTrap, testing::Values("cuda"), device_name);
 
 }  // namespace
 }  // namespace flowrun::hostcall::test

@@ -66,6 +66,17 @@ TEST_F(HostcallService, RequestsOutOfRangeAreRefused) {
   EXPECT_EQ(finish(), "");
 }
 
+// The caller may learn of the abort from the flag or from the reply, whichever comes first.
+TEST_F(HostcallService, CallRefusedAfterAnAbortDoesNotStrandTheNext) {
+  for (int round = 0; round < 100; ++round) {
+    Service service{{.channel = {.mailboxes = 1}}};
+    flowrun_stdio = service.attach_cpu();
+    ASSERT_EQ(flowrun::fflush(nullptr), 0);
+    service.abort();
+    for (int call = 0; call < 3; ++call) ASSERT_EQ(flowrun::fflush(nullptr), -1);
+  }
+}
+
 TEST_F(HostcallService, ChannelSizesOutOfRangeAreRefused) {
   EXPECT_THROW(Service{{.channel = {.ring_bytes = 1024}}}, std::invalid_argument);
   EXPECT_THROW(Service{{.channel = {.mailboxes = 3}}}, std::invalid_argument);

@@ -12,7 +12,7 @@
 // Each module has its own link, which the host fills in before the first launch.
 extern "C" {
 #if defined(__CUDACC_RDC__)
-__attribute__((weak)) __constant__ flowrun::hostcall::Link flowrun_stdio;
+inline __constant__ flowrun::hostcall::Link flowrun_stdio;
 #elif defined(__CUDACC__)
 __constant__ flowrun::hostcall::Link flowrun_stdio;
 #else
@@ -46,6 +46,14 @@ struct Alone {
 
 // Keeps the kernel's own code small and its rarely taken paths out of the way.
 #define FLOWRUN_DEVICE_CALL __device__ __noinline__ inline
+#define FLOWRUN_UNROLL _Pragma("unroll")
+#define FLOWRUN_NO_UNROLL _Pragma("unroll 1")
+
+/// Copies with one load and one store.
+template <class Unit>
+FLOWRUN_DEVICE void copy_aligned(void* to, const void* from) {
+  *static_cast<Unit*>(to) = *static_cast<const Unit*>(from);
+}
 
 FLOWRUN_DEVICE Word load_from_host(const Word* from) {
   Word value;
@@ -53,9 +61,10 @@ FLOWRUN_DEVICE Word load_from_host(const Word* from) {
   return value;
 }
 
-FLOWRUN_DEVICE Vector load_from_host(const Vector* from) {
+/// Two words that vouch for themselves; it orders nothing else.
+FLOWRUN_DEVICE Vector load_pair_from_host(const Word* from) {
   Vector value;
-  asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];"
+  asm volatile("ld.relaxed.sys.v2.u64 {%0, %1}, [%2];"
                : "=l"(value.low), "=l"(value.high)
                : "l"(from)
                : "memory");
@@ -79,7 +88,10 @@ FLOWRUN_DEVICE void store_release(Word* to, Word value) {
   asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(to), "l"(value) : "memory");
 }
 
+/// Orders earlier accesses only if fence_for_device() comes between.
 FLOWRUN_DEVICE Word fetch_add(Word* to, Word value) { return atomicAdd(to, value); }
+
+FLOWRUN_DEVICE void fence_for_device() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 
 FLOWRUN_DEVICE void sleep_for(unsigned nanoseconds) { __nanosleep(nanoseconds); }
 
@@ -177,6 +189,13 @@ FLOWRUN_DEVICE long long& thread_frame() {
 #else  // On the CPU every thread is a warp and a block of its own.
 
 #define FLOWRUN_DEVICE_CALL FLOWRUN_DEVICE
+#define FLOWRUN_UNROLL
+#define FLOWRUN_NO_UNROLL
+
+template <class Unit>
+FLOWRUN_DEVICE void copy_aligned(void* to, const void* from) {
+  __builtin_memcpy(to, from, sizeof(Unit));
+}
 
 FLOWRUN_DEVICE Word load_acquire(const Word* from) {
   return __atomic_load_n(from, __ATOMIC_ACQUIRE);
@@ -187,15 +206,19 @@ FLOWRUN_DEVICE void store_release(Word* to, Word value) {
 }
 
 FLOWRUN_DEVICE Word fetch_add(Word* to, Word value) {
-  return __atomic_fetch_add(to, value, __ATOMIC_RELAXED);
+  return __atomic_fetch_add(to, value, __ATOMIC_RELEASE);
 }
 
 FLOWRUN_DEVICE Word load_from_host(const Word* from) { return load_acquire(from); }
-FLOWRUN_DEVICE Vector load_from_host(const Vector* from) { return *from; }
 
-// The store does the fence's work, because ThreadSanitizer does not model fences.
+FLOWRUN_DEVICE Vector load_pair_from_host(const Word* from) {
+  return {load_acquire(from), load_acquire(from + 1)};
+}
+
+// The stores do the fences' work, because ThreadSanitizer does not model fences.
 FLOWRUN_DEVICE void store_to_host(Word* to, Word value) { store_release(to, value); }
 FLOWRUN_DEVICE void fence_for_host() {}
+FLOWRUN_DEVICE void fence_for_device() {}
 
 /// The service may need this very core.
 FLOWRUN_DEVICE void relax() { sched_yield(); }

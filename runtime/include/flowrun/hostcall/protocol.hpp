@@ -148,9 +148,27 @@ struct alignas(32) Request {
   Word after;  // serve only once the ring has been written out up to this cell
 };
 
+// A read this short comes back inside the reply, which saves a second trip across the bus.
+constexpr Word kInlineBytes = 64;
+constexpr Word kBytesPerTaggedWord = 7;
+constexpr int kReplyPairs = 6;
+
+/// Word 0 is the result, or a negated errno value. The inline data follows.
 struct alignas(64) Reply {
-  Word result;  // a negated errno on failure
+  // Half is left empty: a GPU overlaps uncached loads only if they are from different sectors.
+  struct alignas(32) Sector {
+    Word pair[2];
+  };
+  Sector sectors[kReplyPairs];
 };
+
+FLOWRUN_DEVICE bool receives_data(Op op) {
+  return op == Op::kRead || op == Op::kReadLine || op == Op::kReadAt;
+}
+
+FLOWRUN_DEVICE bool is_inline(Op op, Word bytes) {
+  return receives_data(op) && bytes <= kInlineBytes;
+}
 
 // ---- Memory ----
 
@@ -182,7 +200,8 @@ struct Link {
   Reply* replies;
   unsigned char* staging;
   Word ring_cells;  // a power of two
-  Word mailboxes;   // a power of two
+  Word mailboxes;
+  Word mailbox_bits;  // mailboxes is 1 << mailbox_bits
   Word piece_bytes;
   Word staging_stride;
 };

@@ -19,45 +19,51 @@ FLOWRUN_DEVICE bool sends_data(Op op) {
   return op == Op::kOpen || op == Op::kWrite || op == Op::kWriteAt;
 }
 
-FLOWRUN_DEVICE bool receives_data(Op op) {
-  return op == Op::kRead || op == Op::kReadLine || op == Op::kReadAt;
-}
-
 FLOWRUN_DEVICE bool is_positioned(Op op) { return op == Op::kReadAt || op == Op::kWriteAt; }
 
 FLOWRUN_DEVICE Word skew_of(const void* data) { return reinterpret_cast<Word>(data) & kMaxSkew; }
 
-FLOWRUN_DEVICE void copy_vector(void* to, const void* from) {
-#ifdef __CUDACC__
-  *static_cast<uint4*>(to) = *static_cast<const uint4*>(from);
-#else
-  __builtin_memcpy(to, from, sizeof(Vector));
-#endif
+/// Stores the first `bytes` bytes of a word, or all of it if that is more.
+FLOWRUN_DEVICE void store_word(unsigned char* to, Word value, Word bytes) {
+  if (bytes >= sizeof(Word) && reinterpret_cast<Word>(to) % sizeof(Word) == 0) {
+    copy_aligned<Word>(to, &value);
+    return;
+  }
+  FLOWRUN_NO_UNROLL
+  for (Word i = 0; i < bytes && i < sizeof(Word); ++i, value >>= 8) {
+    to[i] = static_cast<unsigned char>(value);
+  }
 }
+
+// Offsets within a piece are 32 bits wide, to spare the registers of the calling kernel.
+constexpr unsigned kVectorBytes = sizeof(Vector);
 
 template <class Group>
 FLOWRUN_DEVICE void copy_to_staging(Group group, unsigned char* staging, const unsigned char* data,
-                                    Word bytes) {
-  const Word skew = skew_of(data);
-  const Word end = skew + bytes;
-  for (Word at = group.rank() * sizeof(Vector); at < end; at += group.size() * sizeof(Vector)) {
-    if (at >= skew && at + sizeof(Vector) <= end) {
-      copy_vector(staging + at, data + (at - skew));
+                                    unsigned bytes) {
+  const auto skew = static_cast<unsigned>(skew_of(data));
+  const unsigned end = skew + bytes;
+  for (unsigned at = group.rank() * kVectorBytes; at < end; at += group.size() * kVectorBytes) {
+    if (at >= skew && at + kVectorBytes <= end) {
+      copy_aligned<Vector>(staging + at, data + (at - skew));
       continue;
     }
-    for (Word i = at < skew ? skew : at; i < end && i < at + sizeof(Vector); ++i) {
+    FLOWRUN_NO_UNROLL
+    for (unsigned i = at < skew ? skew : at; i < end && i < at + kVectorBytes; ++i) {
       staging[i] = data[i - skew];
     }
   }
 }
 
 /// Stores the part of the vector at `at` in a staging buffer that lies in [skew, end).
-FLOWRUN_DEVICE void store_vector(unsigned char* data, Vector value, Word at, Word skew, Word end) {
-  if (at >= skew && at + sizeof(Vector) <= end) {
-    copy_vector(data + (at - skew), &value);
+FLOWRUN_DEVICE void store_vector(unsigned char* data, Vector value, unsigned at, unsigned skew,
+                                 unsigned end) {
+  if (at >= skew && at + kVectorBytes <= end) {
+    copy_aligned<Vector>(data + (at - skew), &value);
     return;
   }
-  for (Word i = at < skew ? skew : at; i < end && i < at + sizeof(Vector); ++i) {
+  FLOWRUN_NO_UNROLL
+  for (unsigned i = at < skew ? skew : at; i < end && i < at + kVectorBytes; ++i) {
     const Word half = i - at < 8 ? value.low : value.high;
     data[i - skew] = static_cast<unsigned char>(half >> (i % 8 * 8));
   }
@@ -66,19 +72,19 @@ FLOWRUN_DEVICE void store_vector(unsigned char* data, Vector value, Word at, Wor
 /// Each load is a round trip on the bus, so several are started before the first is used.
 template <class Group>
 FLOWRUN_DEVICE void copy_from_staging(Group group, const unsigned char* staging,
-                                      unsigned char* data, Word bytes) {
-  constexpr Word kInFlight = 4;
-  const Word skew = skew_of(data);
-  const Word end = skew + bytes;
-  const Word stride = group.size() * sizeof(Vector);
-  for (Word first = group.rank() * sizeof(Vector); first < end; first += kInFlight * stride) {
+                                      unsigned char* data, unsigned bytes) {
+  constexpr unsigned kInFlight = 4;
+  const auto skew = static_cast<unsigned>(skew_of(data));
+  const unsigned end = skew + bytes;
+  const unsigned stride = group.size() * kVectorBytes;
+  for (unsigned first = group.rank() * kVectorBytes; first < end; first += kInFlight * stride) {
     Vector values[kInFlight] = {};
-    for (Word i = 0; i < kInFlight; ++i) {
-      const Word at = first + i * stride;
-      if (at < end) values[i] = load_from_host(reinterpret_cast<const Vector*>(staging + at));
+    for (unsigned i = 0; i < kInFlight; ++i) {
+      const unsigned at = first + i * stride;
+      if (at < end) copy_aligned<Vector>(&values[i], staging + at);
     }
-    for (Word i = 0; i < kInFlight; ++i) {
-      const Word at = first + i * stride;
+    for (unsigned i = 0; i < kInFlight; ++i) {
+      const unsigned at = first + i * stride;
       if (at < end) store_vector(data, values[i], at, skew, end);
     }
   }
@@ -86,7 +92,7 @@ FLOWRUN_DEVICE void copy_from_staging(Group group, const unsigned char* staging,
 
 // Tickets go round the mailboxes, so callers are served first come, first served.
 FLOWRUN_DEVICE Word mailbox_of(Word ticket) { return ticket & (flowrun_stdio.mailboxes - 1); }
-FLOWRUN_DEVICE Word turn_of(Word ticket) { return ticket / flowrun_stdio.mailboxes; }
+FLOWRUN_DEVICE Word turn_of(Word ticket) { return ticket >> flowrun_stdio.mailbox_bits; }
 
 /// Returns a ticket once its mailbox is free, or kRefused after an abort.
 FLOWRUN_DEVICE Word claim_mailbox() {
@@ -101,7 +107,39 @@ FLOWRUN_DEVICE Word claim_mailbox() {
 }
 
 FLOWRUN_DEVICE void release_mailbox(Word ticket) {
-  store_release(&flowrun_stdio.state->turns[mailbox_of(ticket)], turn_of(ticket) + 1);
+  fetch_add(&flowrun_stdio.state->turns[mailbox_of(ticket)], 1);
+}
+
+/// Looks once for a reply with inline data. If all of it has come, stores the data and the result.
+FLOWRUN_DEVICE bool take_inline(const Reply& reply, Word sequence, unsigned char* data,
+                                long long& result) {
+  Word words[2 * kReplyPairs];
+  for (int i = 0; i < kReplyPairs; ++i) {
+    const Vector pair = load_pair_from_host(reply.sectors[i].pair);
+    words[2 * i] = pair.low;
+    words[2 * i + 1] = pair.high;
+  }
+  Word differences = 0;
+  for (const Word word : words) differences |= word ^ sequence;
+  if (!has_tag(differences, 0)) return false;
+
+  result = untag(words[0]);
+  const Word bytes = result > 0 ? static_cast<Word>(result) : 0;
+  FLOWRUN_UNROLL
+  for (Word at = 0; at < kInlineBytes; at += sizeof(Word)) {
+    const Word index = 1 + at / kBytesPerTaggedWord;
+    const Word shift = at % kBytesPerTaggedWord * 8;
+    const Word value = words[index] >> 8 >> shift | words[index + 1] >> 8 << (56 - shift);
+    if (at < bytes) store_word(data + at, value, bytes - at);
+  }
+  return true;
+}
+
+/// Looks once for a reply whose data, if any, is in the staging buffer.
+FLOWRUN_DEVICE bool take_result(const Reply& reply, Word sequence, long long& result) {
+  const Word word = load_from_host(reply.sectors[0].pair);
+  result = untag(word);
+  return has_tag(word, sequence);
 }
 
 /// Posts a request and waits for its result, which is -kCancelled after an abort.
@@ -118,12 +156,16 @@ FLOWRUN_DEVICE long long exchange(Word ticket, const Call& call) {
   store_to_host(&request.after, tag(static_cast<long long>(after), sequence));
 
   constexpr unsigned kEagerPolls = 16;
+  const Reply& reply = flowrun_stdio.replies[mailbox_of(ticket)];
   Backoff backoff;
   for (unsigned polls = 1;; ++polls) {
     // The flag is read first: a failed write replies with its reason and only then aborts.
     const bool aborted = polls % kEagerPolls == 0 && abort_raised();
-    const Word reply = load_from_host(&flowrun_stdio.replies[mailbox_of(ticket)].result);
-    if (has_tag(reply, sequence)) return untag(reply);
+    long long result = 0;
+    if (is_inline(call.op, call.bytes) ? take_inline(reply, sequence, call.data, result)
+                                       : take_result(reply, sequence, result)) {
+      return result;
+    }
     if (aborted) return -kCancelled;
     if (polls % kEagerPolls == 0) backoff.wait();
     relax();
@@ -145,17 +187,19 @@ FLOWRUN_DEVICE_CALL long long call_host(Group group, Call call) {
   unsigned char* staging =
       flowrun_stdio.staging + mailbox_of(ticket) * flowrun_stdio.staging_stride;
   if (sends_data(call.op)) {
-    copy_to_staging(group, staging, call.data, call.bytes);
+    copy_to_staging(group, staging, call.data, static_cast<unsigned>(call.bytes));
     group.sync();
   }
   const auto result =
       static_cast<long long>(group.share(leader ? static_cast<Word>(exchange(ticket, call)) : 0));
-  // The host may still be using an abandoned mailbox, so it is never passed on.
-  if (result == -kCancelled) return result;
+  // The host may still be using an abandoned mailbox, so it is never passed on. That is safe
+  // only once those queueing for it can see the abort, which a reply from the host doesn't ensure.
+  if (result == -kCancelled && abort_seen()) return result;
 
-  if (receives_data(call.op) && result > 0) {
-    copy_from_staging(group, staging, call.data, static_cast<Word>(result));
+  if (receives_data(call.op) && !is_inline(call.op, call.bytes) && result > 0) {
+    copy_from_staging(group, staging, call.data, static_cast<unsigned>(result));
     group.sync();
+    if (leader) fence_for_device();
   }
   if (leader) release_mailbox(ticket);
   return result;
