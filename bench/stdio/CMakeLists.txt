@@ -1,0 +1,5 @@
+if(FLOWRUN_CUDA)
+  add_executable(stdio-bench stdio_bench.cu)
+  target_link_libraries(stdio-bench PRIVATE flowrun::hostcall)
+  target_compile_features(stdio-bench PRIVATE cuda_std_17)
+endif()
