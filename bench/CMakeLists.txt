@@ -10,3 +10,5 @@ if(FLOWRUN_CUDA)
   target_compile_definitions(flowrun-limits PRIVATE FLOWRUN_GPU_LIMITS)
   target_link_libraries(flowrun-limits PRIVATE CUDA::cudart_static)
 endif()
+
+add_subdirectory(stdio)

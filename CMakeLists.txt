@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(flowrun VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Streams data larger than GPU memory through a graph of kernels")
+
+option(FLOWRUN_WERROR "Treat warnings as errors" OFF)
+option(FLOWRUN_DEVELOP "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+find_program(CCACHE ccache)
+if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${FLOWRUN_WERROR})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # false alarms from within the standard library
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-array-bounds>")
+endif()
+
+add_subdirectory(runtime)
+add_subdirectory(kernels)
+add_subdirectory(apps)
+if(FLOWRUN_DEVELOP)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

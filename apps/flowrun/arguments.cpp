@@ -1,0 +1,58 @@
+#include "apps/flowrun/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "runtime/job/settings.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr const char* kDescription =
+    R"(Streams data larger than GPU memory through a graph of kernels.
+
+  flowrun JOB.yaml [name=value...]        run a job
+  flowrun plan JOB.yaml [name=value...]   check it; show shapes, fused steps, passes and memory
+  flowrun info FILE                       a file's dtype and shape
+  flowrun ops [NAME]                      the ops and their keys
+  flowrun schema                          a JSON schema of job files, for editors
+  flowrun devices                         the CPU and the GPUs
+)";
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app{kDescription, "flowrun"};
+  app.set_version_flag("--version", "flowrun " FLOWRUN_VERSION);
+  app.add_option("--report", arguments.report, "Write what the run did, as JSON.")
+      ->type_name("FILE");
+  app.add_option("--trace", arguments.trace, "Write a trace for Perfetto.")->type_name("FILE");
+  app.add_flag("-q,--quiet", arguments.quiet, "Show no progress or summary.");
+  app.add_flag("--dot", arguments.dot, "With plan: draw it for Graphviz.");
+  app.add_flag("--markdown", arguments.markdown, "With ops: print the reference page.");
+  app.add_option("words", arguments.words, "As above.")->type_name("");
+  for (const Key& key : runtime_keys()) {
+    std::string flag = "--" + key.name;
+    std::ranges::replace(flag, '_', '-');
+    const auto keep = [&arguments, name = key.name](const std::string& value) {
+      arguments.settings[name] = value;
+    };
+    app.add_option_function<std::string>(flag, keep, key.help)
+        ->type_name(key.choices.empty() ? "VALUE" : fmt::format("{}", fmt::join(key.choices, "|")))
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+        ->group("Runtime settings, which beat the job's");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw InputError{fmt::format("{}; see flowrun --help", error.what())};
+  }
+  if (arguments.words.empty())
+    throw InputError{"usage: flowrun JOB.yaml [name=value...]; see flowrun --help"};
+  return arguments;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,158 @@
+#include "apps/flowrun/cli.hpp"
+
+#include <fcntl.h>
+#include <tbb/info.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "apps/flowrun/arguments.hpp"
+#include "apps/flowrun/progress_bar.hpp"
+#include "apps/flowrun/reference.hpp"
+#include "apps/lib/registry.hpp"
+#include "runtime/engine/session.hpp"
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+namespace {
+
+std::atomic<bool> interrupted = false;
+std::atomic<int> interrupting_signal = 0;
+
+// The first signal stops the job in good order. A second has its usual effect.
+void handle_signals() {
+  struct sigaction action{};
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_handler = [](int number) {
+    interrupting_signal = number;
+    interrupted = true;
+  };
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction inherited{};
+    sigaction(number, nullptr, &inherited);
+    if (number != SIGHUP || inherited.sa_handler != SIG_IGN)
+      sigaction(number, &action, nullptr);  // nohup
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void write_whole(const std::string& path, const std::string& text) {
+  OutputFile file{path};
+  file.open({});
+  file.append(text);
+  file.sync();
+  file.commit();
+}
+
+JobSource job_from(std::span<const std::string> words, const Arguments& arguments) {
+  if (words.empty()) throw InputError{"name a job file, as in: flowrun plan job.yaml"};
+  JobSource source = JobSource::from_file(words[0]);
+  source.settings = arguments.settings;
+  for (const std::string& word : words.subspan(1)) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos)
+      throw InputError{fmt::format("expected name=value, not '{}'", word)};
+    source.params[word.substr(0, equals)] =
+        param_from_text(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return source;
+}
+
+void run_job(Session& session, const Arguments& arguments) {
+  const JobSource source = job_from(arguments.words, arguments);
+  for (const std::string& path : {arguments.report, arguments.trace}) {
+    if (!path.empty()) session.other_outputs.push_back(path);
+  }
+  handle_signals();
+  Trace trace;
+  Report report;
+  {
+    ProgressBar bar;
+    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace};
+    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
+      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
+    report = session.run(source, oversight);
+  }
+  if (!arguments.report.empty()) write_whole(arguments.report, report.json());
+  if (!arguments.trace.empty()) write_whole(arguments.trace, trace.json());
+  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
+}
+
+std::string file_info(const std::string& path) {
+  const File file = File::open(path, O_RDONLY);
+  const int64_t size = file.size();
+  const Format& format = format_of_path(path);
+  std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
+  if (format.read_header == nullptr) return text;
+  try {
+    const Header header = format.read_header(bytes_from_start(file));
+    return text + fmt::format("dtype: {}\nendian: {}\nshape: {}\n", name_of(header.dtype),
+                              header.swapped ? "big" : "little", shape_text(header.shape));
+  } catch (const InputError& error) {
+    throw InputError{fmt::format("can't read '{}': {}", path, error.what())};
+  }
+}
+
+std::string list_devices(const Platform& platform) {
+  std::string text =
+      fmt::format("cpu     {} threads, {} available\n", tbb::info::default_concurrency(),
+                  size_text(available_host_memory()));
+  std::string absence;
+  const int count = platform.count(absence);
+  for (int ordinal = 0; ordinal < count; ++ordinal)
+    text += fmt::format("cuda:{}  {}\n", ordinal, platform.describe(ordinal));
+  return count > 0 ? text : text + "no GPU: " + absence + "\n";
+}
+
+// Returns what to print.
+std::string dispatch(const Arguments& arguments, const Platform& platform) {
+  const Registry registry = builtin_ops();
+  const std::string& command = arguments.words[0];
+  const auto rest = std::span{arguments.words}.subspan(1);
+  if (command == "devices") return list_devices(platform);
+  if (command == "schema") return job_schema(registry);
+  if (command == "ops") {
+    if (arguments.markdown) return reference_page(registry);
+    return rest.empty() ? list_ops(registry) : describe_op(find_op(registry, rest[0]));
+  }
+  if (command == "info") {
+    if (rest.size() != 1) throw InputError{"name one file, as in: flowrun info data.npy"};
+    return file_info(rest[0]);
+  }
+  Session session{registry, platform};
+  if (command == "plan") {
+    const Plan plan = session.plan(job_from(rest, arguments));
+    return arguments.dot ? describe_as_dot(plan) : describe(plan);
+  }
+  if (arguments.dot) throw InputError{"--dot goes with plan, as in: flowrun plan job.yaml --dot"};
+  run_job(session, arguments);
+  return "";
+}
+
+int complain(const char* prefix, const std::exception& error, int status) {
+  std::fprintf(stderr, "%s%s\n", prefix, error.what());
+  return status;
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv, const Platform& platform) {
+  try {
+    const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+    if (!arguments) return 0;
+    if (const std::string text = dispatch(*arguments, platform); !text.empty())
+      write_whole("-", text);
+    return 0;
+  } catch (const Cancelled& error) {
+    return complain("flowrun: ", error, 128 + interrupting_signal);
+  } catch (const JobError& error) {
+    return complain("", error, 2);
+  } catch (const InputError& error) {
+    return complain("flowrun: ", error, 2);
+  } catch (const std::exception& error) {
+    return complain("flowrun: ", error, 1);
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/plan/op.hpp"
+
+namespace flowrun {
+
+Registry builtin_ops();
+
+}  // namespace flowrun

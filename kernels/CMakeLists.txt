@@ -1,0 +1,13 @@
+flowrun_embed(monoids kernels/reduce/monoids.hpp)
+flowrun_embed(bins kernels/histogram/bins.hpp)
+flowrun_embed(grid kernels/stencil/grid.hpp)
+file(GLOB device_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */*.cuh)
+foreach(file IN LISTS device_sources)
+  cmake_path(GET file STEM name)
+  flowrun_embed(${name} ${file})
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(flowrun_kernels STATIC ${sources})
+target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR})
+target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)

@@ -1,0 +1,115 @@
+#include "kernels/common/coefficients.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <sstream>
+#include <utility>
+
+#include "runtime/expr/evaluator.hpp"
+#include "runtime/io/formats/format.hpp"
+#include "runtime/io/paths.hpp"
+
+namespace flowrun {
+namespace {
+
+void flatten(const Field& field, size_t depth, Coefficients& into) {
+  const bool is_list = field.item().form == Item::Form::list;
+  if (is_list && into.re.empty() && depth == into.shape.size())
+    into.shape.push_back(std::ssize(field.item().items));
+  if (is_list != (depth < into.shape.size()) ||
+      (is_list && into.shape[depth] != std::ssize(field.item().items))) {
+    field.refuse("the rows are ragged: all must have the same length");
+  }
+  if (!is_list) return into.re.push_back(field.number());
+  for (const Field& entry : field.list()) flatten(entry, depth + 1, into);
+}
+
+Coefficients from_npy(std::string_view bytes) {
+  const auto next = [&](size_t count) {
+    if (count > bytes.size()) throw InputError{"it is truncated"};
+    return std::string{std::exchange(bytes, bytes.substr(count)).substr(0, count)};
+  };
+  const Header header = npy_format().read_header(next);
+  const int64_t count = elements(header.shape);
+  std::string data = next(bytes_of(header.dtype, count));
+  const Buffer buffer{reinterpret_cast<u8*>(data.data()), 0, count, count};
+  const auto decoded = [&](const Expr& part) {
+    std::vector<double> numbers(part ? count : 0);
+    if (numbers.empty()) return numbers;
+    const CpuProgram program{Program{std::array{cast(part, Reg::f64)}}};
+    Evaluator{program, {&buffer, 1}}.store(0, count, DType::float64,
+                                           reinterpret_cast<u8*>(numbers.data()));
+    return numbers;
+  };
+  const Number number =
+      Number::loaded({.value = 0, .dtype = header.dtype, .swapped = header.swapped});
+  return {header.shape, decoded(number.re), decoded(number.im)};
+}
+
+// Numbers are parted by blanks or commas. One row or one column is a plain list.
+Coefficients from_text(std::string text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  if (text.find('\0') != std::string::npos)
+    throw InputError{"it is neither a .npy file nor UTF-8 text"};
+  Coefficients table{{0, 0}};
+  std::istringstream lines{text};
+  int line_number = 0;
+  for (std::string line;
+       std::getline(lines, line, text.find('\n') == std::string::npos ? '\r' : '\n');) {
+    ++line_number;
+    line = line.substr(0, line.find('#'));
+    std::ranges::replace(line, ',', ' ');
+    std::istringstream words{line};
+    int64_t columns = 0;
+    for (std::string word; words >> word; ++columns) {
+      const char* end = word.data() + word.size();
+      const auto parsed =
+          std::from_chars(word.data() + (word[0] == '+' ? 1 : 0), end, table.re.emplace_back());
+      if (parsed.ec != std::errc{} || parsed.ptr != end) {
+        throw InputError{
+            fmt::format("'{}' on line {} is not a number", word.substr(0, 40), line_number)};
+      }
+    }
+    if (columns == 0) continue;
+    if (table.shape[0]++ > 0 && columns != table.shape[1]) {
+      throw InputError{fmt::format("line {} has {} numbers, but the lines above have {}",
+                                   line_number, columns, table.shape[1])};
+    }
+    table.shape[1] = columns;
+  }
+  if (table.shape[0] == 1 || table.shape[1] == 1) table.shape = {std::ssize(table.re)};
+  return table;
+}
+
+Coefficients from_file(const Node& node, const Field& field) {
+  const std::string path = node.job.folder / field.text();
+  const std::string bytes = field.blame([&] { return read_small_file(path); });
+  node.opened.read_paths.push_back(path);
+  try {
+    return container_starting_with(bytes) == ".npy" ? from_npy(bytes) : from_text(bytes);
+  } catch (const InputError& error) {
+    field.refuse(fmt::format("can't read '{}': {}", path, error.what()));
+  }
+}
+
+}  // namespace
+
+Coefficients read_coefficients(const Node& node, const Field& field) {
+  return node.once([&] {
+    Coefficients table;
+    if (field.is_scalar()) {
+      table = from_file(node, field);
+    } else {
+      flatten(field, 0, table);
+    }
+    if (table.re.empty() || table.shape.empty())
+      field.refuse("the list is empty; it needs at least one number");
+    const auto finite = [](double x) { return std::isfinite(x); };
+    if (!std::ranges::all_of(table.re, finite) || !std::ranges::all_of(table.im, finite))
+      field.refuse("every number must be finite");
+    return table;
+  });
+}
+
+}  // namespace flowrun

@@ -1,0 +1,149 @@
+#include "kernels/common/views.hpp"
+
+#include <utility>
+
+namespace flowrun {
+
+Stream reshaped(const Stream& in, Shape frame, int length) {
+  return {in.value, std::move(frame), length, StreamAxis::present, {}, in.backing, in.fused};
+}
+
+Stream truncated(const Stream& in, Shape frame, int length) {
+  return reshaped(in.with(in.value), std::move(frame), length);
+}
+
+Stream transposed(Builder& graph, const Stream& in, const std::vector<int>& order) {
+  const Access dense = Access::dense(in.frame);
+  Access view = dense;
+  for (size_t k = 0; k < order.size(); ++k) view.axes[k + 1] = dense.axes[order[k]];
+  if (view.simplified() == Access{}) return reshaped(in, view.frame(), in.length);
+  return graph.view(in, view, in.length);
+}
+
+Stream sliced(Builder& graph, const Stream& in, int axis, int64_t first, int64_t step,
+              int64_t count) {
+  Access view = Access::dense(in.frame);
+  view.offset = first * view.axes[axis].stride;
+  view.axes[axis] = {count, count == 1 ? 0 : step * view.axes[axis].stride};
+  return graph.view(in, view, in.length);
+}
+
+Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_t after) {
+  if (before == 0 && after == 0) return in;
+  Access view = Access::dense(in.frame);
+  view.offset = -times(before, view.axes[axis].stride);
+  if (axis == 0) {
+    const int length = graph.lengths().derived(in.length, [=](Extent frames) {
+      return Extent{frames.count + before + (frames.final ? after : 0), frames.final};
+    });
+    return graph.view(in, view, length, true);
+  }
+  const int64_t size = std::exchange(view.axes[axis].size, before + view.axes[axis].size + after);
+  const Expr at = coordinate(view.frame(), axis);
+  return masked(graph.view(in, view, in.length, true),
+                (integer(before) <= at) & (at < integer(before + size)));
+}
+
+Expr coordinate(const Shape& frame, int axis) {
+  Access view = Access::dense(frame);
+  for (int k = 0; k < std::ssize(view.axes); ++k) view.axes[k].stride = k == axis ? 1 : 0;
+  return index(view);
+}
+
+Stream masked(const Stream& in, const Expr& test) {
+  const auto mask = [&](const Expr& part) {
+    return part ? where(test, part, cast(integer(0), part->type)) : part;
+  };
+  return in.with(in.value.with_parts(mask(in.value.re), mask(in.value.im)));
+}
+
+Number along_axis(Builder& graph, const Stream& table, const Stream& like, int axis) {
+  Access view = Access::dense(like.frame);
+  for (int k = 0; k < std::ssize(view.axes); ++k) view.axes[k].stride = k == axis ? 1 : 0;
+  return graph.view(table, view, like.length).value;
+}
+
+Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& operation) {
+  if (!in.value.im) return operation(in);
+  const Stream re = operation(in.part(0));
+  const Stream im = operation(in.part(1));
+  return re.with(Number::inexact(re.value.re, im.value.re));
+}
+
+Stream on_array(Builder& graph, const Stream& in,
+                const std::function<Stream(const Stream&)>& operation) {
+  if (in.axis == StreamAxis::present) return operation(in);
+  const bool lends = in.axis == StreamAxis::absent && !in.frame.empty();
+  Stream out = operation(lends ? reshaped(in, {in.frame.begin() + 1, in.frame.end()},
+                                          graph.lengths().fixed(in.frame[0]))
+                               : reshaped(in, in.frame, in.length));
+  const std::optional<int64_t> frames = graph.lengths().known(out.length);
+  if (out.axis == StreamAxis::absent || frames.value_or(0) == 0) return out;
+  if (in.axis == StreamAxis::absent) {
+    out = reshaped(out, concat({*frames}, out.frame), graph.lengths().fixed(1));
+    out.axis = StreamAxis::absent;
+  } else if (frames == 1) {
+    out.axis = StreamAxis::single;
+  }
+  return out;
+}
+
+int axis_of(const Field& field, size_t rank) {
+  const int64_t axis = field.integer();
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    field.refuse(fmt::format("there is no axis {} in an array with {} ax{}s", axis, rank,
+                             rank == 1 ? 'i' : 'e'));
+  }
+  return static_cast<int>(axis < 0 ? axis + count : axis);
+}
+
+std::vector<int> axes_of(const Field& field, size_t rank) {
+  std::vector<int> axes;
+  for (const Field& entry : field.list()) {
+    const int axis = axis_of(entry, rank);
+    if (std::ranges::count(axes, axis) > 0) entry.refuse(fmt::format("axis {} is repeated", axis));
+    axes.push_back(axis);
+  }
+  if (axes.empty()) field.refuse("name at least one axis");
+  return axes;
+}
+
+Key tail_key() {
+  return {"tail",
+          Key::Takes::choice,
+          "What to do with an end that doesn't fill a frame. `pad` adds zeros.",
+          "error",
+          false,
+          {"error", "drop", "pad"}};
+}
+
+Tail tail_of(const Args& args) {
+  const std::string tail = args["tail"].text();
+  return tail == "drop" ? Tail::drop : tail == "pad" ? Tail::pad : Tail::error;
+}
+
+Stream regrouped(Builder& graph, const Stream& in, const Shape& frame, Tail tail) {
+  const int64_t old_size = in.frame_size();
+  const int64_t size = elements(frame);
+  if (old_size == size) return reshaped(in, frame, in.length);
+  const int length = graph.lengths().derived(in.length, [=](Extent frames) {
+    const int64_t count = frames.count * old_size;
+    const int64_t left = frames.final ? count % size : 0;
+    if (left != 0 && tail == Tail::error) {
+      throw InputError{
+          fmt::format("{} elements don't make whole frames of {}, since {} are left over; set tail "
+                      "to drop or pad",
+                      count, shape_text(frame), left)};
+    }
+    return Extent{count / size + (left != 0 && tail == Tail::pad ? 1 : 0), frames.final};
+  });
+  const std::optional<int64_t> frames = graph.lengths().known(in.length);
+  if (tail == Tail::error || old_size % size == 0 || (frames && *frames * old_size % size == 0)) {
+    return reshaped(in, frame, length);
+  }
+  return tail == Tail::drop ? truncated(in, frame, length)
+                            : graph.view(in, Access::dense(frame), length, true);
+}
+
+}  // namespace flowrun

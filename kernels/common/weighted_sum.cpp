@@ -1,0 +1,82 @@
+#include "kernels/common/weighted_sum.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/common/weighted_sum.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace flowrun::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Several vectors at once, which hides the latency of their sums.
+template <int kVectors, bool kPerElement, class D, class T>
+HWY_INLINE void sum_vectors(D d, T* out, const T* in, std::span<const i64> offsets,
+                            const T* weights, i64 row) {
+  constexpr i64 kLanes = hn::MaxLanes(D{});
+  hn::Vec<D> sums[kVectors];
+#pragma GCC unroll 8
+  for (auto& sum : sums) sum = hn::Zero(d);
+  for (const i64 offset : offsets) {
+#pragma GCC unroll 8
+    for (i64 v = 0; v < kVectors; ++v) {
+      const auto weight = kPerElement ? hn::LoadU(d, weights + v * kLanes) : hn::Set(d, *weights);
+      sums[v] = hn::MulAdd(weight, hn::LoadU(d, in + offset + v * kLanes), sums[v]);
+    }
+    weights += kPerElement ? row : 1;
+  }
+#pragma GCC unroll 8
+  for (i64 v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + v * kLanes);
+}
+
+template <bool kPerElement, class T>
+HWY_INLINE void sum_all(T* out, i64 count, const T* in, std::span<const i64> offsets,
+                        const T* weights, i64 row) {
+  const auto cover = [&]<int kVectors, class D>(D d) HWY_ATTR {
+    constexpr i64 kWidth = kVectors * hn::MaxLanes(D{});
+    if (count < kWidth) return false;
+    // The last group overlaps the one before, so there is no remainder.
+    for (i64 next = 0; next < count; next += kWidth) {
+      const i64 j = HWY_MIN(next, count - kWidth);
+      sum_vectors<kVectors, kPerElement>(d, out + j, in + j, offsets,
+                                         weights + (kPerElement ? j : 0), row);
+    }
+    return true;
+  };
+  if (cover.template operator()<8>(hn::ScalableTag<T>{})) return;
+  if (cover.template operator()<1>(hn::ScalableTag<T>{})) return;
+  cover.template operator()<1>(hn::CappedTag<T, 1>{});
+}
+
+void sum_floats(f32* out, i64 count, const f32* in, std::span<const i64> offsets,
+                const f32* weights, i64 row) {
+  row > 0 ? sum_all<true>(out, count, in, offsets, weights, row)
+          : sum_all<false>(out, count, in, offsets, weights, row);
+}
+
+void sum_doubles(f64* out, i64 count, const f64* in, std::span<const i64> offsets,
+                 const f64* weights, i64 row) {
+  row > 0 ? sum_all<true>(out, count, in, offsets, weights, row)
+          : sum_all<false>(out, count, in, offsets, weights, row);
+}
+
+}  // namespace flowrun::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flowrun {
+
+HWY_EXPORT(sum_floats);
+HWY_EXPORT(sum_doubles);
+
+void weighted_sum(f32* out, i64 count, const f32* in, std::span<const i64> offsets,
+                  const f32* weights, i64 row) {
+  HWY_DYNAMIC_DISPATCH(sum_floats)(out, count, in, offsets, weights, row);
+}
+void weighted_sum(f64* out, i64 count, const f64* in, std::span<const i64> offsets,
+                  const f64* weights, i64 row) {
+  HWY_DYNAMIC_DISPATCH(sum_doubles)(out, count, in, offsets, weights, row);
+}
+
+}  // namespace flowrun
+#endif

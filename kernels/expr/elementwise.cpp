@@ -1,0 +1,222 @@
+#include "kernels/expr/elementwise.hpp"
+
+#include <numbers>
+
+#include "kernels/common/views.hpp"
+#include "kernels/reduce/fold.hpp"
+#include "runtime/expr/formula.hpp"
+#include "runtime/expr/scalar.hpp"
+
+namespace flowrun {
+namespace {
+
+using Form = Formula::Form;
+
+Shape broadcast_frames(const Shape& a, const Shape& b) {
+  if (a.empty() || b.empty()) return a.empty() ? b : a;
+  Shape both = a;
+  bool fits = a.size() == b.size();
+  for (size_t k = 0; fits && k < a.size(); ++k) {
+    fits = a[k] == b[k] || a[k] == 1 || b[k] == 1;
+    both[k] = std::max(a[k], b[k]);
+  }
+  if (fits) return both;
+  throw InputError{
+      fmt::format("frames of shape {} and {} don't broadcast; they must have equal rank, and sizes "
+                  "that are equal or 1",
+                  shape_text(a), shape_text(b))};
+}
+
+// The first walk over a formula finds its operands, whose shapes give the result's. The second
+// computes it on that grid.
+class Elementwise {
+ public:
+  Elementwise(const Node& node, std::span<const Stream> inputs, std::span<const std::string> names,
+              int64_t seed)
+      : node_{node},
+        graph_{node.graph},
+        inputs_{inputs},
+        names_{names},
+        seed_{scalar::mix(seed)},
+        used_(inputs.size()) {}
+
+  Stream apply(const Formula& formula) {
+    find_operands(formula);
+    choose_grid();
+    Scope scope{node_.job.constants, {names_.begin(), names_.end()}, [&](const Formula& part) {
+                  return resolve(part);
+                }};
+    scope.other_names.emplace_back("i");
+    const Number number = evaluate(formula, scope);
+    for (size_t k = 1; k < inputs_.size(); ++k) {
+      if (!used_[k]) throw InputError{fmt::format("the input '{}' is never used", names_[k])};
+    }
+    Stream result =
+        grid_.with(number.weak ? Number::data(number.dtype, number.re, number.im) : number);
+    result.fused.insert(node_.position);
+    return result;
+  }
+
+ private:
+  std::optional<size_t> input_named(const Formula& part) const {
+    const size_t k = std::ranges::find(names_, part.text) - names_.begin();
+    return part.form == Form::name && k < names_.size() ? std::optional{k} : std::nullopt;
+  }
+
+  int64_t whole_constant(const Formula& part, const char* what) const {
+    const std::optional<int64_t> value = whole_number(evaluate(part, {node_.job.constants}));
+    if (!value) throw InputError{fmt::format("{} must be a whole number", what)};
+    return *value;
+  }
+
+  Stream entry_of(const Stream& in, const Shape& indices) const {
+    if (indices.size() > in.frame.size()) {
+      throw InputError{
+          fmt::format("too many indices for frames of shape {}", shape_text(in.frame))};
+    }
+    Access view = Access::dense(in.frame);
+    for (size_t k = 0; k < indices.size(); ++k) {
+      const auto [size, stride] = view.axes[k + 1];
+      if (indices[k] < -size || indices[k] >= size) {
+        throw InputError{fmt::format("index {} is out of range for frames of shape {}", indices[k],
+                                     shape_text(in.frame))};
+      }
+      view.offset += (indices[k] + size) % size * stride;
+    }
+    view.axes.erase(view.axes.begin() + 1, view.axes.begin() + 1 + std::ssize(indices));
+    Stream entry = graph_.view(in, view, in.length);
+    entry.axis = in.axis;
+    return entry;
+  }
+
+  void find_operands(const Formula& part) {
+    const bool picks = part.form == Form::subscript ||
+                       (part.form == Form::field && part.text != "real" && part.text != "imag");
+    const std::optional<size_t> k = input_named(picks ? part.args[0] : part);
+    if (!k) {
+      for (const Formula& arg : part.args) find_operands(arg);
+      return;
+    }
+    const Stream& in = inputs_[*k];
+    Shape indices;
+    if (part.form == Form::field) {
+      indices = {std::ranges::find(in.fields, part.text) - in.fields.begin()};
+      if (indices[0] == std::ssize(in.fields)) {
+        throw InputError{fmt::format("'{}' has no field '{}'{}", names_[*k], part.text,
+                                     suggest(part.text, in.fields))};
+      }
+    }
+    for (size_t arg = 1; arg < part.args.size(); ++arg)
+      indices.push_back(whole_constant(part.args[arg], "an index"));
+    used_[*k] = true;
+    operands_.emplace(&part, indices.empty() ? in : entry_of(in, indices));
+  }
+
+  void choose_grid() {
+    grid_ = {{},
+             used_[0] || !operands_.empty() ? Shape{} : inputs_[0].frame,
+             inputs_[0].length,
+             inputs_[0].axis};
+    for (const auto& entry : operands_)
+      grid_.frame = broadcast_frames(grid_.frame, entry.second.frame);
+    for (const Stream& in : inputs_) {
+      if (in.axis == StreamAxis::present) {
+        grid_.length =
+            grid_.axis == in.axis ? graph_.lengths().joined(grid_.length, in.length) : in.length;
+      }
+      grid_.axis = std::min(grid_.axis, in.axis);
+    }
+  }
+
+  Number spread(const Stream& operand) {
+    const bool repeats = grid_.axis == StreamAxis::present && operand.axis != StreamAxis::present;
+    Stream on_grid = operand;
+    if (repeats || operand.frame_size() != grid_.frame_size()) {
+      const Access own = Access::dense(operand.frame);
+      Access view = Access::dense(grid_.frame);
+      view.axes[0].stride = repeats ? 0 : own.axes[0].stride;
+      for (size_t k = 1; k < view.axes.size(); ++k) {
+        view.axes[k].stride =
+            operand.frame.empty() || own.axes[k].size == 1 ? 0 : own.axes[k].stride;
+      }
+      on_grid = graph_.view(operand, view, grid_.length);
+    }
+    grid_.fused.insert(on_grid.fused.begin(), on_grid.fused.end());
+    return on_grid.value;
+  }
+
+  int grid_axis(const Formula& call) const {
+    if (call.args.size() != 1)
+      throw InputError{fmt::format("{} takes one argument, the axis", call.text)};
+    const int hidden = grid_.axis == StreamAxis::absent ? 1 : 0;
+    const int64_t rank = std::ssize(grid_.frame) + 1 - hidden;
+    const int64_t axis = whole_constant(call.args[0], "an axis");
+    if (axis < -rank || axis >= rank)
+      throw InputError{fmt::format("there is no axis {} for {}", axis, call.text)};
+    return static_cast<int>((axis + rank) % rank) + hidden;
+  }
+
+  // The length of a pipe is counted in an earlier pass.
+  Expr size_of_axis(int axis) {
+    if (axis > 0) return integer(grid_.frame[axis - 1]);
+    if (const std::optional<int64_t> frames = graph_.lengths().known(grid_.length))
+      return integer(*frames);
+    Stream count =
+        fold_all(graph_, {Number::data(DType::int32, integer(1)), {}, grid_.length}, Fold::sum);
+    count.axis = StreamAxis::absent;
+    return spread(count).re;
+  }
+
+  Expr uniform() { return binary(Op::uniform, integer(scalar::mix(seed_ + ++draws_)), index({})); }
+
+  // By the Box-Muller transform.
+  Expr normal() {
+    const Expr radius = unary(Op::sqrt, integer(-2) * unary(Op::log, integer(1) - uniform()));
+    return radius * unary(Op::cos, real(2 * std::numbers::pi, Reg::f64) * uniform());
+  }
+
+  std::optional<Number> resolve(const Formula& part) {
+    if (const auto found = operands_.find(&part); found != operands_.end())
+      return spread(found->second);
+    if (part.form == Form::name && part.text == "i") return Number::constant(index({}));
+    if (part.form != Form::call) return std::nullopt;
+    if (part.text == "index") return Number::constant(coordinate(grid_.frame, grid_axis(part)));
+    if (part.text == "shape") return Number::constant(size_of_axis(grid_axis(part)));
+    if (part.text != "uniform" && part.text != "normal") return std::nullopt;
+    if (!part.args.empty())
+      throw InputError{fmt::format("{} takes no arguments; scale and shift its result", part.text)};
+    return Number::constant(part.text == "uniform" ? uniform() : normal());
+  }
+
+  const Node& node_;
+  Builder& graph_;
+  std::span<const Stream> inputs_;
+  std::span<const std::string> names_;
+  u64 seed_;
+  u64 draws_ = 0;
+  std::vector<bool> used_;
+  std::map<const Formula*, Stream> operands_;
+  Stream grid_{};
+};
+
+}  // namespace
+
+Stream apply_formula(const Node& node, const Field& formula, std::span<const Stream> inputs,
+                     std::span<const std::string> names, int64_t seed) {
+  return formula.blame([&] {
+    return Elementwise{node, inputs, names, seed}.apply(parse_formula(formula.formula()));
+  });
+}
+
+Key result_dtype_key() {
+  std::vector<std::string> names = dtype_names();
+  std::erase_if(names, [](const std::string& name) { return is_stored_only(dtype_named(name)); });
+  return {"dtype", Key::Takes::choice, "Converts the result to this type.", "", false, names};
+}
+
+Stream with_result_dtype(const Node& node, const Stream& result) {
+  const std::optional<Field> dtype = node.args.find("dtype");
+  return dtype ? dtype->blame([&] { return node.graph.convert(result, dtype->dtype()); }) : result;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,164 @@
+#include <bit>
+
+#include "kernels/common/coefficients.hpp"
+#include "kernels/common/views.hpp"
+#include "kernels/fft/fft_step.hpp"
+#include "kernels/fft/window.hpp"
+#include "kernels/fir/fir_step.hpp"
+#include "kernels/ops.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kMostTaps = 1 << 24;
+
+// Real taps, in rows of one or of one for each channel.
+struct Filter {
+  std::span<const double> taps;
+  int64_t count;
+  int axis;
+  int64_t decimate;
+
+  int64_t channels() const { return std::ssize(taps) / count; }
+};
+
+Coefficients taps_of(const Node& node, int64_t up) {
+  const Field field = node.args["taps"];
+  if (field.item().form != Item::Form::map) return read_coefficients(node, field);
+  static const std::vector<Key> kDesignKeys{{"lowpass", Takes::anything, "", "", true},
+                                            {"n", Takes::integer, "", "", true}};
+  const Args design{field.item(), "taps", kDesignKeys};
+  const double cutoff = design["lowpass"].number();
+  if (!(cutoff > 0 && cutoff < 1))
+    design["lowpass"].refuse("must lie between 0 and 1, which is the Nyquist frequency");
+  std::vector<double> taps = lowpass_taps(design["n"].integer(1, kMostTaps), cutoff);
+  for (double& tap : taps) tap *= static_cast<double>(up);
+  return {{std::ssize(taps)}, taps};
+}
+
+Stream zero_stuffed(Builder& graph, const Stream& in, int axis, int64_t up) {
+  if (up == 1) return in;
+  Access view = Access::dense(in.frame);
+  view.axes.insert(view.axes.begin() + axis + 1, {up, 0});
+  const Stream spread = masked(graph.view(in, view, in.length),
+                               equal(coordinate(view.frame(), axis + 1), integer(0)));
+  Shape frame = in.frame;
+  if (axis > 0) frame[axis - 1] *= up;
+  return reshaped(spread, frame, axis > 0 ? in.length : graph.lengths().scaled(in.length, up));
+}
+
+// Scaled for the unnormalised inverse transform.
+Stream spectrum_of(Builder& graph, const Filter& filter, int64_t size, Reg type) {
+  const Transform transform{Transform::Form::from_real, size, Reg::f64};
+  std::vector<double> taps(size);
+  std::vector<double> spectrum(2 * transform.out_count());
+  std::ranges::transform(filter.taps, taps.begin(),
+                         [&](double tap) { return tap / static_cast<double>(size); });
+  plan_fftw(transform, 1)(reinterpret_cast<u8*>(taps.data()),
+                          reinterpret_cast<u8*>(spectrum.data()));
+  const Stream pairs = graph.table(spectrum, type, {transform.out_count(), 2});
+  const Stream re = sliced(graph, pairs, 2, 0, 1, 1);
+  return re.with(Number::inexact(re.value.re, sliced(graph, pairs, 2, 1, 1, 1).value.re));
+}
+
+// By overlap-save. Blocks lie at fixed places in the stream, so chunks don't change the result.
+Stream convolved_by_fft(Builder& graph, const Stream& rows, const Filter& filter, int64_t size,
+                        int length) {
+  const Reg type = rows.value.re->type;
+  const int64_t columns = rows.frame_size();
+  const int64_t hop = size - filter.count + 1;
+  const int blocks = graph.lengths().scaled(length, 1, hop);
+  Stream stream =
+      graph.view(rows, {{{0, hop * columns}, {columns, 1}, {size, columns}}}, blocks, true);
+  stream = transform_last_axis(graph, stream, {Transform::Form::from_real, size, type});
+  stream = stream.with(apply_binary(
+      "*", stream.value, along_axis(graph, spectrum_of(graph, filter, size, type), stream, 2)));
+  stream = transform_last_axis(graph, stream, {Transform::Form::to_real, size, type});
+  stream = graph.view(stream, {{{0, columns * size}, {hop, 1}, {columns, size}}, filter.count - 1},
+                      blocks);
+  stream = truncated(stream, {columns}, length);
+  return graph.view(stream, {{{0, filter.decimate * columns}, {columns, 1}}},
+                    graph.lengths().scaled(length, 1, filter.decimate));
+}
+
+// The step wants the taps reversed, and narrow rows of them repeated to fill vectors.
+Stream weights_of(Builder& graph, const Filter& filter, int64_t row, Reg type) {
+  std::vector<double> weights;
+  weights.reserve(filter.count * row);
+  for (int64_t k = filter.count; k-- > 0;) {
+    for (int64_t column = 0; column < row; ++column)
+      weights.push_back(filter.taps[k * filter.channels() + column % filter.channels()]);
+  }
+  return graph.table(weights, type, {filter.count, row});
+}
+
+Stream filtered(Builder& graph, const Stream& in, const Filter& filter) {
+  constexpr int64_t kTapsWorthAnFft = 128;
+  constexpr int64_t kLargestFftBlock = 1 << 24;
+  const int axis = filter.axis;
+  const Stream rows = graph.materialize(padded(graph, in, axis, filter.count - 1, 0));
+  FirShape shape{filter.count, elements(std::span{in.frame}.subspan(axis)), filter.decimate};
+  StreamType type{in.dtype(), in.frame,
+                  axis == 0 ? graph.lengths().scaled(in.length, 1, filter.decimate) : in.length};
+  if (axis > 0) {
+    shape.in_rows = rows.frame[axis - 1];
+    shape.out_rows = type.frame[axis - 1] = ceil_div(in.frame[axis - 1], filter.decimate);
+  }
+  if (filter.channels() > 1) shape.weight_row = round_up(128, shape.columns);
+
+  // A NaN spoils a whole block of the FFT, so the step then computes that block again.
+  std::optional<Stream> draft;
+  const auto size =
+      static_cast<int64_t>(std::bit_ceil<u64>(std::max<int64_t>(4 * filter.count, 2048)));
+  if (axis == 0 && filter.channels() == 1 && filter.count / filter.decimate > kTapsWorthAnFft &&
+      (shape.columns == 1 || size * shape.columns <= kLargestFftBlock)) {
+    draft = convolved_by_fft(graph, rows, filter, size, in.length);
+  }
+  const Stream weights =
+      weights_of(graph, filter, std::max<int64_t>(shape.weight_row, 1), in.value.re->type);
+  return graph.step(make_fir_step(graph, shape, rows, weights, draft), type);
+}
+
+Stream fir(const Node& node, Stream in) {
+  const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
+  const int64_t up = node.args["up"].integer(1);
+  const int64_t decimate = node.args["decimate"].integer(1);
+  const Coefficients taps = taps_of(node, up);
+  if (taps.shape.size() > 1 && (axis != 0 || taps.shape != concat({taps.shape[0]}, in.frame))) {
+    node.args["taps"].refuse(fmt::format(
+        "the shape is {}, but must be [n] or, along axis 0, [n, *frame] with frames of {}",
+        shape_text(taps.shape), shape_text(in.frame)));
+  }
+  if (in.dtype() != to_float(in.value).dtype) in = in.with(to_float(in.value));
+  in = zero_stuffed(node.graph, in, axis, up);
+  const auto apply = [&](const std::vector<double>& part_of_taps) {
+    const Filter filter{part_of_taps, taps.shape[0], axis, decimate};
+    return by_parts(in, [&](const Stream& part) { return filtered(node.graph, part, filter); });
+  };
+  Stream out = apply(taps.re);
+  if (taps.im.empty()) return out;
+  const Number turned = apply(taps.im).value;
+  return out.with(
+      apply_binary("+", out.value,
+                   Number::inexact(turned.im ? -turned.im : real(0, turned.precision), turned.re)));
+}
+
+}  // namespace
+
+OpSpec fir_op() {
+  return {"fir",
+          "`scipy.signal.lfilter(taps, 1, x, axis)[::decimate]`, after zero-stuffing by `up`.",
+          Arity::one,
+          {{"taps", Takes::anything,
+            "A list, a .npy or text file, or `{lowpass: 0.1, n: 129}` for `firwin(n, lowpass) * "
+            "up`. A shape of `[n, *frame]` gives each channel its own.",
+            "", true},
+           {"axis", Takes::integer, "The axis to filter along.", "0"},
+           {"up", Takes::integer, "Puts `up - 1` zeros after each input.", "1"},
+           {"decimate", Takes::integer, "Keeps one output in this many.", "1"}},
+          [](const Node& node) {
+            return on_array(node.graph, node.in(), [&](const Stream& in) { return fir(node, in); });
+          }};
+}
+
+}  // namespace flowrun

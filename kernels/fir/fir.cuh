@@ -1,0 +1,21 @@
+// The generated source before this defines T and the constants of FirShape. The inputs are the
+// padded rows, the weights and, if kInputs is 3, a draft whose finite values stand.
+
+FLOWRUN_KERNEL(fir, kInputs) {
+  const T* weights = call.in[1].at<T>(0);
+  for (i64 i = call.out.begin + thread_number(); i < call.out.end; i += thread_count()) {
+    T sum = 0;
+    if constexpr (kInputs == 3) sum = *call.in[kInputs - 1].at<T>(i);
+    if (kInputs == 2 || sum - sum != 0) {
+      const i64 row = u64(i) / kColumns;
+      const i64 column = u64(i) % kColumns;
+      const T* in = call.in[0].at<T>(
+          (row / kOutRows * kInRows + row % kOutRows * kDecimate) * kColumns + column);
+      sum = 0;
+#pragma unroll 8
+      for (i64 k = 0; k < kTaps; ++k)
+        sum = fma(weights[kWeightRow > 0 ? k * kWeightRow + column : k], in[k * kColumns], sum);
+    }
+    *call.out.at<T>(i) = sum;
+  }
+}

@@ -1,0 +1,35 @@
+// NumPy's equal bins, for both devices. NVRTC compiles this file too, so it includes nothing there.
+#pragma once
+
+#ifndef __CUDACC_RTC__
+#include "runtime/expr/scalar.hpp"
+#endif
+
+namespace flowrun {
+
+// NumPy computes the edges in `Edge`, rounds them to the data's type, and compares with those.
+template <class T, class Edge>
+struct Bins {
+  FLOWRUN_INLINE Bins(const f64* range, i32 bins)
+      : low{T(range[0])},
+        high{T(range[1])},
+        scale{T(bins / (range[1] - range[0]))},
+        start{Edge(range[0])},
+        step{(Edge(range[1]) - Edge(range[0])) / Edge(bins)},
+        count{bins} {}
+
+  // The bin, or `count` for a value in none. Arithmetic finds the nearest edge, and a comparison
+  // tells on which side of it the value lies.
+  FLOWRUN_INLINE i32 of(T value) const {
+    const bool inside = (value >= low) & (value <= high);
+    const T nearest = scalar::rint(inside ? (value - low) * scale : T(0));
+    const i32 bin = i32(nearest) - i32(value < T(Edge(nearest) * step + start));
+    return inside ? scalar::min(bin, count - 1) : count;
+  }
+
+  T low, high, scale;
+  Edge start, step;
+  i32 count;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/plan/op.hpp"
+
+namespace flowrun {
+
+OpSpec read_op();
+OpSpec generate_op();
+OpSpec write_op();
+OpSpec expr_op();
+OpSpec reshape_op();
+OpSpec slice_op();
+OpSpec transpose_op();
+OpSpec fft_op();
+OpSpec fir_op();
+OpSpec stencil_op();
+OpSpec reduce_op();
+OpSpec scan_op();
+OpSpec stats_op();
+OpSpec histogram_op();
+OpSpec select_op();
+
+using Takes = Key::Takes;
+using Arity = OpSpec::Arity;
+
+}  // namespace flowrun

@@ -1,0 +1,81 @@
+#include "kernels/read/layout.hpp"
+
+namespace flowrun {
+namespace {
+
+InputLayout raw_layout(const Args& args) {
+  if (!args.has("dtype")) throw InputError{"raw data needs the key 'dtype'"};
+  InputLayout layout{.dtype = args["dtype"].dtype(), .frame = args["frame"].integers(1)};
+  layout.swapped =
+      args["endian"].text() == "big" && info(layout.dtype).bits / parts_of(layout.dtype) > 8;
+  layout.offset = args["offset"].size();
+  layout.frame_header = args["frame_header"].size();
+  layout.refuse_containers = !args.has("format");
+  if (layout.frame_header > 0 && layout.frame_bits() % 8 != 0)
+    args["frame_header"].refuse("frames must be whole bytes");
+  return layout;
+}
+
+}  // namespace
+
+InputLayout layout_of(const Args& args, const std::string& path, const NextBytes& next) {
+  const Format& format = args.has("format")  ? format_named(args["format"].text())
+                         : args.has("dtype") ? format_named("raw")
+                                             : format_of_path(path);
+  if (format.name == "raw") return raw_layout(args);
+  if (format.read_header == nullptr)
+    throw InputError{fmt::format("{} files can be written but not read", format.name)};
+  for (const char* key : {"dtype", "frame", "endian", "offset", "frame_header"}) {
+    if (args.has(key))
+      args[key].refuse(
+          fmt::format("this is only for raw data; a .{} file describes itself", format.name));
+  }
+  int64_t offset = 0;
+  const Header header = format.read_header([&](size_t count) {
+    offset += static_cast<int64_t>(count);
+    return next(count);
+  });
+  InputLayout layout{
+      .dtype = header.dtype, .swapped = header.swapped, .offset = offset, .frames = 1};
+  layout.has_stream_axis = !header.shape.empty();
+  if (layout.has_stream_axis) {
+    layout.frames = header.shape[0];
+    layout.frame.assign(header.shape.begin() + 1, header.shape.end());
+  }
+  if (elements(layout.frame) == 0)
+    throw InputError{fmt::format("its shape {} has empty frames", shape_text(header.shape))};
+  elements(header.shape);
+  return layout;
+}
+
+void refuse_container(const InputLayout& layout, std::string_view first_bytes) {
+  const std::string_view container = container_starting_with(first_bytes);
+  if (!layout.refuse_containers || container.empty()) return;
+  throw InputError{
+      fmt::format("it starts like a {} file; {}set format: raw to read its header as data too",
+                  container, container == ".npy" ? "remove 'dtype' to read it as one, or " : "")};
+}
+
+int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail) {
+  const int64_t size = elements(layout.frame);
+  if (layout.frames) {
+    const int64_t expected = *layout.frames * layout.frame_bits() / 8;
+    if (bytes == expected) return *layout.frames * size;
+    throw InputError{fmt::format("it is {}: its header promises {} bytes of data, and there are {}",
+                                 bytes < expected ? "truncated" : "longer than it says", expected,
+                                 bytes)};
+  }
+  const int64_t whole = 8 * bytes / layout.record_bits();
+  const int64_t left = 8 * bytes % layout.record_bits();
+  // Packed data is filled up to a whole byte.
+  if (left < 8 || tail == Tail::drop) return whole * size;
+  if (tail == Tail::pad)
+    return whole * size +
+           std::max<int64_t>(0, left - 8 * layout.frame_header) / info(layout.dtype).bits;
+  throw InputError{
+      fmt::format("its {} bytes don't make whole frames of {} {}, since {} are left over; check "
+                  "dtype and frame, or set tail to drop or pad",
+                  bytes, name_of(layout.dtype), shape_text(layout.frame), left / 8)};
+}
+
+}  // namespace flowrun

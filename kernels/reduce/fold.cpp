@@ -1,0 +1,243 @@
+// A group that fits one piece is folded by a step alone. Otherwise the step makes a partial for
+// each piece, and the host merges those in order.
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "embedded/fold.hpp"
+#include "embedded/monoids.hpp"
+#include "kernels/common/fusion.hpp"
+#include "kernels/common/views.hpp"
+#include "kernels/reduce/fold_parts.hpp"
+
+namespace flowrun {
+namespace {
+
+using monoid::Pieces;
+
+int64_t power_of_two_within(int64_t limit) {
+  return static_cast<int64_t>(std::bit_floor<u64>(std::max<int64_t>(limit, 1)));
+}
+
+// On the GPU, a warp shares each column of narrow rows.
+bool is_narrow(int64_t columns) { return columns < 32; }
+
+// This fixes the order of additions, so it depends on nothing but the shape.
+int64_t leaf_rows_for(int64_t columns) {
+  return power_of_two_within(
+      std::min<int64_t>(kFoldScratchValues / columns, is_narrow(columns) ? 4096 : 256));
+}
+
+// Large enough that partials are few, and short enough for one GPU thread or warp to walk.
+int64_t most_piece_rows(int64_t columns, Grain grain) {
+  constexpr int64_t kRowsThatHideAPartial = 32;
+  const int64_t values =
+      std::min(std::max(grain.preferred, kRowsThatHideAPartial * columns), grain.most);
+  return std::max(leaf_rows_for(columns),
+                  std::min<int64_t>(values / columns, is_narrow(columns) ? 8192 : 1024));
+}
+
+struct MonoidInfo {
+  std::string name;
+  int64_t partial_bytes;
+  int64_t out_bytes;
+};
+
+class FoldStep final : public Step {
+ public:
+  FoldStep(const Stream& in, Fold kind, const Pieces& pieces, const MonoidInfo& monoid,
+           bool finishes, int64_t item_elements)
+      : program_{std::array{in.value.re}},
+        kind_{kind},
+        pieces_{pieces},
+        monoid_{monoid.name},
+        finishes_{finishes},
+        item_elements_{item_elements} {
+    granule = pieces.columns * item_elements;
+    measured = in.length;
+    reports =
+        program_.can_overflow() || (finishes && kind == Fold::sum && program_.type(0) < Reg::u64);
+    cost = (program_.cost() + (kind == Fold::stats ? 3 : 2)) *
+           static_cast<double>(pieces.piece_rows) / static_cast<double>(item_elements);
+    // A short piece at the end of each period lets the others run up to a piece ahead of an even
+    // pace.
+    const Reach uneven{granule * pieces.per_period(), pieces.period, -1,
+                       pieces.period + pieces.piece_rows + 1, true};
+    inputs = through_blocks(program_.inputs, block_of(pieces),
+                            is_even(pieces) ? Reach::blocks(granule, 1) : uneven);
+  }
+
+  static bool is_even(const Pieces& pieces) { return pieces.period % pieces.piece_rows == 0; }
+  static int64_t block_of(const Pieces& pieces) {
+    return times(pieces.columns, is_even(pieces) ? pieces.piece_rows : 1);
+  }
+
+  int64_t workspace(int64_t, Place place) const override {
+    const int64_t values = std::clamp<int64_t>(pieces_.leaf_rows * pieces_.columns,
+                                               CpuProgram::kTile, kFoldScratchValues);
+    return place == Place::cpu ? values * size_of(program_.type(0)) : 0;
+  }
+
+  Kernel cpu_kernel(int64_t) const override {
+    return [this, program = CpuProgram{program_},
+            fold = cpu_fold(kind_, program_.type(0))](const Launch& launch) {
+      Evaluator values{program, launch.in};
+      const Range range{launch.out.begin / granule, launch.out.end / granule};
+      if (fold({pieces_, range, launch.frames, finishes_, values, launch.work, launch.out.data}) ||
+          values.overflowed()) {
+        launch.status->overflow = 1;
+      }
+    };
+  }
+
+  std::string cuda_source() const override {
+    return embedded::monoids + program_.cuda_function() +
+           fmt::format(R"(
+using Monoid = monoid::{};
+constexpr monoid::Pieces kPieces{{{}, {}, {}, {}, {}}};
+constexpr int kTeam = {}, kDepth = {}, kOutElements = {}, kInputs = {};
+constexpr bool kFinishes = {};
+)",
+                       monoid_, pieces_.columns, pieces_.rows_per_frame, pieces_.period,
+                       pieces_.piece_rows, pieces_.leaf_rows, team(),
+                       std::bit_width<u64>(ceil_div(pieces_.piece_rows, pieces_.leaf_rows)),
+                       item_elements_, inputs.size(), finishes_) +
+           embedded::fold;
+  }
+
+  Kernel cuda_kernel(const Module& module, int64_t) const override {
+    return [this, fold = module.function("fold")](const Launch& launch) {
+      fold(launch, (launch.out.end - launch.out.begin) / item_elements_ * team());
+    };
+  }
+
+ private:
+  int team() const { return is_narrow(pieces_.columns) && pieces_.piece_rows >= 64 ? 32 : 1; }
+
+  Program program_;
+  Fold kind_;
+  Pieces pieces_;
+  std::string monoid_;
+  bool finishes_;
+  int64_t item_elements_;
+};
+
+// `per_group` is 0 if all pieces are one group.
+template <class Monoid>
+class Merger final : public Relay {
+ public:
+  Merger(int64_t columns, int64_t per_group, bool needs_values)
+      : tree_{columns}, columns_{columns}, per_group_{per_group}, needs_values_{needs_values} {}
+
+  void put(ConstBytes from, Store& to) override {
+    const size_t row_bytes = columns_ * sizeof(typename Monoid::Partial);
+    for (size_t at = 0; at < from.size(); at += row_bytes) {
+      std::memcpy(tree_.next(), &from[at], row_bytes);
+      tree_.push(columns_);
+      if (std::cmp_equal(tree_.rows(), per_group_)) emit(to);
+    }
+  }
+
+  void end(Store& to) override {
+    if (tree_.empty() && per_group_ == 0) {
+      if (needs_values_) throw InputError{"reduce: an empty stream has no min or max"};
+      std::fill_n(tree_.next(), columns_, Monoid::close(Monoid::start(), 0));
+      tree_.push(columns_);
+    }
+    if (!tree_.empty()) emit(to);
+  }
+
+ private:
+  void emit(Store& to) {
+    const typename Monoid::Partial* partials = tree_.take(columns_);
+    std::array<typename Monoid::Out, 512> results;
+    u64 overflow = 0;
+    for (int64_t first = 0; first < columns_; first += std::ssize(results)) {
+      const int64_t count = std::min(std::ssize(results), columns_ - first);
+      for (int64_t k = 0; k < count; ++k)
+        results[k] = Monoid::finish(partials[first + k], overflow);
+      if (overflow != 0)
+        throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
+      to.append({reinterpret_cast<const u8*>(results.data()), count * sizeof results[0]});
+    }
+  }
+
+  MergeTree<Monoid> tree_;
+  int64_t columns_;
+  int64_t per_group_;
+  bool needs_values_;
+};
+
+Stream as_folded(const Stream& in, Fold kind) {
+  const Expr& value = in.value.re;
+  Reg type = std::max(value->type, in.dtype() == DType::uint64 ? Reg::u64 : Reg::i32);
+  if ((kind == Fold::mean || kind == Fold::stats) && !is_float(type)) {
+    type = value->bounds.within({-(1 << 24), 1 << 24}) ? Reg::f32 : Reg::f64;
+  }
+  return type == value->type ? in : in.with(Number::data(dtype_of(type), cast(value, type)));
+}
+
+int count_pieces(Lengths& lengths, int frames, const Pieces& pieces) {
+  return lengths.derived(frames, [=](Extent in) {
+    const int64_t rows = in.count * pieces.rows_per_frame;
+    const int64_t left = rows % pieces.period + (in.final ? pieces.piece_rows - 1 : 0);
+    return Extent{rows / pieces.period * pieces.per_period() + left / pieces.piece_rows, in.final};
+  });
+}
+
+}  // namespace
+
+Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
+  const auto [columns, group, given_period] = grouping;
+  const int64_t most = most_piece_rows(columns, graph.site().grain);
+  const bool finishes = group > 0 && (group <= most || given_period % group != 0);
+  const int64_t piece_rows = finishes ? group : power_of_two_within(most);
+  const int64_t period = finishes && given_period % group != 0 ? given_period
+                         : group > 0                           ? group
+                                                               : piece_rows;
+  const Pieces pieces{columns, in.frame_size() / columns, period, piece_rows,
+                      leaf_rows_for(columns)};
+
+  Stream values = as_folded(fusable(graph, in, FoldStep::block_of(pieces)), kind);
+  const Reg type = values.value.re->type;
+  const MonoidInfo monoid =
+      visit_monoid(kind, type, []<class Monoid>(Monoid, const std::string& name) {
+        return MonoidInfo{name, sizeof(typename Monoid::Partial), sizeof(typename Monoid::Out)};
+      });
+  const bool is_extreme = kind == Fold::min || kind == Fold::max;
+  const DType dtype = dtype_of(is_extreme       ? type
+                               : is_float(type) ? Reg::f64
+                                                : std::max(type, Reg::i64));
+  const int64_t results = monoid.out_bytes / bytes_of(dtype, 1);
+  const int64_t item_elements = finishes ? results : monoid.partial_bytes / 4;
+  const Stream folded =
+      graph.step(std::make_shared<FoldStep>(values, kind, pieces, monoid, finishes, item_elements),
+                 {finishes ? dtype : DType::uint32,
+                  {columns * item_elements},
+                  count_pieces(graph.lengths(), in.length, pieces)},
+                 values.fused);
+  if (finishes) return folded;
+
+  const int64_t per_group = group > 0 ? pieces.per_period() : 0;
+  auto merger = visit_monoid(
+      kind, type,
+      [&, columns = columns]<class Monoid>(Monoid, const std::string&) -> std::shared_ptr<Relay> {
+        return std::make_shared<Merger<Monoid>>(columns, per_group, is_extreme);
+      });
+  const int groups = group > 0 ? graph.lengths().scaled(in.length, pieces.rows_per_frame, group)
+                               : graph.lengths().fixed(1);
+  return graph.relay(folded, std::move(merger), {dtype, {columns * results}, groups});
+}
+
+Stream fold_all(Builder& graph, const Stream& in, Fold kind) {
+  Stream out = fold(graph, in, kind, {1});
+  out.axis = StreamAxis::absent;
+  if (kind == Fold::stats) {
+    out.fields = {"count", "nan_count", "min", "max", "mean", "std"};
+  } else {
+    out.frame = {};
+  }
+  return out;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,215 @@
+#include <bit>
+#include <cmath>
+
+#include "kernels/reduce/fold_parts.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/reduce/fold_cpu.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace flowrun::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Stats::add on whole vectors. A NaN is replaced by the shift, which changes no sum or extreme.
+template <class T>
+HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count) {
+  using Stats = monoid::Stats<T>;
+  typename Stats::Leaf leaf = Stats::start();
+  i64 k = 0;
+  const hn::ScalableTag<T> d;
+  const hn::ScalableTag<f64> wide;
+  constexpr i64 kLanes = hn::MaxLanes(d);
+  constexpr i64 kWideLanes = hn::MaxLanes(wide);
+  const T* finite =
+      std::find_if(values, values + count, [](T value) { return std::isfinite(value); });
+  if (finite != values + count && count >= 2 * kLanes) {
+    const auto shift = hn::Set(d, *finite);
+    const auto wide_shift = hn::Set(wide, *finite);
+    auto least = shift;
+    auto most = shift;
+    hn::Vec<decltype(wide)> sums[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide), hn::Zero(wide)};
+    hn::Vec<decltype(wide)> squares[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide),
+                                       hn::Zero(wide)};
+    size_t numbers = 0;
+    for (; k + 2 * kLanes <= count; k += 2 * kLanes) {
+#pragma GCC unroll 2
+      for (i64 v = 0; v < 2; ++v) {
+        const auto loaded = hn::LoadU(d, values + k + v * kLanes);
+        const auto is_number = hn::Eq(loaded, loaded);
+        const auto x = hn::IfThenElse(is_number, loaded, shift);
+        numbers += hn::CountTrue(d, is_number);
+        least = hn::Min(least, x);
+        most = hn::Max(most, x);
+        const auto add = [&](i64 which, auto widened) HWY_ATTR {
+          const auto distance = hn::Sub(widened, wide_shift);
+          sums[which] = hn::Add(sums[which], distance);
+          squares[which] = hn::MulAdd(distance, distance, squares[which]);
+        };
+        if constexpr (sizeof(T) == 8) {
+          add(v, x);
+        } else if constexpr (kLanes == kWideLanes) {
+          add(v, hn::PromoteTo(wide, x));
+        } else {
+#if HWY_TARGET != HWY_SCALAR
+          const hn::Half<decltype(d)> half;
+          add(2 * v, hn::PromoteTo(wide, hn::LowerHalf(half, x)));
+          add(2 * v + 1, hn::PromoteTo(wide, hn::UpperHalf(half, x)));
+#endif
+        }
+      }
+    }
+    const auto total = [&](const auto& parts) HWY_ATTR {
+      return hn::GetLane(
+          hn::SumOfLanes(wide, hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]))));
+    };
+    leaf = {*finite,
+            total(sums),
+            total(squares),
+            hn::GetLane(hn::MinOfLanes(d, least)),
+            hn::GetLane(hn::MaxOfLanes(d, most)),
+            static_cast<i32>(numbers),
+            true};
+  }
+  for (; k < count; ++k) leaf = Stats::add(leaf, values[k]);
+  return leaf;
+}
+
+template <class Monoid>
+class Folder {
+  using In = typename Monoid::In;
+  using Leaf = typename Monoid::Leaf;
+  using Partial = typename Monoid::Partial;
+  using Out = typename Monoid::Out;
+
+  // Narrow rows are laid side by side up to this width, so that they fill vectors.
+  static constexpr i64 kWidth = 64;
+  static constexpr i64 kStrip = 4096;
+
+ public:
+  // Rows too long for a leaf to hold two are folded in strips.
+  explicit Folder(const FoldCall& call)
+      : call_{call},
+        columns_{call.pieces.columns},
+        strip_{call.pieces.leaf_rows > 1 ? columns_ : std::min(columns_, kStrip)},
+        tree_{strip_},
+        lanes_{std::make_unique_for_overwrite<Leaf[]>(std::max(strip_, 2 * kWidth))},
+        end_{call.pieces.end_row(call.range.end - 1, call.frames) * columns_} {}
+
+  bool run() {
+    const monoid::Pieces pieces = call_.pieces;
+    const i64 total_rows = call_.frames * pieces.rows_per_frame;
+    i64 row = pieces.first_row(call_.range.begin);
+    i64 period_end = round_down(row, pieces.period) + pieces.period;
+    for (i64 item = 0; item < call_.range.size() * columns_; item += columns_) {
+      const i64 end = std::min({row + pieces.piece_rows, period_end, total_rows});
+      for (i64 column = 0; column < columns_; column += strip_) {
+        const i64 count = std::min(strip_, columns_ - column);
+        for (i64 first = row; first < end; first += pieces.leaf_rows) {
+          const i64 rows = std::min(pieces.leaf_rows, end - first);
+          fold_leaf(values(first * columns_ + column, rows * count), rows, count, tree_.next());
+          tree_.push(count);
+        }
+        emit(tree_.take(count), item + column, count);
+      }
+      row = end;
+      if (row == period_end) period_end += pieces.period;
+    }
+    return overflow_ != 0;
+  }
+
+ private:
+  // Small leaves are computed many at a time.
+  HWY_INLINE const In* values(i64 first, i64 count) {
+    if (first < held_.begin || first + count > held_.end) {
+      held_ = {first, first + std::max(count, strip_ == columns_
+                                                  ? std::min<i64>(CpuProgram::kTile, end_ - first)
+                                                  : 0)};
+      data_ = static_cast<const In*>(call_.values.values(first, held_.size(), call_.scratch));
+    }
+    return data_ + (first - held_.begin);
+  }
+
+  HWY_INLINE void fold_leaf(const In* __restrict in, i64 rows, i64 columns,
+                            Partial* __restrict out) {
+    if constexpr (std::is_same_v<Monoid, monoid::Stats<In>>) {
+      if (columns == 1) {
+        *out = Monoid::close(stats_leaf(in, rows), rows);
+        return;
+      }
+    }
+    i64 side_by_side = 1;
+    while (side_by_side * columns < kWidth && side_by_side * 16 <= rows) side_by_side *= 2;
+    const i64 width = side_by_side * columns;
+    if (width < 8) return fold_few(in, rows, columns, out);
+    Leaf* __restrict lanes = lanes_.get();
+    for (i64 k = 0; k < width; ++k) lanes[k] = Monoid::add(Monoid::start(), in[k]);
+    const i64 count = rows * columns;
+    for (i64 first = width; first < count; first += width) {
+      const i64 size = std::min(width, count - first);
+      for (i64 k = 0; k < size; ++k) lanes[k] = Monoid::add(lanes[k], in[first + k]);
+    }
+    for (i64 lane = 0; lane < side_by_side; ++lane) {
+      const i64 added =
+          (rows - lane + side_by_side - 1) >> std::countr_zero(static_cast<u64>(side_by_side));
+      for (i64 k = 0; k < columns; ++k) {
+        const Partial partial = Monoid::close(lanes[lane * columns + k], added);
+        out[k] = lane == 0 ? partial : Monoid::merge(out[k], partial);
+      }
+    }
+  }
+
+  static HWY_INLINE void fold_few(const In* in, i64 rows, i64 columns, Partial* out) {
+    for (i64 k = 0; k < columns; ++k) {
+      Leaf leaf = Monoid::start();
+      for (i64 row = 0; row < rows; ++row) leaf = Monoid::add(leaf, in[row * columns + k]);
+      out[k] = Monoid::close(leaf, rows);
+    }
+  }
+
+  HWY_INLINE void emit(const Partial* partials, i64 item, i64 count) {
+    if (!call_.finishes) {
+      std::copy_n(partials, count, reinterpret_cast<Partial*>(call_.out) + item);
+      return;
+    }
+    Out* out = reinterpret_cast<Out*>(call_.out) + item;
+    u64 overflow = 0;
+    for (i64 k = 0; k < count; ++k) out[k] = Monoid::finish(partials[k], overflow);
+    overflow_ |= overflow;
+  }
+
+  const FoldCall& call_;
+  i64 columns_;
+  i64 strip_;
+  MergeTree<Monoid> tree_;
+  std::unique_ptr<Leaf[]> lanes_;
+  i64 end_;
+  Range held_;
+  const In* data_ = nullptr;
+  u64 overflow_ = 0;
+};
+
+template <class Monoid>
+bool fold_pieces(const FoldCall& call) {
+  return Folder<Monoid>{call}.run();
+}
+
+CpuFold pick_fold(Fold kind, Reg type) {
+  return visit_monoid(kind, type, []<class Monoid>(Monoid, const std::string&) -> CpuFold {
+    return fold_pieces<Monoid>;
+  });
+}
+
+}  // namespace flowrun::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flowrun {
+
+HWY_EXPORT(pick_fold);
+
+CpuFold cpu_fold(Fold kind, Reg type) { return HWY_DYNAMIC_DISPATCH(pick_fold)(kind, type); }
+
+}  // namespace flowrun
+#endif

@@ -1,0 +1,185 @@
+// What folds compute, for both devices. NVRTC compiles this file too, so it includes nothing there.
+//
+// A monoid adds a run of values to a cheap `Leaf`, closes that into a `Partial`, merges partials in
+// order, and finishes the last one into its `Out`.
+#pragma once
+
+#ifndef __CUDACC_RTC__
+#include "runtime/expr/codec.hpp"
+#endif
+
+namespace flowrun::monoid {
+
+template <class T>
+FLOWRUN_INLINE T infinity() {
+  return T(scalar::bit_cast<f32>(0x7f800000));
+}
+
+// So that results have the same bits whichever NaN arose.
+template <class T>
+FLOWRUN_INLINE T canonical(T value) {
+  if constexpr (scalar::kIsFloat<T>)
+    return value == value ? value : T(scalar::bit_cast<f32>(0x7fc00000));
+  return value;
+}
+
+// The parts of a monoid whose three types are one.
+template <class T, class Accumulator>
+struct Simple {
+  using In = T;
+  using Leaf = Accumulator;
+  using Partial = Accumulator;
+  using Out = Accumulator;
+  static FLOWRUN_INLINE Partial close(Leaf leaf, i64) { return leaf; }
+  static FLOWRUN_INLINE Out finish(Partial partial, u64&) { return canonical(partial); }
+};
+
+template <class T, class Accumulator>
+struct Sum : Simple<T, Accumulator> {
+  static FLOWRUN_INLINE Accumulator start() { return 0; }
+  static FLOWRUN_INLINE Accumulator add(Accumulator sum, T value) {
+    return sum + Accumulator(value);
+  }
+  static FLOWRUN_INLINE Accumulator merge(Accumulator a, Accumulator b) { return a + b; }
+};
+
+// In 128 bits, so only a result that is itself too large is an overflow.
+template <class T>
+struct ExactSum {
+  struct Halves {
+    i64 low, high;  // sums of the values' lower and upper 32 bits
+  };
+  struct Wide {
+    u64 low;
+    i64 high;
+  };
+  using In = T;
+  using Leaf = Halves;
+  using Partial = Wide;
+  using Out = i64;
+
+  static FLOWRUN_INLINE Leaf start() { return {0, 0}; }
+  static FLOWRUN_INLINE Leaf add(Leaf sum, T value) {
+    if constexpr (sizeof(T) == 4) return {sum.low + value, sum.high};
+    return {sum.low + i64(u32(value)), sum.high + (i64(value) >> 32)};
+  }
+  static FLOWRUN_INLINE Partial merge(Partial a, Partial b) {
+    const u64 low = a.low + b.low;
+    return {low, a.high + b.high + i64(low < a.low)};
+  }
+  static FLOWRUN_INLINE Partial close(Leaf sum, i64) {
+    return merge({u64(sum.low), sum.low >> 63}, {u64(sum.high) << 32, sum.high >> 32});
+  }
+  static FLOWRUN_INLINE Out finish(Partial sum, u64& overflow) {
+    overflow |= u64(sum.high != i64(sum.low) >> 63);
+    return i64(sum.low);
+  }
+};
+
+template <class T>
+struct Mean : Sum<T, f64> {
+  struct Partial {
+    f64 sum, count;
+  };
+  static FLOWRUN_INLINE Partial close(f64 sum, i64 count) { return {sum, f64(count)}; }
+  static FLOWRUN_INLINE Partial merge(Partial a, Partial b) {
+    return {a.sum + b.sum, a.count + b.count};
+  }
+  static FLOWRUN_INLINE f64 finish(Partial all, u64&) { return canonical(all.sum / all.count); }
+};
+
+template <class T, bool kLargest>
+struct Extreme : Simple<T, T> {
+  static FLOWRUN_INLINE T start() {
+    if constexpr (scalar::kIsFloat<T>) {
+      return kLargest ? -infinity<T>() : infinity<T>();
+    } else {
+      constexpr T kLeast = T(-1) < T(1) ? T(u64{1} << (8 * sizeof(T) - 1)) : T(0);
+      return kLargest ? kLeast : T(~kLeast);
+    }
+  }
+  static FLOWRUN_INLINE T merge(T a, T b) {
+    return kLargest ? scalar::max(a, b) : scalar::min(a, b);
+  }
+  static FLOWRUN_INLINE T add(T a, T b) { return merge(a, b); }
+};
+
+// A leaf sums distances from its first finite value, which lies near enough to its mean that
+// nothing cancels. Partials hold centred moments.
+template <class T>
+struct Stats {
+  struct Leaf {
+    f64 shift, sum, squares;
+    T min, max;
+    i32 count;  // of values that aren't NaN
+    bool shifted;
+  };
+  struct Partial {
+    f64 count, nan_count, min, max, sum, spread;
+  };
+  struct Out {
+    f64 count, nan_count, min, max, mean, std;
+  };
+  using In = T;
+
+  static FLOWRUN_INLINE Leaf start() { return {0, 0, 0, infinity<T>(), -infinity<T>(), 0, false}; }
+  static FLOWRUN_INLINE Leaf add(Leaf leaf, T value) {
+    if (value != value) return leaf;
+    const bool shifts = !leaf.shifted && value - value == 0;
+    const f64 shift = shifts ? f64(value) : leaf.shift;
+    const f64 distance = f64(value) - shift;
+    return {shift,
+            leaf.sum + distance,
+            leaf.squares + distance * distance,
+            scalar::min(leaf.min, value),
+            scalar::max(leaf.max, value),
+            leaf.count + 1,
+            leaf.shifted || shifts};
+  }
+  static FLOWRUN_INLINE Partial close(Leaf leaf, i64 values) {
+    const f64 count = leaf.count;
+    const f64 spread =
+        leaf.count == 0 ? 0 : scalar::max(leaf.squares - leaf.sum * (leaf.sum / count), 0.0);
+    return {count, f64(values) - count, leaf.min, leaf.max, leaf.sum + count * leaf.shift, spread};
+  }
+  static FLOWRUN_INLINE Partial merge(Partial a, Partial b) {
+    const f64 count = a.count + b.count;
+    const f64 gap = a.count == 0 || b.count == 0 ? 0 : b.sum / b.count - a.sum / a.count;
+    const f64 between = gap == 0 ? 0 : gap * gap * (a.count / count) * b.count;
+    return {count,
+            a.nan_count + b.nan_count,
+            scalar::min(a.min, b.min),
+            scalar::max(a.max, b.max),
+            a.sum + b.sum,
+            a.spread + b.spread + between};
+  }
+  static FLOWRUN_INLINE Out finish(Partial all, u64&) {
+    const f64 mean = canonical(all.sum / all.count);
+    const bool empty = all.count == 0;
+    return {
+        all.count + all.nan_count, all.nan_count, empty ? mean : all.min,
+        empty ? mean : all.max,    mean,          canonical(scalar::sqrt(all.spread / all.count))};
+  }
+};
+
+// How a fold cuts its input, seen as rows of `columns` values, into pieces. Every `period` rows the
+// pieces start afresh. A piece's leaves are merged along a binary tree.
+struct Pieces {
+  i64 columns;
+  i64 rows_per_frame;
+  i64 period;
+  i64 piece_rows;
+  i64 leaf_rows;
+
+  FLOWRUN_INLINE i64 per_period() const { return (period + piece_rows - 1) / piece_rows; }
+  FLOWRUN_INLINE i64 first_row(i64 piece) const {
+    return piece / per_period() * period + piece % per_period() * piece_rows;
+  }
+  FLOWRUN_INLINE i64 end_row(i64 piece, i64 frames) const {
+    const i64 period_end = (piece / per_period() + 1) * period;
+    return scalar::min(scalar::min(first_row(piece) + piece_rows, period_end),
+                       frames * rows_per_frame);
+  }
+};
+
+}  // namespace flowrun::monoid

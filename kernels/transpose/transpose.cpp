@@ -1,0 +1,38 @@
+#include "kernels/common/views.hpp"
+#include "kernels/ops.hpp"
+
+namespace flowrun {
+namespace {
+
+Stream lower(const Node& node) {
+  const Stream& in = node.in();
+  const bool has_stream_axis = in.axis != StreamAxis::absent;
+  const size_t rank = in.frame.size() + (has_stream_axis ? 1 : 0);
+  std::vector<int> order;
+  for (size_t axis = rank; axis-- > 0;) order.push_back(static_cast<int>(axis));
+  if (const std::optional<Field> axes = node.args.find("axes")) {
+    order = axes_of(*axes, rank);
+    if (order.size() != rank) axes->refuse(fmt::format("list all {} axes", rank));
+  }
+  if (has_stream_axis) {
+    if (order[0] != 0) throw InputError{"axis 0 must stay first, as in axes: [0, 2, 1]"};
+    order.erase(order.begin());
+  } else {
+    for (int& axis : order) ++axis;
+  }
+  Stream out = transposed(node.graph, in, order);
+  out.axis = in.axis;
+  return out;
+}
+
+}  // namespace
+
+OpSpec transpose_op() {
+  return {"transpose",
+          "`x.transpose(axes)`, within frames.",
+          Arity::one,
+          {{"axes", Takes::integers, "The old axes in their new order. By default, reversed."}},
+          lower};
+}
+
+}  // namespace flowrun

@@ -1,0 +1,30 @@
+file(GLOB sources CONFIGURE_DEPENDS
+     base/*.cpp expr/*.cpp job/*.cpp plan/*.cpp engine/*.cpp store/*.cpp
+     io/*.cpp io/formats/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp)
+add_library(flowrun_runtime STATIC ${sources})
+target_include_directories(flowrun_runtime
+  PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
+target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(flowrun_runtime
+  PUBLIC TBB::tbb fmt::fmt PkgConfig::HWY Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE PkgConfig::SLEEF ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
+
+# Products are never fused, so that every instruction set and the GPU round alike. Plain loops
+# vectorise only without errno and traps. Three Highway targets keep the build short.
+target_compile_options(flowrun_runtime PUBLIC -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_compile_definitions(flowrun_runtime PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+if(FLOWRUN_CUDA)
+  flowrun_embed(prelude runtime/base/buffer.hpp runtime/expr/scalar.hpp runtime/expr/codec.hpp
+                runtime/device/cuda/call.cuh)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp)
+  target_sources(flowrun_runtime PRIVATE ${cuda_sources})
+  cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_root)
+  target_compile_definitions(flowrun_runtime PUBLIC FLOWRUN_CUDA_ROOT="${cuda_root}")
+  target_link_libraries(flowrun_runtime PUBLIC CUDA::cudart_static)
+else()
+  target_sources(flowrun_runtime PRIVATE device/no_cuda.cpp)
+endif()
+
+add_subdirectory(hostcall)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace flowrun {
+
+// The result of `build`, kept on disk under `key`, which must hold all that it depends on.
+// The folder is $FLOWRUN_CACHE, or else flowrun under the user's cache folder. If it can't be
+// written, every call builds.
+std::string cached_code(const std::string& key, const std::function<std::string()>& build);
+
+}  // namespace flowrun

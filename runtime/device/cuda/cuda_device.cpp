@@ -1,0 +1,173 @@
+#include <fmt/format.h>
+#include <tbb/parallel_for.h>
+
+#include <cstring>
+
+#include "runtime/base/text.hpp"
+#include "runtime/device/cuda/check.hpp"
+#include "runtime/device/cuda/compiler.hpp"
+#include "runtime/device/cuda/module.hpp"
+#include "runtime/device/device.hpp"
+
+namespace flowrun {
+namespace {
+
+// The current device belongs to the thread, and TBB's threads serve every device.
+void use(int ordinal) { check(cudaSetDevice(ordinal), "to start the GPU"); }
+
+class CudaEvent final : public Event {
+ public:
+  explicit CudaEvent(bool timed) {
+    check(cudaEventCreateWithFlags(&event_, timed ? cudaEventDefault : cudaEventDisableTiming),
+          "to make an event");
+  }
+  ~CudaEvent() override { cudaEventDestroy(event_); }
+
+  bool done() override {
+    const cudaError_t state = cudaEventQuery(event_);
+    if (state != cudaErrorNotReady) check(state, "while running");
+    return state == cudaSuccess;
+  }
+
+  double seconds_since(const Event& earlier) const override {
+    float milliseconds = 0;
+    check(
+        cudaEventElapsedTime(&milliseconds, static_cast<const CudaEvent&>(earlier).event_, event_),
+        "to read a time");
+    return milliseconds * 1e-3;
+  }
+
+  cudaEvent_t get() const { return event_; }
+
+ private:
+  cudaEvent_t event_ = nullptr;
+};
+
+class CudaLane final : public Lane {
+ public:
+  explicit CudaLane(int ordinal) : ordinal_{ordinal} {
+    use(ordinal);
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "to make a stream");
+  }
+  ~CudaLane() override {
+    cudaStreamSynchronize(stream_);
+    cudaStreamDestroy(stream_);
+  }
+
+  void copy(u8* to, const u8* from, int64_t bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "to copy");
+  }
+  void zero(u8* data, int64_t bytes) override {
+    check(cudaMemsetAsync(data, 0, bytes, stream()), "to clear memory");
+  }
+  void launch(const Kernel& kernel, Launch launch) override {
+    launch.stream = stream();
+    kernel(launch);
+  }
+  void record(Event& event) override {
+    check(cudaEventRecord(static_cast<CudaEvent&>(event).get(), stream()), "to record an event");
+  }
+
+ private:
+  cudaStream_t stream() const {
+    use(ordinal_);
+    return stream_;
+  }
+
+  int ordinal_;
+  cudaStream_t stream_ = nullptr;
+};
+
+class CudaDevice final : public Accelerator {
+ public:
+  explicit CudaDevice(int ordinal) : ordinal_{ordinal} {
+    use(ordinal);
+    architecture_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) +
+                    attribute(cudaDevAttrComputeCapabilityMinor);
+  }
+
+  int64_t free_memory() override {
+    use(ordinal_);
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "to measure free memory");
+    return static_cast<int64_t>(free);
+  }
+
+  Memory allocate(int64_t bytes) override {
+    use(ordinal_);
+    void* data = nullptr;
+    check(cudaMalloc(&data, bytes), "to allocate within device_memory");
+    return {static_cast<u8*>(data), cudaFree};
+  }
+
+  // Registering touched huge pages is many times faster than cudaMallocHost.
+  Memory allocate_pinned(int64_t bytes) override {
+    Memory pages = allocate_host(bytes);
+    if (!pages) return pages;
+    tbb::parallel_for(int64_t{0}, bytes, 2 * MiB, [&](int64_t from) {
+      for (int64_t at = from; at < std::min(bytes, from + 2 * MiB); at += kPageBytes)
+        pages.get()[at] = 0;
+    });
+    use(ordinal_);
+    check(cudaHostRegister(pages.get(), bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+          "to pin host memory");
+    return {pages.get(), [pages](u8* data) { cudaHostUnregister(data); }};
+  }
+
+  std::unique_ptr<Lane> make_lane() override { return std::make_unique<CudaLane>(ordinal_); }
+
+  std::unique_ptr<Event> make_event(bool timed) override {
+    use(ordinal_);
+    return std::make_unique<CudaEvent>(timed);
+  }
+
+  Kernel prepare(const Step& step, int64_t capacity, Tuning tuning) override {
+    const std::string machine_code = compile_cuda(step.cuda_source(), architecture_);
+    use(ordinal_);
+    return step.cuda_kernel(CudaModule{machine_code, tuning}, capacity);
+  }
+
+ private:
+  int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, ordinal_), "to describe the GPU");
+    return value;
+  }
+
+  int ordinal_;
+  int architecture_ = 0;
+};
+
+class CudaPlatform final : public Platform {
+ public:
+  int count(std::string& absence) const override {
+    int gpus = 0;
+    const cudaError_t result = cudaGetDeviceCount(&gpus);
+    if (result == cudaSuccess) return gpus;
+    absence = result == cudaErrorInsufficientDriver
+                  ? fmt::format("no NVIDIA driver for CUDA {} is installed", CUDART_VERSION / 1000)
+                  : cudaGetErrorString(result);
+    return 0;
+  }
+
+  std::string describe(int ordinal) const override {
+    cudaDeviceProp gpu{};
+    check(cudaGetDeviceProperties(&gpu, ordinal), "to describe the GPU");
+    return fmt::format("{}, {}, compute capability {}.{}", gpu.name,
+                       size_text(static_cast<int64_t>(gpu.totalGlobalMem)), gpu.major, gpu.minor);
+  }
+
+  std::unique_ptr<Accelerator> open(int ordinal) const override {
+    return std::make_unique<CudaDevice>(ordinal);
+  }
+};
+
+}  // namespace
+
+const Platform& cuda_platform() {
+  static const CudaPlatform kPlatform;
+  return kPlatform;
+}
+
+}  // namespace flowrun

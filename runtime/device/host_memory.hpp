@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/base/buffer.hpp"
+#include "runtime/base/range.hpp"
+
+namespace flowrun {
+
+inline constexpr int64_t kPageBytes = 4096;
+
+// An allocation on any device. The deleter knows how to free it.
+using Memory = std::shared_ptr<u8>;
+
+// Page-aligned, and in huge pages if it is large. Pages cost nothing until touched.
+Memory allocate_host(int64_t bytes);
+
+// What this process may still take, given the machine and its cgroup.
+int64_t available_host_memory();
+
+}  // namespace flowrun

@@ -1,0 +1,21 @@
+// Takes the place of device/cuda in a build without the CUDA toolkit.
+#include <flowrun/errors.hpp>
+
+#include "runtime/device/device.hpp"
+
+namespace flowrun {
+
+const Platform& cuda_platform() {
+  static constexpr const char* kReason = "flowrun was built without the CUDA toolkit";
+  static const struct : Platform {
+    int count(std::string& absence) const override {
+      absence = kReason;
+      return 0;
+    }
+    std::string describe(int) const override { throw DeviceError{kReason}; }
+    std::unique_ptr<Accelerator> open(int) const override { throw DeviceError{kReason}; }
+  } kPlatform;
+  return kPlatform;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,118 @@
+#include "runtime/engine/admission.hpp"
+
+#include "runtime/engine/meters.hpp"
+
+namespace flowrun {
+
+void Admission::begin_pass(std::vector<Entry> entries, bool last) {
+  const Lock lock{mutex_};
+  entries_ = std::move(entries);
+  last_pass_ = last;
+}
+
+Slot* Admission::request(const Gate& gate) {
+  Lock lock{mutex_};
+  ++std::ranges::find(entries_, &gate, &Entry::gate)->tickets;
+  return settle(lock, &gate);
+}
+
+void Admission::retire(Gate& gate, Slot& slot) {
+  Lock lock{mutex_};
+  gate.retire(slot);
+  settle(lock, nullptr);
+}
+
+void Admission::review() {
+  Lock lock{mutex_};
+  settle(lock, nullptr);
+}
+
+void Admission::inspect(const std::function<void()>& look) {
+  const Lock lock{mutex_};
+  look();
+}
+
+Slot* Admission::settle(Lock& lock, const Gate* asking) {
+  Answers answers;
+  Slot* granted = nullptr;
+  if (!entries_.empty()) failure_.attempt([&] { open_gates(answers, asking, granted); });
+  for (Entry& entry : entries_) {
+    if (failure_.stopping()) entry.gate->abandon();
+    for (; entry.gate->exhausted() && entry.tickets > 0; --entry.tickets)
+      answers.emplace_back(entry.answer, nullptr);
+  }
+  lock.release();
+  for (const auto& [answer, slot] : answers) answer(slot);
+  return granted;
+}
+
+void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted) {
+  const double overdue = graph_.inflows.empty() ? 0 : now() - latency_;
+  for (bool changed = true; changed;) {
+    // Asked first: a pipe that flows now will call `review` later, whatever it does meanwhile.
+    const bool flowing = std::ranges::any_of(graph_.inflows, [](const Inflow& inflow) {
+      return !inflow.store->full() && !inflow.store->extent().final;
+    });
+    graph_.lengths.measure(lengths_);
+    changed = false;
+    for (Entry& entry : entries_) {
+      for (; entry.tickets > 0; --entry.tickets) {
+        Slot* slot = entry.gate->admit(lengths_, overdue);
+        if (slot == nullptr) break;
+        if (entry.gate == asking && granted == nullptr) {
+          granted = slot;
+        } else {
+          answers.emplace_back(entry.answer, slot);
+        }
+      }
+      changed |= entry.gate->close(lengths_);
+    }
+    if (changed) {
+      abandon_if_done();
+    } else if (!flowing && is_stalled()) {
+      widen_a_store();
+      changed = true;
+    }
+  }
+}
+
+bool Admission::is_stalled() const {
+  bool waiting = false;
+  for (const Entry& entry : entries_) {
+    const bool ticket_is_coming = !entry.gate->exhausted() && entry.tickets == 0;
+    if (entry.gate->in_flight() > 0 || ticket_is_coming) return false;
+    waiting |= !entry.gate->exhausted();
+  }
+  return waiting;
+}
+
+// The one furthest downstream, since room there lets those before it drain.
+void Admission::widen_a_store() const {
+  for (size_t k = entries_.size(); k-- > 0;) {
+    for (const Drain& drain : entries_[k].gate->segment().drains) {
+      Store* store = graph_.outputs[drain.output].store.get();
+      if (store != nullptr && store->full()) return store->widen();
+    }
+  }
+  // Each pipe is full or over. Widening them together keeps any from running far ahead.
+  bool widened = false;
+  for (const Inflow& inflow : graph_.inflows) {
+    if (!inflow.store->full()) continue;
+    inflow.store->widen();
+    widened = true;
+  }
+  if (!widened) throw Error{"the job's segments wait for each other; this is a bug in flowrun"};
+}
+
+void Admission::abandon_if_done() {
+  const auto still_wanted = [&](const Entry& entry) {
+    return !entry.gate->closed() &&
+           std::ranges::any_of(entry.gate->segment().drains, [&](const Drain& drain) {
+             return !graph_.outputs[drain.output].store;
+           });
+  };
+  if (!last_pass_ || std::ranges::any_of(entries_, still_wanted)) return;
+  for (const Entry& entry : entries_) entry.gate->abandon();
+}
+
+}  // namespace flowrun

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <tbb/spin_mutex.h>
+
+#include "runtime/engine/failure.hpp"
+#include "runtime/engine/gate.hpp"
+
+namespace flowrun {
+
+// Lets chunks start across all the segments of a pass. A chunk that the limiter has let through
+// holds a ticket here until its gate opens. Seeing every segment at once, it also knows when all
+// wait on each other, and then widens a store.
+class Admission {
+ public:
+  struct Entry {
+    Gate* gate;
+    std::function<void(Slot*)> answer;  // a ticket that had to wait; with no slot, it is void
+    int tickets = 0;
+  };
+
+  Admission(const Graph& graph, Failure& failure, double latency)
+      : graph_{graph}, failure_{failure}, latency_{latency} {}
+
+  // In the last pass, segments that only fill stores are abandoned once the others have finished.
+  void begin_pass(std::vector<Entry> entries, bool last);
+
+  // Hands in a ticket. If no slot comes back, the entry's `answer` gets it, now or later.
+  Slot* request(const Gate& gate);
+  void retire(Gate& gate, Slot& slot);
+  // Something outside has changed: data arrived, time passed or the run is stopping.
+  void review();
+
+  // Calls `look` while no gate changes.
+  void inspect(const std::function<void()>& look);
+
+ private:
+  using Lock = tbb::spin_mutex::scoped_lock;
+  using Answers = std::vector<std::pair<std::function<void(Slot*)>, Slot*>>;
+
+  Slot* settle(Lock& lock, const Gate* asking);
+  void open_gates(Answers& answers, const Gate* asking, Slot*& granted);
+  bool is_stalled() const;
+  void widen_a_store() const;
+  void abandon_if_done();
+
+  const Graph& graph_;
+  Failure& failure_;
+  double latency_;
+  tbb::spin_mutex mutex_;
+  std::vector<Entry> entries_;
+  bool last_pass_ = false;
+  std::vector<Extent> lengths_;
+};
+
+}  // namespace flowrun

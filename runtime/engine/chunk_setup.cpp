@@ -1,0 +1,85 @@
+// What a segment allocates and loads before its first chunk.
+#include <tbb/parallel_for.h>
+
+#include "runtime/engine/chunk_work.hpp"
+
+namespace flowrun {
+
+ChunkWork::ChunkWork(Context& context, const Segment& segment, int first_row)
+    : context_{context},
+      segment_{segment},
+      on_gpu_{segment.place == Place::cuda},
+      slots_(segment.slots) {
+  for (const Drain& drain : segment.drains) {
+    const Sink::Needs needs = context.graph.outputs[drain.output].sink->needs();
+    ordered_ |= needs.order;
+    blocking_ |= needs.own_thread;
+  }
+  const int64_t host_bytes = segment.slots * segment.slot_host_bytes;
+  const bool pinned = on_gpu_ && context.settings.transfer != Transfer::pageable;
+  device_memory_ = on_gpu_ ? context.gpu->allocate(segment.device_bytes())
+                           : allocate_host(segment.device_bytes());
+  host_memory_ = pinned ? context.gpu->allocate_pinned(host_bytes) : allocate_host(host_bytes);
+  for (int k = 0; k < segment.slots; ++k) {
+    Slot& slot = slots_[k];
+    slot.row = first_row + k;
+    slot.device = device_memory_.get() + segment.resident_bytes + k * segment.slot_bytes;
+    slot.host = host_memory_.get() + k * segment.slot_host_bytes;
+    if (!on_gpu_) continue;
+    slot.lane = context.gpu->make_lane();
+    for (std::unique_ptr<Event>& event : slot.marks)
+      event = context.gpu->make_event(!segment.mapped);
+  }
+  prepare_kernels();
+  load_residents();
+  if (!on_gpu_) return;
+  origin_ = context.gpu->make_event(true);
+  slots_[0].lane->record(*origin_);
+  while (!origin_->done()) std::this_thread::yield();
+  origin_time_ = now();
+}
+
+void ChunkWork::prepare_kernels() {
+  kernels_.resize(segment_.instances.size());
+  const auto prepare = [&](size_t k) {
+    const Value& value = value_of(k);
+    const int64_t capacity = segment_.instances[k].capacity;
+    if (!value.step) return;
+    kernels_[k] = on_gpu_ ? context_.gpu->prepare(*value.step, capacity, value.tuning)
+                          : value.step->cpu_kernel(capacity);
+  };
+  if (on_gpu_) return tbb::parallel_for(size_t{0}, kernels_.size(), prepare);
+  for (size_t k = 0; k < kernels_.size(); ++k) prepare(k);
+}
+
+void ChunkWork::load_residents() {
+  std::vector<Extent> lengths;
+  context_.graph.lengths.measure(lengths);
+  residents_.resize(segment_.instances.size());
+  for (size_t k = 0; k < residents_.size(); ++k) {
+    const Instance& instance = segment_.instances[k];
+    if (!instance.resident) continue;
+    const Value& value = value_of(k);
+    const int64_t total = lengths[value.length].count * value.frame_size;
+    const Range held = instance.margin.rounded_out(instance.granule).clamped(total);
+    const Range bytes = bytes_in(k, held);
+    u8* data = device_memory_.get() + instance.offset;
+    residents_[k] = {data, held.begin, held.end, total};
+    if (value.external && !value.store) context_.meters.bytes_read += bytes.size();
+    if (!on_gpu_) {
+      value.source->read(bytes.begin, {data, static_cast<size_t>(bytes.size())});
+      continue;
+    }
+    std::vector<u8> piece(std::min(bytes.size(), 256 * KiB));
+    const std::unique_ptr<Event> copied = context_.gpu->make_event(false);
+    for (int64_t done = 0; done < bytes.size(); done += std::ssize(piece)) {
+      piece.resize(std::min(std::ssize(piece), bytes.size() - done));
+      value.source->read(bytes.begin + done, piece);
+      slots_[0].lane->copy(data + done, piece.data(), std::ssize(piece));
+      slots_[0].lane->record(*copied);
+      while (!copied->done()) std::this_thread::yield();
+    }
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,278 @@
+#include "runtime/engine/chunk_work.hpp"
+
+#include <cstring>
+
+namespace flowrun {
+namespace {
+
+// Where in its pages a buffer should start for a direct transfer. Kernels need aligned elements.
+int64_t skew_for(int64_t page_offset, DType dtype) {
+  return page_offset % bytes_of(dtype, 1) == 0 ? page_offset : 0;
+}
+
+Bytes span_of(u8* data, Range bytes) { return {data, static_cast<size_t>(bytes.size())}; }
+
+}  // namespace
+
+Range ChunkWork::bytes_in(size_t instance, Range elements) const {
+  const DType dtype = value_of(instance).dtype;
+  return elements.empty() ? Range{}
+                          : Range{bytes_of(dtype, elements.begin), bytes_of(dtype, elements.end)};
+}
+
+u8* ChunkWork::host_buffer(const Slot& slot, size_t instance) const {
+  const Value& value = value_of(instance);
+  const Range bytes = bytes_in(instance, slot.ranges.instances[instance]);
+  const bool direct = value.source && value.source->is_slow() && !bytes.empty();
+  return slot.host + segment_.instances[instance].host_offset +
+         (direct ? skew_for(value.source->page_offset(bytes.begin), value.dtype) : 0);
+}
+
+void ChunkWork::note(const Slot& slot, Stage stage, double begin, double end,
+                     bool on_worker) const {
+  on_worker ? context_.meters.add_work(stage, end - begin)
+            : context_.meters.add_span(stage, begin, end);
+  if (context_.trace != nullptr) context_.trace->add(stage, slot.row, slot.sequence, begin, end);
+}
+
+Done ChunkWork::timed(const Slot& slot, Stage stage, Done done) const {
+  return [this, &slot, stage, done = std::move(done), begin = now()](std::exception_ptr error) {
+    note(slot, stage, begin, now(), false);
+    done(std::move(error));
+  };
+}
+
+void ChunkWork::mark(Slot& slot, Slot::Mark which) const {
+  if (on_gpu_ && (!segment_.mapped || which == Slot::downloaded))
+    slot.lane->record(*slot.marks[which]);
+}
+
+void ChunkWork::point_buffers(Slot& slot) const {
+  slot.buffers = residents_;
+  for (size_t k = 0; k < segment_.instances.size(); ++k) {
+    const Instance& instance = segment_.instances[k];
+    if (instance.resident) continue;
+    const Value& value = value_of(k);
+    const Range range = slot.ranges.instances[k];
+    if (range.size() > instance.capacity)
+      throw Error{"a chunk outgrew its buffer; this is a bug in flowrun"};
+    u8* data = nullptr;
+    if (instance.offset >= 0) {
+      data = slot.device + instance.offset;
+    } else if (instance.host_offset >= 0) {
+      data = host_buffer(slot, k);
+    } else if (const std::optional<Exposed> array = value.source->exposed()) {
+      data = array->data + bytes_in(k, range).begin;
+    }
+    slot.buffers[k] = {data, range.begin, range.end,
+                       slot.lengths[value.length].count * value.frame_size};
+  }
+}
+
+void ChunkWork::read(Slot& slot, const Later& later) {
+  point_buffers(slot);
+  for (size_t k = 0; k < segment_.instances.size(); ++k) {
+    const Value& value = value_of(k);
+    const Range bytes = bytes_in(k, slot.ranges.instances[k]);
+    if (!value.source || bytes.empty()) continue;
+    if (value.external && !value.store) {
+      context_.meters.bytes_read += bytes.size();
+      context_.meters.add_bytes(Stage::read, bytes.size());
+    }
+    context_.meters.add_bytes(Stage::compute, value.external ? bytes.size() : 0);
+    if (segment_.instances[k].route != Route::buffered) continue;
+    const Bytes to = span_of(host_buffer(slot, k), bytes);
+    if (value.source->is_slow()) {
+      value.source->read_later(*context_.disk, bytes.begin, to, timed(slot, Stage::read, later()));
+    } else {
+      const double begin = now();
+      value.source->read(bytes.begin, to);
+      note(slot, Stage::read, begin, now(), true);
+    }
+  }
+}
+
+std::vector<ChunkWork::Piece> ChunkWork::upload(Slot& slot) {
+  std::vector<Piece> pieces;
+  if (!on_gpu_) return pieces;
+  mark(slot, Slot::started);
+  for (int k = 0; k < std::ssize(segment_.instances); ++k) {
+    const Instance& instance = segment_.instances[k];
+    const Value& value = value_of(k);
+    const Range bytes = bytes_in(k, slot.ranges.instances[k]);
+    if (!value.source || bytes.empty() || instance.offset < 0) continue;
+    context_.meters.add_bytes(Stage::upload, bytes.size());
+    if (instance.route == Route::staged) {
+      const int64_t size = context_.staging->piece_bytes();
+      for (int64_t at = bytes.begin; at < bytes.end; at += size)
+        pieces.push_back({&slot, k, {at, std::min(at + size, bytes.end)}});
+    } else if (instance.route == Route::buffered) {
+      slot.lane->copy(slot.buffers[k].data, host_buffer(slot, k), bytes.size());
+    } else if (const std::optional<Exposed> array = value.source->exposed()) {
+      slot.lane->copy(slot.buffers[k].data, array->data + bytes.begin, bytes.size());
+    }
+  }
+  return pieces;
+}
+
+// The thread's time outside the read is spent enqueueing the copy or waiting for the bus.
+void ChunkWork::stage(const Piece& piece) {
+  const Slot& slot = *piece.slot;
+  const int64_t first = bytes_in(piece.instance, slot.ranges.instances[piece.instance]).begin;
+  const double begin = now();
+  double reading = 0;
+  context_.staging->upload(*slot.lane,
+                           slot.buffers[piece.instance].data + (piece.bytes.begin - first),
+                           piece.bytes.size(), [&](Bytes to) {
+                             reading = -now();
+                             value_of(piece.instance).source->read(piece.bytes.begin, to);
+                             reading += now();
+                           });
+  context_.meters.add_work(Stage::read, reading);
+  context_.meters.add_work(Stage::upload, now() - begin - reading);
+}
+
+void ChunkWork::launch_steps(Slot& slot) {
+  Status* statuses = nullptr;
+  if (segment_.status_offset >= 0) {
+    u8* memory = slot.device + segment_.status_offset;
+    const auto size = static_cast<int64_t>(segment_.instances.size() * sizeof(Status));
+    on_gpu_ ? slot.lane->zero(memory, size) : static_cast<void>(std::memset(memory, 0, size));
+    statuses = reinterpret_cast<Status*>(memory);
+    const Range before{std::max<int64_t>(0, slot.ticks.begin - segment_.ticks), slot.ticks.begin};
+    segment_.infer(context_.graph, before, slot.lengths, slot.earlier);
+  }
+  slot.inputs.clear();
+  for (const Instance& instance : segment_.instances) {
+    for (const int input : instance.inputs) slot.inputs.push_back(slot.buffers[input]);
+  }
+  std::span<const Buffer> inputs = slot.inputs;
+  for (size_t k = segment_.instances.size(); k-- > 0;) {
+    const Instance& instance = segment_.instances[k];
+    const std::span<const Buffer> own = inputs.last(instance.inputs.size());
+    inputs = inputs.first(inputs.size() - own.size());
+    if (!kernels_[k] || slot.ranges.instances[k].empty()) continue;
+    const int measured = value_of(k).step->measured;
+    const Launch launch{own,
+                        slot.buffers[k],
+                        measured < 0 ? 0 : slot.lengths[measured].count,
+                        statuses != nullptr ? slot.earlier.instances[k].end : 0,
+                        slot.device + instance.work_offset,
+                        statuses != nullptr ? statuses + k : nullptr,
+                        nullptr};
+    on_gpu_ ? slot.lane->launch(kernels_[k], launch) : kernels_[k](launch);
+  }
+}
+
+void ChunkWork::download(Slot& slot) {
+  slot.results.clear();
+  for (size_t d = 0; d < segment_.drains.size(); ++d) {
+    const Drain& drain = segment_.drains[d];
+    const Sink& sink = *context_.graph.outputs[drain.output].sink;
+    const Range bytes = bytes_in(drain.instance, slot.ranges.drains[d]);
+    const int64_t first = bytes_in(drain.instance, slot.ranges.instances[drain.instance]).begin;
+    u8* from = slot.buffers[drain.instance].data + (bytes.empty() ? 0 : bytes.begin - first);
+    u8* to = from;
+    if (drain.route == Route::buffered) {
+      to = slot.host + drain.host_offset + (sink.needs().disk ? sink.page_offset(bytes.begin) : 0);
+    } else if (const std::optional<Exposed> array = sink.exposed();
+               array && drain.route == Route::copied) {
+      to = array->data + bytes.begin;
+    }
+    slot.results.push_back(span_of(to, bytes));
+    if (to == from || bytes.empty()) continue;
+    on_gpu_ ? slot.lane->copy(to, from, bytes.size())
+            : static_cast<void>(std::memcpy(to, from, bytes.size()));
+    if (on_gpu_) context_.meters.add_bytes(Stage::download, bytes.size());
+  }
+  if (segment_.status_host_offset >= 0) {
+    slot.lane->copy(slot.host + segment_.status_host_offset, slot.device + segment_.status_offset,
+                    static_cast<int64_t>(segment_.instances.size() * sizeof(Status)));
+  }
+}
+
+void ChunkWork::compute(Slot& slot) {
+  slot.since = now();
+  mark(slot, Slot::uploaded);
+  launch_steps(slot);
+  mark(slot, Slot::computed);
+  download(slot);
+  mark(slot, Slot::downloaded);
+  if (!on_gpu_) note(slot, Stage::compute, slot.since, now(), true);
+}
+
+void ChunkWork::meter_gpu(const Slot& slot) {
+  if (segment_.mapped) return note(slot, Stage::compute, slot.since, now(), false);
+  // Event times are single floats, so only the first is taken from the distant origin.
+  std::array<double, 4> times{origin_time_ + slot.marks[0]->seconds_since(*origin_)};
+  for (size_t k = 1; k < times.size(); ++k)
+    times[k] = times[k - 1] + slot.marks[k]->seconds_since(*slot.marks[k - 1]);
+  if (std::ranges::count(segment_.instances, Route::staged, &Instance::route) == 0) {
+    note(slot, Stage::upload, times[Slot::started], times[Slot::uploaded], false);
+  } else if (context_.trace != nullptr) {
+    context_.trace->add(Stage::upload, slot.row, slot.sequence, times[Slot::started],
+                        times[Slot::uploaded]);
+  }
+  note(slot, Stage::compute, times[Slot::uploaded], times[Slot::computed], false);
+  note(slot, Stage::download, times[Slot::computed], times[Slot::downloaded], false);
+}
+
+void ChunkWork::check_statuses(Slot& slot) {
+  if (segment_.status_offset < 0) return;
+  const auto* statuses = reinterpret_cast<const Status*>(
+      on_gpu_ ? slot.host + segment_.status_host_offset : slot.device + segment_.status_offset);
+  for (size_t k = segment_.instances.size(); k-- > 0;) {
+    if (statuses[k].overflow != 0) {
+      throw Error{
+          fmt::format("integer overflow in {}: a result doesn't fit in int64; compute it in floats",
+                      context_.graph.label(value_of(k).nodes))};
+    }
+    if (segment_.instances[k].counts_clips)
+      context_.meters.clipped += static_cast<int64_t>(statuses[k].clipped);
+  }
+  for (size_t d = 0; d < segment_.drains.size(); ++d) {
+    const int k = segment_.drains[d].instance;
+    const Value& value = value_of(k);
+    if (value.step && value.step->variable)
+      slot.results[d] = slot.results[d].first(bytes_of(value.dtype, statuses[k].produced));
+  }
+}
+
+void ChunkWork::put(const Slot& slot, size_t d) {
+  const Drain& drain = segment_.drains[d];
+  const Output& output = context_.graph.outputs[drain.output];
+  const double begin = now();
+  output.sink->put(bytes_in(drain.instance, slot.ranges.drains[d]).begin, slot.results[d]);
+  note(slot, Stage::write, begin, now(), !output.sink->needs().order);
+}
+
+void ChunkWork::write(Slot& slot, const Later& later) {
+  if (on_gpu_) meter_gpu(slot);
+  check_statuses(slot);
+  for (size_t d = 0; d < segment_.drains.size(); ++d) {
+    const Drain& drain = segment_.drains[d];
+    const Output& output = context_.graph.outputs[drain.output];
+    const Sink::Needs needs = output.sink->needs();
+    if (!output.store) {
+      context_.meters.bytes_written += std::ssize(slot.results[d]);
+      context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
+    }
+    if (needs.order || drain.route == Route::copied || slot.results[d].empty()) continue;
+    if (needs.disk) {
+      output.sink->put_later(*context_.disk, bytes_in(drain.instance, slot.ranges.drains[d]).begin,
+                             slot.results[d], timed(slot, Stage::write, later()));
+    } else {
+      put(slot, d);
+    }
+  }
+}
+
+void ChunkWork::write_in_order(Slot& slot) {
+  for (size_t d = 0; d < segment_.drains.size(); ++d) {
+    if (context_.graph.outputs[segment_.drains[d].output].sink->needs().order &&
+        !slot.results[d].empty())
+      put(slot, d);
+  }
+}
+
+}  // namespace flowrun

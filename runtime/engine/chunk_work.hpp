@@ -1,0 +1,68 @@
+#pragma once
+
+#include "runtime/engine/context.hpp"
+#include "runtime/engine/slot.hpp"
+
+namespace flowrun {
+
+// A segment's memory and kernels, and what each stage does to a chunk. It knows nothing of the flow
+// graph that calls it. `Later` gives a Done for each part of a stage that ends on another thread.
+class ChunkWork {
+ public:
+  using Later = std::function<Done()>;
+
+  // A part of a source's range that fits one staging piece.
+  struct Piece {
+    Slot* slot;
+    int instance;
+    Range bytes;
+  };
+
+  ChunkWork(Context& context, const Segment& segment, int first_row);
+
+  std::span<Slot> slots() { return slots_; }
+  bool has_ordered_sinks() const { return ordered_; }
+  bool has_blocking_sinks() const { return blocking_; }
+
+  void read(Slot& slot, const Later& later);
+  // Enqueues the copies of what `read` fetched, and lists the pieces that are still to be staged.
+  std::vector<Piece> upload(Slot& slot);
+  void stage(const Piece& piece);
+  // On a GPU this only enqueues, the download included, and the slot's last mark tells the end.
+  void compute(Slot& slot);
+  void write(Slot& slot, const Later& later);
+  void write_in_order(Slot& slot);
+
+ private:
+  const Value& value_of(size_t instance) const {
+    return context_.graph.values[segment_.instances[instance].value];
+  }
+  Range bytes_in(size_t instance, Range elements) const;
+  u8* host_buffer(const Slot& slot, size_t instance) const;
+  void prepare_kernels();
+  void load_residents();
+  void point_buffers(Slot& slot) const;
+  void launch_steps(Slot& slot);
+  void download(Slot& slot);
+  void mark(Slot& slot, Slot::Mark which) const;
+  void meter_gpu(const Slot& slot);
+  void check_statuses(Slot& slot);
+  void put(const Slot& slot, size_t drain);
+  void note(const Slot& slot, Stage stage, double begin, double end, bool on_worker) const;
+  Done timed(const Slot& slot, Stage stage, Done done) const;
+
+  Context& context_;
+  const Segment& segment_;
+  bool on_gpu_;
+  bool ordered_ = false;
+  bool blocking_ = false;
+  Memory device_memory_;
+  Memory host_memory_;
+  std::vector<Kernel> kernels_;
+  std::vector<Buffer> residents_;
+  std::unique_ptr<Event> origin_;
+  double origin_time_ = 0;
+  std::vector<Slot> slots_;  // last, so that their lanes drain before anything is freed
+};
+
+}  // namespace flowrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "runtime/device/device.hpp"
+#include "runtime/io/endpoints.hpp"
+
+namespace flowrun {
+
+// One thread that polls a GPU's events, which is faster than the driver's callbacks and, unlike
+// them, still answers after a fault.
+class Completion {
+ public:
+  Completion() : thread_{[this](const std::stop_token& stop) { poll(stop); }} {}
+
+  // The event must have been recorded.
+  void watch(Event& event, Done done);
+
+ private:
+  struct Watch {
+    Event* event;
+    Done done;
+  };
+
+  void poll(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::vector<Watch> new_;
+  std::jthread thread_;
+};
+
+}  // namespace flowrun

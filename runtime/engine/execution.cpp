@@ -1,0 +1,180 @@
+#include "runtime/engine/execution.hpp"
+
+#include <tbb/task_arena.h>
+
+#include <deque>
+
+#include "runtime/engine/pass.hpp"
+#include "runtime/plan/layout.hpp"
+
+namespace flowrun {
+namespace {
+
+class Execution {
+ public:
+  Execution(const Plan& plan, const Settings& settings, const std::string& scratch_folder,
+            const Oversight& oversight)
+      : plan_{plan},
+        graph_{plan.graph},
+        oversight_{oversight},
+        failure_{oversight.cancel},
+        meters_{tbb::this_task_arena::max_concurrency()},
+        admission_{graph_, failure_, settings.latency},
+        context_{graph_, settings, failure_, meters_, oversight.trace},
+        store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host)} {
+    for (const Value& value : graph_.values) {
+      if (value.store) value.store->place_in({store_memory_, scratch_folder});
+    }
+    for (const Segment& segment : plan.segments) gates_.emplace_back(graph_, segment);
+  }
+
+  void run(Accelerator* gpu, Report& report) {
+    const Stopping stopping = [this] { return failure_.stopping(); };
+    for (const Output& output : graph_.outputs) output.sink->open(stopping);
+    start_services(gpu);
+    report.streaming_seconds += run_passes();
+    refuse_to_replace_with_nothing();
+    for (const Output& output : graph_.outputs) output.sink->sync();
+    failure_.rethrow();
+    for (const Output& output : graph_.outputs) output.sink->commit();
+
+    meters_.add_to(report);
+    for (const Gate& gate : gates_) report.chunks += gate.chunks();
+    report.passes = std::max(report.passes, plan_.passes());
+    report.peak_device_bytes = std::max(report.peak_device_bytes, plan_.sizing.peak.device);
+    report.peak_host_bytes =
+        std::max(report.peak_host_bytes, plan_.sizing.peak.host + store_memory_->peak());
+  }
+
+ private:
+  void start_services(Accelerator* gpu) {
+    const bool slow_source = std::ranges::any_of(
+        graph_.values, [](const Value& v) { return v.source && v.source->is_slow(); });
+    const bool slow_sink =
+        std::ranges::any_of(graph_.outputs, [](const Output& o) { return o.sink->needs().disk; });
+    if (slow_source || slow_sink)
+      context_.disk = std::make_unique<Disk>(context_.settings.io_uring);
+    if (!plan_.uses(Place::cuda)) return;
+    context_.gpu = gpu;
+    context_.staging = std::make_unique<Staging>(*gpu, plan_.sizing.staging);
+    context_.completion = std::make_unique<Completion>();
+  }
+
+  double run_passes() {
+    std::vector<std::jthread> helpers;
+    helpers.emplace_back([this](const std::stop_token& stop) { watch(stop); });
+    // Until its readers have started, nothing would hold a pipe back.
+    const auto start_pipes = [&] {
+      for (size_t k = helpers.size() - 1; k < graph_.inflows.size(); ++k) {
+        helpers.emplace_back(
+            [this, k](const std::stop_token& stop) { pump(graph_.inflows[k], stop); });
+      }
+    };
+    double seconds = 0;
+    for (int pass = 0; pass < plan_.passes(); ++pass) {
+      std::vector<Gate*> gates;
+      for (Gate& gate : gates_) {
+        if (gate.segment().level.pass == pass) gates.push_back(&gate);
+      }
+      seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
+    }
+    return seconds;
+  }
+
+  // Copies a pipe into its store whenever that has room.
+  void pump(const Inflow& inflow, const std::stop_token& stop) {
+    const Stopping stopping = [&] { return stop.stop_requested() || failure_.stopping(); };
+    std::vector<u8> bytes(256 * KiB);
+    try {
+      while (inflow.store->await_room(stop) && !stopping()) {
+        const double begin = now();
+        const size_t count = inflow.feed->read(bytes, stopping);
+        meters_.add_span(Stage::read, begin, now());
+        if (count == 0) {
+          inflow.store->close();
+          break;
+        }
+        meters_.bytes_read += static_cast<int64_t>(count);
+        meters_.add_bytes(Stage::read, static_cast<int64_t>(count));
+        inflow.store->append({bytes.data(), count});
+        admission_.review();
+      }
+    } catch (...) {
+      if (!stopping()) failure_.set(std::current_exception());
+    }
+    admission_.review();
+  }
+
+  // Lets time and cancellation take effect, and reports progress.
+  void watch(const std::stop_token& stop) {
+    constexpr double kProgressSeconds = 0.1;
+    const std::chrono::duration<double> interval{
+        std::clamp(context_.settings.latency / 4, 0.001, 0.025)};
+    std::mutex mutex;
+    std::condition_variable_any sleeper;
+    std::unique_lock lock{mutex};
+    for (double reported = started_;
+         !sleeper.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });) {
+      admission_.review();
+      if (!oversight_.progress || now() - reported < kProgressSeconds) continue;
+      reported = now();
+      failure_.attempt([&] { oversight_.progress(progress()); });
+    }
+  }
+
+  Progress progress() {
+    std::vector<Extent> lengths;
+    graph_.lengths.measure(lengths);
+    double done = 0;
+    double total = 0;
+    admission_.inspect([&] {
+      for (const Gate& gate : gates_) {
+        const int64_t ticks = gate.segment().ticks_to_cover(graph_, [&](int length) {
+          return lengths[length].final ? lengths[length].count : graph_.lengths.guess(length);
+        });
+        const double weight = bytes_per_tick(graph_, gate.segment()).widest;
+        total += weight * static_cast<double>(ticks);
+        done += weight * static_cast<double>(std::min(ticks, gate.next_tick()));
+      }
+    });
+    const bool known = total > 0 && std::ranges::all_of(graph_.inflows, [](const Inflow& in) {
+                         return in.store->extent().final;
+                       });
+    return {now() - started_, std::max<int64_t>(meters_.bytes_read, meters_.bytes_written),
+            known ? std::optional{done / total} : std::nullopt};
+  }
+
+  // A pipe is most often empty because the command before it failed.
+  void refuse_to_replace_with_nothing() const {
+    for (const Inflow& inflow : graph_.inflows) {
+      const Extent delivered = inflow.store->extent();
+      if (delivered.count > 0 || !delivered.final) continue;
+      for (const Output& output : graph_.outputs) {
+        if (output.sink->replaces().empty()) continue;
+        throw InputError{
+            fmt::format("the input pipe was empty: it delivered nothing, so '{}' was left as it is",
+                        output.sink->replaces())};
+      }
+    }
+  }
+
+  const Plan& plan_;
+  const Graph& graph_;
+  const Oversight& oversight_;
+  double started_ = now();
+  Failure failure_;
+  Meters meters_;
+  std::deque<Gate> gates_;
+  Admission admission_;
+  Context context_;
+  std::shared_ptr<Budget> store_memory_;
+};
+
+}  // namespace
+
+void execute(const Plan& plan, const Settings& settings, Accelerator* gpu,
+             const std::string& scratch_folder, const Oversight& oversight, Report& report) {
+  Execution{plan, settings, scratch_folder, oversight}.run(gpu, report);
+}
+
+}  // namespace flowrun

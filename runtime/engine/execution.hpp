@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+#include <flowrun/report.hpp>
+#include <functional>
+
+#include "runtime/device/device.hpp"
+#include "runtime/engine/meters.hpp"
+#include "runtime/plan/planner.hpp"
+
+namespace flowrun {
+
+// How a caller follows and stops a run.
+struct Oversight {
+  const std::atomic<bool>* cancel = nullptr;
+  std::function<void(const Progress&)> progress{};  // called from another thread
+  Trace* trace = nullptr;
+};
+
+// Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.
+// `gpu` is needed only if the plan uses one.
+void execute(const Plan& plan, const Settings& settings, Accelerator* gpu,
+             const std::string& scratch_folder, const Oversight& oversight, Report& report);
+
+}  // namespace flowrun

@@ -1,0 +1,201 @@
+// The flow graph of one segment:
+//
+//   tickets → limiter → admit → read → upload → (stage pieces) → compute → write → in order →
+//   retire
+//                ↑______________________________________________________________________________|
+//
+// A stage that ends on the thread that began it calls the next stage itself, so a CPU chunk stays
+// in one core's cache. One that ends on a disk or a GPU re-enters through its node's gateway.
+#include "runtime/engine/pass.hpp"
+
+#include <tbb/flow_graph.h>
+
+#include <list>
+
+#include "runtime/engine/chunk_work.hpp"
+
+namespace flowrun {
+namespace {
+
+namespace flow = tbb::flow;
+
+class Pipeline {
+ public:
+  Pipeline(flow::graph& graph, Context& context, Admission& admission, Gate& gate, int first_row)
+      : context_{context},
+        admission_{admission},
+        gate_{gate},
+        work_{context, gate.segment(), first_row},
+        tickets_{graph, [this](tbb::flow_control& control) { return next_ticket(control); }},
+        limiter_{graph, static_cast<size_t>(gate.segment().slots)},
+        admit_{graph, flow::unlimited, [this](Slot*, auto&) { admit(); }},
+        read_{graph, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }},
+        upload_{graph, flow::unlimited, [this](Slot* slot) { upload(*slot); }},
+        stage_{graph, flow::unlimited, [this](const ChunkWork::Piece& piece) { stage(piece); }},
+        compute_{graph, flow::unlimited, [this](Slot* slot, auto&) { compute(*slot); }},
+        write_{graph, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }},
+        sequencer_{graph, [](Slot* slot) { return static_cast<size_t>(slot->sequence); }},
+        write_in_order_{graph, flow::serial, [this](Slot* slot, auto&) { write_in_order(*slot); }},
+        retire_{graph, flow::unlimited, [this](Slot* slot) { retire(*slot); }} {
+    flow::make_edge(tickets_, limiter_);
+    flow::make_edge(limiter_, admit_);
+    flow::make_edge(admit_, read_);
+    flow::make_edge(read_, upload_);
+    flow::make_edge(compute_, write_);
+    if (work_.has_ordered_sinks()) {
+      flow::make_edge(write_, sequencer_);
+      flow::make_edge(sequencer_, write_in_order_);
+      flow::make_edge(write_in_order_, retire_);
+    } else {
+      flow::make_edge(write_, retire_);
+    }
+    if (work_.has_blocking_sinks()) writer_.emplace(1);
+    gate.start(work_.slots());
+  }
+
+  Admission::Entry entry() {
+    return {&gate_, [gateway = &admit_.gateway()](Slot* slot) {
+              if (slot != nullptr) gateway->try_put(slot);
+              gateway->release_wait();
+            }};
+  }
+
+  void activate() { tickets_.activate(); }
+
+ private:
+  // Not lightweight, which would run a body on the disk's or the GPU's completion thread.
+  using AsyncNode = flow::async_node<Slot*, Slot*, flow::queueing>;
+
+  Slot* next_ticket(tbb::flow_control& control) {
+    if (gate_.exhausted()) control.stop();
+    return nullptr;
+  }
+
+  // The Done for one part of `node`'s stage.
+  Done part_of(AsyncNode& node, Slot& slot) {
+    ++slot.pending;
+    node.gateway().reserve_wait();
+    return [this, &node, &slot](const std::exception_ptr& error) {
+      if (error) context_.failure.set(error);
+      if (slot.arrive()) node.gateway().try_put(&slot);
+      node.gateway().release_wait();
+    };
+  }
+
+  // Runs a stage, and says whether all of it has already ended.
+  template <class Work>
+  bool ends_here(AsyncNode& node, Slot& slot, Work work) {
+    slot.pending = 1;
+    const auto later = [&] { return part_of(node, slot); };
+    context_.failure.attempt([&] { work(std::ref(later)); });
+    return slot.arrive();
+  }
+
+  void admit() {
+    admit_.gateway().reserve_wait();
+    Slot* slot = admission_.request(gate_);
+    if (slot == nullptr) return;
+    admit_.gateway().release_wait();
+    read(*slot);
+  }
+
+  void read(Slot& slot) {
+    if (ends_here(read_, slot, [&](const ChunkWork::Later& later) { work_.read(slot, later); }))
+      upload(slot);
+  }
+
+  void upload(Slot& slot) {
+    std::vector<ChunkWork::Piece> pieces;
+    context_.failure.attempt([&] { pieces = work_.upload(slot); });
+    if (pieces.empty()) return compute(slot);
+    slot.pending = static_cast<int>(pieces.size());
+    for (const ChunkWork::Piece& piece : pieces) stage_.try_put(piece);
+  }
+
+  void stage(const ChunkWork::Piece& piece) {
+    context_.failure.attempt([&] { work_.stage(piece); });
+    if (piece.slot->arrive()) compute(*piece.slot);
+  }
+
+  void compute(Slot& slot) {
+    const auto launch = [&](const ChunkWork::Later& later) {
+      work_.compute(slot);
+      if (slot.lane) context_.completion->watch(*slot.marks[Slot::downloaded], later());
+    };
+    if (ends_here(compute_, slot, launch)) write(slot);
+  }
+
+  void write(Slot& slot) {
+    if (!ends_here(write_, slot, [&](const ChunkWork::Later& later) { work_.write(slot, later); }))
+      return;
+    work_.has_ordered_sinks() ? static_cast<void>(sequencer_.try_put(&slot)) : retire(slot);
+  }
+
+  void write_in_order(Slot& slot) {
+    const auto put = [this, &slot] {
+      context_.failure.attempt([&] { work_.write_in_order(slot); });
+    };
+    if (!writer_) {
+      put();
+      retire_.try_put(&slot);
+      return;
+    }
+    slot.pending = 0;
+    writer_->post([put, done = part_of(write_in_order_, slot)] {
+      put();
+      done(nullptr);
+    });
+  }
+
+  void retire(Slot& slot) {
+    admission_.retire(gate_, slot);
+    limiter_.decrementer().try_put(1);
+  }
+
+  Context& context_;
+  Admission& admission_;
+  Gate& gate_;
+  ChunkWork work_;
+  flow::input_node<Slot*> tickets_;
+  flow::limiter_node<Slot*, int> limiter_;
+  AsyncNode admit_;
+  AsyncNode read_;
+  flow::function_node<Slot*> upload_;
+  flow::function_node<ChunkWork::Piece> stage_;
+  AsyncNode compute_;
+  AsyncNode write_;
+  flow::sequencer_node<Slot*> sequencer_;
+  AsyncNode write_in_order_;
+  flow::function_node<Slot*> retire_;
+  std::optional<BlockingWorkers> writer_;
+};
+
+}  // namespace
+
+double run_pass(Context& context, Admission& admission, std::span<Gate* const> gates, bool last,
+                const std::function<void()>& ready) {
+  flow::graph graph;
+  std::list<Pipeline> pipelines;
+  std::vector<Admission::Entry> entries;
+  int row = 0;
+  for (Gate* gate : gates) {
+    entries.push_back(pipelines.emplace_back(graph, context, admission, *gate, row).entry());
+    row += gate->segment().slots;
+  }
+  ready();
+  const double begin = now();
+  admission.begin_pass(std::move(entries), last);
+  for (Pipeline& pipeline : pipelines) pipeline.activate();
+  graph.wait_for_all();
+  const double seconds = now() - begin;
+  admission.begin_pass({}, false);
+  context.failure.rethrow();
+  // A flow graph that loses a message still returns normally.
+  for (const Gate* gate : gates) {
+    if (!gate->exhausted() || gate->in_flight() > 0)
+      throw Error{"chunks were lost; this is a bug in flowrun"};
+  }
+  return seconds;
+}
+
+}  // namespace flowrun

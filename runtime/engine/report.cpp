@@ -1,0 +1,68 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <flowrun/report.hpp>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+namespace {
+
+double rate_of(int64_t bytes, double seconds) {
+  return seconds > 0 ? static_cast<double>(bytes) / seconds : 0;
+}
+
+}  // namespace
+
+const std::string& Report::bottleneck() const {
+  return std::ranges::max_element(stages, {}, &StageReport::busy_seconds)->name;
+}
+
+// It holds only numbers and our own words, so nothing needs escaping.
+std::string Report::json() const {
+  std::string stage_lines;
+  for (const StageReport& stage : stages) {
+    stage_lines += fmt::format(
+        R"({}    "{}": {{"busy_seconds": {:.9f}, "bytes": {}, "bytes_per_second": {:.0f}}})",
+        stage_lines.empty() ? "" : ",\n", stage.name, stage.busy_seconds, stage.bytes,
+        rate_of(stage.bytes, stage.busy_seconds));
+  }
+  return fmt::format(R"({{
+  "device": "{}",
+  "passes": {},
+  "chunks": {},
+  "bytes_read": {},
+  "bytes_written": {},
+  "peak_device_bytes": {},
+  "peak_host_bytes": {},
+  "clipped": {},
+  "seconds": {:.6f},
+  "streaming_seconds": {:.6f},
+  "stages": {{
+{}
+  }},
+  "bottleneck": "{}"
+}}
+)",
+                     device, passes, chunks, bytes_read, bytes_written, peak_device_bytes,
+                     peak_host_bytes, clipped, seconds, streaming_seconds, stage_lines,
+                     bottleneck());
+}
+
+std::string Report::summary() const {
+  std::string text =
+      fmt::format("done in {:.2f} s on {}: read {}, wrote {}, streamed at {}\nbusy:", seconds,
+                  device, size_text(bytes_read), size_text(bytes_written),
+                  rate_text(rate_of(std::max(bytes_read, bytes_written), streaming_seconds)));
+  for (const StageReport& stage : stages) {
+    if (stage.bytes == 0 && stage.busy_seconds == 0) continue;
+    text +=
+        fmt::format(" {} {:.0f}%,", stage.name,
+                    std::min(100.0, 100 * stage.busy_seconds / std::max(streaming_seconds, 1e-9)));
+  }
+  text += fmt::format(" so the bottleneck is {}\n", bottleneck());
+  if (clipped > 0) text += fmt::format("{} value{} clipped\n", clipped, clipped == 1 ? "" : "s");
+  return text;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,137 @@
+#include "runtime/engine/session.hpp"
+
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/task_arena.h>
+
+#include <future>
+
+#include "runtime/io/output_file.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kUnlimited = int64_t{1} << 56;
+
+int threads_for(const Settings& settings) {
+  return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
+}
+
+// Without `threads`, the job shares the caller's arena.
+void with_threads(const Settings& settings, const std::function<void()>& work) {
+  if (!settings.threads) return work();
+  std::optional<tbb::global_control> more_than_cores;
+  if (*settings.threads > tbb::info::default_concurrency()) {
+    more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, *settings.threads);
+  }
+  tbb::task_arena{*settings.threads}.execute(work);
+}
+
+std::string scratch_folder(const Settings& settings, const Opened& opened) {
+  if (!settings.scratch.empty()) return settings.scratch;
+  for (const auto& written : opened.written_paths) {
+    const std::filesystem::path path = written.first;
+    std::error_code absent;
+    if (path != "-" && !std::filesystem::is_other(path, absent)) return path.parent_path();
+  }
+  const char* temporary = std::getenv("TMPDIR");
+  return temporary != nullptr ? temporary : "/tmp";
+}
+
+void note_devices(const Plan& plan, const Settings& settings, std::set<std::string>& devices) {
+  for (const Segment& segment : plan.segments) {
+    const bool computes = std::ranges::any_of(segment.instances, [&](const Instance& i) {
+      return plan.graph.values[i.value].step != nullptr;
+    });
+    if (computes)
+      devices.insert(segment.place == Place::cpu ? "cpu" : fmt::format("cuda:{}", settings.gpu));
+  }
+}
+
+}  // namespace
+
+Accelerator& Session::open_gpu(int ordinal) {
+  std::unique_ptr<Accelerator>& gpu = gpus_[ordinal];
+  if (gpu) return *gpu;
+  std::string absence;
+  const int count = platform_.count(absence);
+  if (ordinal >= count) {
+    throw InputError{fmt::format(
+        "there is no device cuda:{}: {}", ordinal,
+        count == 0 ? absence
+                   : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
+  }
+  return *(gpu = platform_.open(ordinal));
+}
+
+Plan Session::make_plan(Planner& planner, const Settings& settings) {
+  std::string absence;
+  const auto chosen = [&] {
+    return planner.needs_cuda() || (planner.prefers_cuda() && platform_.count(absence) > 0)
+               ? Place::cuda
+               : Place::cpu;
+  };
+  const Place place = settings.place ? *settings.place : chosen();
+  Footprint limits{settings.device_memory.value_or(kUnlimited),
+                   settings.host_memory ? *settings.host_memory : available_host_memory() / 2};
+  Plan plan = planner.plan(place, limits);
+  if (!plan.uses(Place::cuda) && settings.place != Place::cuda) return plan;
+
+  const std::future<void> libraries = std::async(std::launch::async, [&] {
+    for (const Value& value : plan.graph.values) {
+      if (value.step && value.place == Place::cuda) value.step->preload();
+    }
+  });
+  const int64_t free = open_gpu(settings.gpu).free_memory();
+  libraries.wait();  // what failed there fails again, with its message, when the kernel is made
+  limits.device = std::min(limits.device, free - free / 10);
+  return plan.sizing.peak.device <= limits.device ? std::move(plan) : planner.plan(place, limits);
+}
+
+// All of the runs of `each` are checked before the first, since one's output may be another's
+// input.
+void Session::check_together(std::span<const Job> jobs) const {
+  Opened all{};
+  for (const Job& job : jobs) {
+    const Planner planner{job, registry_, 1};
+    std::ranges::copy(planner.opened().read_paths, std::back_inserter(all.read_paths));
+    std::ranges::copy_if(planner.opened().written_paths, std::back_inserter(all.written_paths),
+                         [](const auto& written) { return written.first != "-"; });
+  }
+  check_paths(all);
+}
+
+Plan Session::plan(const JobSource& source) {
+  const std::vector<Job> jobs = load_jobs(source);
+  if (jobs.size() > 1) check_together(jobs);
+  Planner planner{jobs[0], registry_, threads_for(jobs[0].settings)};
+  return make_plan(planner, jobs[0].settings);
+}
+
+Report Session::run(const JobSource& source, const Oversight& oversight) {
+  const double begin = now();
+  const std::vector<Job> jobs = load_jobs(source);
+  if (jobs.size() > 1) check_together(jobs);
+  Report report;
+  std::set<std::string> devices;
+  for (const Job& job : jobs) {
+    with_threads(job.settings, [&] {
+      Planner planner{job, registry_, threads_for(job.settings),
+                      [&] { return oversight.cancel != nullptr && *oversight.cancel; }};
+      Opened files{{}, {}, planner.opened().read_paths, planner.opened().written_paths};
+      files.read_paths.push_back(source.name);
+      for (const std::string& path : other_outputs)
+        files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
+      check_paths(files);
+      const Plan plan = make_plan(planner, job.settings);
+      note_devices(plan, job.settings, devices);
+      execute(plan, job.settings, gpus_[job.settings.gpu].get(),
+              scratch_folder(job.settings, planner.opened()), oversight, report);
+    });
+  }
+  report.device = devices.empty() ? "cpu" : fmt::format("{}", fmt::join(devices, ","));
+  report.seconds = now() - begin;
+  return report;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "runtime/device/device.hpp"
+#include "runtime/io/endpoints.hpp"
+#include "runtime/plan/segment.hpp"
+
+namespace flowrun {
+
+// The room for one chunk in flight, and that chunk's state. Messages in the graph point to it.
+struct Slot {
+  enum Mark : std::uint8_t { started, uploaded, computed, downloaded };
+
+  int row = 0;  // in the trace
+  u8* device = nullptr;
+  u8* host = nullptr;
+  std::array<std::unique_ptr<Event>, 4> marks;
+  std::unique_ptr<Lane> lane;
+
+  // Set on admission.
+  bool busy = false;
+  int64_t sequence = 0;
+  Range ticks;
+  ChunkRanges ranges;
+  std::vector<Extent> lengths;
+
+  std::vector<Buffer> buffers;  // of each instance
+  std::vector<Buffer> inputs;   // of each step in turn
+  std::vector<Bytes> results;   // of each drain
+  ChunkRanges earlier;          // of the chunk before, if clips are counted
+  double since = 0;             // when the stage that it waits in began
+
+  // Counts the parts of a stage that are still running. Whoever ends the last one moves on.
+  std::atomic<int> pending = 0;
+  bool arrive() { return --pending == 0; }
+};
+
+}  // namespace flowrun

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "runtime/device/device.hpp"
+#include "runtime/io/endpoints.hpp"
+#include "runtime/plan/sizing.hpp"
+
+namespace flowrun {
+
+// Small pinned pieces, two for each thread. A piece is uploaded by the thread that filled it, while
+// it is still in that core's cache.
+class Staging {
+ public:
+  Staging(Accelerator& gpu, StagingPlan plan);
+
+  int64_t piece_bytes() const { return piece_bytes_; }
+
+  // Has `fill` write at most one piece, and enqueues its copy to `to`.
+  void upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill);
+
+ private:
+  struct alignas(64) Station {
+    std::mutex mutex;
+    std::array<std::unique_ptr<Event>, StagingPlan::kPiecesPerThread> copied;
+    size_t turn = 0;
+  };
+
+  int64_t piece_bytes_;
+  Memory memory_;
+  std::vector<Station> stations_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,257 @@
+#include "runtime/expr/cpu_loops.hpp"
+
+#include <cstring>
+#include <stdexcept>
+#include <type_traits>
+
+#include "runtime/expr/codec.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/expr/cpu_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace flowrun::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// clang-format off
+template <class T> constexpr bool kAll = true;
+template <class T> constexpr bool kFloats = std::is_floating_point_v<T>;
+template <class T> constexpr bool kNumbers = sizeof(T) > 1;
+template <class T> constexpr bool kBits = !kFloats<T>;
+template <class T> constexpr bool kIntegers = kBits<T> && kNumbers<T>;
+template <class T> constexpr bool kUnsigned = std::is_same_v<T, u64>;
+template <class T> constexpr bool kDouble = std::is_same_v<T, f64>;
+// clang-format on
+
+template <class Result, class Element>
+HWY_INLINE bool fill(void* out, int count, Element element) {
+  auto* results = static_cast<Result*>(out);
+#pragma GCC ivdep
+#pragma GCC unroll 2
+  for (int k = 0; k < count; ++k) results[k] = element(k);
+  return false;
+}
+
+template <class T>
+HWY_INLINE T item(const void* values, int k) {
+  return static_cast<const T*>(values)[k];
+}
+
+#define FLOWRUN_CALL_1(function, T) function(item<T>(a, k))
+#define FLOWRUN_CALL_2(function, T) function(item<T>(a, k), item<T>(b, k))
+#define FLOWRUN_DEFINE_LOOP(name, types, operands, cost)                                           \
+  template <class T>                                                                               \
+  bool name##_loop(void* out, const void* a, [[maybe_unused]] const void* b, const void*,          \
+                   int count) {                                                                    \
+    const auto element = [=](int k) HWY_ATTR { return FLOWRUN_CALL_##operands(scalar::name, T); }; \
+    return fill<decltype(element(0))>(out, count, element);                                        \
+  }
+FLOWRUN_SIMPLE_OPS(FLOWRUN_DEFINE_LOOP)
+
+#undef FLOWRUN_SLEEF_F32
+#undef FLOWRUN_SLEEF_F64
+#if HWY_TARGET == HWY_AVX3
+#define FLOWRUN_SLEEF_F32(name, bound) Sleef_finz_##name##f16_##bound##avx512f
+#define FLOWRUN_SLEEF_F64(name, bound) Sleef_finz_##name##d8_##bound##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define FLOWRUN_SLEEF_F32(name, bound) Sleef_finz_##name##f8_##bound##avx2
+#define FLOWRUN_SLEEF_F64(name, bound) Sleef_finz_##name##d4_##bound##avx2
+#endif
+
+#ifdef FLOWRUN_SLEEF_F32
+template <class T>
+using Vector = hn::Vec<hn::ScalableTag<T>>;
+using Floats = decltype(Vector<f32>::raw);
+using Doubles = decltype(Vector<f64>::raw);
+
+template <class T, class Function>
+HWY_INLINE void each_vector(T* out, const T* a, const T* b, int count, Function function) {
+  const hn::ScalableTag<T> d;
+  constexpr int kLanes = hn::MaxLanes(d);
+  int k = 0;
+  for (; k + kLanes <= count; k += kLanes) {
+    hn::StoreU(Vector<T>{function(hn::LoadU(d, a + k).raw, hn::LoadU(d, b + k).raw)}, d, out + k);
+  }
+  if (k == count) return;
+  T first[kLanes]{};
+  T second[kLanes]{};
+  std::memcpy(first, a + k, (count - k) * sizeof(T));
+  std::memcpy(second, b + k, (count - k) * sizeof(T));
+  hn::StoreU(Vector<T>{function(hn::LoadU(d, first).raw, hn::LoadU(d, second).raw)}, d, first);
+  std::memcpy(out + k, first, (count - k) * sizeof(T));
+}
+
+// sleef.h declares these only when the whole file targets their instruction set. The `finz`
+// variants give a lane the same result whatever its neighbours hold.
+#define FLOWRUN_OPERANDS_1(a, b) a
+#define FLOWRUN_OPERANDS_2(a, b) a, b
+#define FLOWRUN_DEFINE_SLEEF_LOOP(name, bound, operands, cost)                                   \
+  extern "C" Floats FLOWRUN_SLEEF_F32(name, bound)(FLOWRUN_OPERANDS_##operands(Floats, Floats)); \
+  extern "C" Doubles FLOWRUN_SLEEF_F64(name,                                                     \
+                                       bound)(FLOWRUN_OPERANDS_##operands(Doubles, Doubles));    \
+  template <class T>                                                                             \
+  bool name##_loop(void* out, const void* a, const void* b, const void*, int count) {            \
+    each_vector(static_cast<T*>(out), static_cast<const T*>(a),                                  \
+                static_cast<const T*>((operands) == 2 ? b : a), count,                           \
+                [](auto x, [[maybe_unused]] auto y) HWY_ATTR {                                   \
+                  if constexpr (kDouble<T>) {                                                    \
+                    return FLOWRUN_SLEEF_F64(name, bound)(FLOWRUN_OPERANDS_##operands(x, y));    \
+                  } else {                                                                       \
+                    return FLOWRUN_SLEEF_F32(name, bound)(FLOWRUN_OPERANDS_##operands(x, y));    \
+                  }                                                                              \
+                });                                                                              \
+    return false;                                                                                \
+  }
+FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_DEFINE_SLEEF_LOOP)
+#else
+FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_DEFINE_LOOP)
+#endif
+
+template <i64 (*kFunction)(i64, i64, u64&)>
+bool checked_loop(void* out, const void* a, const void* b, const void*, int count) {
+  u64 overflow = 0;
+  fill<i64>(out, count,
+            [&](int k) HWY_ATTR { return kFunction(item<i64>(a, k), item<i64>(b, k), overflow); });
+  return overflow != 0;
+}
+
+template <class T>
+bool where_loop(void* out, const void* test, const void* a, const void* b, int count) {
+  return fill<T>(out, count, [=](int k) HWY_ATTR {
+    return scalar::where(item<b8>(test, k), item<T>(a, k), item<T>(b, k));
+  });
+}
+
+template <class From, class To>
+bool cast_loop(void* out, const void* a, const void*, const void*, int count) {
+  return fill<To>(out, count, [=](int k) HWY_ATTR { return static_cast<To>(item<From>(a, k)); });
+}
+
+template <class T>
+Loop loop_on(Op op, Reg result) {
+  constexpr Loop kCasts[]{nullptr,           cast_loop<T, i32>, cast_loop<T, i64>,
+                          cast_loop<T, u64>, cast_loop<T, f32>, cast_loop<T, f64>};
+  if (op == Op::cast) return kCasts[static_cast<int>(result)];
+  if (op == Op::where) return where_loop<T>;
+#define FLOWRUN_PICK(name, types, ...)         \
+  if constexpr (types<T>) {                    \
+    if (op == Op::name) return name##_loop<T>; \
+  }
+#define FLOWRUN_PICK_FLOAT(name, ...) FLOWRUN_PICK(name, kFloats)
+#define FLOWRUN_PICK_CHECKED(name, ...) \
+  if (op == Op::name) return checked_loop<scalar::name>;
+  FLOWRUN_SIMPLE_OPS(FLOWRUN_PICK)
+  FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_PICK_FLOAT)
+  FLOWRUN_CHECKED_OPS(FLOWRUN_PICK_CHECKED)
+  throw std::logic_error{"no such operator for this type"};
+}
+
+Loop pick_loop(Op op, Reg operands, Reg result) {
+  constexpr Loop (*kByType[])(Op, Reg){loop_on<b8>,  loop_on<i32>, loop_on<i64>,
+                                       loop_on<u64>, loop_on<f32>, loop_on<f64>};
+  return kByType[static_cast<int>(operands)](op, result);
+}
+
+template <class Stored>
+void unpack(i32* out, const u8* data, i64 first, int count) {
+  constexpr int kPerByte = 8 / Stored::kBits;
+  int k = 0;
+  for (; k < count && (first + k) % kPerByte != 0; ++k) {
+    out[k] = codec::load<Stored, false>(data, first + k);
+  }
+  const u8* bytes = data + (first + k) / kPerByte;
+  const i64 whole = (count - k) / kPerByte;
+#pragma GCC ivdep
+  for (i64 byte = 0; byte < whole; ++byte) {
+    for (int place = 0; place < kPerByte; ++place) {
+      out[k + byte * kPerByte + place] = Stored::unpack(bytes[byte], place);
+    }
+  }
+  for (k += whole * kPerByte; k < count; ++k) out[k] = codec::load<Stored, false>(data, first + k);
+}
+
+// The common strides get loops of their own, which the compiler turns into shuffles.
+template <class Stored, bool kSwapped>
+void gather(void* out, const u8* data, i64 first, i64 stride, const i64* table, int count) {
+  using Value = typename Stored::Value;
+  const auto at = [=](i64 k) HWY_ATTR { return codec::load<Stored, kSwapped>(data, first + k); };
+  if (table != nullptr) {
+    fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(table[k]); });
+  } else if (stride == 0) {
+    fill<Value>(out, count, [value = at(0)](i64) HWY_ATTR { return value; });
+  } else if (stride == 1) {
+    if constexpr (codec::IsPacked<Stored>) {
+      unpack<Stored>(static_cast<i32*>(out), data, first, count);
+    } else {
+      fill<Value>(out, count, at);
+    }
+  } else if (stride == 2 && !kSwapped && !codec::IsPacked<Stored>) {
+    fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(2 * k); });
+  } else {
+    fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(stride * k); });
+  }
+}
+
+template <class T>
+void count_loop(void* out, const u8*, i64 first, i64 stride, const i64* table, int count) {
+  if (table != nullptr) {
+    fill<T>(out, count, [=](int k) HWY_ATTR { return static_cast<T>(first + table[k]); });
+  } else {
+    fill<T>(out, count, [=](T k) HWY_ATTR { return T(first) + T(stride) * k; });
+  }
+}
+
+template <class Stored>
+void scatter(u8* out, const void* first, const void* second, int count) {
+  using Value = typename Stored::Value;
+  if (second == nullptr) {
+#pragma GCC ivdep
+    for (int k = 0; k < count; ++k) codec::store<Stored>(out, k, item<Value>(first, k));
+    return;
+  }
+#pragma GCC ivdep
+  for (int k = 0; k < count; ++k) {
+    codec::store<Stored>(out, 2 * i64{k}, item<Value>(first, k));
+    codec::store<Stored>(out, 2 * i64{k} + 1, item<Value>(second, k));
+  }
+}
+
+Gather pick_gather(Codec stored, bool swapped) {
+#define FLOWRUN_GATHERS(name, reg) \
+  {gather<codec::name, false>, gather<codec::name, (sizeof(codec::name::Raw) > 1)>},
+  constexpr Gather kGathers[][2]{FLOWRUN_CODECS(FLOWRUN_GATHERS)};
+  return kGathers[static_cast<int>(stored)][swapped ? 1 : 0];
+}
+
+Gather pick_count(Reg type) { return type == Reg::i32 ? count_loop<i32> : count_loop<i64>; }
+
+Scatter pick_scatter(Codec stored) {
+#define FLOWRUN_SCATTERS(name, reg) scatter<codec::name>,
+  constexpr Scatter kScatters[]{FLOWRUN_CODECS(FLOWRUN_SCATTERS)};
+  return kScatters[static_cast<int>(stored)];
+}
+
+}  // namespace flowrun::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flowrun {
+
+HWY_EXPORT(pick_loop);
+HWY_EXPORT(pick_gather);
+HWY_EXPORT(pick_count);
+HWY_EXPORT(pick_scatter);
+
+Loop cpu_loop(Op op, Reg operands, Reg result) {
+  return HWY_DYNAMIC_DISPATCH(pick_loop)(op, operands, result);
+}
+Gather cpu_gather(Codec codec, bool swapped) {
+  return HWY_DYNAMIC_DISPATCH(pick_gather)(codec, swapped);
+}
+Gather cpu_count(Reg type) { return HWY_DYNAMIC_DISPATCH(pick_count)(type); }
+Scatter cpu_scatter(Codec codec) { return HWY_DYNAMIC_DISPATCH(pick_scatter)(codec); }
+
+}  // namespace flowrun
+#endif

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "runtime/base/buffer.hpp"
+#include "runtime/expr/expr.hpp"
+
+namespace flowrun {
+
+// The vectorised loops that the CPU runs over a tile, chosen for the processor at hand.
+
+// Returns whether an integer overflowed.
+using Loop = bool (*)(void* out, const void* a, const void* b, const void* c, int count);
+Loop cpu_loop(Op op, Reg operands, Reg result);
+
+// Fetches the scalars at first + k * stride or, given a table, at first + table[k].
+using Gather = void (*)(void* out, const u8* data, i64 first, i64 stride, const i64* table,
+                        int count);
+Gather cpu_gather(Codec codec, bool swapped);
+Gather cpu_count(Reg type);  // gives the positions themselves
+
+// Encodes one part, or interleaves two.
+using Scatter = void (*)(u8* out, const void* first, const void* second, int count);
+Scatter cpu_scatter(Codec codec);
+
+}  // namespace flowrun

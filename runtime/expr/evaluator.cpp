@@ -1,0 +1,160 @@
+#include "runtime/expr/evaluator.hpp"
+
+#include <cstring>
+
+namespace flowrun {
+
+CpuProgram::Runs CpuProgram::runs_of(const Access& access, int parts) {
+  constexpr int64_t kShortestRun = 64;
+  Runs runs;
+  size_t axis = access.axes.size() - 1;
+  while (axis > 0 && runs.period * access.axes[axis].size < kShortestRun) {
+    runs.period *= access.axes[axis--].size;
+  }
+  if (axis > 0) runs.length = runs.period * access.axes[axis].size;
+  runs.stride = access.axes[axis].stride;
+  const Access inner{{access.axes.begin() + static_cast<int>(axis), access.axes.end()}};
+  runs.table_span = inner.reach();
+  for (int64_t k = 0; runs.period > 1 && k < runs.period + kTile; ++k) {
+    runs.table.push_back(inner.at(k) * parts);
+  }
+  return runs;
+}
+
+CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
+  for (const auto& [node, args, input] : program.instructions) {
+    Instruction instruction{.node = node, .input = input};
+    std::ranges::copy(args, instruction.args);
+    if (!args.empty()) {
+      instruction.loop = cpu_loop(node->op, node->args.back()->type, node->type);
+      instruction.invariant =
+          std::ranges::all_of(args, [&](int arg) { return instructions_[arg].invariant; });
+    } else if (node->op == Op::constant) {
+      instruction.invariant = true;
+    } else {
+      const Load& from = node->load;
+      instruction.gather = node->op == Op::index ? cpu_count(node->type)
+                                                 : cpu_gather(codec_of(from.dtype), from.swapped);
+      const Runs& runs = instruction.runs = runs_of(node->access, parts_of(from.dtype));
+      instruction.invariant = node->access.axes.size() == 1 && runs.stride == 0;
+      instruction.in_place = node->op == Op::load && from.dtype == dtype_of(node->type) &&
+                             node->type != Reg::b8 && !from.swapped && runs.period == 1 &&
+                             runs.stride == 1;
+    }
+    instructions_.push_back(std::move(instruction));
+  }
+  assign_tiles(program);
+}
+
+// A tile is used again once its last reader has run.
+void CpuProgram::assign_tiles(const Program& program) {
+  std::vector<int> readers(instructions_.size());
+  for (const auto& instruction : program.instructions) {
+    for (const int arg : instruction.args) ++readers[arg];
+  }
+  for (const int result : results_) ++readers[result];
+  std::vector<int> free;
+  for (size_t k = 0; k < instructions_.size(); ++k) {
+    if (free.empty() || instructions_[k].invariant) free.push_back(tiles_++);
+    instructions_[k].tile = free.back();
+    free.pop_back();
+    for (const int arg : program.instructions[k].args) {
+      const Instruction& operand = instructions_[arg];
+      if (--readers[arg] == 0 && !operand.invariant) free.push_back(operand.tile);
+    }
+  }
+}
+
+Evaluator::Evaluator(const CpuProgram& program, std::span<const Buffer> inputs)
+    : program_{program},
+      inputs_{inputs},
+      tiles_{std::make_unique_for_overwrite<Tile[]>(program.tiles_)},
+      values_(program.instructions_.size()) {}
+
+const void* Evaluator::in_place(const CpuProgram::Instruction& leaf, int64_t first,
+                                int64_t count) const {
+  if (!leaf.in_place || first % leaf.runs.length + count > leaf.runs.length) return nullptr;
+  const Buffer& in = inputs_[leaf.input];
+  const int64_t at = leaf.node->access.at(first);
+  if (at < in.begin || at + count > in.end) return nullptr;
+  return in.data + (at - in.begin) * size_of(leaf.node->type);
+}
+
+void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int count,
+                      u8* out) const {
+  const ExprNode& node = *leaf.node.get();
+  const CpuProgram::Runs& runs = leaf.runs;
+  const Buffer in = leaf.input < 0 ? Buffer{} : inputs_[leaf.input];
+  const int64_t parts = parts_of(node.load.dtype);
+  const int64_t width = size_of(node.type);
+  const auto scalar_at = [&](int64_t element) {
+    return (element - in.begin) * parts + node.load.part;
+  };
+  const auto held = [&](int64_t element) { return element >= in.begin && element < in.end; };
+
+  for (int64_t at = first, end = first + count; at < end;) {
+    const int64_t size = std::min(end - at, runs.length - at % runs.length);
+    const int64_t phase = at % runs.period;
+    const int64_t base = node.access.at(at - phase);
+    const int64_t last = base + (phase + size - 1) / runs.period * runs.stride;
+    u8* to = out + (at - first) * width;
+    if (leaf.input < 0 || !node.load.guarded ||
+        (held(std::min(base, last) + runs.table_span.begin) &&
+         held(std::max(base, last) + runs.table_span.end - 1))) {
+      leaf.gather(to, in.data, scalar_at(base), runs.stride * parts,
+                  runs.table.empty() ? nullptr : &runs.table[phase], static_cast<int>(size));
+    } else {
+      std::memset(to, 0, size * width);
+      for (int64_t k = 0; k < size; ++k) {
+        const int64_t element = node.access.at(at + k);
+        if (held(element)) leaf.gather(to + k * width, in.data, scalar_at(element), 0, nullptr, 1);
+      }
+    }
+    at += size;
+  }
+}
+
+void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
+  const CpuProgram::Instruction& instruction = program_.instructions_[k];
+  const auto& [a, b, c] = instruction.args;
+  values_[k] = out;
+  if (instruction.loop != nullptr) {
+    overflowed_ |= instruction.loop(out, values_[a], values_[b], values_[c], count);
+  } else if (instruction.gather == nullptr) {
+    const ExprNode& constant = *instruction.node.get();
+    cpu_gather(codec_of(dtype_of(constant.type)), false)(
+        out, reinterpret_cast<const u8*>(&constant.bits), 0, 0, nullptr, count);
+  } else if (const void* data = in_place(instruction, first, count)) {
+    values_[k] = data;
+  } else {
+    fetch(instruction, first, count, out);
+  }
+}
+
+void Evaluator::run(int64_t first, int count) {
+  for (size_t k = 0; k < values_.size(); ++k) {
+    const CpuProgram::Instruction& instruction = program_.instructions_[k];
+    if (instruction.invariant && count <= invariants_filled_) continue;
+    execute(k, first, count, tiles_[instruction.tile].bytes);
+  }
+  invariants_filled_ = std::max(invariants_filled_, count);
+}
+
+const void* Evaluator::values(int64_t first, int64_t count, void* scratch) {
+  const CpuProgram::Instruction& last = program_.instructions_[program_.results_[0]];
+  if (const void* data = in_place(last, first, count)) return data;
+  store(first, count, dtype_of(last.node->type), static_cast<u8*>(scratch));
+  return scratch;
+}
+
+void Evaluator::store(int64_t first, int64_t count, DType dtype, u8* out) {
+  const Scatter scatter = cpu_scatter(codec_of(dtype));
+  const bool two_parts = is_complex(dtype);
+  for (int64_t done = 0; done < count; done += CpuProgram::kTile) {
+    const int size = static_cast<int>(std::min<int64_t>(CpuProgram::kTile, count - done));
+    run(first + done, size);
+    scatter(out + bytes_of(dtype, done), result(0), two_parts ? result(1) : nullptr, size);
+  }
+}
+
+}  // namespace flowrun

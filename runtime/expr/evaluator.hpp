@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/expr/cpu_loops.hpp"
+#include "runtime/expr/program.hpp"
+
+namespace flowrun {
+
+// A program made ready for the CPU, which runs it one instruction at a time over tiles that stay in
+// the first-level cache. It is immutable, so threads share it.
+class CpuProgram {
+ public:
+  static constexpr int kTile = 1024;
+
+  explicit CpuProgram(const Program& program);
+
+ private:
+  friend class Evaluator;
+
+  // A leaf's indices in runs that one call can fetch. Short inner axes are unrolled into `table`.
+  struct Runs {
+    int64_t length = kMaxElements * 4;
+    int64_t stride = 0;
+    int64_t period = 1;
+    std::vector<i64> table;
+    Reach table_span;
+  };
+
+  struct Instruction {
+    Expr node;
+    int args[3]{};
+    int input = -1;
+    int tile = 0;
+    bool invariant = false;  // the same for every index, so computed once
+    bool in_place = false;   // a load whose buffer may be used as it is
+    Loop loop = nullptr;
+    Gather gather = nullptr;
+    Runs runs{};
+  };
+
+  static Runs runs_of(const Access& access, int parts);
+  void assign_tiles(const Program& program);
+
+  std::vector<Instruction> instructions_;
+  std::vector<int> results_;
+  int tiles_ = 0;
+};
+
+// One thread's use of a CpuProgram on one chunk.
+class Evaluator {
+ public:
+  Evaluator(const CpuProgram& program, std::span<const Buffer> inputs);
+
+  // Computes at most kTile elements. The results last until the next call.
+  void run(int64_t first, int count);
+  const void* result(int k) const { return values_[program_.results_[k]]; }
+
+  // The first result for any number of elements, in `scratch` unless an input already holds it.
+  const void* values(int64_t first, int64_t count, void* scratch);
+
+  // Computes and encodes any number of elements.
+  void store(int64_t first, int64_t count, DType dtype, u8* out);
+
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  struct alignas(64) Tile {
+    u8 bytes[CpuProgram::kTile * 8 + 64];  // the extra line spreads tiles over the cache's sets
+  };
+
+  void execute(size_t k, int64_t first, int count, u8* out);
+  const void* in_place(const CpuProgram::Instruction& leaf, int64_t first, int64_t count) const;
+  void fetch(const CpuProgram::Instruction& leaf, int64_t first, int count, u8* out) const;
+
+  const CpuProgram& program_;
+  std::span<const Buffer> inputs_;
+  std::unique_ptr<Tile[]> tiles_;
+  std::vector<const void*> values_;
+  int invariants_filled_ = 0;
+  bool overflowed_ = false;
+};
+
+}  // namespace flowrun

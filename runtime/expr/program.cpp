@@ -1,0 +1,121 @@
+#include "runtime/expr/program.hpp"
+
+#include <functional>
+#include <map>
+#include <tuple>
+
+namespace flowrun {
+namespace {
+
+// Loads that move together and lie close share an input.
+int input_for(std::vector<Input>& inputs, int value, Reach reach) {
+  const int64_t slack = std::max<int64_t>(reach.in_period, 4096);
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    Reach& known = inputs[k].reach;
+    if (inputs[k].value == value && known.out_period == reach.out_period &&
+        known.in_period == reach.in_period && reach.begin <= known.end + slack &&
+        known.begin <= reach.end + slack) {
+      known.begin = std::min(known.begin, reach.begin);
+      known.end = std::max(known.end, reach.end);
+      return static_cast<int>(k);
+    }
+  }
+  inputs.push_back({value, reach});
+  return static_cast<int>(inputs.size()) - 1;
+}
+
+std::string position_text(const Access& access) {
+  std::string text = fmt::format("{}L", access.offset);
+  int64_t period = 1;
+  for (size_t k = access.axes.size(); k-- > 0;) {
+    const auto [size, stride] = access.axes[k];
+    if (stride != 0) {
+      const std::string wrap = k > 0 ? fmt::format(" % {}UL", size) : "";
+      text += fmt::format(" + i64(u64(i) / {}UL{}) * {}L", period, wrap, stride);
+    }
+    period *= size;
+  }
+  return text;
+}
+
+std::string load_text(const Program::Instruction& instruction) {
+  const Load& from = instruction.node->load;
+  const std::string at = "(" + position_text(instruction.node->access) + ")";
+  std::string text =
+      fmt::format("codec::load<codec::{0}, {1}>(in[{2}].data, ({3} - in[{2}].begin) * {4} + {5})",
+                  name_of(codec_of(from.dtype)), from.swapped, instruction.input, at,
+                  parts_of(from.dtype), from.part);
+  if (!from.guarded) return text;
+  return fmt::format("{0} >= in[{1}].begin && {0} < in[{1}].end ? {2} : 0", at, instruction.input,
+                     text);
+}
+
+std::string value_text(const Program::Instruction& instruction) {
+  const ExprNode& node = *instruction.node.get();
+  switch (node.op) {
+    case Op::constant:
+      return fmt::format("scalar::bit_cast<{}>(u{}({}UL))", name_of(node.type),
+                         8 * size_of(node.type), node.bits);
+    case Op::index:
+      return position_text(node.access);
+    case Op::load:
+      return load_text(instruction);
+    case Op::cast:
+      return fmt::format("v{}", instruction.args[0]);
+    default:
+      return fmt::format("scalar::{}(v{}{})", name_of(node.op), fmt::join(instruction.args, ", v"),
+                         is_checked(node.op) ? ", overflow" : "");
+  }
+}
+
+}  // namespace
+
+Program::Program(std::span<const Expr> roots) {
+  std::map<const ExprNode*, int> visited;
+  std::map<std::tuple<Op, Reg, std::vector<int>, std::uint64_t, Access, Load>, int> distinct;
+  const std::function<int(const Expr&)> emit = [&](const Expr& e) {
+    if (const auto found = visited.find(e.get()); found != visited.end()) return found->second;
+    Instruction instruction{e};
+    for (const Expr& arg : e->args) instruction.args.push_back(emit(arg));
+    const auto [entry, is_new] =
+        distinct.try_emplace({e->op, e->type, instruction.args, e->bits, e->access, e->load},
+                             static_cast<int>(instructions.size()));
+    if (is_new) {
+      if (e->op == Op::load)
+        instruction.input = input_for(inputs, e->load.value, e->access.reach());
+      instructions.push_back(std::move(instruction));
+    }
+    return visited[e.get()] = entry->second;
+  };
+  for (const Expr& root : roots) {
+    if (root) results.push_back(emit(root));
+  }
+}
+
+bool Program::can_overflow() const {
+  return std::ranges::any_of(instructions, [](const auto& x) { return is_checked(x.node->op); });
+}
+
+double Program::cost() const {
+  double total = 0;
+  for (const Instruction& instruction : instructions) {
+    total += cost_of(instruction.node->op) * (size_of(instruction.node->type) == 8 ? 2.5 : 1);
+  }
+  return total;
+}
+
+std::string Program::cuda_function() const {
+  std::string text = "FLOWRUN_INLINE void evaluate(const Buffer* in, i64 i, u64& overflow";
+  for (size_t k = 0; k < results.size(); ++k) {
+    text += fmt::format(", {}& r{}", name_of(type(static_cast<int>(k))), k);
+  }
+  text += ") {\n";
+  for (size_t k = 0; k < instructions.size(); ++k) {
+    text += fmt::format("  const {0} v{1} = {0}({2});\n", name_of(instructions[k].node->type), k,
+                        value_text(instructions[k]));
+  }
+  for (size_t k = 0; k < results.size(); ++k) text += fmt::format("  r{} = v{};\n", k, results[k]);
+  return text + "}\n";
+}
+
+}  // namespace flowrun

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#pragma GCC visibility push(default)
+namespace flowrun {
+
+struct StageReport {
+  std::string name;
+  // Work that CPU threads share counts as its time divided by the number of threads.
+  double busy_seconds = 0;
+  std::int64_t bytes = 0;
+};
+
+// What a finished run did. With `each`, it covers all the runs.
+struct Report {
+  std::string device;
+  int passes = 0;
+  std::int64_t chunks = 0;
+  std::int64_t bytes_read = 0;
+  std::int64_t bytes_written = 0;
+  std::int64_t peak_device_bytes = 0;
+  std::int64_t peak_host_bytes = 0;
+  std::int64_t clipped = 0;
+  double seconds = 0;
+  double streaming_seconds = 0;  // from the first read to the last result
+  std::array<StageReport, 5> stages{{{"read"}, {"upload"}, {"compute"}, {"download"}, {"write"}}};
+
+  const std::string& bottleneck() const;
+  std::string json() const;
+  std::string summary() const;
+};
+
+struct Progress {
+  double seconds = 0;
+  std::int64_t bytes = 0;          // read or, if that is more, written
+  std::optional<double> fraction;  // unknown while a pipe is being read
+};
+
+}  // namespace flowrun
+#pragma GCC visibility pop

@@ -1,0 +1,101 @@
+#include "runtime/io/disk.hpp"
+
+#include <liburing.h>
+
+#include <flowrun/errors.hpp>
+
+#include "runtime/device/host_memory.hpp"
+
+namespace flowrun {
+
+Disk::Disk(bool use_io_uring) : ring_{std::make_unique<io_uring>()} {
+  constexpr unsigned kEntries = 256;
+  constexpr int kThreads = 16;
+  io_uring_params offered{};
+  if (!use_io_uring || io_uring_queue_init_params(kEntries, ring_.get(), &offered) != 0) {
+    ring_.reset();
+  } else if ((offered.features & IORING_FEAT_FAST_POLL) == 0) {
+    io_uring_queue_exit(ring_.get());  // before Linux 5.7, it lacks plain reads or drops results
+    ring_.reset();
+  }
+  workers_ = std::make_unique<BlockingWorkers>(ring_ ? 1 : kThreads);
+  if (ring_) workers_->post([this] { reap(); });
+}
+
+Disk::~Disk() {
+  if (!ring_) return;
+  enqueue(nullptr);
+  workers_.reset();
+  io_uring_queue_exit(ring_.get());
+}
+
+void Disk::transfer(Direction direction, const std::shared_ptr<const DiskFile>& file,
+                    int64_t offset, Bytes bytes, const std::shared_ptr<DoneGroup>& group) {
+  const auto submit_range = [&](const File& through, int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; at += kLargestTransfer) {
+      const Bytes part = bytes.subspan(at - offset, std::min(kLargestTransfer, end - at));
+      submit({direction, {file, &through}, at, part, group});
+    }
+  };
+  const int64_t end = offset + std::ssize(bytes);
+  Range pages{round_up(offset, kPageBytes), round_down(end, kPageBytes)};
+  const bool aligned = (reinterpret_cast<int64_t>(bytes.data()) - offset) % kPageBytes == 0;
+  if (!file->direct || !aligned || pages.empty()) pages = {end, end};
+  submit_range(file->direct, pages.begin, pages.end);
+  submit_range(file->buffered, offset, pages.begin);
+  submit_range(file->buffered, pages.end, end);
+}
+
+void Disk::submit(Request request) {
+  if (ring_) return enqueue(new Request{std::move(request)});
+  workers_->post([request = std::move(request)]() mutable {
+    const std::shared_ptr<DoneGroup> group = std::move(request.group);
+    try {
+      if (request.direction == Direction::read) {
+        request.file->read_at(request.offset, request.bytes);
+      } else {
+        request.file->write_at(request.offset, request.bytes);
+      }
+    } catch (...) {
+      group->fail(std::current_exception());
+    }
+  });
+}
+
+// Takes ownership of the request. None tells the reaper to stop.
+void Disk::enqueue(Request* request) {
+  const std::scoped_lock lock{mutex_};
+  io_uring_sqe* entry = io_uring_get_sqe(ring_.get());
+  if (request == nullptr) {
+    io_uring_prep_nop(entry);
+  } else {
+    io_uring_prep_rw(request->direction == Direction::read ? IORING_OP_READ : IORING_OP_WRITE,
+                     entry, request->file->descriptor(), request->bytes.data(),
+                     request->bytes.size(), request->offset);
+  }
+  io_uring_sqe_set_data(entry, request);
+  // The kernel refuses only while it is short of memory or the reaper is behind.
+  while (io_uring_submit(ring_.get()) < 0) std::this_thread::yield();
+}
+
+void Disk::reap() {
+  for (;;) {
+    io_uring_cqe* completion = nullptr;
+    if (io_uring_wait_cqe(ring_.get(), &completion) != 0) continue;
+    std::unique_ptr<Request> request{static_cast<Request*>(io_uring_cqe_get_data(completion))};
+    const int result = completion->res;
+    io_uring_cqe_seen(ring_.get(), completion);
+    if (!request) return;
+    if (result <= 0 && result != -EINTR && result != -EAGAIN) {
+      const char* action = request->direction == Direction::read ? "read" : "write";
+      request->group->fail(
+          std::make_exception_ptr(IoError{failure_text(action, request->file->name(), -result)}));
+    } else if (const int moved = std::max(result, 0); moved < std::ssize(request->bytes)) {
+      request->offset += moved;
+      request->bytes = request->bytes.subspan(moved);
+      enqueue(request.release());
+    }
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,107 @@
+#include "runtime/io/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <climits>
+#include <flowrun/errors.hpp>
+#include <system_error>
+
+namespace flowrun {
+
+std::string failure_text(const char* action, const std::string& name, int error) {
+  const std::string reason =
+      error == 0 ? "it became shorter during the job" : std::generic_category().message(error);
+  return fmt::format("can't {} '{}': {}", action, name, reason);
+}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::open(const std::string& path, int flags) {
+  File file{::open(path.c_str(), flags | O_CLOEXEC), path};
+  if (!file) throw InputError{failure_text("open", path, errno)};
+  if (S_ISDIR(file.status().st_mode)) throw InputError{failure_text("open", path, EISDIR)};
+  return file;
+}
+
+File File::unnamed(const std::string& folder, mode_t mode, std::string name) {
+  return {::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode), std::move(name)};
+}
+
+struct stat File::status() const {
+  struct stat result{};
+  if (fstat(descriptor_, &result) != 0) fail("examine", errno);
+  return result;
+}
+
+int64_t File::size() const { return lseek(descriptor_, 0, SEEK_END); }
+
+File File::direct(int flags) const {
+  return {::open(link().c_str(), flags | O_DIRECT | O_CLOEXEC), name_};
+}
+
+void File::fail(const char* action, int error) const {
+  throw IoError{failure_text(action, name_, error)};
+}
+
+void File::read_at(int64_t offset, Bytes to) const {
+  while (!to.empty()) {
+    const ssize_t count = pread(descriptor_, to.data(), to.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) fail("read", count == 0 ? 0 : errno);
+    to = to.subspan(count);
+    offset += count;
+  }
+}
+
+void File::write_at(int64_t offset, ConstBytes from) const {
+  while (!from.empty()) {
+    const ssize_t count = pwrite(descriptor_, from.data(), from.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("write", errno);
+    from = from.subspan(count);
+    offset += count;
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write", errno);
+}
+
+void File::await(short events, const Stopping& stopping) const {
+  constexpr int kMilliseconds = 20;
+  pollfd request{descriptor_, events, 0};
+  while (poll(&request, 1, kMilliseconds) <= 0) {
+    if (stopping && stopping()) throw Cancelled{};
+  }
+}
+
+size_t File::read_some(Bytes to, const Stopping& stopping) const {
+  for (;;) {
+    await(POLLIN, stopping);
+    const ssize_t count = read(descriptor_, to.data(), to.size());
+    if (count >= 0) return count;
+    if (errno != EINTR && errno != EAGAIN) fail("read", errno);
+  }
+}
+
+void File::write(ConstBytes from, const Stopping& stopping) const {
+  while (!from.empty()) {
+    await(POLLOUT, stopping);
+    const ssize_t count = ::write(descriptor_, from.data(), from.size());
+    if (count < 0 && errno != EINTR && errno != EAGAIN) fail("write", errno);
+    from = from.subspan(std::max<ssize_t>(count, 0));
+  }
+}
+
+}  // namespace flowrun

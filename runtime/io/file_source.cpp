@@ -1,0 +1,98 @@
+#include "runtime/io/file_source.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "runtime/device/host_memory.hpp"
+
+namespace flowrun {
+namespace {
+
+// Linux calls every page cached in a file that we may not write, which selects buffered reads.
+bool is_cached(const File& file, int64_t offset) {
+  void* page = mmap(nullptr, kPageBytes, PROT_READ, MAP_SHARED, file.descriptor(),
+                    round_down(offset, kPageBytes));
+  if (page == MAP_FAILED) return true;
+  unsigned char state = 1;
+  mincore(page, kPageBytes, &state);
+  munmap(page, kPageBytes);
+  return (state & 1) != 0;
+}
+
+}  // namespace
+
+FileSource::FileSource(std::vector<Part> parts, IoMode mode) : parts_{std::move(parts)} {
+  constexpr size_t kMostKeptOpen = 32;
+  int64_t total = 0;
+  for (const Part& part : parts_) ends_.push_back(total += part.bytes);
+  // A chunk of many small files would hold too many of them open at once.
+  const bool large = total >= kLargeFile && total / std::ssize(parts_) >= MiB;
+  slow_ = (mode == IoMode::direct && (large || parts_.size() <= kMostKeptOpen)) ||
+          (large && !mostly_cached());
+  direct_ = slow_ && mode != IoMode::buffered;
+  for (size_t k = 0; k < std::min(parts_.size(), kMostKeptOpen); ++k) kept_open_.push_back(open(k));
+}
+
+bool FileSource::mostly_cached() const {
+  constexpr int kProbes = 16;
+  int cached = 0;
+  for (int probe = 0; probe < kProbes; ++probe) {
+    const int64_t offset = ends_.back() / (int64_t{2} * kProbes) * (2 * probe + 1);
+    const size_t k = part_at(offset);
+    const Part& part = parts_[k];
+    cached += is_cached(open(k)->buffered, part.offset + part.bytes - (ends_[k] - offset)) ? 1 : 0;
+  }
+  return 2 * cached > kProbes;
+}
+
+size_t FileSource::part_at(int64_t offset) const {
+  return std::ranges::upper_bound(ends_, offset) - ends_.begin();
+}
+
+std::shared_ptr<const DiskFile> FileSource::open(size_t part) const {
+  if (part < kept_open_.size()) return kept_open_[part];
+  auto file = std::make_shared<DiskFile>(DiskFile{File::open(parts_[part].path, O_RDONLY)});
+  if (direct_) file->direct = file->buffered.direct(O_RDONLY);
+  // Reading ahead of a ragged end would fetch what the direct reads fetch again.
+  if (file->direct) posix_fadvise(file->buffered.descriptor(), 0, 0, POSIX_FADV_RANDOM);
+  return file;
+}
+
+template <class Visit>
+void FileSource::each_piece(int64_t offset, Bytes bytes, Visit visit) const {
+  while (!bytes.empty()) {
+    const size_t k = part_at(offset);
+    const int64_t left = ends_.at(k) - offset;
+    const int64_t size = std::min(left, std::ssize(bytes));
+    visit(open(k), parts_[k].offset + parts_[k].bytes - left, bytes.first(size));
+    bytes = bytes.subspan(size);
+    offset += size;
+  }
+}
+
+void FileSource::read(int64_t offset, Bytes to) {
+  each_piece(offset, to,
+             [](const auto& file, int64_t at, Bytes piece) { file->buffered.read_at(at, piece); });
+}
+
+int64_t FileSource::page_offset(int64_t offset) const {
+  const size_t k = part_at(offset);
+  return (parts_[k].offset + parts_[k].bytes - (ends_[k] - offset)) % kPageBytes;
+}
+
+void FileSource::read_later(Disk& disk, int64_t offset, Bytes to, Done done) {
+  const auto group = std::make_shared<DoneGroup>(std::move(done));
+  try {
+    each_piece(offset, to, [&](const auto& file, int64_t at, Bytes piece) {
+      disk.transfer(Disk::Direction::read, file, at, piece, group);
+    });
+  } catch (...) {
+    group->fail(std::current_exception());
+  }
+}
+
+PipeFeed::PipeFeed(File file) : file_{std::move(file)} {
+  fcntl(file_.descriptor(), F_SETPIPE_SZ, int{MiB});  // fewer wake-ups, if it is allowed
+}
+
+}  // namespace flowrun

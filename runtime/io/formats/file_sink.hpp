@@ -1,0 +1,48 @@
+#pragma once
+
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+
+// What every format's sink does with its file.
+class FileSink : public Sink {
+ public:
+  explicit FileSink(OutputFile file) : file_{std::move(file)} {}
+
+  Needs needs() const override { return {.order = true, .own_thread = !file_.is_seekable()}; }
+  std::string replaces() const override { return file_.replaces(); }
+  void open(const Stopping& stopping) override { file_.open(stopping); }
+  void sync() override { file_.sync(); }
+  void commit() override { file_.commit(); }
+
+ protected:
+  OutputFile file_;
+};
+
+// The array's bytes after a header, written in any order where the file allows.
+class BinarySink final : public FileSink {
+ public:
+  // Makes the header for some frames. Its size is a multiple of `alignment`, whatever the frames.
+  using MakeHeader = std::function<std::string(int64_t frames, int64_t alignment)>;
+
+  BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header = {});
+
+  Needs needs() const override;
+  void open(const Stopping& stopping) override;
+  void put(int64_t offset, ConstBytes from) override;
+  int64_t page_offset(int64_t offset) const override;
+  void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;
+  void end(int64_t bytes) override { bytes_ = bytes; }
+  void sync() override;
+
+ private:
+  std::string header(int64_t frames) const;
+
+  ArrayInfo array_;
+  MakeHeader make_header_;
+  int64_t bytes_;
+  bool direct_;
+  int64_t start_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,64 @@
+#include "runtime/io/formats/format.hpp"
+
+#include <cctype>
+
+namespace flowrun {
+namespace {
+
+const std::vector<Format>& formats() {
+  static const std::vector<Format> kFormats{raw_format(), npy_format(), json_format(), csv_format(),
+                                            png_format()};
+  return kFormats;
+}
+
+}  // namespace
+
+NextBytes bytes_from_start(const File& file) {
+  return [&file, position = int64_t{0}](size_t count) mutable {
+    std::string bytes(count, '\0');
+    if (position + std::ssize(bytes) > file.size())
+      throw InputError{"it is truncated: it ends within its header"};
+    file.read_at(position, {reinterpret_cast<u8*>(bytes.data()), count});
+    position += std::ssize(bytes);
+    return bytes;
+  };
+}
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const Format& format : formats()) names.push_back(format.name);
+  return names;
+}
+
+const Format& format_named(std::string_view name) {
+  const auto found = std::ranges::find(formats(), name, &Format::name);
+  if (found != formats().end()) return *found;
+  throw InputError{fmt::format("there is no format '{}'{}", name, suggest(name, format_names()))};
+}
+
+const Format& format_of_path(const std::string& path) {
+  std::string extension = std::filesystem::path{path}.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(letter));
+  for (const Format& format : formats()) {
+    if (std::ranges::count(format.extensions, extension) > 0) return format;
+  }
+  throw InputError{fmt::format("the extension of '{}' names no format; set 'format' to one of {}",
+                               path, fmt::join(format_names(), ", "))};
+}
+
+std::string_view container_starting_with(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  static constexpr std::pair<std::string_view, std::string_view> kSignatures[]{
+      {"\x93NUMPY", ".npy"},        {"RIFF", "RIFF (.wav)"},
+      {"RF64", "RF64 (.wav)"},      {"\x89HDF\r\n", "HDF5"},
+      {"SIMPLE  =", "FITS"},        {"\x0c\0\0\0HEADER_START"sv, "SIGPROC"},
+      {"\x89PNG\r\n", "PNG"},       {"PK\3\4", "zip (.npz)"},
+      {"\x28\xb5\x2f\xfd", "zstd"}, {"\x1f\x8b\x08\x08", "gzip"},
+      {"\x1f\x8b\x08\0"sv, "gzip"}};
+  for (const auto& [signature, name] : kSignatures) {
+    if (bytes.starts_with(signature)) return name;
+  }
+  return "";
+}
+
+}  // namespace flowrun

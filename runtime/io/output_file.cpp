@@ -1,0 +1,137 @@
+#include "runtime/io/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <flowrun/errors.hpp>
+#include <random>
+#include <thread>
+
+namespace flowrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Follows a last link even if nothing is at its end yet.
+fs::path resolved(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int link = 0; link < kMostLinks && fs::is_symlink(path, error); ++link) {
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return fs::weakly_canonical(fs::absolute(path), error);
+}
+
+std::string draft_name_beside(const fs::path& target) {
+  std::random_device random;
+  return target.parent_path() / fmt::format(".flowrun-{:08x}{:08x}", random(), random());
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_{std::move(path)}, target_{path_} {
+  const auto refuse = [&](int error) { throw InputError{failure_text("write", path_, error)}; };
+  struct stat found{};
+  if (path_ == "-" || path_ == "/dev/stdout") {
+    kind_ = Kind::stream;
+    target_ = "-";
+    return;
+  }
+  if (stat(path_.c_str(), &found) == 0) {
+    if (S_ISDIR(found.st_mode)) refuse(EISDIR);
+    if (access(path_.c_str(), W_OK) != 0) refuse(errno);
+    if (!S_ISREG(found.st_mode)) {
+      const bool seekable = S_ISBLK(found.st_mode) || resolved(path_) == "/dev/null";
+      kind_ = seekable ? Kind::seekable_device : Kind::stream;
+      return;
+    }
+    old_ = found;
+  } else if (errno != ENOENT || path_.empty() || path_.ends_with('/')) {
+    refuse(errno);
+  }
+  target_ = resolved(path_);
+  if (access(target_.parent_path().c_str(), W_OK | X_OK) != 0) refuse(errno);
+}
+
+OutputFile::~OutputFile() {
+  if (!draft_name_.empty()) unlink(draft_name_.c_str());
+}
+
+void OutputFile::open(const Stopping& stopping) {
+  stopping_ = stopping;
+  file_ = std::make_shared<DiskFile>();
+  is_regular() ? open_draft() : open_in_place();
+}
+
+void OutputFile::open_draft() {
+  const mode_t mode = old_ ? 0600 : 0666;
+  File& file = file_->buffered = File::unnamed(target_.parent_path(), mode, path_);
+  if (file) return;
+  const std::string name = draft_name_beside(target_);
+  file = {::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode), path_};
+  if (!file) throw InputError{failure_text("write", path_, errno)};
+  draft_name_ = name;
+}
+
+// Pipes get a descriptor of their own that doesn't block, so a stuck reader can't hold up a stop.
+void OutputFile::open_in_place() {
+  File& file = file_->buffered;
+  if (target_ == "-") {
+    file = {dup(STDOUT_FILENO), "standard output"};
+    if (!S_ISFIFO(file.status().st_mode)) return;
+    File own{::open(file.link().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC), file.name()};
+    if (own) file = std::move(own);
+    fcntl(file.descriptor(), F_SETPIPE_SZ, 1 << 20);
+    return;
+  }
+  for (;;) {
+    const int descriptor = ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0 && (errno != ENXIO || !fs::is_fifo(path_))) {
+      throw InputError{failure_text("write", path_, errno)};
+    }
+    file = {descriptor, path_};
+    if (file) return;
+    if (stopping_ && stopping_()) throw Cancelled{};
+    std::this_thread::sleep_for(std::chrono::milliseconds{5});  // until the FIFO has a reader
+  }
+}
+
+void OutputFile::reserve(int64_t bytes) {
+  if (!is_regular() || fallocate(file_->buffered.descriptor(), 0, 0, bytes) == 0) return;
+  if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) file_->buffered.fail("write", errno);
+}
+
+void OutputFile::bypass_cache() { file_->direct = file_->buffered.direct(O_WRONLY); }
+
+void OutputFile::append(ConstBytes bytes) { file_->buffered.write(bytes, stopping_); }
+
+void OutputFile::sync() {
+  if (!is_regular()) return;
+  const File& file = file_->buffered;
+  if (old_) {
+    // Without the old group, its permissions would go to another.
+    const bool same_group = fchown(file.descriptor(), old_->st_uid, old_->st_gid) == 0 ||
+                            fchown(file.descriptor(), -1, old_->st_gid) == 0;
+    fchmod(file.descriptor(), old_->st_mode & (same_group ? 0777 : 0707));
+  }
+  file.sync();
+}
+
+void OutputFile::commit() {
+  if (!is_regular()) return file_.reset();
+  const File& file = file_->buffered;
+  if (draft_name_.empty()) {
+    const std::string name = draft_name_beside(target_);
+    if (linkat(AT_FDCWD, file.link().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      file.fail("create", errno);
+    }
+    draft_name_ = name;
+  }
+  if (rename(draft_name_.c_str(), target_.c_str()) != 0) file.fail("replace", errno);
+  draft_name_.clear();
+  const File folder{::open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC), path_};
+  if (folder) folder.sync();
+}
+
+}  // namespace flowrun

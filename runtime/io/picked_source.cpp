@@ -1,0 +1,41 @@
+#include "runtime/io/picked_source.hpp"
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+namespace flowrun {
+
+void PickedSource::read(int64_t offset, Bytes to) {
+  constexpr int64_t kGapWorthSkipping = 4096;
+  std::array<u8, 65536> nearby;
+  const auto [first, stride, period] = picks_();
+  const bool close = std::abs(stride) - item_bytes_ < kGapWorthSkipping;
+  while (!to.empty()) {
+    const int64_t within = offset % item_bytes_;
+    int64_t start = first + offset / item_bytes_ * stride;
+    int64_t items = within == 0 ? std::ssize(to) / item_bytes_ : 0;
+    if (period > 0) {
+      start -= round_down(start, period);
+      items = std::min(items, (period - start) / stride);
+    }
+    if (stride != item_bytes_)
+      items = close ? std::min(items, std::ssize(nearby) / std::abs(stride)) : 0;
+
+    const int64_t size =
+        items > 0 ? items * item_bytes_ : std::min(item_bytes_ - within, std::ssize(to));
+    if (items <= 1 || stride == item_bytes_) {
+      from_->read(start + within, to.first(size));
+    } else {
+      const int64_t lowest = std::min(start, start + (items - 1) * stride);
+      from_->read(lowest, Bytes{nearby}.first((items - 1) * std::abs(stride) + item_bytes_));
+      for (int64_t k = 0; k < items; ++k) {
+        std::memcpy(&to[k * item_bytes_], &nearby[start - lowest + k * stride], item_bytes_);
+      }
+    }
+    to = to.subspan(size);
+    offset += size;
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstring>
+#include <vector>
+
+#include "runtime/io/endpoints.hpp"
+
+namespace flowrun {
+
+// A small table that belongs to the job, such as a filter's taps.
+class TableSource final : public Source {
+ public:
+  explicit TableSource(std::vector<u8> bytes) : bytes_{std::move(bytes)} {}
+  void read(int64_t offset, Bytes to) override {
+    std::memcpy(to.data(), &bytes_[offset], to.size());
+  }
+
+ private:
+  std::vector<u8> bytes_;
+};
+
+}  // namespace flowrun

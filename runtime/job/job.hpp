@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/job/params.hpp"
+#include "runtime/job/settings.hpp"
+
+namespace flowrun {
+
+// A job with its params filled in. The ops check their own nodes when it is planned.
+struct Job {
+  std::filesystem::path folder;  // the job's own files are relative to this
+  std::vector<Item> nodes;
+  std::map<std::string, Number> constants;
+  Settings settings;
+  std::string each_pattern;  // no output may match it
+};
+
+// A job's text, and what the caller puts in place of its defaults.
+struct JobSource {
+  std::string text;
+  std::string name;
+  std::filesystem::path folder{};
+  Params params{};
+  std::map<std::string, std::string> settings{};
+
+  static JobSource from_file(const std::string& path);
+};
+
+const std::vector<Key>& job_keys();
+
+// One job, or one for each match of `each`.
+std::vector<Job> load_jobs(const JobSource& source);
+
+}  // namespace flowrun

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/device/step.hpp"
+#include "runtime/io/io_mode.hpp"
+#include "runtime/job/keys.hpp"
+
+namespace flowrun {
+
+enum class Transfer : std::uint8_t { automatic, pinned, pageable, mapped };
+
+// A job's `runtime` block. What is unset is left to the planner.
+struct Settings {
+  std::optional<Place> place;
+  int gpu = 0;
+  std::optional<int64_t> device_memory;
+  std::optional<int64_t> host_memory;
+  std::optional<int64_t> chunk;
+  std::optional<int> in_flight;
+  std::optional<int> threads;
+  Tuning tuning;
+  bool synchronous = false;
+  IoMode io = IoMode::automatic;
+  bool io_uring = true;
+  Transfer transfer = Transfer::automatic;
+  double latency = 0;
+  std::string scratch;
+};
+
+const std::vector<Key>& runtime_keys();
+std::span<const Key> tuning_keys();  // those that a node may also have
+
+Settings parse_settings(const Item& runtime);
+Tuning parse_tuning(const Args& args, Tuning fallback);
+
+}  // namespace flowrun

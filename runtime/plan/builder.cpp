@@ -1,0 +1,256 @@
+#include "runtime/plan/builder.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "runtime/base/text.hpp"
+#include "runtime/io/table_source.hpp"
+#include "runtime/plan/map_step.hpp"
+
+namespace flowrun {
+namespace {
+
+// The cost model takes a pipe to be long.
+constexpr int64_t kGuessedPipeBytes = 16 * GiB;
+
+class StoreSink final : public Sink {
+ public:
+  StoreSink(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay)
+      : store_{std::move(store)}, relay_{std::move(relay)} {}
+
+  Needs needs() const override { return {.order = true}; }
+  void put(int64_t, ConstBytes from) override { relay_->put(from, *store_); }
+  void end(int64_t) override {
+    relay_->end(*store_);
+    store_->close();
+  }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::shared_ptr<Relay> relay_;
+};
+
+Value source_value(std::shared_ptr<Source> source, const StreamType& type) {
+  return {.dtype = type.dtype,
+          .length = type.length,
+          .frame_size = elements(type.frame),
+          .source = std::move(source)};
+}
+
+Value store_value(const std::shared_ptr<Store>& store, const StreamType& type, Level level) {
+  Value value = source_value(store, type);
+  value.store = store;
+  value.level = level;
+  return value;
+}
+
+}  // namespace
+
+void Builder::move_to(const Site& site) {
+  site_ = site;
+  graph_.lengths.locate(graph_.nodes[site.node].at);
+}
+
+int Builder::add(Value value) {
+  if (const std::optional<int64_t> frames = lengths().known(value.length))
+    times(*frames, value.frame_size);
+  if (value.nodes.empty()) value.nodes = {site_.node};
+  value.level = std::max(value.level, lengths().level(value.length));
+  graph_.values.push_back(std::move(value));
+  return static_cast<int>(graph_.values.size()) - 1;
+}
+
+Stream Builder::stream_of(int value, Shape frame) const {
+  const Value& buffer = graph_.values[value];
+  const Number number =
+      Number::loaded({.value = value, .dtype = buffer.dtype, .swapped = buffer.swapped});
+  return {.value = number, .frame = std::move(frame), .length = buffer.length, .backing = value};
+}
+
+Stream Builder::stream_of(int value, const Stream& like) const {
+  Stream stream = like;
+  stream.value = stream_of(value, like.frame).value;
+  stream.value.precision = like.value.precision;
+  stream.backing = value;
+  stream.fused.clear();
+  return stream;
+}
+
+Stream Builder::source(std::shared_ptr<Source> from, const StreamType& type, bool swapped) {
+  Value value = source_value(std::move(from), type);
+  value.swapped = swapped;
+  value.external = true;
+  return stream_of(add(std::move(value)), type.frame);
+}
+
+Stream Builder::feed(std::shared_ptr<Feed> from, DType dtype, bool swapped,
+                     const Lengths::Rule& elements) {
+  const auto store = std::make_shared<Store>();
+  graph_.inflows.push_back({std::move(from), store});
+  const int length = lengths().derived(lengths().bytes_in(store, {}, kGuessedPipeBytes), elements);
+  Value value = store_value(store, {dtype, {}, length}, {});
+  value.swapped = swapped;
+  value.external = true;
+  return stream_of(add(std::move(value)), Shape{});
+}
+
+Stream Builder::table(std::span<const double> numbers, Reg type, const Shape& shape) {
+  std::vector<u8> bytes(numbers.size() * size_of(type));
+  for (size_t k = 0; k < numbers.size(); ++k) {
+    const auto narrow = static_cast<f32>(numbers[k]);
+    const void* number = type == Reg::f32 ? static_cast<const void*>(&narrow) : &numbers[k];
+    std::memcpy(&bytes[k * size_of(type)], number, size_of(type));
+  }
+  const auto source = std::make_shared<TableSource>(std::move(bytes));
+  Stream stream =
+      stream_of(add(source_value(source, {dtype_of(type), shape, lengths().fixed(1)})), shape);
+  stream.axis = StreamAxis::absent;
+  return stream;
+}
+
+Stream Builder::view(const Stream& in, const Access& view, int length, bool guarded) {
+  // A guard zeroes loads, not what is computed from them.
+  const bool can_fuse = !guarded || in.backing >= 0;
+  const auto parts =
+      can_fuse ? seen_through(std::array{in.value.re, in.value.im}, view, guarded) : std::nullopt;
+  if (!parts) return this->view(materialize(in), view, length, guarded);
+  Stream out{in.value.with_parts((*parts)[0], (*parts)[1]), view.frame(), length};
+  out.fused = in.fused;
+  out.fused.insert(site_.node);
+  return out;
+}
+
+Stream Builder::convert(const Stream& in, DType to) {
+  auto [number, clipped] = flowrun::convert(in.value, to);
+  if (per_byte(to) > 1) number.dtype = to = info(to).widened;
+  if (in.backing >= 0 && graph_.values[in.backing].dtype == to &&
+      (is_stored_only(to) || !clipped)) {
+    Stream out = in;
+    out.value.dtype = to;
+    out.value.precision = number.precision;
+    if (!graph_.values[in.backing].swapped) return out;
+  }
+  Stream out = in.with(number);
+  out.fields = in.fields;
+  out.fused.insert(site_.node);
+  // Only a store rounds to 16-bit floats, and only a map of its own counts each clip once.
+  if (!clipped && to != DType::float16 && to != DType::bfloat16) return out;
+  const auto step = std::make_shared<MapStep>(number, clipped);
+  out = stream_of(add_step(step, {to, in.frame, in.length}, out.fused), out);
+  out.value.dtype = to;
+  return out;
+}
+
+Stream Builder::materialize(const Stream& in) {
+  if (in.backing >= 0 && graph_.values[in.backing].dtype == in.dtype() &&
+      !graph_.values[in.backing].swapped) {
+    return in;
+  }
+  // The entry keeps the expression alive, so that its address is never another's.
+  const auto [entry, is_new] = materialized_.try_emplace(
+      {in.value.re.get(), in.value.im.get(), in.dtype(), in.length, in.frame_size(), site_.place},
+      in.value, -1);
+  if (is_new) {
+    entry->second.second =
+        add_step(std::make_shared<MapStep>(in.value), {in.dtype(), in.frame, in.length}, in.fused);
+  }
+  return stream_of(entry->second.second, in);
+}
+
+int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
+                      const std::set<int>& fused) {
+  Value value{.dtype = type.dtype,
+              .length = type.length,
+              .frame_size = elements(type.frame),
+              .nodes = fused};
+  value.place = site_.place;
+  value.tuning = site_.tuning;
+  for (Input input : step->inputs) {
+    const Value& from = graph_.values[input.value];
+    const bool resident = input.reach.resident();
+    const bool is_pipe = from.store && from.external && !from.reordered;
+    if ((from.step && (resident || from.place != site_.place)) || (resident && is_pipe)) {
+      input.value = stored(input.value);
+    }
+    const Value& read = graph_.values[input.value];
+    const bool waits_for_end = resident && read.store && !read.reordered;
+    value.level = std::max(value.level, waits_for_end ? read.level.next_pass() : read.level);
+    value.inputs.push_back(input);
+  }
+  value.step = std::move(step);
+  return add(std::move(value));
+}
+
+Stream Builder::step(std::shared_ptr<const Step> step, const StreamType& type,
+                     const std::set<int>& fused) {
+  std::set<int> nodes = fused;
+  nodes.insert(site_.node);
+  const bool variable = step->variable;
+  const int value = add_step(std::move(step), type, nodes);
+  if (!variable) return stream_of(value, type.frame);
+
+  const std::shared_ptr<Store> store = add_store(value, std::make_shared<Relay>());
+  const Level level = graph_.values[value].level.behind_ring();
+  const int64_t frame_bytes = bytes_of(type.dtype, elements(type.frame));
+  const int bytes = lengths().bytes_in(store, level, lengths().guess(type.length) * frame_bytes);
+  const int length = lengths().scaled(bytes, 1, frame_bytes);
+  return stream_of(add(store_value(store, {type.dtype, type.frame, length}, level)), type.frame);
+}
+
+std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay) {
+  auto store = std::make_shared<Store>();
+  graph_.outputs.push_back(
+      {value, std::make_shared<StoreSink>(store, std::move(relay)), site_.node, store});
+  return store;
+}
+
+int Builder::stored(int value) {
+  if (const auto found = stored_.find(value); found != stored_.end()) return found->second;
+  const Value from = graph_.values[value];
+  Value copy = store_value(add_store(value, std::make_shared<Relay>()),
+                           {from.dtype, {from.frame_size}, from.length}, from.level.behind_ring());
+  copy.swapped = from.swapped;
+  copy.nodes = {*from.nodes.rbegin()};
+  return stored_[value] = add(std::move(copy));
+}
+
+Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, const StreamType& type) {
+  const int from = materialize(in).backing;
+  const Level level = graph_.values[from].level.behind_ring();
+  return stream_of(add(store_value(add_store(from, std::move(relay)), type, level)), type.frame);
+}
+
+bool Builder::is_seekable(const Stream& in) const {
+  if (in.backing < 0) return false;
+  const Value& value = graph_.values[in.backing];
+  return value.source && !value.store && in.frame_size() % per_byte(value.dtype) == 0;
+}
+
+Stream Builder::pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
+                     bool wrap, int length) {
+  const bool in_place = is_seekable(in);
+  const int whole = in_place ? in.backing : stored(materialize(in).backing);
+  Value value = graph_.values[whole];
+  const int64_t frame_bytes = bytes_of(value.dtype, in.frame_size());
+  const auto picks = [=, known = lengths().known(in.length), store = value.store] {
+    const int64_t frames = known ? *known : store->extent().count / frame_bytes;
+    return PickedSource::Picks{first(frames) * frame_bytes, step * frame_bytes,
+                               wrap ? frames * frame_bytes : 0};
+  };
+  times(step, frame_bytes);
+  value.source = std::make_shared<PickedSource>(value.source, frame_bytes, picks);
+  value.length = length;
+  value.frame_size = in.frame_size();
+  value.nodes.insert(site_.node);
+  value.reordered = !in_place;
+  if (!in_place) value.level = value.level.next_pass();
+  Stream out = stream_of(add(std::move(value)), in);
+  out.length = length;
+  return out;
+}
+
+void Builder::sink(std::shared_ptr<Sink> to, const Stream& from) {
+  graph_.outputs.push_back({materialize(from).backing, std::move(to), site_.node});
+}
+
+}  // namespace flowrun

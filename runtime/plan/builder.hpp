@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "runtime/io/picked_source.hpp"
+#include "runtime/plan/graph.hpp"
+#include "runtime/plan/stream.hpp"
+
+namespace flowrun {
+
+// How many elements a step may treat as one indivisible piece. It must not change any result.
+struct Grain {
+  int64_t preferred;
+  int64_t most;
+};
+
+// Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
+class Relay {
+ public:
+  virtual ~Relay() = default;
+  virtual void put(ConstBytes from, Store& to) { to.append(from); }
+  virtual void end(Store& /*to*/) {}
+};
+
+// The type of a step's or a source's result.
+struct StreamType {
+  DType dtype;
+  Shape frame;
+  int length;
+};
+
+// All that an op sees of the graph.
+class Builder {
+ public:
+  struct Site {
+    int node;
+    Place place;
+    Tuning tuning;
+    Grain grain;
+  };
+
+  explicit Builder(Graph& graph) : graph_{graph} {}
+
+  // What is built from now on belongs to this node.
+  void move_to(const Site& site);
+  const Site& site() const { return site_; }
+  Lengths& lengths() { return graph_.lengths; }
+  // For a node that has no CPU form. The job is then planned again for the GPU.
+  void require_cuda() { graph_.needs_cuda = true; }
+
+  Stream source(std::shared_ptr<Source> from, const StreamType& type, bool swapped = false);
+  // `elements` is the rule from the bytes that have arrived to the elements that they hold.
+  Stream feed(std::shared_ptr<Feed> from, DType dtype, bool swapped, const Lengths::Rule& elements);
+  // Constants, as a result with no stream axis.
+  Stream table(std::span<const double> numbers, Reg type, const Shape& shape);
+
+  // The stream whose flat element i is `in`'s element view.at(i). With `guarded`, those outside
+  // `in` are zero.
+  Stream view(const Stream& in, const Access& view, int length, bool guarded = false);
+  // Rounds, saturates and counts what was clipped. A type narrower than a byte is left unpacked.
+  Stream convert(const Stream& in, DType to);
+  // The same stream, loaded from a buffer that holds it in its own dtype.
+  Stream materialize(const Stream& in);
+  // How a step names such a buffer.
+  Input input(const Stream& in, Reach reach) { return {materialize(in).backing, reach}; }
+
+  // `fused` are the streams whose expressions the step computes itself. A step whose output length
+  // varies is given its greatest length, and returns a stream with the true one.
+  Stream step(std::shared_ptr<const Step> step, const StreamType& type,
+              const std::set<int>& fused = {});
+  // The relay must append exactly a stream of `type`.
+  Stream relay(const Stream& in, std::shared_ptr<Relay> relay, const StreamType& type);
+
+  // Whether `pick` could read the stream where it is, with no spill.
+  bool is_seekable(const Stream& in) const;
+  // Frames first + k * step, modulo the length if `wrap`. `first` gets the input's final length.
+  Stream pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
+              bool wrap, int length);
+
+  void sink(std::shared_ptr<Sink> to, const Stream& from);
+
+ private:
+  int add(Value value);
+  Stream stream_of(int value, Shape frame) const;
+  Stream stream_of(int value, const Stream& like) const;
+  int add_step(std::shared_ptr<const Step> step, const StreamType& type,
+               const std::set<int>& fused);
+  std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay);
+  int stored(int value);
+
+  Graph& graph_;
+  Site site_{};
+  std::map<std::tuple<const ExprNode*, const ExprNode*, DType, int, int64_t, Place>,
+           std::pair<Number, int>>
+      materialized_;
+  std::map<int, int> stored_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,98 @@
+// A plan in words, and as a Graphviz drawing.
+#include "runtime/plan/layout.hpp"
+#include "runtime/plan/planner.hpp"
+
+namespace flowrun {
+namespace {
+
+std::string value_label(const Graph& graph, const Value& value) {
+  const bool is_store = value.store && !value.external;
+  return (is_store ? "stored " : "") + graph.label(value.nodes);
+}
+
+std::string output_label(const Graph& graph, const Output& output) {
+  return output.store ? "a store" : graph.nodes[output.node].label;
+}
+
+std::string heading(const Graph& graph, const Segment& segment) {
+  const BytesPerTick bytes = bytes_per_tick(graph, segment);
+  const std::optional<int64_t> total = segment.known_ticks(graph);
+  const auto ticks = static_cast<double>(std::min(segment.ticks, total.value_or(segment.ticks)));
+  const std::string count = total ? fmt::format("{} ", ceil_div(*total, segment.ticks)) : "";
+  return fmt::format(
+      "pass {} on {}: {}chunk{} of {}, {} in flight", segment.level.pass + 1,
+      segment.place == Place::cpu ? "cpu" : "cuda", count, count == "1 " ? "" : "s",
+      size_text(static_cast<int64_t>(ticks * (bytes.read > 0 ? bytes.read : bytes.widest))),
+      segment.slots);
+}
+
+std::string in_quotes(const std::string& text) {
+  std::string result = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') result += '\\';
+    result += letter;
+  }
+  return result + "\"";
+}
+
+}  // namespace
+
+std::string describe(const Plan& plan) {
+  const Graph& graph = plan.graph;
+  std::string text = "nodes\n";
+  for (const NodeSummary& node : graph.nodes)
+    text += fmt::format("  {:<24} {}\n", node.label, node.type);
+  for (const Segment& segment : plan.segments) {
+    text += heading(graph, segment) + "\n";
+    for (size_t k = segment.instances.size(); k-- > 0;) {
+      const Instance& instance = segment.instances[k];
+      const Value& value = graph.values[instance.value];
+      const char* role = instance.resident        ? "hold"
+                         : !value.step            ? "from"
+                         : value.nodes.size() > 1 ? "fused"
+                                                  : "step";
+      text += fmt::format("  {:<6}{} ({})\n", role, value_label(graph, value),
+                          size_text(bytes_of(value.dtype, instance.capacity)));
+    }
+    for (const Drain& drain : segment.drains)
+      text += fmt::format("  to    {}\n", output_label(graph, graph.outputs[drain.output]));
+  }
+  return text +
+         fmt::format("{} pass{}; memory: {} on the device, {} on the host, and what stores take\n",
+                     plan.passes(), plan.passes() == 1 ? "" : "es",
+                     size_text(plan.sizing.peak.device), size_text(plan.sizing.peak.host));
+}
+
+std::string describe_as_dot(const Plan& plan) {
+  const Graph& graph = plan.graph;
+  std::string text = "digraph flowrun {\n  node [shape=box];\n";
+  std::string between;
+  std::map<const Store*, int> writers;
+  for (int output = 0; output < std::ssize(graph.outputs); ++output)
+    writers[graph.outputs[output].store.get()] = output;
+  for (size_t s = 0; s < plan.segments.size(); ++s) {
+    const Segment& segment = plan.segments[s];
+    text += fmt::format("  subgraph cluster_{} {{\n    label={};\n", s,
+                        in_quotes(heading(graph, segment)));
+    for (size_t k = 0; k < segment.instances.size(); ++k) {
+      const Value& value = graph.values[segment.instances[k].value];
+      text += fmt::format("    v{}_{} [label={}{}];\n", s, k, in_quotes(value_label(graph, value)),
+                          value.step ? "" : ", shape=cylinder");
+      for (const int input : segment.instances[k].inputs)
+        text += fmt::format("    v{0}_{1} -> v{0}_{2};\n", s, input, k);
+      if (value.store && writers.contains(value.store.get())) {
+        between +=
+            fmt::format("  out{} -> v{}_{} [style=dashed];\n", writers[value.store.get()], s, k);
+      }
+    }
+    for (const Drain& drain : segment.drains) {
+      text += fmt::format("    out{0} [label={1}, shape=cylinder];\n    v{2}_{3} -> out{0};\n",
+                          drain.output, in_quotes(output_label(graph, graph.outputs[drain.output])),
+                          s, drain.instance);
+    }
+    text += "  }\n";
+  }
+  return text + between + "}\n";
+}
+
+}  // namespace flowrun

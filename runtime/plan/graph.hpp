@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "runtime/device/step.hpp"
+#include "runtime/io/endpoints.hpp"
+#include "runtime/plan/lengths.hpp"
+
+namespace flowrun {
+
+// A flat array that exists in memory, a chunk at a time. It is read from a source or made by a
+// step.
+struct Value {
+  DType dtype;
+  int length;
+  int64_t frame_size;     // elements for each unit of the length
+  std::set<int> nodes{};  // the job's nodes that were fused into it
+  Level level{};
+
+  std::shared_ptr<Source> source{};
+  bool swapped = false;
+  bool external = false;           // it is the user's data, rather than the job's own
+  std::shared_ptr<Store> store{};  // behind the source
+  bool reordered = false;          // the source reads that store in an order of its own
+
+  std::shared_ptr<const Step> step{};
+  std::vector<Input> inputs{};  // the step's, after stores were put where they are needed
+  Place place = Place::cpu;
+  Tuning tuning{};
+};
+
+struct Output {
+  int value;
+  std::shared_ptr<Sink> sink;
+  int node;
+  std::shared_ptr<Store> store{};  // that the sink fills, if it isn't one of the user's
+};
+
+// A pipe or the like, copied into a store as it arrives.
+struct Inflow {
+  std::shared_ptr<Feed> feed;
+  std::shared_ptr<Store> store;
+};
+
+struct NodeSummary {
+  std::string label;  // "fft", or "expr power" for a named node
+  Location at;
+  std::string type{};
+};
+
+// A job after its ops were lowered. Values come after their inputs.
+struct Graph {
+  Lengths lengths;
+  std::vector<Value> values;
+  std::vector<Output> outputs;
+  std::vector<Inflow> inflows;
+  std::vector<NodeSummary> nodes;
+  bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
+
+  std::string label(const std::set<int>& fused) const {
+    std::string text;
+    for (const int node : fused) text += (text.empty() ? "" : " + ") + nodes[node].label;
+    return text;
+  }
+};
+
+}  // namespace flowrun

@@ -1,0 +1,263 @@
+#include "runtime/plan/layout.hpp"
+
+#include <map>
+
+#include "runtime/device/host_memory.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kAlignment = 256;
+
+// The nearest chunk that holds at least one of every granule and period, and as far as possible a
+// whole number of each, so that nothing is computed twice.
+int64_t snapped(const Graph& graph, const Segment& segment, int64_t ticks) {
+  std::multimap<int64_t, int64_t, std::greater<>> units;  // ticks for one, and for a whole number
+  const auto add = [&](Ratio rate, int64_t unit) {
+    units.emplace(rate.count_for(unit), rate.scaled(1, unit).under);
+  };
+  for (const Instance& instance : segment.instances) {
+    if (instance.resident) continue;
+    add(instance.rate, instance.granule);
+    for (const Input& input : graph.values[instance.value].inputs) {
+      if (!input.reach.resident()) add(instance.rate, input.reach.unit());
+    }
+  }
+  const int64_t least = units.begin()->first;
+  ticks = std::max(ticks, least);
+  int64_t quantum = 1;
+  for (const auto& [one, whole] : units) {
+    const Int128 multiple = Int128{quantum} / std::gcd(quantum, whole) * whole;
+    if (multiple <= ticks) quantum = static_cast<int64_t>(multiple);
+  }
+  return std::max(round_down(ticks, quantum), round_up(least, quantum));
+}
+
+// What holds for an instance's range in every chunk [t0, t1): it lies within
+// [t0 * rate + low, t1 * rate + high), and its ends are multiples of `unit`.
+struct Envelope {
+  int64_t low;
+  int64_t high;
+  int64_t unit;
+
+  Envelope rounded_out(int64_t period, bool in_step) const {
+    if (in_step)
+      return {round_down(low, period), round_up(high, period),
+              std::max(period, unit % period == 0 ? unit : 0)};
+    return unit % period == 0 ? *this : Envelope{low - period + 1, high + period, period};
+  }
+};
+
+void bound_capacities(const Graph& graph, Segment& segment) {
+  std::vector<std::optional<Envelope>> envelopes(segment.instances.size());
+  const auto widen = [&](int k, Envelope by) {
+    const Envelope known = envelopes[k].value_or(by);
+    envelopes[k] = {std::min(known.low, by.low), std::max(known.high, by.high),
+                    std::gcd(known.unit, by.unit)};
+  };
+  for (const Drain& drain : segment.drains) {
+    const Instance& from = segment.instances[drain.instance];
+    widen(drain.instance,
+          {from.rate.gives_multiple(segment.ticks, from.granule) ? 0 : -from.granule, 0,
+           from.granule});
+  }
+  for (size_t k = 0; k < segment.instances.size(); ++k) {
+    Instance& instance = segment.instances[k];
+    const Value& value = graph.values[instance.value];
+    const auto rounded = [&](Envelope envelope, int64_t period) {
+      return envelope.rounded_out(period, instance.rate.gives_multiple(segment.ticks, period));
+    };
+    instance.capacity = instance.margin.rounded_out(instance.granule).size();
+    if (const std::optional<Envelope> needed = envelopes[k]) {
+      const Envelope own = rounded(*needed, instance.granule);
+      instance.lowest = own.low;
+      instance.capacity =
+          round_down(instance.rate.floor_of(segment.ticks) + own.high - own.low, own.unit);
+      for (size_t which = 0; which < value.inputs.size(); ++which) {
+        const auto [out, in, begin, end, gradual] = value.inputs[which].reach;
+        if (in == 0) continue;
+        const Envelope whole = gradual ? own : rounded(own, out);
+        const auto scale = [&, in = in, out = out](int64_t n) {
+          return static_cast<int64_t>(Int128{n} * in / out);
+        };
+        const int64_t slack = !gradual && whole.low % out == 0 && whole.high % out == 0 ? 0 : 2;
+        widen(instance.inputs[which],
+              {scale(whole.low) - slack + begin, scale(whole.high) + slack + end - in,
+               gradual ? 1 : std::gcd(in, std::gcd(begin, end))});
+      }
+    }
+    const std::optional<int64_t> frames = graph.lengths.known(value.length);
+    if (frames)
+      instance.capacity =
+          std::min(instance.capacity, round_up(*frames * value.frame_size, instance.granule));
+    instance.capacity = std::max(instance.capacity, instance.granule);
+  }
+}
+
+// First-fit placement, so that buffers take the room of dead ones.
+class Arena {
+ public:
+  int64_t take(int64_t bytes, int64_t alignment = kAlignment) {
+    bytes = std::max<int64_t>(bytes, 1);
+    int64_t at = 0;
+    for (const auto& [begin, end] : taken_) {
+      if (at + bytes <= begin) break;
+      at = round_up(end, alignment);
+    }
+    taken_[at] = at + bytes;
+    size_ = std::max(size_, at + bytes);
+    alignment_ = std::max(alignment_, alignment);
+    return at;
+  }
+  // Room for data that starts anywhere within a page.
+  int64_t take_pages(int64_t bytes) { return take(bytes + kPageBytes, kPageBytes); }
+  void give_back(int64_t offset) { taken_.erase(offset); }
+  int64_t size() const { return round_up(size_, alignment_); }
+
+ private:
+  std::map<int64_t, int64_t> taken_;
+  int64_t size_ = 0;
+  int64_t alignment_ = kAlignment;
+};
+
+std::optional<Route> exposed_route(std::optional<Exposed> array, Place place) {
+  if (!array) return std::nullopt;
+  if ((array->space == Exposed::Space::device) == (place == Place::cuda)) return Route::in_place;
+  return array->space == Exposed::Space::pinned ? std::optional{Route::copied} : std::nullopt;
+}
+
+class Placer {
+ public:
+  Placer(const Graph& graph, Segment& segment, Transfer transfer)
+      : graph_{graph}, segment_{segment}, transfer_{transfer}, readers_(segment.instances.size()) {
+    for (Instance& instance : segment.instances) {
+      instance.offset = instance.host_offset = -1;
+      for (const int input : instance.inputs) ++readers_[input];
+    }
+    for (const Drain& drain : segment.drains) ++readers_[drain.instance];
+  }
+
+  void place() {
+    place_statuses();
+    for (Instance& instance : segment_.instances) {
+      if (!value_of(instance).step) place_source(instance);
+    }
+    for (size_t k = segment_.instances.size(); k-- > 0;) {
+      if (value_of(segment_.instances[k]).step) place_step(static_cast<int>(k));
+    }
+    for (Drain& drain : segment_.drains) place_drain(drain);
+    segment_.slot_bytes = device_.size();
+    segment_.slot_host_bytes = host_.size();
+    segment_.resident_bytes = residents_.size();
+  }
+
+ private:
+  const Value& value_of(const Instance& instance) const { return graph_.values[instance.value]; }
+  int64_t bytes(const Instance& instance) const {
+    return bytes_of(value_of(instance).dtype, instance.capacity);
+  }
+  bool has_bus() const { return segment_.place == Place::cuda && !segment_.mapped; }
+
+  void place_statuses() {
+    const bool any = std::ranges::any_of(segment_.instances, [&](const Instance& instance) {
+      return value_of(instance).step && value_of(instance).step->reports;
+    });
+    const auto size = static_cast<int64_t>(segment_.instances.size() * sizeof(Status));
+    segment_.status_offset = any ? device_.take(size) : -1;
+    segment_.status_host_offset = any && segment_.place == Place::cuda ? host_.take(size) : -1;
+  }
+
+  void place_source(Instance& instance) {
+    constexpr int64_t kWorthStaging = 256 * KiB;
+    if (instance.resident) {
+      instance.offset = residents_.take(bytes(instance));
+      return;
+    }
+    const Source& source = *value_of(instance).source;
+    const bool stages = has_bus() && transfer_ != Transfer::pageable && !source.is_slow() &&
+                        bytes(instance) > kWorthStaging;
+    instance.route = exposed_route(source.exposed(), segment_.place)
+                         .value_or(stages ? Route::staged : Route::buffered);
+    if (instance.route == Route::buffered) {
+      instance.host_offset =
+          source.is_slow() ? host_.take_pages(bytes(instance)) : host_.take(bytes(instance));
+    }
+    if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
+      instance.offset = device_.take(bytes(instance));
+    }
+  }
+
+  void place_step(int k) {
+    Instance& instance = segment_.instances[k];
+    const bool drained = std::ranges::count(segment_.drains, k, &Drain::instance) > 0;
+    if (segment_.mapped && drained) {
+      instance.host_offset = host_.take(bytes(instance));
+    } else {
+      instance.offset = device_.take(bytes(instance));
+    }
+    instance.work_offset =
+        device_.take(value_of(instance).step->workspace(instance.capacity, segment_.place));
+    device_.give_back(instance.work_offset);
+    for (const int input : instance.inputs) {
+      const Instance& read = segment_.instances[input];
+      if (--readers_[input] == 0 && !read.resident) device_.give_back(read.offset);
+    }
+  }
+
+  void place_drain(Drain& drain) {
+    const Sink& sink = *graph_.outputs[drain.output].sink;
+    const Instance& from = segment_.instances[drain.instance];
+    const bool on_gpu = segment_.place == Place::cuda;
+    const bool already_on_host = !on_gpu || (segment_.mapped && from.host_offset >= 0);
+    drain.host_offset = -1;
+    if (on_gpu && exposed_route(sink.exposed(), segment_.place)) {
+      drain.route = Route::copied;
+    } else if (already_on_host && !sink.needs().disk) {
+      drain.route = Route::in_place;
+    } else {
+      drain.route = Route::buffered;
+      drain.host_offset =
+          sink.needs().disk ? host_.take_pages(bytes(from)) : host_.take(bytes(from));
+    }
+  }
+
+  const Graph& graph_;
+  Segment& segment_;
+  Transfer transfer_;
+  std::vector<int> readers_;
+  Arena device_;
+  Arena host_;
+  Arena residents_;
+};
+
+}  // namespace
+
+BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
+  const auto bytes = [&](const Instance& instance) {
+    return instance.resident
+               ? 0
+               : instance.rate.real() * info(graph.values[instance.value].dtype).bits / 8;
+  };
+  BytesPerTick total;
+  for (const Instance& instance : segment.instances) {
+    if (!graph.values[instance.value].step) total.read += bytes(instance);
+    total.widest = std::max(total.widest, bytes(instance));
+  }
+  for (const Drain& drain : segment.drains)
+    total.written += bytes(segment.instances[drain.instance]);
+  return total;
+}
+
+void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer transfer) {
+  // For chunks this small, enqueueing a copy costs more than the kernel's reads across the bus.
+  constexpr double kWorthCopying = 32 * KiB;
+  segment.ticks = snapped(graph, segment, ticks);
+  bound_capacities(graph, segment);
+  const bool tiny =
+      static_cast<double>(segment.ticks) * bytes_per_tick(graph, segment).widest <= kWorthCopying;
+  segment.mapped = segment.place == Place::cuda &&
+                   (transfer == Transfer::mapped || (transfer == Transfer::automatic && tiny));
+  Placer{graph, segment, transfer}.place();
+}
+
+}  // namespace flowrun

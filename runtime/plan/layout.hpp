@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/job/settings.hpp"
+#include "runtime/plan/segment.hpp"
+
+namespace flowrun {
+
+// Gives a segment chunks of about `ticks`, and places the buffers of one chunk in a slot.
+void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer transfer);
+
+struct BytesPerTick {
+  double read = 0;
+  double written = 0;
+  double widest = 0;  // of any one instance
+};
+BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment);
+
+}  // namespace flowrun

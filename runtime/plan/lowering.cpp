@@ -1,0 +1,103 @@
+#include "runtime/plan/lowering.hpp"
+
+#include <sys/stat.h>
+
+#include <array>
+
+namespace flowrun {
+namespace {
+
+std::string type_text(const Stream& stream, const Lengths& lengths) {
+  if (!stream.fields.empty()) return fmt::format("{{{}}}", fmt::join(stream.fields, ", "));
+  std::vector<std::string> sizes;
+  const std::optional<int64_t> frames = lengths.known(stream.length);
+  if (stream.axis != StreamAxis::absent) sizes.push_back(frames ? std::to_string(*frames) : "?");
+  for (const int64_t size : stream.frame) sizes.push_back(std::to_string(size));
+  return fmt::format("{} [{}]", name_of(stream.dtype()), fmt::join(sizes, ", "));
+}
+
+// An expression is fused into its readers unless that would move it to another device, repeat
+// costly work, or make one kernel unwieldy.
+bool should_materialize(const Stream& result, bool crosses_devices, size_t readers) {
+  constexpr double kWorthAStore = 12;
+  constexpr size_t kLongestProgram = 200;
+  constexpr size_t kMostInputs = 32;
+  if (result.backing >= 0) return false;
+  const Program program{std::array{result.value.re, result.value.im}};
+  return crosses_devices || (readers > 1 && program.cost() > kWorthAStore) ||
+         program.instructions.size() > kLongestProgram || program.inputs.size() > kMostInputs;
+}
+
+// A node that names no device runs on the job's, except that a sink stays with its input.
+std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
+  std::vector<Place> places(wiring.nodes.size(), fallback);
+  for (const int position : wiring.order) {
+    const WiredNode& node = wiring.nodes[position];
+    const Item* device = node.item->find("device");
+    if (device != nullptr && device->form != Item::Form::null) {
+      places[position] = device->text == "cpu" ? Place::cpu : Place::cuda;
+    } else if (node.op->arity == OpSpec::Arity::sink) {
+      places[position] = places[node.inputs[0]];
+    }
+  }
+  return places;
+}
+
+}  // namespace
+
+Graph lower(const Job& job, const Wiring& wiring, const LoweringChoices& choices, Opened& opened) {
+  Graph graph;
+  for (const WiredNode& node : wiring.nodes) {
+    graph.nodes.push_back(
+        {node.op->name + (node.name.empty() ? "" : " " + node.name), node.item->at});
+  }
+  Builder builder{graph};
+  const std::vector<Place> places = places_of(wiring, choices.place);
+  std::vector<Stream> results(wiring.nodes.size());
+  for (const int position : wiring.order) {
+    const WiredNode& wired = wiring.nodes[position];
+    const Args args{*wired.item, wired.op->name, wired.keys};
+    const Place place = places[position];
+    builder.move_to({position, place, parse_tuning(args, job.settings.tuning),
+                     place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
+    Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names};
+    for (const int input : wired.inputs) node.inputs.push_back(results[input]);
+
+    Stream& result = results[position] =
+        Field{wired.op->name, *wired.item}.blame([&] { return wired.op->lower(node); });
+    const std::optional<int64_t> frames = graph.lengths.known(result.length);
+    Field{wired.op->name, *wired.item}.blame(
+        [&] { return times(frames.value_or(1), result.frame_size()); });
+    const bool crosses =
+        std::ranges::any_of(wired.readers, [&](int reader) { return places[reader] != place; });
+    if (should_materialize(result, crosses, wired.readers.size()))
+      result = builder.materialize(result);
+    graph.nodes[position].type = type_text(result, graph.lengths);
+  }
+  return graph;
+}
+
+void check_paths(const Opened& opened) {
+  const auto identity = [](const std::string& path, int standard_stream) {
+    struct stat found{};
+    const bool exists =
+        (path == "-" ? fstat(standard_stream, &found) : stat(path.c_str(), &found)) == 0;
+    return exists && S_ISREG(found.st_mode) ? std::optional{std::pair{found.st_dev, found.st_ino}}
+                                            : std::nullopt;
+  };
+  std::set<std::optional<std::pair<dev_t, ino_t>>> inputs;
+  for (const std::string& path : opened.read_paths) inputs.insert(identity(path, 0));
+  inputs.erase(std::nullopt);
+  std::set<std::string> outputs;
+  for (const auto& [path, at] : opened.written_paths) {
+    if (inputs.contains(identity(path, 1))) {
+      throw JobError{at,
+                     fmt::format("the output '{}' is also an input; write to another file", path)};
+    }
+    if (!outputs.insert(path).second && path != "/dev/null") {
+      throw JobError{at, fmt::format("'{}' is written twice", path)};
+    }
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/plan/wiring.hpp"
+
+namespace flowrun {
+
+struct LoweringChoices {
+  Place place;  // of nodes that name no device
+  Grain cpu_grain;
+  Grain cuda_grain;
+};
+
+// Has each op add its node to a graph.
+Graph lower(const Job& job, const Wiring& wiring, const LoweringChoices& choices, Opened& opened);
+
+// Refuses outputs that are also inputs, or each other.
+void check_paths(const Opened& opened);
+
+}  // namespace flowrun

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <any>
+
+#include "runtime/job/job.hpp"
+#include "runtime/plan/builder.hpp"
+
+namespace flowrun {
+
+// What the nodes of a job opened. A job is lowered more than once while it is planned, but a
+// pipe's header can be read only once.
+struct Opened {
+  Stopping stopping;  // for what waits to be opened
+  std::map<int, std::any> by_node{};
+  std::vector<std::string> read_paths{};
+  std::vector<std::pair<std::string, Location>> written_paths{};  // without links
+};
+
+// One node of a job, as its op sees it.
+struct Node {
+  Builder& graph;
+  const Job& job;
+  const Args& args;
+  Opened& opened;
+  int position;  // in the job's list
+  std::string name;
+  std::vector<Stream> inputs;
+  std::vector<std::string> input_names;  // as expressions call them
+
+  const Stream& in() const { return inputs.front(); }
+
+  // What `open` returned when this node was first lowered.
+  template <class Open>
+  const auto& once(Open open) const {
+    std::any& kept = opened.by_node[position];
+    if (!kept.has_value()) kept = open();
+    return std::any_cast<const decltype(open())&>(kept);
+  }
+};
+
+struct OpSpec {
+  enum class Arity : std::uint8_t { source, one, several, sink };
+
+  std::string name;
+  std::string summary;
+  Arity arity;
+  std::vector<Key> keys;
+  // Returns the node's result. An InputError that it throws is given the node's position.
+  std::function<Stream(const Node&)> lower;
+
+  // With the keys that every node may have.
+  std::vector<Key> all_keys() const;
+};
+
+using Registry = std::vector<OpSpec>;
+
+const OpSpec& find_op(const Registry& registry, std::string_view name);
+std::vector<Key> common_keys();
+
+}  // namespace flowrun

@@ -1,0 +1,66 @@
+#include "runtime/plan/planner.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr Footprint kNoLimits{int64_t{1} << 56, int64_t{1} << 56};
+
+bool fits(const Plan& plan) {
+  return plan.sizing.peak.device <= plan.limits.device && plan.sizing.peak.host <= plan.limits.host;
+}
+
+}  // namespace
+
+Planner::Planner(const Job& job, const Registry& registry, int threads, Stopping stopping)
+    : job_{job}, wiring_{wire(job, registry)}, threads_{threads}, opened_{std::move(stopping)} {
+  const Grain grain = grain_for(Place::cpu, {}, kNoLimits);
+  const Graph graph =
+      lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, opened_);
+  check_paths(opened_);
+  needs_cuda_ = graph.needs_cuda;
+  estimate_ = estimate(graph, cut_into_segments(graph, grain.preferred), threads);
+}
+
+Plan Planner::attempt(Place place, Footprint limits, int64_t grain_divisor) {
+  const auto grain = [&](Place of) {
+    const Grain whole = grain_for(of, job_.settings, limits);
+    return Grain{ceil_div(whole.preferred, grain_divisor),
+                 ceil_div(std::min(whole.most, kMaxElements), grain_divisor)};
+  };
+  Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, opened_),
+            {},
+            {},
+            limits};
+  plan.segments = cut_into_segments(plan.graph, grain(place).preferred / 8);
+  plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, threads_, limits);
+  return plan;
+}
+
+Plan Planner::plan(Place place, Footprint limits) {
+  for (const int64_t divisor : {int64_t{1}, int64_t{16}, kMaxElements}) {
+    Plan plan = attempt(place, limits, divisor);
+    if (fits(plan)) return plan;
+  }
+
+  // The limits shape the plan, so raise them until a plan fits.
+  Footprint enough = limits;
+  for (Plan smallest = attempt(place, enough, kMaxElements); !fits(smallest);
+       smallest = attempt(place, enough, kMaxElements)) {
+    const auto raised = [](int64_t limit, int64_t peak) {
+      return peak > limit ? parse_size(size_setting_text(peak)) : limit;
+    };
+    enough = {raised(enough.device, smallest.sizing.peak.device),
+              raised(enough.host, smallest.sizing.peak.host)};
+  }
+  std::vector<std::string> problems;
+  for (const auto& [key, memory] :
+       {std::pair{"device_memory", &Footprint::device}, {"host_memory", &Footprint::host}}) {
+    if (enough.*memory == limits.*memory) continue;
+    problems.push_back(fmt::format("one chunk of this job doesn't fit in {}; set {} to at least {}",
+                                   size_text(limits.*memory), key,
+                                   size_setting_text(enough.*memory)));
+  }
+  throw InputError{fmt::format("{}", fmt::join(problems, "; and "))};
+}
+
+}  // namespace flowrun

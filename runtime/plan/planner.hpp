@@ -1,0 +1,51 @@
+#pragma once
+
+#include "runtime/plan/cost.hpp"
+#include "runtime/plan/lowering.hpp"
+#include "runtime/plan/sizing.hpp"
+
+namespace flowrun {
+
+struct Plan {
+  Graph graph;
+  std::vector<Segment> segments;  // in the order of their passes
+  Sizing sizing;
+  Footprint limits;
+
+  int passes() const { return segments.back().level.pass + 1; }
+  bool uses(Place place) const { return std::ranges::count(segments, place, &Segment::place) > 0; }
+};
+
+// Turns one job into plans. Making it checks the job and opens its inputs, but touches no output.
+class Planner {
+ public:
+  // `threads` is the number of CPU workers.
+  Planner(const Job& job, const Registry& registry, int threads, Stopping stopping = {});
+
+  const Opened& opened() const { return opened_; }
+
+  // Whether `auto` should choose a GPU if there is one, and whether it must.
+  bool prefers_cuda() const {
+    return needs_cuda_ || estimate_.cuda_seconds < estimate_.cpu_seconds;
+  }
+  bool needs_cuda() const { return needs_cuda_; }
+
+  // Throws InputError, with a size that would work, if a limit is too small.
+  Plan plan(Place place, Footprint limits);
+
+ private:
+  Plan attempt(Place place, Footprint limits, int64_t grain_divisor);
+
+  const Job& job_;
+  Wiring wiring_;
+  int threads_;
+  Opened opened_;
+  Estimate estimate_;
+  bool needs_cuda_ = false;
+};
+
+// For `flowrun plan`.
+std::string describe(const Plan& plan);
+std::string describe_as_dot(const Plan& plan);
+
+}  // namespace flowrun

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "runtime/plan/graph.hpp"
+#include "runtime/plan/ratio.hpp"
+
+namespace flowrun {
+
+// How data gets between a source or a sink and a kernel's buffer.
+enum class Route : std::uint8_t {
+  in_place,  // it needs no copy
+  copied,    // the GPU copies to or from the user's pinned or device array
+  staged,    // it crosses in small pinned pieces that stay in a core's cache
+  buffered,  // it passes through a buffer of the slot's in host memory
+};
+
+// A value as a segment holds it. A value has several instances if it is needed at several rates,
+// or at places far apart.
+struct Instance {
+  int value;
+  Ratio rate;  // elements for each tick; none if resident
+  Range
+      margin;  // about how far its range lies from the ticks times the rate; if resident, the range
+  bool resident = false;
+  int64_t granule = 1;
+  std::vector<int> inputs{};  // the instance for each of the value's inputs
+
+  // Set by lay_out.
+  int64_t capacity = 0;
+  int64_t lowest = 0;  // no chunk starting at tick t needs an element before t * rate + lowest
+  Route route = Route::in_place;
+  int64_t offset = -1;       // in the slot's memory on the device, or among the residents
+  int64_t host_offset = -1;  // in the slot's host buffers
+  int64_t work_offset = 0;
+  bool counts_clips = false;
+};
+
+// An output as a segment serves it.
+struct Drain {
+  int output;
+  int instance;
+
+  // Set by lay_out.
+  Route route = Route::in_place;
+  int64_t host_offset = -1;
+};
+
+// The ranges of one chunk, in elements.
+struct ChunkRanges {
+  std::vector<Range> instances;
+  std::vector<Range> drains;
+};
+
+// Sources, pure steps and sinks on one device. They share a clock: a chunk is a range of ticks, and
+// everything else follows from it.
+struct Segment {
+  Level level;
+  Place place;
+  std::vector<Instance> instances{};  // readers come before what they read
+  std::vector<Drain> drains{};
+
+  // Set by lay_out and by the planner.
+  int64_t ticks = 1;  // in a chunk
+  int slots = 1;
+  bool mapped = false;
+  int64_t slot_bytes = 0;  // on the device; on the CPU that is host memory too
+  int64_t slot_host_bytes = 0;
+  int64_t resident_bytes = 0;
+  int64_t status_offset = -1;
+  int64_t status_host_offset = -1;
+
+  int64_t device_bytes() const { return slots * slot_bytes + resident_bytes; }
+  int64_t host_bytes() const {
+    return slots * slot_host_bytes + (place == Place::cpu ? device_bytes() : 0);
+  }
+
+  // Infers a chunk's ranges backwards from its sinks. Returns false if they depend on a length that
+  // isn't known yet.
+  bool infer(const Graph& graph, Range chunk, std::span<const Extent> lengths,
+             ChunkRanges& ranges) const;
+
+  // The ticks that give every sink all of its stream, were the streams this long.
+  int64_t ticks_to_cover(const Graph& graph,
+                         const std::function<int64_t(int length)>& frames) const;
+  std::optional<int64_t> known_ticks(const Graph& graph) const;
+};
+
+// Cuts a graph into segments, in the order of their levels. Needs that lie within `near` elements
+// of each other share an instance.
+std::vector<Segment> cut_into_segments(const Graph& graph, int64_t near);
+
+}  // namespace flowrun

@@ -1,0 +1,185 @@
+#include "runtime/plan/sizing.hpp"
+
+#include <unistd.h>
+
+#include "runtime/device/host_memory.hpp"
+#include "runtime/plan/layout.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kGpuChunk = 16 * MiB;
+constexpr int kGpuSlots = 8;
+
+// A CPU chunk and what is made from it stay in the second-level cache.
+int64_t cpu_chunk() {
+  static const int64_t kBytes =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 4, 128 * KiB, 512 * KiB);
+  return kBytes;
+}
+
+bool waits_for_disk(const Graph& graph, const Segment& segment) {
+  const auto slow = [&](const Instance& instance) {
+    const Value& value = graph.values[instance.value];
+    return value.source && !instance.resident && value.source->is_slow();
+  };
+  const auto direct = [&](const Drain& drain) {
+    return graph.outputs[drain.output].sink->needs().disk;
+  };
+  return std::ranges::any_of(segment.instances, slow) ||
+         std::ranges::any_of(segment.drains, direct);
+}
+
+int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
+  constexpr double kChunksPerHalo = 8;
+  const BytesPerTick bytes = bytes_per_tick(graph, segment);
+  const double input = bytes.read > 0 ? bytes.read : bytes.widest;
+  double ticks = 0;
+  if (settings.chunk) {
+    ticks = static_cast<double>(*settings.chunk) / input;
+  } else if (segment.place == Place::cuda) {
+    ticks = std::min({kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / bytes.written});
+  } else {
+    ticks =
+        static_cast<double>(waits_for_disk(graph, segment) ? 8 * MiB : cpu_chunk()) / bytes.widest;
+  }
+  for (const Instance& instance : segment.instances) {
+    if (settings.chunk || instance.resident) continue;
+    ticks = std::max(
+        ticks, kChunksPerHalo * static_cast<double>(instance.margin.size()) / instance.rate.real());
+  }
+  return static_cast<int64_t>(std::clamp<double>(ticks, 1, kMaxElements));
+}
+
+class Fitter {
+ public:
+  Fitter(const Graph& graph, const Settings& settings, int threads)
+      : graph_{graph}, settings_{settings}, threads_{threads} {}
+
+  void start(Segment& segment) const {
+    const std::optional<int64_t> total = segment.known_ticks(graph_);
+    const int64_t ticks = preferred_ticks(graph_, segment, settings_);
+    // Twice the total, because rounding down mustn't leave a second chunk.
+    lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
+    const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 2 * threads_;
+    segment.slots =
+        settings_.synchronous
+            ? 1
+            : settings_.in_flight.value_or(segment.place == Place::cuda ? kGpuSlots : cpu_slots);
+    if (total)
+      segment.slots =
+          static_cast<int>(std::clamp<int64_t>(ceil_div(*total, segment.ticks), 1, segment.slots));
+  }
+
+  // Gives up whatever costs the least speed. Unless `desperate`, it won't halve a chunk that is
+  // mostly halo. Returns false if nothing is left.
+  bool shrink(Segment& segment, bool desperate) const {
+    const bool on_gpu = segment.place == Place::cuda;
+    const int enough_slots = settings_.in_flight.value_or(on_gpu ? kGpuSlots / 2 : threads_);
+    const auto slot_size = [](const Segment& s) { return s.slot_bytes + s.slot_host_bytes; };
+    Segment halved = segment;
+    lay_out(graph_, halved, segment.ticks / 2, settings_.transfer);
+    const bool saves = 4 * slot_size(halved) <= 3 * slot_size(segment);
+    const bool roomy = slot_size(halved) >= (on_gpu ? 4 * MiB : 64 * KiB);
+    if (segment.slots > enough_slots && !(on_gpu && saves && roomy)) {
+      segment.slots = std::max(enough_slots, segment.slots / 2);
+    } else if (saves && (roomy || segment.slots <= 2 || settings_.in_flight)) {
+      segment = std::move(halved);
+    } else if (segment.slots > 1) {
+      segment.slots /= 2;
+    } else if (desperate && halved.ticks < segment.ticks) {
+      segment = std::move(halved);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+ private:
+  const Graph& graph_;
+  const Settings& settings_;
+  int threads_;
+};
+
+Footprint footprint_of(const Segment& segment) {
+  return {segment.place == Place::cuda ? segment.device_bytes() : 0, segment.host_bytes()};
+}
+
+StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, int threads,
+                        int64_t host_limit) {
+  int64_t largest = 0;
+  for (const Segment& segment : segments) {
+    for (const Instance& instance : segment.instances) {
+      if (instance.route != Route::staged) continue;
+      largest = std::max(largest, bytes_of(graph.values[instance.value].dtype, instance.capacity));
+    }
+  }
+  if (largest == 0) return {};
+  const int64_t share = host_limit / 4 / StagingPlan::kPiecesPerThread;
+  threads = static_cast<int>(std::clamp<int64_t>(share / kPageBytes, 1, threads));
+  return {threads,
+          std::max(kPageBytes,
+                   round_down(std::min({MiB, largest + kPageBytes, share / threads}), kPageBytes))};
+}
+
+Footprint total_of(std::span<const Segment> pass, int64_t staging) {
+  Footprint total{0, staging};
+  for (const Segment& segment : pass) {
+    total.device += footprint_of(segment).device;
+    total.host += footprint_of(segment).host;
+  }
+  return total;
+}
+
+// Shrinks the segment that takes most of whichever memory is short, again and again.
+void fit(std::span<Segment> pass, const Fitter& fitter, int64_t staging, Footprint limits,
+         bool desperate) {
+  for (const auto memory : {&Footprint::device, &Footprint::host}) {
+    std::vector<Segment*> shrinkable;
+    for (Segment& segment : pass) shrinkable.push_back(&segment);
+    while (!shrinkable.empty() && total_of(pass, staging).*memory > limits.*memory) {
+      const auto largest = std::ranges::max_element(
+          shrinkable, {}, [&](const Segment* s) { return footprint_of(*s).*memory; });
+      if (footprint_of(**largest).*memory == 0 || !fitter.shrink(**largest, desperate))
+        shrinkable.erase(largest);
+    }
+  }
+}
+
+}  // namespace
+
+Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
+                     int threads, Footprint limits) {
+  const Fitter fitter{graph, settings, threads};
+  for (Segment& segment : segments) fitter.start(segment);
+  const int64_t staging = staging_for(segments, graph, threads, limits.host).bytes();
+  // If possible, leave device memory for code and the driver's rounding, and host memory for
+  // stores.
+  const Footprint comfortable{limits.device - limits.device / 8, limits.host - limits.host / 4};
+  std::vector<std::span<Segment>> passes;
+  for (auto first = segments.begin(); first != segments.end();) {
+    const auto last = std::find_if(
+        first, segments.end(), [&](const Segment& s) { return s.level.pass != first->level.pass; });
+    fit(passes.emplace_back(first, last), fitter, staging, comfortable, false);
+    fit(passes.back(), fitter, staging, limits, true);
+    first = last;
+  }
+  Sizing sizing{{}, staging_for(segments, graph, threads, limits.host)};
+  for (const std::span<Segment> pass : passes) {
+    const Footprint total = total_of(pass, sizing.staging.bytes());
+    sizing.peak = {std::max(sizing.peak.device, total.device),
+                   std::max(sizing.peak.host, total.host)};
+  }
+  return sizing;
+}
+
+Grain grain_for(Place place, const Settings& settings, Footprint limits) {
+  constexpr int64_t kBytesPerElement = 4;
+  constexpr int64_t kPiecesInMemory = 32;
+  const int64_t chunk = settings.chunk.value_or(place == Place::cuda ? kGpuChunk : cpu_chunk());
+  const int64_t memory = place == Place::cuda ? std::min(limits.device, limits.host) : limits.host;
+  const int64_t most = std::max<int64_t>(1, memory / kPiecesInMemory / kBytesPerElement);
+  return {std::clamp<int64_t>(chunk / kBytesPerElement, 1, most), most};
+}
+
+}  // namespace flowrun

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/job/settings.hpp"
+#include "runtime/plan/builder.hpp"
+#include "runtime/plan/segment.hpp"
+
+namespace flowrun {
+
+struct Footprint {
+  int64_t device = 0;
+  int64_t host = 0;
+};
+
+// The pinned pieces through which each thread uploads.
+struct StagingPlan {
+  static constexpr int kPiecesPerThread = 2;
+  int threads = 0;
+  int64_t piece_bytes = 0;
+
+  int64_t bytes() const { return piece_bytes * threads * kPiecesPerThread; }
+};
+
+struct Sizing {
+  Footprint peak;  // of any pass, staging included
+  StagingPlan staging;
+};
+
+// Chooses each segment's chunk and slots: the fastest that keep every pass within `limits`, or else
+// the smallest there are.
+Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
+                     int threads, Footprint limits);
+
+Grain grain_for(Place place, const Settings& settings, Footprint limits);
+
+}  // namespace flowrun

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/plan/op.hpp"
+
+namespace flowrun {
+
+struct WiredNode {
+  int position;
+  const Item* item;
+  const OpSpec* op;
+  std::vector<Key> keys;
+  std::string name{};
+  std::vector<int> inputs{};  // positions
+  std::vector<std::string> input_names{};
+  std::vector<int> readers{};
+};
+
+struct Wiring {
+  std::vector<WiredNode> nodes;
+  std::vector<int> order;  // every node after its inputs
+};
+
+// Finds each node's op and inputs. Refuses unknown keys and names, cycles and unused results.
+Wiring wire(const Job& job, const Registry& registry);
+
+}  // namespace flowrun

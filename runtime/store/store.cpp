@@ -1,0 +1,143 @@
+#include "runtime/store/store.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <flowrun/errors.hpp>
+#include <limits>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kBlockBytes = 64 * KiB;
+constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
+
+File open_scratch(const std::string& folder) {
+  const std::string name = "a scratch file in " + folder;
+  if (File file = File::unnamed(folder, 0600, name)) return file;
+  std::string path = folder + "/.flowrun-XXXXXX";
+  File file{mkostemp(path.data(), O_CLOEXEC), name};
+  if (!file) file.fail("create", errno);
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace
+
+Store::Reader Store::add_reader() {
+  cursors_.emplace_back();
+  return cursors_.size() - 1;
+}
+
+void Store::start(Reader reader, int64_t window) {
+  const std::scoped_lock lock{mutex_};
+  cursors_[reader].running = true;
+  window_ = std::max({window_, window, kBlockBytes});
+  room_.notify_one();
+}
+
+void Store::release(Reader reader, int64_t before) {
+  const std::scoped_lock lock{mutex_};
+  cursors_[reader].position = std::max(cursors_[reader].position, before);
+  drop_unneeded_blocks();
+  room_.notify_one();
+}
+
+void Store::finish(Reader reader) { release(reader, kFinished); }
+
+void Store::drop_unneeded_blocks() {
+  int64_t needed = extent_.count;
+  for (const Cursor& cursor : cursors_) needed = std::min(needed, cursor.position);
+  for (; first_block_ < needed / kBlockBytes; ++first_block_) {
+    if (!blocks_.front().memory) free_scratch_.push_back(blocks_.front().scratch_offset);
+    blocks_.pop_front();
+  }
+}
+
+Store::Block Store::new_block() {
+  if (std::optional<Reservation> room = space_.memory->try_reserve(kBlockBytes)) {
+    return {*std::move(room), std::make_unique_for_overwrite<u8[]>(kBlockBytes)};
+  }
+  if (!scratch_) scratch_ = open_scratch(space_.scratch_folder);
+  if (free_scratch_.empty())
+    free_scratch_.push_back(std::exchange(scratch_bytes_, scratch_bytes_ + kBlockBytes));
+  Block block{.scratch_offset = free_scratch_.back()};
+  free_scratch_.pop_back();
+  return block;
+}
+
+// Bytes are copied outside the lock. A deque's elements stay where they are as it grows, and a
+// block is dropped only when the writer and every reader are past it.
+void Store::append(ConstBytes bytes) {
+  std::unique_lock lock{mutex_};
+  while (!bytes.empty()) {
+    const int64_t within = extent_.count % kBlockBytes;
+    if (within == 0) blocks_.push_back(new_block());
+    const Block& block = blocks_.back();
+    const ConstBytes piece = bytes.first(std::min(kBlockBytes - within, std::ssize(bytes)));
+    lock.unlock();
+    if (block.memory) {
+      std::memcpy(&block.memory[within], piece.data(), piece.size());
+    } else {
+      scratch_.write_at(block.scratch_offset + within, piece);
+    }
+    bytes = bytes.subspan(piece.size());
+    lock.lock();
+    extent_.count += std::ssize(piece);
+    drop_unneeded_blocks();
+  }
+}
+
+void Store::read(int64_t offset, Bytes to) {
+  while (!to.empty()) {
+    std::unique_lock lock{mutex_};
+    const Block& block = blocks_.at(offset / kBlockBytes - first_block_);
+    lock.unlock();
+    const int64_t within = offset % kBlockBytes;
+    const Bytes piece = to.first(std::min(kBlockBytes - within, std::ssize(to)));
+    if (block.memory) {
+      std::memcpy(piece.data(), &block.memory[within], piece.size());
+    } else {
+      scratch_.read_at(block.scratch_offset + within, piece);
+    }
+    to = to.subspan(piece.size());
+    offset += std::ssize(piece);
+  }
+}
+
+void Store::close() {
+  const std::scoped_lock lock{mutex_};
+  extent_.final = true;
+}
+
+Extent Store::extent() const {
+  const std::scoped_lock lock{mutex_};
+  return extent_;
+}
+
+bool Store::full() const {
+  const std::scoped_lock lock{mutex_};
+  return is_full();
+}
+
+bool Store::await_room(const std::stop_token& stop) {
+  std::unique_lock lock{mutex_};
+  return room_.wait(lock, stop, [&] { return !is_full(); });
+}
+
+bool Store::is_full() const {
+  return !extent_.final && std::ranges::any_of(cursors_, [&](const Cursor& cursor) {
+    return cursor.running && extent_.count - cursor.position >= window_;
+  });
+}
+
+void Store::widen() {
+  const std::scoped_lock lock{mutex_};
+  window_ *= 2;
+  room_.notify_one();
+}
+
+}  // namespace flowrun

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "runtime/device/budget.hpp"
+#include "runtime/io/file.hpp"
+
+namespace flowrun {
+
+// Where stores keep their bytes: in memory while the budget lasts, then in this folder.
+struct StoreSpace {
+  std::shared_ptr<Budget> memory;
+  std::string scratch_folder;
+};
+
+// The bytes between two segments: one writer appends, and several readers follow at their own pace.
+// It keeps only what some reader still needs. With readers running beside the writer it is a ring,
+// and `full` tells the writer to pause; with a reader in a later pass it is a spill.
+class Store final : public Source {
+ public:
+  using Reader = size_t;
+
+  // These come before any data.
+  void place_in(StoreSpace space) { space_ = std::move(space); }
+  Reader add_reader();
+
+  // A started reader holds the writer to about `window` bytes ahead of it.
+  void start(Reader reader, int64_t window);
+  void release(Reader reader, int64_t before);
+  void finish(Reader reader);
+
+  void append(ConstBytes bytes);
+  void close();
+
+  Extent extent() const;  // in bytes
+  bool full() const;
+  // For a writer with a thread of its own. Returns false if it was asked to stop.
+  bool await_room(const std::stop_token& stop);
+  // Doubles the window, for branches that rejoin with more lag than was planned.
+  void widen();
+
+  void read(int64_t offset, Bytes to) override;
+
+ private:
+  struct Cursor {
+    int64_t position = 0;
+    bool running = false;
+  };
+
+  struct Block {
+    Reservation reservation{};
+    std::unique_ptr<u8[]> memory{};
+    int64_t scratch_offset = -1;
+  };
+
+  bool is_full() const;
+  Block new_block();
+  void drop_unneeded_blocks();
+
+  StoreSpace space_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any room_;
+  std::vector<Cursor> cursors_;
+  std::deque<Block> blocks_;
+  int64_t first_block_ = 0;
+  Extent extent_;
+  int64_t window_ = 0;
+  File scratch_;
+  int64_t scratch_bytes_ = 0;
+  std::vector<int64_t> free_scratch_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,153 @@
+// `flowrun` with a made-up GPU, so that the GPU's path through the engine runs on any machine.
+// Its memory is separate and poisoned, and it runs the CPU's kernels as late as events allow.
+//
+// FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
+// step's CUDA source.
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <flowrun/errors.hpp>
+#include <mutex>
+#include <random>
+
+#include "apps/flowrun/cli.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/device/cuda/compiler.hpp"
+#include "runtime/engine/meters.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr u8 kPoison = 0xff;  // NaN in every float type
+
+int64_t setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
+}
+
+// Like a real fault, an injected one sticks.
+void count_operation() {
+  static const int64_t kFailAt = setting("FLOWRUN_TEST_FAIL_AT");
+  static std::atomic<int64_t> operations = 0;
+  if (++operations >= kFailAt && kFailAt > 0) throw DeviceError{"injected device failure"};
+}
+
+Memory poisoned(int64_t bytes) {
+  count_operation();
+  Memory memory = allocate_host(bytes);
+  if (memory) std::memset(memory.get(), kPoison, bytes);
+  return memory;
+}
+
+// A lane's work, which events share so that they may outlive it.
+class Queue {
+ public:
+  int64_t add(std::function<void()> work) {
+    const std::scoped_lock lock{mutex_};
+    waiting_.push_back(std::move(work));
+    return done_ + std::ssize(waiting_);
+  }
+
+  // Often refuses at first, so that lanes finish out of order.
+  bool run_until(int64_t count) {
+    const std::scoped_lock lock{mutex_};
+    if (done_ < count && random_() % 2 == 0) return false;
+    for (; done_ < count && !waiting_.empty(); ++done_) {
+      const std::function<void()> work = std::move(waiting_.front());
+      waiting_.pop_front();
+      work();
+    }
+    return true;
+  }
+
+  void discard() {
+    const std::scoped_lock lock{mutex_};
+    waiting_.clear();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::function<void()>> waiting_;
+  int64_t done_ = 0;
+  std::minstd_rand random_{std::random_device{}()};
+};
+
+struct TestEvent final : Event {
+  bool done() override { return !queue || queue->run_until(position); }
+  double seconds_since(const Event& earlier) const override {
+    return *time - *static_cast<const TestEvent&>(earlier).time;
+  }
+
+  std::shared_ptr<Queue> queue;
+  int64_t position = 0;
+  std::shared_ptr<double> time = std::make_shared<double>();
+};
+
+class TestLane final : public Lane {
+ public:
+  ~TestLane() override { queue_->discard(); }
+
+  void copy(u8* to, const u8* from, int64_t bytes) override {
+    add([=] { std::memcpy(to, from, bytes); });
+  }
+  void zero(u8* data, int64_t bytes) override {
+    add([=] { std::memset(data, 0, bytes); });
+  }
+  void launch(const Kernel& kernel, Launch launch) override {
+    add([&kernel, launch] { kernel(launch); });
+  }
+
+  void record(Event& event) override {
+    auto& own = static_cast<TestEvent&>(event);
+    own.position = queue_->add([time = own.time] { *time = now(); });
+    own.queue = queue_;
+  }
+
+ private:
+  void add(std::function<void()> work) {
+    queue_->add([work = std::move(work)] {
+      count_operation();
+      work();
+    });
+  }
+
+  std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
+};
+
+class TestDevice final : public Accelerator {
+ public:
+  int64_t free_memory() override { return 2 * GiB; }
+  Memory allocate(int64_t bytes) override { return poisoned(bytes); }
+  Memory allocate_pinned(int64_t bytes) override { return poisoned(bytes); }
+  std::unique_ptr<Lane> make_lane() override { return std::make_unique<TestLane>(); }
+  std::unique_ptr<Event> make_event(bool) override { return std::make_unique<TestEvent>(); }
+
+  // The plan has room for the GPU's workspace, so the CPU's kernel gets one of its own. The GPU's
+  // is overwritten all the same.
+  Kernel prepare(const Step& step, int64_t capacity, Tuning) override {
+#ifdef FLOWRUN_CUDA_ROOT
+    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90);
+#endif
+    return [&step, capacity, kernel = step.cpu_kernel(capacity)](Launch launch) {
+      std::memset(launch.work, kPoison, step.workspace(capacity, Place::cuda));
+      std::vector<u8> work(step.workspace(capacity, Place::cpu), kPoison);
+      launch.work = work.data();
+      kernel(launch);
+    };
+  }
+};
+
+class TestPlatform final : public Platform {
+ public:
+  int count(std::string&) const override { return 1; }
+  std::string describe(int) const override { return "test device"; }
+  std::unique_ptr<Accelerator> open(int) const override { return std::make_unique<TestDevice>(); }
+};
+
+}  // namespace
+}  // namespace flowrun
+
+int main(int argc, char** argv) {
+  return flowrun::run_command_line(argc, argv, flowrun::TestPlatform{});
+}
