@@ -21,11 +21,11 @@ namespace flow = tbb::flow;
 
 class Pipeline {
  public:
-  Pipeline(flow::graph& graph, Context& context, Admission& admission, Gate& gate, int first_row)
+  Pipeline(flow::graph& graph, Context& context, Admission& admission, Gate& gate, ChunkWork& work)
       : context_{context},
         admission_{admission},
         gate_{gate},
-        work_{context, gate.segment(), first_row},
+        work_{work},
         tickets_{graph, [this](tbb::flow_control& control) { return next_ticket(control); }},
         limiter_{graph, static_cast<size_t>(gate.segment().slots)},
         admit_{graph, flow::unlimited, [this](Slot*, auto&) { admit(); }},
@@ -155,7 +155,7 @@ class Pipeline {
   Context& context_;
   Admission& admission_;
   Gate& gate_;
-  ChunkWork work_;
+  ChunkWork& work_;
   flow::input_node<Slot*> tickets_;
   flow::limiter_node<Slot*, int> limiter_;
   AsyncNode admit_;
@@ -174,13 +174,19 @@ class Pipeline {
 
 double run_pass(Context& context, Admission& admission, std::span<Gate* const> gates, bool last,
                 const std::function<void()>& ready) {
+  // All that may throw comes first, since nodes mustn't be destroyed before their graph is idle.
+  std::list<ChunkWork> works;
+  int row = 0;
+  for (const Gate* gate : gates) {
+    works.emplace_back(context, gate->segment(), row);
+    row += gate->segment().slots;
+  }
   flow::graph graph;
   std::list<Pipeline> pipelines;
   std::vector<Admission::Entry> entries;
-  int row = 0;
-  for (Gate* gate : gates) {
-    entries.push_back(pipelines.emplace_back(graph, context, admission, *gate, row).entry());
-    row += gate->segment().slots;
+  for (ChunkWork& work : works) {
+    Gate& gate = *gates[entries.size()];
+    entries.push_back(pipelines.emplace_back(graph, context, admission, gate, work).entry());
   }
   ready();
   const double begin = now();

@@ -11,6 +11,7 @@ from harness.compare import assert_close, assert_file
 from harness.runner import WRAPPER, KiB, MiB
 
 FOLD_PARTIALS = 128 * KiB
+RINGS = 2 * MiB  # how full they get depends on timing, up to about seven chunks
 ALLOCATOR_NOISE = 24 * MiB
 
 STEPS = {
@@ -61,7 +62,7 @@ def test_ten_times_the_stream_takes_no_more_memory(flowrun, null_device, name, p
     short_device, short_host, short_rss = peaks(12 * MiB)
     long_device, long_host, long_rss = peaks(120 * MiB)
     assert long_device <= short_device + FOLD_PARTIALS
-    assert long_host <= short_host + FOLD_PARTIALS
+    assert long_host <= short_host + (RINGS if path == "-" or name == "scan" else FOLD_PARTIALS)
     assert WRAPPER or long_rss <= short_rss + ALLOCATOR_NOISE
 
 

@@ -20,7 +20,9 @@ BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader
 }
 
 std::string BinarySink::header(int64_t frames) const {
-  return make_header_ ? make_header_(frames, direct_ ? kPageBytes : 1) : "";
+  // A large file's data starts on a page, so its chunks can be written directly.
+  const bool large = array_.frames.value_or(0) * array_.frame_bytes() >= kLargeFile;
+  return make_header_ ? make_header_(frames, large ? kPageBytes : 1) : "";
 }
 
 Sink::Needs BinarySink::needs() const {
