@@ -12,6 +12,7 @@ target_link_libraries(flowrun_runtime
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops
 # vectorise only without errno and traps. Three Highway targets keep the build short.
 target_compile_options(flowrun_runtime PUBLIC -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_compile_options(flowrun_runtime PRIVATE -fno-plt)  # SLEEF is called for every vector
 target_compile_definitions(flowrun_runtime PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 

@@ -22,7 +22,8 @@ bool has_only_small_factors(int64_t size) {
 // It computes its input's expression into its workspace, where the library may destroy it.
 class FftStep final : public Step {
  public:
-  FftStep(const Number& in, const Transform& transform) : fill_{in}, transform_{transform} {
+  FftStep(const Number& in, const Transform& transform, bool measured_plan)
+      : fill_{in}, transform_{transform}, measured_plan_{measured_plan} {
     inputs =
         through_blocks(fill_.inputs, transform.in_count(), Reach::blocks(transform.out_count(), 1));
     granule = transform.out_count();
@@ -41,7 +42,7 @@ class FftStep final : public Step {
 
   Kernel cpu_kernel(int64_t) const override {
     return [this, fill = fill_.cpu_kernel(0),
-            fft = plan_fftw(transform_, cpu_batch())](const Launch& launch) {
+            fft = plan_fftw(transform_, cpu_batch(), measured_plan_)](const Launch& launch) {
       const int64_t batch = cpu_batch();
       const Range all = frames_of(launch);
       u8* spare = launch.work + input_bytes(batch);
@@ -100,15 +101,20 @@ class FftStep final : public Step {
 
   MapStep fill_;
   Transform transform_;
+  bool measured_plan_;
 };
 
 }  // namespace
 
 Stream transform_last_axis(Builder& graph, const Stream& in, const Transform& transform) {
   const Stream ready = fusable(graph, in, transform.in_count());
+  // Measuring pays for a long stream, and grows slow for a large transform.
+  const bool measured_plan =
+      graph.lengths().known(in.length).value_or(0) * in.frame_size() >= 1 << 26 &&
+      transform.size <= 1 << 16;
   Shape frame = in.frame;
   frame.back() = transform.out_count();
-  return graph.step(std::make_shared<FftStep>(ready.value, transform),
+  return graph.step(std::make_shared<FftStep>(ready.value, transform, measured_plan),
                     {transform.out_dtype(), frame, in.length}, ready.fused);
 }
 

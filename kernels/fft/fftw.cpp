@@ -1,10 +1,13 @@
 #include <fftw3.h>
+#include <fmt/format.h>
 
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 
 #include "kernels/fft/transform.hpp"
 #include "runtime/base/library.hpp"
+#include "runtime/device/code_cache.hpp"
 #include "runtime/device/host_memory.hpp"
 
 namespace flowrun {
@@ -33,38 +36,51 @@ Fftw open_fftw(Reg precision) {
 
 }  // namespace
 
-CpuFft plan_fftw(const Transform& transform, int64_t batch) {
+CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
   using Form = Transform::Form;
   using Dims = const fftw_iodim64*;
   const Fftw fftw = open_fftw(transform.precision);
   const fftw_iodim64 one{transform.size, 1, 1};
   const fftw_iodim64 many{batch, transform.in_count(), transform.out_count()};
-  // An estimated plan is the same in every run, and touches neither array.
-  const unsigned flags = FFTW_ESTIMATE | FFTW_DESTROY_INPUT;
   const Memory in = allocate_host(batch * transform.in_bytes());
   const Memory out = allocate_host(batch * transform.out_bytes());
   const std::string form = transform.form == Form::from_real ? "dft_r2c"
                            : transform.form == Form::to_real ? "dft_c2r"
                                                              : "dft";
+  const auto make_plan = [&](unsigned effort) {
+    const unsigned flags = effort | FFTW_DESTROY_INPUT;
+    if (form != "dft") {
+      return fftw.function<void*(int, Dims, int, Dims, void*, void*, unsigned)>(
+          "plan_guru64_" + form)(1, &one, 1, &many, in.get(), out.get(), flags);
+    }
+    const int sign = transform.form == Form::forward ? FFTW_FORWARD : FFTW_BACKWARD;
+    return fftw.function<void*(int, Dims, int, Dims, void*, void*, int, unsigned)>(
+        "plan_guru64_dft")(1, &one, 1, &many, in.get(), out.get(), sign, flags);
+  };
+  const auto destroy = fftw.function<void(void*)>("destroy_plan");
 
   std::unique_lock lock{planner_mutex};
-  void* plan = nullptr;
-  if (form == "dft") {
-    const int sign = transform.form == Form::forward ? FFTW_FORWARD : FFTW_BACKWARD;
-    plan = fftw.function<void*(int, Dims, int, Dims, void*, void*, int, unsigned)>(
-        "plan_guru64_dft")(1, &one, 1, &many, in.get(), out.get(), sign, flags);
-  } else {
-    plan = fftw.function<void*(int, Dims, int, Dims, void*, void*, unsigned)>(
-        "plan_guru64_" + form)(1, &one, 1, &many, in.get(), out.get(), flags);
+  if (measured) {
+    // The measurement is kept, so later runs start at once and round the same way.
+    const std::string key =
+        fmt::format("{} {} {} {} {}", fftw.library.symbol<const char*>(fftw.prefix + "version"),
+                    fftw.prefix, static_cast<int>(transform.form), transform.size, batch);
+    const std::string wisdom = cached_code(key, [&] {
+      destroy(make_plan(FFTW_MEASURE));
+      const std::unique_ptr<char, void (*)(void*)> text{
+          fftw.function<char*()>("export_wisdom_to_string")(), std::free};
+      return std::string{text.get()};
+    });
+    fftw.function<int(const char*)>("import_wisdom_from_string")(wisdom.c_str());
   }
+  void* plan = make_plan(measured ? FFTW_MEASURE : FFTW_ESTIMATE);
   lock.unlock();
   if (plan == nullptr)
     throw Error{"FFTW can't plan a transform of size " + std::to_string(transform.size)};
-  const std::shared_ptr<void> owner{
-      plan, [destroy = fftw.function<void(void*)>("destroy_plan")](void* done) {
-        const std::scoped_lock destroying{planner_mutex};
-        destroy(done);
-      }};
+  const std::shared_ptr<void> owner{plan, [destroy](void* done) {
+                                      const std::scoped_lock destroying{planner_mutex};
+                                      destroy(done);
+                                    }};
   return [owner, execute = fftw.function<void(void*, void*, void*)>("execute_" + form)](
              u8* from, u8* to) { execute(owner.get(), from, to); };
 }

@@ -30,9 +30,10 @@ struct Transform {
 
 // Each plans `batch` transforms, out of place, that may destroy their input. Threads share a plan.
 
-// Both arrays must be aligned to 16 bytes.
+// Both arrays must be aligned to 16 bytes. A `measured` plan is faster, but takes a few tenths of a
+// second to find the first time.
 using CpuFft = std::function<void(u8* in, u8* out)>;
-CpuFft plan_fftw(const Transform& transform, int64_t batch);
+CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured = false);
 
 using CudaFft = std::function<void(u8* in, u8* out, u8* work, void* stream)>;
 CudaFft plan_cufft(const Transform& transform, int64_t batch, int64_t work_bytes);

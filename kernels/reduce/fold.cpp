@@ -25,7 +25,7 @@ bool is_narrow(int64_t columns) { return columns < 32; }
 // This fixes the order of additions, so it depends on nothing but the shape.
 int64_t leaf_rows_for(int64_t columns) {
   return power_of_two_within(
-      std::min<int64_t>(kFoldScratchValues / columns, is_narrow(columns) ? 4096 : 256));
+      std::min<int64_t>(kLeafValues / columns, is_narrow(columns) ? 4096 : 256));
 }
 
 // Large enough that partials are few, and short enough for one GPU thread or warp to walk.
@@ -72,18 +72,12 @@ class FoldStep final : public Step {
     return times(pieces.columns, is_even(pieces) ? pieces.piece_rows : 1);
   }
 
-  int64_t workspace(int64_t, Place place) const override {
-    const int64_t values = std::clamp<int64_t>(pieces_.leaf_rows * pieces_.columns,
-                                               CpuProgram::kTile, kFoldScratchValues);
-    return place == Place::cpu ? values * size_of(program_.type(0)) : 0;
-  }
-
   Kernel cpu_kernel(int64_t) const override {
     return [this, program = CpuProgram{program_},
             fold = cpu_fold(kind_, program_.type(0))](const Launch& launch) {
       Evaluator values{program, launch.in};
       const Range range{launch.out.begin / granule, launch.out.end / granule};
-      if (fold({pieces_, range, launch.frames, finishes_, values, launch.work, launch.out.data}) ||
+      if (fold({pieces_, range, launch.frames, finishes_, values, launch.out.data}) ||
           values.overflowed()) {
         launch.status->overflow = 1;
       }
@@ -162,7 +156,7 @@ class Merger final : public Relay {
     }
   }
 
-  MergeTree<Monoid> tree_;
+  MergeTree<Monoid, std::vector<typename Monoid::Partial>> tree_;
   int64_t columns_;
   int64_t per_group_;
   bool needs_values_;

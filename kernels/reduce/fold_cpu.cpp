@@ -85,16 +85,18 @@ class Folder {
 
   // Narrow rows are laid side by side up to this width, so that they fill vectors.
   static constexpr i64 kWidth = 64;
-  static constexpr i64 kStrip = 4096;
+  // Wider rows than this are computed one at a time, in strips of a tile.
+  static constexpr i64 kWide = 256;
 
  public:
-  // Rows too long for a leaf to hold two are folded in strips.
   explicit Folder(const FoldCall& call)
       : call_{call},
         columns_{call.pieces.columns},
-        strip_{call.pieces.leaf_rows > 1 ? columns_ : std::min(columns_, kStrip)},
+        strip_{std::min<i64>(columns_, CpuProgram::kTile)},
         tree_{strip_},
-        lanes_{std::make_unique_for_overwrite<Leaf[]>(std::max(strip_, 2 * kWidth))},
+        lanes_(std::max(strip_, 2 * kWidth)),
+        computed_(std::max<i64>(CpuProgram::kTile,
+                                columns_ > kWide ? 0 : call.pieces.leaf_rows * columns_)),
         end_{call.pieces.end_row(call.range.end - 1, call.frames) * columns_} {}
 
   bool run() {
@@ -108,7 +110,11 @@ class Folder {
         const i64 count = std::min(strip_, columns_ - column);
         for (i64 first = row; first < end; first += pieces.leaf_rows) {
           const i64 rows = std::min(pieces.leaf_rows, end - first);
-          fold_leaf(values(first * columns_ + column, rows * count), rows, count, tree_.next());
+          if (columns_ > kWide) {
+            fold_strip(first * columns_ + column, rows, count, tree_.next());
+          } else {
+            fold_leaf(values(first * columns_, rows * count), rows, count, tree_.next());
+          }
           tree_.push(count);
         }
         emit(tree_.take(count), item + column, count);
@@ -123,12 +129,21 @@ class Folder {
   // Small leaves are computed many at a time.
   HWY_INLINE const In* values(i64 first, i64 count) {
     if (first < held_.begin || first + count > held_.end) {
-      held_ = {first, first + std::max(count, strip_ == columns_
-                                                  ? std::min<i64>(CpuProgram::kTile, end_ - first)
-                                                  : 0)};
-      data_ = static_cast<const In*>(call_.values.values(first, held_.size(), call_.scratch));
+      held_ = {first, first + std::max(count, std::min<i64>(CpuProgram::kTile, end_ - first))};
+      data_ = static_cast<const In*>(call_.values.values(first, held_.size(), computed_.data()));
     }
     return data_ + (first - held_.begin);
+  }
+
+  HWY_INLINE void fold_strip(i64 first, i64 rows, i64 count, Partial* __restrict out) {
+    Leaf* __restrict lanes = lanes_.data();
+    std::fill_n(lanes, count, Monoid::start());
+    for (i64 row = 0; row < rows; ++row) {
+      const auto* in = static_cast<const In*>(
+          call_.values.values(first + row * columns_, count, computed_.data()));
+      for (i64 k = 0; k < count; ++k) lanes[k] = Monoid::add(lanes[k], in[k]);
+    }
+    for (i64 k = 0; k < count; ++k) out[k] = Monoid::close(lanes[k], rows);
   }
 
   HWY_INLINE void fold_leaf(const In* __restrict in, i64 rows, i64 columns,
@@ -143,7 +158,7 @@ class Folder {
     while (side_by_side * columns < kWidth && side_by_side * 16 <= rows) side_by_side *= 2;
     const i64 width = side_by_side * columns;
     if (width < 8) return fold_few(in, rows, columns, out);
-    Leaf* __restrict lanes = lanes_.get();
+    Leaf* __restrict lanes = lanes_.data();
     for (i64 k = 0; k < width; ++k) lanes[k] = Monoid::add(Monoid::start(), in[k]);
     const i64 count = rows * columns;
     for (i64 first = width; first < count; first += width) {
@@ -182,8 +197,9 @@ class Folder {
   const FoldCall& call_;
   i64 columns_;
   i64 strip_;
-  MergeTree<Monoid> tree_;
-  std::unique_ptr<Leaf[]> lanes_;
+  MergeTree<Monoid, Scratch<Partial>> tree_;
+  Scratch<Leaf> lanes_;
+  Scratch<In> computed_;
   i64 end_;
   Range held_;
   const In* data_ = nullptr;

@@ -1,7 +1,6 @@
 // What the fold's lowering, its CPU kernel and its merging on the host share.
 #pragma once
 
-#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -48,7 +47,8 @@ auto visit_monoid(Fold kind, Reg type, Visit visit) {
 // Merges rows of partials along the binary tree over their positions, as a binary counter carries.
 // Any run of 2^k rows that starts at a multiple of 2^k is a subtree, so it may be merged
 // beforehand.
-template <class Monoid>
+// `Row` owns an array of partials.
+template <class Monoid, class Row>
 class MergeTree {
  public:
   using Partial = typename Monoid::Partial;
@@ -60,9 +60,8 @@ class MergeTree {
 
   // Where the next row goes before `push`.
   Partial* next() {
-    if (depth_ == stack_.size())
-      stack_.push_back(std::make_unique_for_overwrite<Partial[]>(columns_));
-    return stack_[depth_].get();
+    if (depth_ == stack_.size()) stack_.emplace_back(columns_);
+    return stack_[depth_].data();
   }
 
   FLOWRUN_INLINE void push(int64_t count) {
@@ -74,19 +73,19 @@ class MergeTree {
   FLOWRUN_INLINE const Partial* take(int64_t count) {
     while (depth_ > 1) merge_top(count);
     depth_ = rows_ = 0;
-    return stack_[0].get();
+    return stack_[0].data();
   }
 
  private:
   FLOWRUN_INLINE void merge_top(int64_t count) {
     --depth_;
-    Partial* __restrict left = stack_[depth_ - 1].get();
-    const Partial* __restrict right = stack_[depth_].get();
+    Partial* __restrict left = stack_[depth_ - 1].data();
+    const Partial* __restrict right = stack_[depth_].data();
     for (int64_t k = 0; k < count; ++k) left[k] = Monoid::merge(left[k], right[k]);
   }
 
   int64_t columns_;
-  std::vector<std::unique_ptr<Partial[]>> stack_;
+  std::vector<Row> stack_;
   size_t depth_ = 0;
   u64 rows_ = 0;
 };
@@ -98,10 +97,9 @@ struct FoldCall {
   i64 frames;
   bool finishes;
   Evaluator& values;
-  u8* scratch;  // of kFoldScratchValues
   u8* out;
 };
-inline constexpr int64_t kFoldScratchValues = 1 << 15;
+inline constexpr int64_t kLeafValues = 1 << 15;  // at most, unless one row has more
 
 using CpuFold = bool (*)(const FoldCall&);  // returns whether a result overflowed
 CpuFold cpu_fold(Fold kind, Reg type);

@@ -63,7 +63,7 @@ Number arithmetic(Op op, const Number& a, const Number& b) {
 Number repeated_product(const Number& base, int count) {
   if (count == 2 && !base.im && base.re->op == Op::hypot) {
     const std::vector<Expr>& parts = base.re->args;
-    return base.with_parts(parts[0] * parts[0] + parts[1] * parts[1], {});
+    return base.with_parts(binary(Op::norm, parts[0], parts[1]), {});
   }
   if (count == 1) return base;
   const Number half = repeated_product(base, count / 2);

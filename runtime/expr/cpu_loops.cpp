@@ -225,6 +225,13 @@ Gather pick_gather(Codec stored, bool swapped) {
   return kGathers[static_cast<int>(stored)][swapped ? 1 : 0];
 }
 
+Gather pick_gather_as_float(Codec stored) {
+  if (stored == Codec::int8) return gather<codec::Plain<i8, f32>, false>;
+  if (stored == Codec::uint8) return gather<codec::Plain<u8, f32>, false>;
+  if (stored == Codec::int16) return gather<codec::Plain<i16, f32>, false>;
+  return stored == Codec::uint16 ? gather<codec::Plain<u16, f32>, false> : nullptr;
+}
+
 Gather pick_count(Reg type) { return type == Reg::i32 ? count_loop<i32> : count_loop<i64>; }
 
 Scatter pick_scatter(Codec stored) {
@@ -241,6 +248,7 @@ namespace flowrun {
 
 HWY_EXPORT(pick_loop);
 HWY_EXPORT(pick_gather);
+HWY_EXPORT(pick_gather_as_float);
 HWY_EXPORT(pick_count);
 HWY_EXPORT(pick_scatter);
 
@@ -249,6 +257,9 @@ Loop cpu_loop(Op op, Reg operands, Reg result) {
 }
 Gather cpu_gather(Codec codec, bool swapped) {
   return HWY_DYNAMIC_DISPATCH(pick_gather)(codec, swapped);
+}
+Gather cpu_gather_as_float(Codec codec) {
+  return HWY_DYNAMIC_DISPATCH(pick_gather_as_float)(codec);
 }
 Gather cpu_count(Reg type) { return HWY_DYNAMIC_DISPATCH(pick_count)(type); }
 Scatter cpu_scatter(Codec codec) { return HWY_DYNAMIC_DISPATCH(pick_scatter)(codec); }

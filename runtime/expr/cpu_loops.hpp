@@ -15,7 +15,8 @@ Loop cpu_loop(Op op, Reg operands, Reg result);
 using Gather = void (*)(void* out, const u8* data, i64 first, i64 stride, const i64* table,
                         int count);
 Gather cpu_gather(Codec codec, bool swapped);
-Gather cpu_count(Reg type);  // gives the positions themselves
+Gather cpu_gather_as_float(Codec codec);  // none unless it is an 8-bit or 16-bit integer
+Gather cpu_count(Reg type);               // gives the positions themselves
 
 // Encodes one part, or interleaves two.
 using Scatter = void (*)(u8* out, const void* first, const void* second, int count);

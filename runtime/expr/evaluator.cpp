@@ -1,8 +1,21 @@
 #include "runtime/expr/evaluator.hpp"
 
 #include <cstring>
+#include <utility>
 
 namespace flowrun {
+namespace {
+
+std::vector<int> count_readers(const Program& program) {
+  std::vector<int> readers(program.instructions.size());
+  for (const auto& instruction : program.instructions) {
+    for (const int arg : instruction.args) ++readers[arg];
+  }
+  for (const int result : program.results) ++readers[result];
+  return readers;
+}
+
+}  // namespace
 
 CpuProgram::Runs CpuProgram::runs_of(const Access& access, int parts) {
   constexpr int64_t kShortestRun = 64;
@@ -43,16 +56,28 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
     }
     instructions_.push_back(std::move(instruction));
   }
+  fuse_casts(program);
   assign_tiles(program);
+}
+
+// Samples of 8 or 16 bits become floats as they are fetched.
+void CpuProgram::fuse_casts(const Program& program) {
+  const std::vector<int> readers = count_readers(program);
+  for (Instruction& cast : instructions_) {
+    if (cast.node->op != Op::cast || cast.node->type != Reg::f32 || cast.invariant) continue;
+    Instruction& from = instructions_[cast.args[0]];
+    if (from.node->op != Op::load || readers[cast.args[0]] > 1 || from.node->load.swapped) continue;
+    if (const Gather gather = cpu_gather_as_float(codec_of(from.node->load.dtype))) {
+      cast = from;
+      cast.gather = gather;
+      from.skipped = true;
+    }
+  }
 }
 
 // A tile is used again once its last reader has run.
 void CpuProgram::assign_tiles(const Program& program) {
-  std::vector<int> readers(instructions_.size());
-  for (const auto& instruction : program.instructions) {
-    for (const int arg : instruction.args) ++readers[arg];
-  }
-  for (const int result : results_) ++readers[result];
+  std::vector<int> readers = count_readers(program);
   std::vector<int> free;
   for (size_t k = 0; k < instructions_.size(); ++k) {
     if (free.empty() || instructions_[k].invariant) free.push_back(tiles_++);
@@ -68,12 +93,12 @@ void CpuProgram::assign_tiles(const Program& program) {
 Evaluator::Evaluator(const CpuProgram& program, std::span<const Buffer> inputs)
     : program_{program},
       inputs_{inputs},
-      tiles_{std::make_unique_for_overwrite<Tile[]>(program.tiles_)},
+      tiles_(program.tiles_),
       values_(program.instructions_.size()) {}
 
 const void* Evaluator::in_place(const CpuProgram::Instruction& leaf, int64_t first,
                                 int64_t count) const {
-  if (!leaf.in_place || first % leaf.runs.length + count > leaf.runs.length) return nullptr;
+  if (!leaf.in_place || leaf.runs.left_after(first) < count) return nullptr;
   const Buffer& in = inputs_[leaf.input];
   const int64_t at = leaf.node->access.at(first);
   if (at < in.begin || at + count > in.end) return nullptr;
@@ -93,10 +118,11 @@ void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int co
   const auto held = [&](int64_t element) { return element >= in.begin && element < in.end; };
 
   for (int64_t at = first, end = first + count; at < end;) {
-    const int64_t size = std::min(end - at, runs.length - at % runs.length);
-    const int64_t phase = at % runs.period;
+    const int64_t size = std::min(end - at, runs.left_after(at));
+    const int64_t phase = runs.period == 1 ? 0 : at % runs.period;
     const int64_t base = node.access.at(at - phase);
-    const int64_t last = base + (phase + size - 1) / runs.period * runs.stride;
+    const int64_t last =
+        node.load.guarded ? base + (phase + size - 1) / runs.period * runs.stride : 0;
     u8* to = out + (at - first) * width;
     if (leaf.input < 0 || !node.load.guarded ||
         (held(std::min(base, last) + runs.table_span.begin) &&
@@ -131,11 +157,14 @@ void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
   }
 }
 
-void Evaluator::run(int64_t first, int count) {
+void Evaluator::run(int64_t first, int count, void* into) {
   for (size_t k = 0; k < values_.size(); ++k) {
     const CpuProgram::Instruction& instruction = program_.instructions_[k];
-    if (instruction.invariant && count <= invariants_filled_) continue;
-    execute(k, first, count, tiles_[instruction.tile].bytes);
+    if (instruction.skipped || (instruction.invariant && count <= invariants_filled_)) continue;
+    const bool redirected =
+        into != nullptr && !instruction.invariant && std::cmp_equal(k, program_.results_[0]);
+    execute(k, first, count,
+            redirected ? static_cast<u8*>(into) : tiles_.data()[instruction.tile].bytes);
   }
   invariants_filled_ = std::max(invariants_filled_, count);
 }
@@ -143,7 +172,13 @@ void Evaluator::run(int64_t first, int count) {
 const void* Evaluator::values(int64_t first, int64_t count, void* scratch) {
   const CpuProgram::Instruction& last = program_.instructions_[program_.results_[0]];
   if (const void* data = in_place(last, first, count)) return data;
-  store(first, count, dtype_of(last.node->type), static_cast<u8*>(scratch));
+  const int64_t width = size_of(last.node->type);
+  for (int64_t done = 0; done < count; done += CpuProgram::kTile) {
+    const int size = static_cast<int>(std::min<int64_t>(CpuProgram::kTile, count - done));
+    u8* into = static_cast<u8*>(scratch) + done * width;
+    run(first + done, size, into);
+    if (result(0) != into) std::memcpy(into, result(0), size * width);
+  }
   return scratch;
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
+#include "runtime/base/scratch.hpp"
 #include "runtime/expr/cpu_loops.hpp"
 #include "runtime/expr/program.hpp"
 
@@ -27,6 +27,10 @@ class CpuProgram {
     int64_t period = 1;
     std::vector<i64> table;
     Reach table_span;
+
+    int64_t left_after(int64_t index) const {
+      return length - (index < length ? index : index % length);
+    }
   };
 
   struct Instruction {
@@ -35,6 +39,7 @@ class CpuProgram {
     int input = -1;
     int tile = 0;
     bool invariant = false;  // the same for every index, so computed once
+    bool skipped = false;    // a load that the cast after it makes itself
     bool in_place = false;   // a load whose buffer may be used as it is
     Loop loop = nullptr;
     Gather gather = nullptr;
@@ -42,6 +47,7 @@ class CpuProgram {
   };
 
   static Runs runs_of(const Access& access, int parts);
+  void fuse_casts(const Program& program);
   void assign_tiles(const Program& program);
 
   std::vector<Instruction> instructions_;
@@ -55,7 +61,8 @@ class Evaluator {
   Evaluator(const CpuProgram& program, std::span<const Buffer> inputs);
 
   // Computes at most kTile elements. The results last until the next call.
-  void run(int64_t first, int count);
+  // Given `into`, the first result may be computed there.
+  void run(int64_t first, int count, void* into = nullptr);
   const void* result(int k) const { return values_[program_.results_[k]]; }
 
   // The first result for any number of elements, in `scratch` unless an input already holds it.
@@ -77,7 +84,7 @@ class Evaluator {
 
   const CpuProgram& program_;
   std::span<const Buffer> inputs_;
-  std::unique_ptr<Tile[]> tiles_;
+  Scratch<Tile> tiles_;
   std::vector<const void*> values_;
   int invariants_filled_ = 0;
   bool overflowed_ = false;

@@ -23,7 +23,7 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
   X(shift_left, kIntegers, 2, 1) X(shift_right, kIntegers, 2, 1) X(power, kUnsigned, 2, 60)        \
   X(sqrt, kFloats, 1, 8) X(fabs, kFloats, 1, 1) X(floor, kFloats, 1, 1) X(ceil, kFloats, 1, 1)     \
   X(trunc, kFloats, 1, 1) X(rint, kFloats, 1, 1) X(copysign, kFloats, 2, 1)                        \
-  X(round_to_odd, kDouble, 1, 3) X(uniform, kUnsigned, 2, 8)
+  X(round_to_odd, kDouble, 1, 3) X(uniform, kUnsigned, 2, 8) X(norm, kFloats, 2, 1)
 
 // X(function, SLEEF's name for its error bound, operands, cost). Each is within 3.5 ulp.
 #define FLOWRUN_TRANSCENDENTAL_OPS(X)                                                              \

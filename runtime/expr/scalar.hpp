@@ -43,6 +43,7 @@ template <class T> FLOWRUN_INLINE T add(T a, T b) { return a + b; }
 template <class T> FLOWRUN_INLINE T sub(T a, T b) { return a - b; }
 template <class T> FLOWRUN_INLINE T mul(T a, T b) { return a * b; }
 template <class T> FLOWRUN_INLINE T div(T a, T b) { return a / b; }
+template <class T> FLOWRUN_INLINE T norm(T a, T b) { return a * a + b * b; }
 template <class T> FLOWRUN_INLINE T neg(T a) { return -a; }
 template <class T> FLOWRUN_INLINE T min(T a, T b) { return ((a < b) | (a != a)) ? a : b; }
 template <class T> FLOWRUN_INLINE T max(T a, T b) { return ((a > b) | (a != a)) ? a : b; }
