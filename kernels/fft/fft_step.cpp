@@ -31,7 +31,7 @@ class FftStep final : public Step {
     cost = fill_.cost + std::log2(transform.size) *
                             (has_only_small_factors(transform.size) ? 3 : 15) *
                             size_of(transform.precision) / 4;
-    cuda_start_seconds = 0.1;
+    cuda_start_seconds = 0.03;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

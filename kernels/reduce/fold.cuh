@@ -6,7 +6,7 @@ FLOWRUN_INLINE Partial fold_leaf(const Buffer* in, i64 first, i64 end, i64 colum
                                  u64& overflow) {
   Monoid::Leaf leaf = Monoid::start();
   i64 count = 0;
-#pragma unroll 4
+#pragma unroll 8
   for (i64 row = first + lane; row < end; row += kTeam, ++count) {
     Monoid::In value;
     evaluate(in, row * kPieces.columns + column, overflow, value);

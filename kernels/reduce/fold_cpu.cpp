@@ -12,67 +12,71 @@ HWY_BEFORE_NAMESPACE();
 namespace flowrun::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Stats::add on whole vectors. A NaN is replaced by the shift, which changes no sum or extreme.
-template <class T>
-HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count) {
-  using Stats = monoid::Stats<T>;
-  typename Stats::Leaf leaf = Stats::start();
-  i64 k = 0;
+// Stats::add over whole vectors, from a finite `shift`. With `kSkipsNan`, a NaN is replaced by the
+// shift, which changes no sum or extreme; without, it spoils the sum.
+template <bool kSkipsNan, class T>
+HWY_INLINE typename monoid::Stats<T>::Leaf add_vectors(const T* values, i64 count, T shift) {
   const hn::ScalableTag<T> d;
   const hn::ScalableTag<f64> wide;
   constexpr i64 kLanes = hn::MaxLanes(d);
   constexpr i64 kWideLanes = hn::MaxLanes(wide);
+  auto least = hn::Set(d, shift);
+  auto most = least;
+  hn::Vec<decltype(wide)> sums[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide), hn::Zero(wide)};
+  hn::Vec<decltype(wide)> squares[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide),
+                                     hn::Zero(wide)};
+  i64 numbers = kSkipsNan ? 0 : count;
+  for (const T* next = values; next < values + count; next += 4 * kWideLanes) {
+    T cleaned[4 * kWideLanes];
+#pragma GCC unroll 4
+    for (i64 k = 0; k < 4 * kWideLanes; k += kLanes) {
+      auto x = hn::LoadU(d, next + k);
+      if constexpr (kSkipsNan) {
+        numbers += hn::CountTrue(d, hn::Eq(x, x));
+        x = hn::IfThenElse(hn::Eq(x, x), x, hn::Set(d, shift));
+        hn::StoreU(x, d, cleaned + k);
+      }
+      least = hn::Min(least, x);
+      most = hn::Max(most, x);
+    }
+#pragma GCC unroll 4
+    for (i64 v = 0; v < 4; ++v) {
+      const auto x =
+          hn::LoadU(hn::Rebind<T, decltype(wide)>{}, (kSkipsNan ? cleaned : next) + v * kWideLanes);
+      auto distance = hn::Set(wide, shift);
+      if constexpr (sizeof(T) == 8) {
+        distance = hn::Sub(x, distance);
+      } else {
+        distance = hn::Sub(hn::PromoteTo(wide, x), distance);
+      }
+      sums[v] = hn::Add(sums[v], distance);
+      squares[v] = hn::MulAdd(distance, distance, squares[v]);
+    }
+  }
+  const auto total = [&](const auto& parts) HWY_ATTR {
+    return hn::GetLane(
+        hn::SumOfLanes(wide, hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]))));
+  };
+  return {shift,
+          total(sums),
+          total(squares),
+          hn::GetLane(hn::MinOfLanes(d, least)),
+          hn::GetLane(hn::MaxOfLanes(d, most)),
+          static_cast<i32>(numbers),
+          true};
+}
+
+template <class T>
+HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count) {
+  using Stats = monoid::Stats<T>;
   const T* finite =
       std::find_if(values, values + count, [](T value) { return std::isfinite(value); });
-  if (finite != values + count && count >= 2 * kLanes) {
-    const auto shift = hn::Set(d, *finite);
-    const auto wide_shift = hn::Set(wide, *finite);
-    auto least = shift;
-    auto most = shift;
-    hn::Vec<decltype(wide)> sums[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide), hn::Zero(wide)};
-    hn::Vec<decltype(wide)> squares[4]{hn::Zero(wide), hn::Zero(wide), hn::Zero(wide),
-                                       hn::Zero(wide)};
-    size_t numbers = 0;
-    for (; k + 2 * kLanes <= count; k += 2 * kLanes) {
-#pragma GCC unroll 2
-      for (i64 v = 0; v < 2; ++v) {
-        const auto loaded = hn::LoadU(d, values + k + v * kLanes);
-        const auto is_number = hn::Eq(loaded, loaded);
-        const auto x = hn::IfThenElse(is_number, loaded, shift);
-        numbers += hn::CountTrue(d, is_number);
-        least = hn::Min(least, x);
-        most = hn::Max(most, x);
-        const auto add = [&](i64 which, auto widened) HWY_ATTR {
-          const auto distance = hn::Sub(widened, wide_shift);
-          sums[which] = hn::Add(sums[which], distance);
-          squares[which] = hn::MulAdd(distance, distance, squares[which]);
-        };
-        if constexpr (sizeof(T) == 8) {
-          add(v, x);
-        } else if constexpr (kLanes == kWideLanes) {
-          add(v, hn::PromoteTo(wide, x));
-        } else {
-#if HWY_TARGET != HWY_SCALAR
-          const hn::Half<decltype(d)> half;
-          add(2 * v, hn::PromoteTo(wide, hn::LowerHalf(half, x)));
-          add(2 * v + 1, hn::PromoteTo(wide, hn::UpperHalf(half, x)));
-#endif
-        }
-      }
-    }
-    const auto total = [&](const auto& parts) HWY_ATTR {
-      return hn::GetLane(
-          hn::SumOfLanes(wide, hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]))));
-    };
-    leaf = {*finite,
-            total(sums),
-            total(squares),
-            hn::GetLane(hn::MinOfLanes(d, least)),
-            hn::GetLane(hn::MaxOfLanes(d, most)),
-            static_cast<i32>(numbers),
-            true};
-  }
-  for (; k < count; ++k) leaf = Stats::add(leaf, values[k]);
+  const i64 whole =
+      finite == values + count ? 0 : round_down(count, 4 * hn::MaxLanes(hn::ScalableTag<f64>{}));
+  typename Stats::Leaf leaf =
+      whole == 0 ? Stats::start() : add_vectors<false>(values, whole, *finite);
+  if (std::isnan(leaf.sum)) leaf = add_vectors<true>(values, whole, *finite);
+  for (i64 k = whole; k < count; ++k) leaf = Stats::add(leaf, values[k]);
   return leaf;
 }
 

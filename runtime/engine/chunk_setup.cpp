@@ -9,6 +9,7 @@ ChunkWork::ChunkWork(Context& context, const Segment& segment, int first_row)
     : context_{context},
       segment_{segment},
       on_gpu_{segment.place == Place::cuda},
+      workspaces_(segment.slots),
       slots_(segment.slots) {
   for (const Drain& drain : segment.drains) {
     const Sink::Needs needs = context.graph.outputs[drain.output].sink->needs();

@@ -1,5 +1,7 @@
 #include "runtime/engine/chunk_work.hpp"
 
+#include <tbb/task_arena.h>
+
 #include <cstring>
 
 namespace flowrun {
@@ -69,7 +71,16 @@ void ChunkWork::point_buffers(Slot& slot) const {
   }
 }
 
+// A thread tries the same workspace first each time, which is then still in its core's cache.
+void ChunkWork::claim_workspace(Slot& slot) {
+  size_t k = static_cast<size_t>(tbb::this_task_arena::current_thread_index()) % workspaces_.size();
+  while (workspaces_[k].claimed.exchange(true)) k = (k + 1) % workspaces_.size();
+  slot.workspace = k;
+  slot.device = device_memory_.get() + segment_.resident_bytes + k * segment_.slot_bytes;
+}
+
 void ChunkWork::read(Slot& slot, const Later& later) {
+  if (!on_gpu_) claim_workspace(slot);
   point_buffers(slot);
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     const Value& value = value_of(k);
@@ -81,7 +92,7 @@ void ChunkWork::read(Slot& slot, const Later& later) {
     }
     context_.meters.add_bytes(Stage::compute, value.external ? bytes.size() : 0);
     if (segment_.instances[k].route != Route::buffered) continue;
-    const Bytes to = span_of(host_buffer(slot, k), bytes);
+    const Bytes to = span_of(on_gpu_ ? host_buffer(slot, k) : slot.buffers[k].data, bytes);
     if (value.source->is_slow()) {
       value.source->read_later(*context_.disk, bytes.begin, to, timed(slot, Stage::read, later()));
     } else {
@@ -265,6 +276,7 @@ void ChunkWork::write(Slot& slot, const Later& later) {
       put(slot, d);
     }
   }
+  if (!on_gpu_) workspaces_[slot.workspace].claimed = false;
 }
 
 void ChunkWork::write_in_order(Slot& slot) {

@@ -34,6 +34,11 @@ class ChunkWork {
   void write_in_order(Slot& slot);
 
  private:
+  // On the CPU, a slot borrows its `device` memory only from its read to its write.
+  struct alignas(64) Workspace {
+    std::atomic<bool> claimed = false;
+  };
+
   const Value& value_of(size_t instance) const {
     return context_.graph.values[segment_.instances[instance].value];
   }
@@ -41,6 +46,7 @@ class ChunkWork {
   u8* host_buffer(const Slot& slot, size_t instance) const;
   void prepare_kernels();
   void load_residents();
+  void claim_workspace(Slot& slot);
   void point_buffers(Slot& slot) const;
   void launch_steps(Slot& slot);
   void download(Slot& slot);
@@ -58,6 +64,7 @@ class ChunkWork {
   bool blocking_ = false;
   Memory device_memory_;
   Memory host_memory_;
+  std::vector<Workspace> workspaces_;
   std::vector<Kernel> kernels_;
   std::vector<Buffer> residents_;
   std::unique_ptr<Event> origin_;

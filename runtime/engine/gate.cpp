@@ -1,7 +1,5 @@
 #include "runtime/engine/gate.hpp"
 
-#include <tbb/task_arena.h>
-
 #include "runtime/engine/meters.hpp"
 
 namespace flowrun {
@@ -69,10 +67,7 @@ Slot* Gate::admit(const std::vector<Extent>& lengths, double overdue) {
     if (waiting_since_ > overdue || (ticks = ready_part(ticks, lengths)).empty()) return nullptr;
   }
 
-  // A thread tries the same slot first each time, which is then still in its cache.
-  size_t k = static_cast<size_t>(tbb::this_task_arena::current_thread_index()) % slots_.size();
-  while (slots_[k].busy) k = (k + 1) % slots_.size();
-  Slot& slot = slots_[k];
+  Slot& slot = *std::ranges::find(slots_, false, &Slot::busy);
   slot.busy = true;
   slot.sequence = sequence_++;
   slot.ticks = ticks;

@@ -15,6 +15,7 @@ struct Slot {
 
   int row = 0;  // in the trace
   u8* device = nullptr;
+  size_t workspace = 0;  // which one that is, on the CPU
   u8* host = nullptr;
   std::array<std::unique_ptr<Event>, 4> marks;
   std::unique_ptr<Lane> lane;

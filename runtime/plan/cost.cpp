@@ -9,10 +9,10 @@ namespace {
 constexpr double kAdditionsPerCoreSecond = 16e9;
 constexpr double kReadBytesPerCoreSecond = 5e9;
 constexpr double kFedBytesPerCoreSecond = 3e9;
-constexpr double kFedBytesPerSecond = 36e9;
-constexpr double kReturnedBytesPerSecond = 25e9;
+constexpr double kFedBytesPerSecond = 40e9;
+constexpr double kReturnedBytesPerSecond = 36e9;
 constexpr double kAdditionsPerGpuSecond = 10e12;
-constexpr double kGpuStartAndStopSeconds = 0.55;
+constexpr double kGpuStartAndStopSeconds = 0.35;
 
 }  // namespace
 

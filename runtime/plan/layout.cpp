@@ -178,7 +178,10 @@ class Placer {
                         bytes(instance) > kWorthStaging;
     instance.route = exposed_route(source.exposed(), segment_.place)
                          .value_or(stages ? Route::staged : Route::buffered);
-    if (instance.route == Route::buffered) {
+    const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
+    if (instance.route == Route::buffered && in_workspace) {
+      instance.offset = device_.take(bytes(instance));
+    } else if (instance.route == Route::buffered) {
       instance.host_offset =
           source.is_slow() ? host_.take_pages(bytes(instance)) : host_.take(bytes(instance));
     }
@@ -208,7 +211,9 @@ class Placer {
     const Sink& sink = *graph_.outputs[drain.output].sink;
     const Instance& from = segment_.instances[drain.instance];
     const bool on_gpu = segment_.place == Place::cuda;
-    const bool already_on_host = !on_gpu || (segment_.mapped && from.host_offset >= 0);
+    // The CPU's workspace is given up before a chunk's turn comes.
+    const bool already_on_host =
+        on_gpu ? segment_.mapped && from.host_offset >= 0 : !sink.needs().order;
     drain.host_offset = -1;
     if (on_gpu && exposed_route(sink.exposed(), segment_.place)) {
       drain.route = Route::copied;

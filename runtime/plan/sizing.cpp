@@ -9,7 +9,7 @@ namespace flowrun {
 namespace {
 
 constexpr int64_t kGpuChunk = 16 * MiB;
-constexpr int kGpuSlots = 8;
+constexpr int kGpuSlots = 16;
 
 // A CPU chunk and what is made from it stay in the second-level cache.
 int64_t cpu_chunk() {
@@ -38,7 +38,8 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
   if (settings.chunk) {
     ticks = static_cast<double>(*settings.chunk) / input;
   } else if (segment.place == Place::cuda) {
-    ticks = std::min({kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / bytes.written});
+    ticks =
+        std::min({kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / 2 / bytes.written});
   } else {
     ticks =
         static_cast<double>(waits_for_disk(graph, segment) ? 8 * MiB : cpu_chunk()) / bytes.widest;
@@ -61,7 +62,7 @@ class Fitter {
     const int64_t ticks = preferred_ticks(graph_, segment, settings_);
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
-    const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 2 * threads_;
+    const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 3 * threads_;
     segment.slots =
         settings_.synchronous
             ? 1
