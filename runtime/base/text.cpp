@@ -33,13 +33,19 @@ std::optional<double> quantity(std::string_view text,
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   std::string_view unit{rest, text.end()};
   while (unit.starts_with(' ')) unit.remove_prefix(1);
-  const auto found = units.find(unit);
+  const auto found = units.find(lower_case(unit));
   if (error != std::errc{} || found == units.end()) return std::nullopt;
   const double value = number * found->second;
   return value >= 0 && value <= 0x1p56 ? std::optional{value} : std::nullopt;
 }
 
 }  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower{text};
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(letter));
+  return lower;
+}
 
 std::string suggest(std::string_view word, const std::vector<std::string>& known) {
   if (known.empty()) return "";
@@ -53,8 +59,8 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
 
 int64_t parse_size(std::string_view text) {
   // clang-format off
-  const auto bytes = quantity(text, {{"", 1}, {"B", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9},
-      {"TB", 1e12}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}});
+  const auto bytes = quantity(text, {{"", 1}, {"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9},
+      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}});
   // clang-format on
   if (!bytes) {
     throw InputError{fmt::format(

@@ -12,6 +12,8 @@ inline constexpr int64_t KiB = 1024;
 inline constexpr int64_t MiB = 1024 * KiB;
 inline constexpr int64_t GiB = 1024 * MiB;
 
+std::string lower_case(std::string_view text);
+
 // The end of a message about an unknown `word`: the nearest of `known`, or else all of them.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);
 

@@ -66,7 +66,7 @@ void ChunkWork::load_residents() {
     const Range bytes = bytes_in(k, held);
     u8* data = device_memory_.get() + instance.offset;
     residents_[k] = {data, held.begin, held.end, total};
-    if (value.external && !value.store) context_.meters.bytes_read += bytes.size();
+    if (value.external && !value.store) context_.meters.add_bytes(Stage::read, bytes.size());
     if (!on_gpu_) {
       value.source->read(bytes.begin, {data, static_cast<size_t>(bytes.size())});
       continue;

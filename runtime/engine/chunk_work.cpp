@@ -87,7 +87,6 @@ void ChunkWork::read(Slot& slot, const Later& later) {
     const Range bytes = bytes_in(k, slot.ranges.instances[k]);
     if (!value.source || bytes.empty()) continue;
     if (value.external && !value.store) {
-      context_.meters.bytes_read += bytes.size();
       context_.meters.add_bytes(Stage::read, bytes.size());
     }
     context_.meters.add_bytes(Stage::compute, value.external ? bytes.size() : 0);
@@ -265,7 +264,6 @@ void ChunkWork::write(Slot& slot, const Later& later) {
     const Output& output = context_.graph.outputs[drain.output];
     const Sink::Needs needs = output.sink->needs();
     if (!output.store) {
-      context_.meters.bytes_written += std::ssize(slot.results[d]);
       context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
     }
     if (needs.order || drain.route == Route::copied || slot.results[d].empty()) continue;

@@ -94,7 +94,6 @@ class Execution {
           inflow.store->close();
           break;
         }
-        meters_.bytes_read += static_cast<int64_t>(count);
         meters_.add_bytes(Stage::read, static_cast<int64_t>(count));
         inflow.store->append({bytes.data(), count});
         admission_.review();
@@ -140,7 +139,7 @@ class Execution {
     const bool known = total > 0 && std::ranges::all_of(graph_.inflows, [](const Inflow& in) {
                          return in.store->extent().final;
                        });
-    return {now() - started_, std::max<int64_t>(meters_.bytes_read, meters_.bytes_written),
+    return {now() - started_, std::max(meters_.bytes(Stage::read), meters_.bytes(Stage::write)),
             known ? std::optional{done / total} : std::nullopt};
   }
 

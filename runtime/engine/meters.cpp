@@ -1,6 +1,7 @@
 #include "runtime/engine/meters.hpp"
 
 #include <fmt/format.h>
+#include <tbb/task_arena.h>
 
 namespace flowrun {
 
@@ -27,19 +28,32 @@ std::string Trace::json() const {
 
 // Spans arrive roughly in the order of their ends, so one mark is enough to find their overlap.
 void Meters::add_span(Stage stage, double begin, double end) {
-  Meter& meter = of(stage);
-  const std::scoped_lock lock{meter.mutex};
-  meter.spans += std::max(0.0, end - std::max(begin, meter.latest));
-  meter.latest = std::max(meter.latest, end);
+  Spans& spans = spans_[static_cast<size_t>(stage)];
+  const std::scoped_lock lock{spans.mutex};
+  spans.seconds += std::max(0.0, end - std::max(begin, spans.latest));
+  spans.latest = std::max(spans.latest, end);
+}
+
+Meters::Tally& Meters::own(Stage stage) {
+  const auto thread = static_cast<size_t>(tbb::this_task_arena::current_thread_index());
+  return shards_[thread % shards_.size()].stages[static_cast<size_t>(stage)];
+}
+
+int64_t Meters::bytes(Stage stage) const {
+  int64_t total = 0;
+  for (const Shard& shard : shards_) total += shard.stages[static_cast<size_t>(stage)].bytes;
+  return total;
 }
 
 void Meters::add_to(Report& report) const {
-  for (size_t k = 0; k < meters_.size(); ++k) {
-    report.stages[k].busy_seconds += std::max(meters_[k].spans, meters_[k].work / threads_);
-    report.stages[k].bytes += meters_[k].bytes;
+  for (size_t k = 0; k < kStages; ++k) {
+    double work = 0;
+    for (const Shard& shard : shards_) work += shard.stages[k].work;
+    report.stages[k].busy_seconds += std::max(spans_[k].seconds, work / threads_);
+    report.stages[k].bytes += bytes(static_cast<Stage>(k));
   }
-  report.bytes_read += bytes_read;
-  report.bytes_written += bytes_written;
+  report.bytes_read += bytes(Stage::read);
+  report.bytes_written += bytes(Stage::write);
   report.clipped += clipped;
 }
 

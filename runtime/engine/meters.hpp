@@ -44,30 +44,38 @@ class Meters {
   explicit Meters(int threads) : threads_{threads} {}
 
   // Time on a CPU worker, of which there are several.
-  void add_work(Stage stage, double seconds) { of(stage).work += seconds; }
+  void add_work(Stage stage, double seconds) { own(stage).work += seconds; }
   // Time on something of which there is one, such as a disk. Overlaps count once.
   void add_span(Stage stage, double begin, double end);
-  void add_bytes(Stage stage, int64_t bytes) { of(stage).bytes += bytes; }
+  void add_bytes(Stage stage, int64_t bytes) { own(stage).bytes += bytes; }
+  int64_t bytes(Stage stage) const;
 
   void add_to(Report& report) const;
 
-  std::atomic<int64_t> bytes_read = 0;
-  std::atomic<int64_t> bytes_written = 0;
   std::atomic<int64_t> clipped = 0;
 
  private:
-  struct alignas(64) Meter {
+  static constexpr size_t kStages = 5;
+
+  struct Tally {
     std::atomic<double> work = 0;
     std::atomic<int64_t> bytes = 0;
+  };
+  // Threads count apart, since a shared counter would cost more than a small chunk.
+  struct alignas(64) Shard {
+    std::array<Tally, kStages> stages;
+  };
+  struct alignas(64) Spans {
     std::mutex mutex;
-    double spans = 0;
+    double seconds = 0;
     double latest = 0;
   };
 
-  Meter& of(Stage stage) { return meters_[static_cast<size_t>(stage)]; }
+  Tally& own(Stage stage);
 
   int threads_;
-  std::array<Meter, 5> meters_;
+  std::array<Shard, 32> shards_;
+  std::array<Spans, kStages> spans_;
 };
 
 }  // namespace flowrun

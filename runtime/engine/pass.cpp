@@ -1,8 +1,7 @@
 // The flow graph of one segment:
 //
-//   tickets → limiter → admit → read → upload → (stage pieces) → compute → write → in order →
-//   retire
-//                ↑______________________________________________________________________________|
+//   limiter → admit → read → upload → (stage pieces) → compute → write → in order → retire
+//      ↑______________________________________________________________________________|
 //
 // A stage that ends on the thread that began it calls the next stage itself, so a CPU chunk stays
 // in one core's cache. One that ends on a disk or a GPU re-enters through its node's gateway.
@@ -26,7 +25,6 @@ class Pipeline {
         admission_{admission},
         gate_{gate},
         work_{work},
-        tickets_{graph, [this](tbb::flow_control& control) { return next_ticket(control); }},
         limiter_{graph, static_cast<size_t>(gate.segment().slots)},
         admit_{graph, flow::unlimited, [this](Slot*, auto&) { admit(); }},
         read_{graph, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }},
@@ -37,7 +35,6 @@ class Pipeline {
         sequencer_{graph, [](Slot* slot) { return static_cast<size_t>(slot->sequence); }},
         write_in_order_{graph, flow::serial, [this](Slot* slot, auto&) { write_in_order(*slot); }},
         retire_{graph, flow::unlimited, [this](Slot* slot) { retire(*slot); }} {
-    flow::make_edge(tickets_, limiter_);
     flow::make_edge(limiter_, admit_);
     flow::make_edge(admit_, read_);
     flow::make_edge(read_, upload_);
@@ -60,16 +57,15 @@ class Pipeline {
             }};
   }
 
-  void activate() { tickets_.activate(); }
+  // Tickets are all alike, so one that the limiter refuses is no loss. An input_node would make
+  // each in a task of its own, and idle threads would wait their turn to steal it.
+  void offer_tickets() {
+    while (!gate_.exhausted() && limiter_.try_put(nullptr)) continue;
+  }
 
  private:
   // Not lightweight, which would run a body on the disk's or the GPU's completion thread.
   using AsyncNode = flow::async_node<Slot*, Slot*, flow::queueing>;
-
-  Slot* next_ticket(tbb::flow_control& control) {
-    if (gate_.exhausted()) control.stop();
-    return nullptr;
-  }
 
   // The Done for one part of `node`'s stage.
   Done part_of(AsyncNode& node, Slot& slot) {
@@ -137,8 +133,7 @@ class Pipeline {
     };
     if (!writer_) {
       put();
-      retire_.try_put(&slot);
-      return;
+      return retire(slot);
     }
     slot.pending = 0;
     writer_->post([put, done = part_of(write_in_order_, slot)] {
@@ -150,13 +145,13 @@ class Pipeline {
   void retire(Slot& slot) {
     admission_.retire(gate_, slot);
     limiter_.decrementer().try_put(1);
+    offer_tickets();
   }
 
   Context& context_;
   Admission& admission_;
   Gate& gate_;
   ChunkWork& work_;
-  flow::input_node<Slot*> tickets_;
   flow::limiter_node<Slot*, int> limiter_;
   AsyncNode admit_;
   AsyncNode read_;
@@ -191,7 +186,7 @@ double run_pass(Context& context, Admission& admission, std::span<Gate* const> g
   ready();
   const double begin = now();
   admission.begin_pass(std::move(entries), last);
-  for (Pipeline& pipeline : pipelines) pipeline.activate();
+  for (Pipeline& pipeline : pipelines) pipeline.offer_tickets();
   graph.wait_for_all();
   const double seconds = now() - begin;
   admission.begin_pass({}, false);

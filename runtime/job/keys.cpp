@@ -8,11 +8,6 @@
 namespace flowrun {
 namespace {
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
-  return text;
-}
-
 Number constant_of(const Field& field) {
   std::string text = field.formula();
   const std::string word = lower_case(text);
@@ -58,8 +53,9 @@ int64_t Field::integer(int64_t least, int64_t most) const {
 }
 
 int64_t Field::size() const {
-  return text().ends_with('B') || text().ends_with('b') ? blame([&] { return parse_size(text()); })
-                                                        : integer(0);
+  const std::string word = text();
+  const bool has_unit = !word.empty() && std::isalpha(word.back()) != 0 && !word.starts_with("0x");
+  return has_unit ? blame([&] { return parse_size(word); }) : integer(0);
 }
 
 double Field::seconds() const {

@@ -1,7 +1,5 @@
 #include "runtime/io/formats/format.hpp"
 
-#include <cctype>
-
 namespace flowrun {
 namespace {
 
@@ -37,8 +35,7 @@ const Format& format_named(std::string_view name) {
 }
 
 const Format& format_of_path(const std::string& path) {
-  std::string extension = std::filesystem::path{path}.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(letter));
+  const std::string extension = lower_case(std::filesystem::path{path}.extension().native());
   for (const Format& format : formats()) {
     if (std::ranges::count(format.extensions, extension) > 0) return format;
   }
