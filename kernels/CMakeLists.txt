@@ -6,6 +6,8 @@ foreach(file IN LISTS device_sources)
   cmake_path(GET file STEM name)
   flowrun_embed(${name} ${file})
 endforeach()
+get_target_property(stdio_headers flowrun_hostcall_core FLOWRUN_DEVICE_HEADERS)
+flowrun_embed_by_name(stdio_headers runtime/include ${stdio_headers})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(flowrun_kernels STATIC ${sources})

@@ -19,6 +19,8 @@ OpSpec scan_op();
 OpSpec stats_op();
 OpSpec histogram_op();
 OpSpec select_op();
+OpSpec kernel_op();
+OpSpec plugin_op();
 
 using Takes = Key::Takes;
 using Arity = OpSpec::Arity;

@@ -6,7 +6,7 @@ target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(flowrun_runtime
-  PUBLIC TBB::tbb fmt::fmt PkgConfig::HWY Threads::Threads ${CMAKE_DL_LIBS}
+  PUBLIC flowrun::hostcall TBB::tbb fmt::fmt PkgConfig::HWY Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE PkgConfig::SLEEF ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
 
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops
@@ -29,3 +29,9 @@ else()
 endif()
 
 add_subdirectory(hostcall)
+
+# For plugins, which need one header and no library.
+add_library(flowrun_plugin INTERFACE)
+target_include_directories(flowrun_plugin INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+set_target_properties(flowrun_plugin PROPERTIES EXPORT_NAME plugin)
+add_library(flowrun::plugin ALIAS flowrun_plugin)

@@ -120,7 +120,8 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
     if (rest.size() != 1) throw InputError{"name one file, as in: flowrun info data.npy"};
     return file_info(rest[0]);
   }
-  Session session{registry, platform};
+  Machine machine{platform};
+  Session session{registry, machine};
   if (command == "plan") {
     const Plan plan = session.plan(job_from(rest, arguments));
     return arguments.dot ? describe_as_dot(plan) : describe(plan);

@@ -95,21 +95,19 @@ Coefficients from_file(const Node& node, const Field& field) {
 
 }  // namespace
 
-Coefficients read_coefficients(const Node& node, const Field& field) {
-  return node.once([&] {
-    Coefficients table;
-    if (field.is_scalar()) {
-      table = from_file(node, field);
-    } else {
-      flatten(field, 0, table);
-    }
-    if (table.re.empty() || table.shape.empty())
-      field.refuse("the list is empty; it needs at least one number");
-    const auto finite = [](double x) { return std::isfinite(x); };
-    if (!std::ranges::all_of(table.re, finite) || !std::ranges::all_of(table.im, finite))
-      field.refuse("every number must be finite");
-    return table;
-  });
+Coefficients load_coefficients(const Node& node, const Field& field) {
+  Coefficients table;
+  if (field.is_scalar()) {
+    table = from_file(node, field);
+  } else {
+    flatten(field, 0, table);
+  }
+  if (table.re.empty() || table.shape.empty())
+    field.refuse("the list is empty; it needs at least one number");
+  const auto finite = [](double x) { return std::isfinite(x); };
+  if (!std::ranges::all_of(table.re, finite) || !std::ranges::all_of(table.im, finite))
+    field.refuse("every number must be finite");
+  return table;
 }
 
 }  // namespace flowrun

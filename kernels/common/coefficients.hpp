@@ -12,6 +12,11 @@ struct Coefficients {
 };
 
 // From nested lists, or from a file beside the job: .npy, or text with a row on each line.
-Coefficients read_coefficients(const Node& node, const Field& field);
+Coefficients load_coefficients(const Node& node, const Field& field);
+
+// The same, for a node that opens nothing else.
+inline Coefficients read_coefficients(const Node& node, const Field& field) {
+  return node.once([&] { return load_coefficients(node, field); });
+}
 
 }  // namespace flowrun

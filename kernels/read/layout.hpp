@@ -29,6 +29,9 @@ void refuse_container(const InputLayout& layout, std::string_view first_bytes);
 // The whole elements that `bytes` of frames and their headers hold, once `tail` has had its say.
 int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail);
 
+// Applies the node's `normalize`.
+Stream normalized_if_asked(const Node& node, const Stream& in);
+
 // Both give a stream of such frames, without normalising it.
 Stream read_files(const Node& node, const std::vector<std::string>& paths);
 Stream read_pipe(const Node& node, const std::string& path);

@@ -34,14 +34,18 @@ Stream lower(const Node& node) {
   if (paths.empty()) field.refuse("the list is empty");
   if (paths.size() > 1 && std::ranges::any_of(paths, is_pipe))
     field.refuse("a pipe can't be one of several inputs");
-  Stream stream = is_pipe(paths[0]) ? read_pipe(node, paths[0]) : read_files(node, paths);
-  if (!node.args["normalize"].flag()) return stream;
-  stream = normalized(stream, node.args.has("dtype") ? node.args["dtype"].dtype() : stream.dtype());
-  stream.fused.insert(node.position);
-  return stream;
+  return normalized_if_asked(
+      node, is_pipe(paths[0]) ? read_pipe(node, paths[0]) : read_files(node, paths));
 }
 
 }  // namespace
+
+Stream normalized_if_asked(const Node& node, const Stream& in) {
+  if (!node.args["normalize"].flag()) return in;
+  Stream out = normalized(in, node.args.has("dtype") ? node.args["dtype"].dtype() : in.dtype());
+  out.fused.insert(node.position);
+  return out;
+}
 
 OpSpec read_op() {
   return {"read",

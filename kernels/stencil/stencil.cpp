@@ -1,13 +1,11 @@
 #include "kernels/common/coefficients.hpp"
+#include "kernels/common/halo.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/stencil/stencil_step.hpp"
 
 namespace flowrun {
 namespace {
-
-const std::vector<std::string> kBoundaries{"reflect", "constant", "nearest",
-                                           "wrap"};  // as stencil::Boundary
 
 Stencil stencil_of(const Node& node, const Stream& in) {
   constexpr int64_t kMostSteps = 1'000'000;
@@ -21,9 +19,7 @@ Stencil stencil_of(const Node& node, const Stream& in) {
         fmt::format("these have {} axes, but may have at most 3, and no more than the data's {}",
                     rank, array.size()));
   }
-  const auto boundary =
-      std::ranges::find(kBoundaries, node.args["boundary"].text()) - kBoundaries.begin();
-  Stencil result{{{1, 1, 1}, static_cast<stencil::Boundary>(boundary), -1}, {}};
+  Stencil result{{{1, 1, 1}, boundary_of(node.args), -1}, {}};
   result.steps = node.args["steps"].integer(1, kMostSteps);
   std::copy(array.end() - rank, array.end(), std::end(result.grid.size) - rank);
   if (rank == std::ssize(array)) {
@@ -55,10 +51,7 @@ Stream correlate(const Node& node, const Stream& in) {
   if (stencil.grid.boundary != stencil::Boundary::wrap || margin == 0) return apply(in);
 
   // The stream is extended with its own other end, far enough that the new ends spoil nothing.
-  const int length = graph.lengths().derived(in.length, [=](Extent frames) {
-    return Extent{frames.final && frames.count > 0 ? frames.count + 2 * margin : 0, frames.final};
-  });
-  const Stream extended = graph.pick(in, [=](int64_t) { return -margin; }, 1, true, length);
+  const Stream extended = with_halo(graph, in, {margin, margin, stencil::Boundary::wrap});
   Access middle = Access::dense(in.frame);
   middle.offset = times(margin, in.frame_size());
   return graph.view(apply(extended), middle, in.length);
@@ -73,8 +66,7 @@ OpSpec stencil_op() {
           Arity::one,
           {{"weights", Takes::anything, "Nested lists, or a .npy or text file.", "", true},
            {"steps", Takes::integer, "How many times to apply them.", "1"},
-           {"boundary", Takes::choice, "What lies beyond the edges; `constant` is zero.", "reflect",
-            false, kBoundaries}},
+           boundary_key()},
           [](const Node& node) {
             return on_array(node.graph, node.in(),
                             [&](const Stream& in) { return correlate(node, in); });

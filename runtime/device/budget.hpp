@@ -31,18 +31,14 @@ class Reservation {
   int64_t bytes_ = 0;
 };
 
-// A hard cap on memory, safe to share between threads.
+// A hard cap on memory, safe to share between threads. What it grants counts against its parent
+// too.
 class Budget {
  public:
-  explicit Budget(int64_t limit) : limit_{limit} {}
+  explicit Budget(int64_t limit, Budget* parent = nullptr) : limit_{limit}, parent_{parent} {}
 
   std::optional<Reservation> try_reserve(int64_t bytes) {
-    int64_t held = held_;
-    do {
-      if (held + bytes > limit_) return std::nullopt;
-    } while (!held_.compare_exchange_weak(held, held + bytes));
-    for (int64_t peak = peak_; peak < held + bytes;)
-      peak_.compare_exchange_weak(peak, held + bytes);
+    if (!take(bytes)) return std::nullopt;
     return Reservation{*this, bytes};
   }
 
@@ -53,13 +49,29 @@ class Budget {
  private:
   friend class Reservation;
 
+  bool take(int64_t bytes) {
+    int64_t held = held_;
+    do {
+      if (held + bytes > limit_) return false;
+    } while (!held_.compare_exchange_weak(held, held + bytes));
+    if (parent_ != nullptr && !parent_->take(bytes)) {
+      held_ -= bytes;
+      return false;
+    }
+    for (int64_t peak = peak_; peak < held + bytes;)
+      peak_.compare_exchange_weak(peak, held + bytes);
+    return true;
+  }
+
   int64_t limit_;
+  Budget* parent_;
   std::atomic<int64_t> held_ = 0;
   std::atomic<int64_t> peak_ = 0;
 };
 
 Reservation::~Reservation() {
-  if (budget_ != nullptr) budget_->held_ -= bytes_;
+  for (Budget* budget = budget_; budget != nullptr; budget = budget->parent_)
+    budget->held_ -= bytes_;
 }
 
 }  // namespace flowrun

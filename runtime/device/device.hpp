@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "runtime/device/host_memory.hpp"
@@ -50,6 +51,12 @@ class Platform {
   virtual int count(std::string& absence) const = 0;
   virtual std::string describe(int ordinal) const = 0;
   virtual std::unique_ptr<Accelerator> open(int ordinal) const = 0;
+
+  // For a host program's arrays.
+  virtual bool is_pinned(const u8* /*data*/) const { return false; }
+  // The GPU that holds `data`, once its default stream has finished with it; none if no GPU does.
+  virtual std::optional<int> await_owner(const u8* /*data*/) const { return std::nullopt; }
+  virtual void copy(u8* to, const u8* from, int64_t bytes) const { std::copy_n(from, bytes, to); }
 };
 
 const Platform& cuda_platform();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <span>
@@ -11,7 +12,18 @@
 
 namespace flowrun {
 
+namespace hostcall {
+class Service;
+}
+
 enum class Place : std::uint8_t { cpu, cuda };
+
+struct Footprint {
+  int64_t device = 0;
+  int64_t host = 0;
+
+  bool operator==(const Footprint&) const = default;
+};
 
 // One step's work on one chunk. Every pointer is valid on the step's device.
 struct Launch {
@@ -31,11 +43,42 @@ using Kernel = std::function<void(const Launch&)>;
 // `Call` (device/cuda/call.cuh), and loops over what one thread each doesn't cover.
 using CudaFunction = std::function<void(const Launch&, int64_t items)>;
 
+// The same for a function whose one parameter is something else.
+using RawCudaFunction = std::function<void(void* parameter, int64_t items, void* stream)>;
+
+struct LaunchStyle {
+  bool loops = true;  // if not, it gets a thread for every item, however many
+  int shared_bytes = 0;
+};
+
 // A step's compiled `cuda_source`.
 class Module {
  public:
   virtual ~Module() = default;
   virtual CudaFunction function(const std::string& name) const = 0;
+  virtual RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const = 0;
+  // Gives the module's <flowrun/stdio.cuh> a channel to the service.
+  virtual void connect(hostcall::Service& service) const = 0;
+};
+
+// Serves a step's kernels from the host, from before the first pass until after the last.
+class Companion {
+ public:
+  virtual ~Companion() = default;
+  // `fail` may be called on any thread until `finish` returns.
+  virtual void start(std::function<void(std::exception_ptr)> fail) = 0;
+  // The job is stopping, so no kernel may wait any longer.
+  virtual void abort() = 0;
+  virtual void finish() = 0;
+
+  Footprint memory;
+};
+
+// How a step is called. Unless it is pure, it sees each frame once: only sinks and stores read it.
+enum class Calls : std::uint8_t {
+  pure,
+  blocking,  // on threads of its own, since it has effects or waits
+  in_turn,   // likewise, and for one chunk at a time, in order, its work on the GPU included
 };
 
 // Zero leaves the choice to the device.
@@ -65,6 +108,12 @@ class Step {
   bool reports = false;           // it writes to its Status
   bool variable = false;          // it makes only the first Status::produced elements of its range
   double cuda_start_seconds = 0;  // to load its libraries
+
+  // For the user's own code.
+  bool foreign = false;  // it is compiled without the prelude, and blamed if the GPU faults
+  Calls calls = Calls::pure;
+  int64_t reserve = 0;  // GPU memory that each call allocates for itself
+  std::shared_ptr<Companion> companion;
 };
 
 }  // namespace flowrun

@@ -211,6 +211,12 @@ void ChunkWork::compute(Slot& slot) {
   if (!on_gpu_) note(slot, Stage::compute, slot.since, now(), true);
 }
 
+void ChunkWork::await_kernels(const Slot& slot) const {
+  if (!on_gpu_) return;
+  Event& event = *slot.marks[segment_.mapped ? Slot::downloaded : Slot::computed];
+  while (!event.done()) std::this_thread::yield();
+}
+
 void ChunkWork::meter_gpu(const Slot& slot) {
   if (segment_.mapped) return note(slot, Stage::compute, slot.since, now(), false);
   // Event times are single floats, so only the first is taken from the distant origin.
@@ -243,8 +249,14 @@ void ChunkWork::check_statuses(Slot& slot) {
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const int k = segment_.drains[d].instance;
     const Value& value = value_of(k);
-    if (value.step && value.step->variable)
-      slot.results[d] = slot.results[d].first(bytes_of(value.dtype, statuses[k].produced));
+    if (!value.step || !value.step->variable) continue;
+    const int64_t produced = statuses[k].produced;
+    const int64_t room = slot.ranges.drains[d].size();
+    if (produced < 0 || produced > room || produced % value.frame_size != 0) {
+      throw Error{fmt::format("{} says it made {} elements, but had room for {} in frames of {}",
+                              context_.graph.label(value.nodes), produced, room, value.frame_size)};
+    }
+    slot.results[d] = slot.results[d].first(bytes_of(value.dtype, produced));
   }
 }
 

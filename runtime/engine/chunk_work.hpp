@@ -30,6 +30,7 @@ class ChunkWork {
   void stage(const Piece& piece);
   // On a GPU this only enqueues, the download included, and the slot's last mark tells the end.
   void compute(Slot& slot);
+  void await_kernels(const Slot& slot) const;
   void write(Slot& slot, const Later& later);
   void write_in_order(Slot& slot);
 

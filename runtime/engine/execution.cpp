@@ -12,7 +12,7 @@ namespace {
 
 class Execution {
  public:
-  Execution(const Plan& plan, const Settings& settings, const std::string& scratch_folder,
+  Execution(const Plan& plan, const Settings& settings, const Resources& resources,
             const Oversight& oversight)
       : plan_{plan},
         graph_{plan.graph},
@@ -21,9 +21,11 @@ class Execution {
         meters_{tbb::this_task_arena::max_concurrency()},
         admission_{graph_, failure_, settings.latency},
         context_{graph_, settings, failure_, meters_, oversight.trace},
-        store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host)} {
+        store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host,
+                                               &resources.host_memory)},
+        companions_{graph_.companions()} {
     for (const Value& value : graph_.values) {
-      if (value.store) value.store->place_in({store_memory_, scratch_folder});
+      if (value.store) value.store->place_in({store_memory_, resources.scratch_folder});
     }
     for (const Segment& segment : plan.segments) gates_.emplace_back(graph_, segment);
   }
@@ -32,7 +34,12 @@ class Execution {
     const Stopping stopping = [this] { return failure_.stopping(); };
     for (const Output& output : graph_.outputs) output.sink->open(stopping);
     start_services(gpu);
-    report.streaming_seconds += run_passes();
+    try {
+      report.streaming_seconds += run_passes();
+    } catch (const DeviceError& error) {
+      blame_foreign_code(error);
+      throw;
+    }
     refuse_to_replace_with_nothing();
     for (const Output& output : graph_.outputs) output.sink->sync();
     failure_.rethrow();
@@ -70,15 +77,36 @@ class Execution {
             [this, k](const std::stop_token& stop) { pump(graph_.inflows[k], stop); });
       }
     };
+    for (Companion* companion : companions_)
+      companion->start([this](const std::exception_ptr& error) { failure_.set(error); });
     double seconds = 0;
     for (int pass = 0; pass < plan_.passes(); ++pass) {
       std::vector<Gate*> gates;
       for (Gate& gate : gates_) {
         if (gate.segment().level.pass == pass) gates.push_back(&gate);
       }
-      seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
+      failure_.attempt([&] {
+        seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
+      });
     }
+    for (Companion* companion : companions_) companion->finish();
+    failure_.rethrow();
     return seconds;
+  }
+
+  // A fault breaks the whole GPU and surfaces in some later call, which says nothing of its cause.
+  void blame_foreign_code(const DeviceError& error) const {
+    std::vector<std::string> suspects;
+    for (const Value& value : graph_.values) {
+      if (!value.step || !value.step->foreign || value.place != Place::cuda) continue;
+      suspects.push_back(graph_.nodes[*value.nodes.begin()].text());
+    }
+    try {
+      if (!suspects.empty()) context_.gpu->free_memory();
+    } catch (const DeviceError&) {
+      throw DeviceError{
+          fmt::format("the GPU faulted in {}: {}", fmt::join(suspects, " or "), error.what())};
+    }
   }
 
   // Copies a pipe into its store whenever that has room.
@@ -115,6 +143,7 @@ class Execution {
     for (double reported = started_;
          !sleeper.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });) {
       admission_.review();
+      if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
       if (!oversight_.progress || now() - reported < kProgressSeconds) continue;
       reported = now();
       failure_.attempt([&] { oversight_.progress(progress()); });
@@ -167,13 +196,14 @@ class Execution {
   Admission admission_;
   Context context_;
   std::shared_ptr<Budget> store_memory_;
+  std::vector<Companion*> companions_;
 };
 
 }  // namespace
 
-void execute(const Plan& plan, const Settings& settings, Accelerator* gpu,
-             const std::string& scratch_folder, const Oversight& oversight, Report& report) {
-  Execution{plan, settings, scratch_folder, oversight}.run(gpu, report);
+void execute(const Plan& plan, const Settings& settings, const Resources& resources,
+             const Oversight& oversight, Report& report) {
+  Execution{plan, settings, resources, oversight}.run(resources.gpu, report);
 }
 
 }  // namespace flowrun

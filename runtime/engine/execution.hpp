@@ -17,9 +17,14 @@ struct Oversight {
   Trace* trace = nullptr;
 };
 
+struct Resources {
+  Accelerator* gpu;     // only if the plan uses one
+  Budget& host_memory;  // that stores share with other jobs
+  std::string scratch_folder;
+};
+
 // Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.
-// `gpu` is needed only if the plan uses one.
-void execute(const Plan& plan, const Settings& settings, Accelerator* gpu,
-             const std::string& scratch_folder, const Oversight& oversight, Report& report);
+void execute(const Plan& plan, const Settings& settings, const Resources& resources,
+             const Oversight& oversight, Report& report);
 
 }  // namespace flowrun

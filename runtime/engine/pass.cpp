@@ -30,14 +30,16 @@ class Pipeline {
         read_{graph, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }},
         upload_{graph, flow::unlimited, [this](Slot* slot) { upload(*slot); }},
         stage_{graph, flow::unlimited, [this](const ChunkWork::Piece& piece) { stage(piece); }},
-        compute_{graph, flow::unlimited, [this](Slot* slot, auto&) { compute(*slot); }},
+        turns_{graph, &sequence_of},
+        compute_{graph, flow::serial, [this](Slot* slot, auto&) { compute_elsewhere(*slot); }},
         write_{graph, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }},
-        sequencer_{graph, [](Slot* slot) { return static_cast<size_t>(slot->sequence); }},
+        sequencer_{graph, &sequence_of},
         write_in_order_{graph, flow::serial, [this](Slot* slot, auto&) { write_in_order(*slot); }},
         retire_{graph, flow::unlimited, [this](Slot* slot) { retire(*slot); }} {
     flow::make_edge(limiter_, admit_);
     flow::make_edge(admit_, read_);
     flow::make_edge(read_, upload_);
+    flow::make_edge(turns_, compute_);
     flow::make_edge(compute_, write_);
     if (work_.has_ordered_sinks()) {
       flow::make_edge(write_, sequencer_);
@@ -47,6 +49,8 @@ class Pipeline {
       flow::make_edge(write_, retire_);
     }
     if (work_.has_blocking_sinks()) writer_.emplace(1);
+    if (calls() != Calls::pure)
+      callers_.emplace(calls() == Calls::in_turn ? 1 : gate.segment().slots);
     gate.start(work_.slots());
   }
 
@@ -66,6 +70,9 @@ class Pipeline {
  private:
   // Not lightweight, which would run a body on the disk's or the GPU's completion thread.
   using AsyncNode = flow::async_node<Slot*, Slot*, flow::queueing>;
+
+  static size_t sequence_of(Slot* slot) { return static_cast<size_t>(slot->sequence); }
+  Calls calls() const { return gate_.segment().calls; }
 
   // The Done for one part of `node`'s stage.
   Done part_of(AsyncNode& node, Slot& slot) {
@@ -113,12 +120,29 @@ class Pipeline {
     if (piece.slot->arrive()) compute(*piece.slot);
   }
 
+  void launch(Slot& slot, const ChunkWork::Later& later) {
+    work_.compute(slot);
+    if (calls() == Calls::in_turn) work_.await_kernels(slot);
+    if (slot.lane) context_.completion->watch(*slot.marks[Slot::downloaded], later());
+  }
+
   void compute(Slot& slot) {
-    const auto launch = [&](const ChunkWork::Later& later) {
-      work_.compute(slot);
-      if (slot.lane) context_.completion->watch(*slot.marks[Slot::downloaded], later());
-    };
-    if (ends_here(compute_, slot, launch)) write(slot);
+    if (calls() == Calls::in_turn) {
+      turns_.try_put(&slot);
+    } else if (calls() == Calls::blocking) {
+      compute_elsewhere(slot);
+    } else if (ends_here(compute_, slot,
+                         [&](const ChunkWork::Later& later) { launch(slot, later); })) {
+      write(slot);
+    }
+  }
+
+  void compute_elsewhere(Slot& slot) {
+    slot.pending = 0;
+    callers_->post([this, &slot, done = part_of(compute_, slot)] {
+      context_.failure.attempt([&] { launch(slot, [&] { return part_of(compute_, slot); }); });
+      done(nullptr);
+    });
   }
 
   void write(Slot& slot) {
@@ -157,12 +181,14 @@ class Pipeline {
   AsyncNode read_;
   flow::function_node<Slot*> upload_;
   flow::function_node<ChunkWork::Piece> stage_;
+  flow::sequencer_node<Slot*> turns_;
   AsyncNode compute_;
   AsyncNode write_;
   flow::sequencer_node<Slot*> sequencer_;
   AsyncNode write_in_order_;
   flow::function_node<Slot*> retire_;
   std::optional<BlockingWorkers> writer_;
+  std::optional<BlockingWorkers> callers_;
 };
 
 }  // namespace

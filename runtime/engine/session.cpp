@@ -11,8 +11,6 @@
 namespace flowrun {
 namespace {
 
-constexpr int64_t kUnlimited = int64_t{1} << 56;
-
 int threads_for(const Settings& settings) {
   return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
 }
@@ -50,42 +48,45 @@ void note_devices(const Plan& plan, const Settings& settings, std::set<std::stri
 
 }  // namespace
 
-Accelerator& Session::open_gpu(int ordinal) {
-  std::unique_ptr<Accelerator>& gpu = gpus_[ordinal];
-  if (gpu) return *gpu;
-  std::string absence;
-  const int count = platform_.count(absence);
-  if (ordinal >= count) {
-    throw InputError{fmt::format(
-        "there is no device cuda:{}: {}", ordinal,
-        count == 0 ? absence
-                   : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
-  }
-  return *(gpu = platform_.open(ordinal));
-}
-
-Plan Session::make_plan(Planner& planner, const Settings& settings) {
-  std::string absence;
+Plan Session::make_plan(Planner& planner, const Settings& settings, Footprint room) {
   const auto chosen = [&] {
-    return planner.needs_cuda() || (planner.prefers_cuda() && platform_.count(absence) > 0)
-               ? Place::cuda
-               : Place::cpu;
+    return planner.needs_cuda() || (planner.prefers_cuda() && machine_.has_gpu()) ? Place::cuda
+                                                                                  : Place::cpu;
   };
   const Place place = settings.place ? *settings.place : chosen();
-  Footprint limits{settings.device_memory.value_or(kUnlimited),
-                   settings.host_memory ? *settings.host_memory : available_host_memory() / 2};
+  const int64_t host = settings.host_memory ? *settings.host_memory : available_host_memory() / 2;
+  Footprint limits{std::min(room.device, settings.device_memory.value_or(room.device)),
+                   std::min(room.host, host)};
   Plan plan = planner.plan(place, limits);
-  if (!plan.uses(Place::cuda) && settings.place != Place::cuda) return plan;
+  const bool reserves = plan.sizing.peak.device > 0 && machine_.has_gpu();
+  if (!plan.uses(Place::cuda) && settings.place != Place::cuda && !reserves) return plan;
 
   const std::future<void> libraries = std::async(std::launch::async, [&] {
     for (const Value& value : plan.graph.values) {
       if (value.step && value.place == Place::cuda) value.step->preload();
     }
   });
-  const int64_t free = open_gpu(settings.gpu).free_memory();
+  const int64_t free = machine_.gpu(settings.gpu).free_memory();
   libraries.wait();  // what failed there fails again, with its message, when the kernel is made
   limits.device = std::min(limits.device, free - free / 10);
   return plan.sizing.peak.device <= limits.device ? std::move(plan) : planner.plan(place, limits);
+}
+
+// Beside other jobs it makes do with what they leave, or else waits until they leave more.
+std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Settings& settings) {
+  Plan plan = make_plan(planner, settings, machine_.caps());
+  for (Footprint tried = machine_.caps();;) {
+    if (std::optional<Machine::Share> share = machine_.try_reserve(plan.sizing.peak))
+      return {*std::move(share), std::move(plan)};
+    if (planner.opened().stopping()) throw Cancelled{};
+    const Footprint room = machine_.room();
+    try {
+      if (std::exchange(tried, room) != room) plan = make_plan(planner, settings, room);
+    } catch (const InputError&) {
+      continue;  // not even one chunk fits yet
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
 }
 
 // All of the runs of `each` are checked before the first, since one's output may be another's
@@ -105,7 +106,7 @@ Plan Session::plan(const JobSource& source) {
   const std::vector<Job> jobs = load_jobs(source);
   if (jobs.size() > 1) check_together(jobs);
   Planner planner{jobs[0], registry_, threads_for(jobs[0].settings)};
-  return make_plan(planner, jobs[0].settings);
+  return make_plan(planner, jobs[0].settings, machine_.caps());
 }
 
 Report Session::run(const JobSource& source, const Oversight& oversight) {
@@ -123,10 +124,12 @@ Report Session::run(const JobSource& source, const Oversight& oversight) {
       for (const std::string& path : other_outputs)
         files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
       check_paths(files);
-      const Plan plan = make_plan(planner, job.settings);
+      const auto [share, plan] = await_room(planner, job.settings);
       note_devices(plan, job.settings, devices);
-      execute(plan, job.settings, gpus_[job.settings.gpu].get(),
-              scratch_folder(job.settings, planner.opened()), oversight, report);
+      const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(job.settings.gpu) : nullptr,
+                                machine_.host_memory(),
+                                scratch_folder(job.settings, planner.opened())};
+      execute(plan, job.settings, resources, oversight, report);
     });
   }
   report.device = devices.empty() ? "cpu" : fmt::format("{}", fmt::join(devices, ","));

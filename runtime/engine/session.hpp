@@ -1,15 +1,14 @@
 #pragma once
 
 #include "runtime/engine/execution.hpp"
+#include "runtime/engine/machine.hpp"
 
 namespace flowrun {
 
-// Takes jobs from their text to their end. It keeps the GPUs that it opens, so later jobs start
-// warm.
+// Takes jobs from their text to their end. Sessions on several threads may share a machine.
 class Session {
  public:
-  Session(const Registry& registry, const Platform& platform)
-      : registry_{registry}, platform_{platform} {}
+  Session(const Registry& registry, Machine& machine) : registry_{registry}, machine_{machine} {}
 
   Report run(const JobSource& source, const Oversight& oversight);
 
@@ -20,13 +19,12 @@ class Session {
   std::vector<std::string> other_outputs;
 
  private:
-  Plan make_plan(Planner& planner, const Settings& settings);
+  Plan make_plan(Planner& planner, const Settings& settings, Footprint room);
+  std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings);
   void check_together(std::span<const Job> jobs) const;
-  Accelerator& open_gpu(int ordinal);
 
   const Registry& registry_;
-  const Platform& platform_;
-  std::map<int, std::unique_ptr<Accelerator>> gpus_;
+  Machine& machine_;
 };
 
 }  // namespace flowrun

@@ -6,10 +6,30 @@
 #include <unistd.h>
 
 #include <climits>
+#include <csignal>
 #include <flowrun/errors.hpp>
 #include <system_error>
 
 namespace flowrun {
+namespace {
+
+// A closed pipe gives EPIPE and no signal, whatever the host program does about SIGPIPE.
+ssize_t write_quietly(int descriptor, ConstBytes from) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t count = write(descriptor, from.data(), from.size());
+  const int error = errno;
+  const timespec no_wait{};
+  if (count < std::ssize(from)) sigtimedwait(&broken_pipe, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return count;
+}
+
+}  // namespace
 
 std::string failure_text(const char* action, const std::string& name, int error) {
   const std::string reason =
@@ -98,7 +118,7 @@ size_t File::read_some(Bytes to, const Stopping& stopping) const {
 void File::write(ConstBytes from, const Stopping& stopping) const {
   while (!from.empty()) {
     await(POLLOUT, stopping);
-    const ssize_t count = ::write(descriptor_, from.data(), from.size());
+    const ssize_t count = write_quietly(descriptor_, from);
     if (count < 0 && errno != EINTR && errno != EAGAIN) fail("write", errno);
     from = from.subspan(std::max<ssize_t>(count, 0));
   }

@@ -169,7 +169,9 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const Value& from = graph_.values[input.value];
     const bool resident = input.reach.resident();
     const bool is_pipe = from.store && from.external && !from.reordered;
-    if ((from.step && (resident || from.place != site_.place)) || (resident && is_pipe)) {
+    const bool ends_segment =
+        from.step && (resident || from.place != site_.place || from.step->calls != Calls::pure);
+    if (ends_segment || (resident && is_pipe)) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];

@@ -45,6 +45,7 @@ class Builder {
   // What is built from now on belongs to this node.
   void move_to(const Site& site);
   const Site& site() const { return site_; }
+  const NodeSummary& summary() const { return graph_.nodes[site_.node]; }
   Lengths& lengths() { return graph_.lengths; }
   // For a node that has no CPU form. The job is then planned again for the GPU.
   void require_cuda() { graph_.needs_cuda = true; }

@@ -46,6 +46,8 @@ struct NodeSummary {
   std::string label;  // "fft", or "expr power" for a named node
   Location at;
   std::string type{};
+
+  std::string text() const { return label + " (" + at.text() + ")"; }
 };
 
 // A job after its ops were lowered. Values come after their inputs.
@@ -56,6 +58,14 @@ struct Graph {
   std::vector<Inflow> inflows;
   std::vector<NodeSummary> nodes;
   bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
+
+  std::vector<Companion*> companions() const {
+    std::vector<Companion*> found;
+    for (const Value& value : values) {
+      if (value.step && value.step->companion) found.push_back(value.step->companion.get());
+    }
+    return found;
+  }
 
   std::string label(const std::set<int>& fused) const {
     std::string text;

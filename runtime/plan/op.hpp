@@ -28,6 +28,7 @@ struct Node {
   std::vector<std::string> input_names;  // as expressions call them
 
   const Stream& in() const { return inputs.front(); }
+  std::string label() const { return graph.summary().text(); }
 
   // What `open` returned when this node was first lowered.
   template <class Open>

@@ -107,6 +107,10 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
   // Demands are only ever added for earlier values, which this loop has yet to reach.
   for (const auto& [id, list] : demands) {
     const Value& value = graph.values[id];
+    if (value.step) {
+      segment.calls = std::max(segment.calls, value.step->calls);
+      segment.reserve = std::max(segment.reserve, value.step->reserve);
+    }
     const size_t first = segment.instances.size();
     for (const Demand& demand : list) meet(segment, first, demand, near + 4 * value.frame_size);
     for (size_t k = first; k < segment.instances.size(); ++k) {

@@ -57,6 +57,8 @@ struct Segment {
   Place place;
   std::vector<Instance> instances{};  // readers come before what they read
   std::vector<Drain> drains{};
+  Calls calls = Calls::pure;  // the strictest of its steps'
+  int64_t reserve = 0;        // and the greatest
 
   // Set by lay_out and by the planner.
   int64_t ticks = 1;  // in a chunk

@@ -41,8 +41,8 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
     ticks =
         std::min({kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / 2 / bytes.written});
   } else {
-    ticks =
-        static_cast<double>(waits_for_disk(graph, segment) ? 8 * MiB : cpu_chunk()) / bytes.widest;
+    const bool waits = segment.calls != Calls::pure || waits_for_disk(graph, segment);
+    ticks = static_cast<double>(waits ? 8 * MiB : cpu_chunk()) / bytes.widest;
   }
   for (const Instance& instance : segment.instances) {
     if (settings.chunk || instance.resident) continue;
@@ -103,7 +103,9 @@ class Fitter {
 };
 
 Footprint footprint_of(const Segment& segment) {
-  return {segment.place == Place::cuda ? segment.device_bytes() : 0, segment.host_bytes()};
+  const int calls = segment.calls == Calls::in_turn ? 1 : segment.slots;
+  return {(segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve,
+          segment.host_bytes()};
 }
 
 StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, int threads,
@@ -152,7 +154,18 @@ void fit(std::span<Segment> pass, const Fitter& fitter, int64_t staging, Footpri
 Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
                      int threads, Footprint limits) {
   const Fitter fitter{graph, settings, threads};
-  for (Segment& segment : segments) fitter.start(segment);
+  Footprint companions;
+  for (const Companion* companion : graph.companions()) {
+    companions.device += companion->memory.device;
+    companions.host += companion->memory.host;
+  }
+  limits = {limits.device - companions.device, limits.host - companions.host};
+  for (Segment& segment : segments) {
+    fitter.start(segment);
+    if (segment.reserve == 0 || segment.calls == Calls::in_turn) continue;
+    segment.slots =
+        static_cast<int>(std::clamp<int64_t>(limits.device / segment.reserve, 1, segment.slots));
+  }
   const int64_t staging = staging_for(segments, graph, threads, limits.host).bytes();
   // If possible, leave device memory for code and the driver's rounding, and host memory for
   // stores.
@@ -161,15 +174,18 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
   for (auto first = segments.begin(); first != segments.end();) {
     const auto last = std::find_if(
         first, segments.end(), [&](const Segment& s) { return s.level.pass != first->level.pass; });
-    fit(passes.emplace_back(first, last), fitter, staging, comfortable, false);
+    // Smaller chunks would do nothing for calls that reserve their own memory.
+    const bool reserves = std::any_of(first, last, [](const Segment& s) { return s.reserve > 0; });
+    fit(passes.emplace_back(first, last), fitter, staging,
+        {reserves ? limits.device : comfortable.device, comfortable.host}, false);
     fit(passes.back(), fitter, staging, limits, true);
     first = last;
   }
   Sizing sizing{{}, staging_for(segments, graph, threads, limits.host)};
   for (const std::span<Segment> pass : passes) {
     const Footprint total = total_of(pass, sizing.staging.bytes());
-    sizing.peak = {std::max(sizing.peak.device, total.device),
-                   std::max(sizing.peak.host, total.host)};
+    sizing.peak = {std::max(sizing.peak.device, total.device + companions.device),
+                   std::max(sizing.peak.host, total.host + companions.host)};
   }
   return sizing;
 }

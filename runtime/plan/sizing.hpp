@@ -6,11 +6,6 @@
 
 namespace flowrun {
 
-struct Footprint {
-  int64_t device = 0;
-  int64_t host = 0;
-};
-
 // The pinned pieces through which each thread uploads.
 struct StagingPlan {
   static constexpr int kPiecesPerThread = 2;

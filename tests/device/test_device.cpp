@@ -1,8 +1,10 @@
-// `flowrun` with a made-up GPU, so that the GPU's path through the engine runs on any machine.
+// A made-up GPU, so that the GPU's path through the engine runs on any machine.
 // Its memory is separate and poisoned, and it runs the CPU's kernels as late as events allow.
 //
 // FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
 // step's CUDA source.
+#include "tests/device/test_device.hpp"
+
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -11,7 +13,6 @@
 #include <mutex>
 #include <random>
 
-#include "apps/flowrun/cli.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/cuda/compiler.hpp"
 #include "runtime/engine/meters.hpp"
@@ -117,7 +118,10 @@ class TestLane final : public Lane {
 
 class TestDevice final : public Accelerator {
  public:
-  int64_t free_memory() override { return 2 * GiB; }
+  int64_t free_memory() override {
+    count_operation();
+    return 2 * GiB;
+  }
   Memory allocate(int64_t bytes) override { return poisoned(bytes); }
   Memory allocate_pinned(int64_t bytes) override { return poisoned(bytes); }
   std::unique_ptr<Lane> make_lane() override { return std::make_unique<TestLane>(); }
@@ -127,7 +131,7 @@ class TestDevice final : public Accelerator {
   // is overwritten all the same.
   Kernel prepare(const Step& step, int64_t capacity, Tuning) override {
 #ifdef FLOWRUN_CUDA_ROOT
-    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90);
+    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90, step.foreign);
 #endif
     return [&step, capacity, kernel = step.cpu_kernel(capacity)](Launch launch) {
       std::memset(launch.work, kPoison, step.workspace(capacity, Place::cuda));
@@ -143,11 +147,14 @@ class TestPlatform final : public Platform {
   int count(std::string&) const override { return 1; }
   std::string describe(int) const override { return "test device"; }
   std::unique_ptr<Accelerator> open(int) const override { return std::make_unique<TestDevice>(); }
+  std::optional<int> await_owner(const u8*) const override { return 0; }
 };
 
 }  // namespace
-}  // namespace flowrun
 
-int main(int argc, char** argv) {
-  return flowrun::run_command_line(argc, argv, flowrun::TestPlatform{});
+const Platform& test_platform() {
+  static const TestPlatform kPlatform;
+  return kPlatform;
 }
+
+}  // namespace flowrun

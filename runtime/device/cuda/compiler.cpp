@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 #include <nvrtc.h>
 
-#include <array>
 #include <memory>
 #include <span>
 
@@ -44,7 +43,7 @@ std::string text_of(nvrtcProgram program, GetSize get_size, GetText get_text) {
   return text;
 }
 
-std::string compile(const std::string& text, std::span<const char* const> options) {
+std::string compile(const std::string& text, std::span<const char* const> options, bool foreign) {
   const Library& library = nvrtc();
   nvrtcProgram program = nullptr;
   check(FLOWRUN_SYMBOL(library, nvrtcCreateProgram)(&program, text.c_str(), "flowrun.cu", 0,
@@ -54,7 +53,9 @@ std::string compile(const std::string& text, std::span<const char* const> option
                                                    options.data()) != NVRTC_SUCCESS) {
     const std::string log = text_of(program, FLOWRUN_SYMBOL(library, nvrtcGetProgramLogSize),
                                     FLOWRUN_SYMBOL(library, nvrtcGetProgramLog));
-    throw DeviceError{fmt::format("a kernel doesn't compile:\n{}", log.c_str())};
+    const std::string message = fmt::format("a kernel doesn't compile:\n{}", log.c_str());
+    if (foreign) throw InputError{message};
+    throw DeviceError{message};
   }
   return text_of(program, FLOWRUN_SYMBOL(library, nvrtcGetCUBINSize),
                  FLOWRUN_SYMBOL(library, nvrtcGetCUBIN));
@@ -62,13 +63,22 @@ std::string compile(const std::string& text, std::span<const char* const> option
 
 }  // namespace
 
-std::string compile_cuda(const std::string& source, int architecture) {
+std::string compile_cuda(const std::string& source, int architecture, bool foreign) {
+  if (source.empty()) return "";
   const std::string target = fmt::format("-arch=sm_{}", architecture);
   // Unfused products round as they do on the CPU.
-  const std::array options{target.c_str(), "-std=c++20", "-default-device", "--fmad=false"};
-  const std::string text = embedded::prelude + source;
+  std::vector options{target.c_str(), "-std=c++20", "-default-device", "--fmad=false"};
+  std::vector<std::string> folders;
+  for (const std::string& root : toolkit_roots()) {
+    folders.push_back(fmt::format("-I{}/include", root));
+    folders.push_back(fmt::format("-I{}/include/cccl", root));
+  }
+  for (const std::string& folder : folders) {
+    if (foreign) options.push_back(folder.c_str());
+  }
+  const std::string text = foreign ? source : embedded::prelude + source;
   return cached_code(fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
-                     [&] { return compile(text, options); });
+                     [&] { return compile(text, options, foreign); });
 }
 
 }  // namespace flowrun

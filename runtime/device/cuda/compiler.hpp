@@ -5,7 +5,8 @@
 namespace flowrun {
 
 // Compiles a step's source, after the prelude, to machine code for a compute capability such as 90.
-// Results are cached on disk. It needs NVRTC but no driver.
-std::string compile_cuda(const std::string& source, int architecture);
+// Results are cached on disk. It needs NVRTC but no driver. `foreign` source gets the toolkit's
+// headers in place of the prelude, and its errors are InputErrors. No source gives no code.
+std::string compile_cuda(const std::string& source, int architecture, bool foreign = false);
 
 }  // namespace flowrun

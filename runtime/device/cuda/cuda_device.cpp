@@ -123,7 +123,7 @@ class CudaDevice final : public Accelerator {
   }
 
   Kernel prepare(const Step& step, int64_t capacity, Tuning tuning) override {
-    const std::string machine_code = compile_cuda(step.cuda_source(), architecture_);
+    const std::string machine_code = compile_cuda(step.cuda_source(), architecture_, step.foreign);
     use(ordinal_);
     return step.cuda_kernel(CudaModule{machine_code, tuning}, capacity);
   }
@@ -160,6 +160,31 @@ class CudaPlatform final : public Platform {
 
   std::unique_ptr<Accelerator> open(int ordinal) const override {
     return std::make_unique<CudaDevice>(ordinal);
+  }
+
+  bool is_pinned(const u8* data) const override {
+    return attributes_of(data).type == cudaMemoryTypeHost;
+  }
+
+  std::optional<int> await_owner(const u8* data) const override {
+    const cudaPointerAttributes memory = attributes_of(data);
+    if (memory.type != cudaMemoryTypeDevice && memory.type != cudaMemoryTypeManaged)
+      return std::nullopt;
+    use(memory.device);
+    check(cudaStreamSynchronize(cudaStreamLegacy), "to wait for an array");
+    return memory.device;
+  }
+
+  void copy(u8* to, const u8* from, int64_t bytes) const override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread), "to copy");
+    check(cudaStreamSynchronize(cudaStreamPerThread), "to copy");
+  }
+
+ private:
+  static cudaPointerAttributes attributes_of(const u8* data) {
+    cudaPointerAttributes memory{};
+    if (cudaPointerGetAttributes(&memory, data) != cudaSuccess) cudaGetLastError();
+    return memory;
   }
 };
 

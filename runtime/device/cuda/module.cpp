@@ -1,10 +1,13 @@
 #include "runtime/device/cuda/module.hpp"
 
+#include <flowrun/hostcall_cuda.hpp>
+
 #include "runtime/device/cuda/check.hpp"
 
 namespace flowrun {
 
 CudaModule::CudaModule(const std::string& machine_code, Tuning tuning) : tuning_{tuning} {
+  if (machine_code.empty()) return;
   cudaLibrary_t library = nullptr;
   check(
       cudaLibraryLoadData(&library, machine_code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
@@ -12,7 +15,7 @@ CudaModule::CudaModule(const std::string& machine_code, Tuning tuning) : tuning_
   library_ = {library, cudaLibraryUnload};
 }
 
-CudaFunction CudaModule::function(const std::string& name) const {
+RawCudaFunction CudaModule::raw_function(const std::string& name, LaunchStyle style) const {
   static constexpr int64_t kBlocksThatFillAGpu = 4096;
   cudaKernel_t kernel = nullptr;
   check(cudaLibraryGetKernel(&kernel, library_.get(), name.c_str()), "to find a kernel");
@@ -20,11 +23,25 @@ CudaFunction CudaModule::function(const std::string& name) const {
   check(cudaFuncGetAttributes(&attributes, kernel), "to load a kernel");
   const int threads = std::min(tuning_.threads_per_block > 0 ? tuning_.threads_per_block : 256,
                                attributes.maxThreadsPerBlock);
+  if (style.shared_bytes > 0) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               style.shared_bytes),
+          "to give a kernel that much shared_memory");
+  }
 
-  return [library = library_, kernel, threads, each = tuning_.items_per_thread](
-             const Launch& launch, int64_t items) {
+  return [library = library_, kernel, threads, shared = style.shared_bytes,
+          each = std::max(tuning_.items_per_thread, style.loops ? 0 : 1)](
+             void* parameter, int64_t items, void* stream) {
     const int64_t blocks = each > 0 ? ceil_div(items, int64_t{threads} * each)
                                     : std::min(ceil_div(items, threads), kBlocksThatFillAGpu);
+    check(cudaLaunchKernel(kernel, dim3(std::clamp<int64_t>(blocks, 1, 1 << 30)), dim3(threads),
+                           &parameter, shared, static_cast<cudaStream_t>(stream)),
+          "to launch a kernel");
+  };
+}
+
+CudaFunction CudaModule::function(const std::string& name) const {
+  return [raw = raw_function(name, {})](const Launch& launch, int64_t items) {
     struct Head {
       Buffer out;
       i64 frames;
@@ -35,11 +52,17 @@ CudaFunction CudaModule::function(const std::string& name) const {
     std::string call{reinterpret_cast<const char*>(&head), sizeof head};
     call.append(reinterpret_cast<const char*>(launch.in.data()), launch.in.size_bytes());
     call.resize(std::max(call.size(), sizeof head + sizeof(Buffer)));
-    void* parameter = call.data();
-    check(cudaLaunchKernel(kernel, dim3(std::clamp<int64_t>(blocks, 1, 1 << 30)), dim3(threads),
-                           &parameter, 0, static_cast<cudaStream_t>(launch.stream)),
-          "to launch a kernel");
+    raw(call.data(), items, launch.stream);
   };
+}
+
+void CudaModule::connect(hostcall::Service& service) const {
+  try {
+    if (hostcall::uses_stdio(library_.get()))
+      hostcall::connect(library_.get(), hostcall::attach_cuda(service));
+  } catch (const std::runtime_error& error) {
+    throw DeviceError{error.what()};
+  }
 }
 
 }  // namespace flowrun

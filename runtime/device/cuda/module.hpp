@@ -10,6 +10,8 @@ class CudaModule final : public Module {
  public:
   CudaModule(const std::string& machine_code, Tuning tuning);
   CudaFunction function(const std::string& name) const override;
+  RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const override;
+  void connect(hostcall::Service& service) const override;
 
  private:
   std::shared_ptr<CUlib_st> library_;

@@ -9,13 +9,17 @@
 
 namespace flowrun {
 
+inline std::vector<std::string> toolkit_roots() {
+  std::vector<std::string> roots{"/usr/local/cuda", FLOWRUN_CUDA_ROOT};
+  if (const char* home = std::getenv("CUDA_HOME")) roots.insert(roots.begin(), home);
+  return roots;
+}
+
 // Opens one of the CUDA toolkit's libraries, which are often not on the loader's path.
 inline Library toolkit_library(const std::string& file) {
   std::vector<std::string> paths{file};
-  const char* home = std::getenv("CUDA_HOME");
-  for (const char* root : {home, "/usr/local/cuda", FLOWRUN_CUDA_ROOT}) {
-    if (root != nullptr) paths.push_back(fmt::format("{}/lib64/{}", root, file));
-  }
+  for (const std::string& root : toolkit_roots())
+    paths.push_back(fmt::format("{}/lib64/{}", root, file));
   return {paths, "install the CUDA toolkit and set CUDA_HOME to it, or use device: cpu"};
 }
 

@@ -1,0 +1,201 @@
+#include <dlfcn.h>
+#include <fcntl.h>
+
+#include <cctype>
+
+#include "kernels/common/coefficients.hpp"
+#include "kernels/expr/elementwise.hpp"
+#include "kernels/kernel/host_compiler.hpp"
+#include "kernels/kernel/program.hpp"
+#include "kernels/kernel/stdio_service.hpp"
+#include "kernels/ops.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/io/file_source.hpp"
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+namespace {
+
+// Makes a table's stream. Plain numbers take the given precision.
+using TableMaker = std::function<Stream(Builder&, Reg)>;
+
+// What a node reads from disk, once.
+struct Loaded {
+  KernelEntry entry;
+  std::vector<TableMaker> tables;
+  std::vector<hostcall::AllowedFile> files;
+};
+
+// Neither compiler has 16-bit floats without a header.
+DType computed_as(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+Stream widened(Builder& graph, const Stream& in) {
+  return computed_as(in.dtype()) == in.dtype() ? in : graph.convert(in, DType::float32);
+}
+
+class KernelStep final : public UserStep {
+ public:
+  KernelStep(const Node& node, const Loaded& loaded, std::span<const Stream> streams,
+             const Halo& halo, const Result& result)
+      : UserStep{node.graph, streams, halo, result},
+        style_{.loops = !loaded.entry.function.global,
+               .shared_bytes = static_cast<int>(node.args["shared_memory"].size())},
+        threads_per_frame_{node.args.has("threads_per_frame")
+                               ? node.args["threads_per_frame"].integer(1, 1 << 30)
+                               : granule} {
+    for (const TableMaker& make : loaded.tables)
+      add_table(node.graph, widened(node.graph, make(node.graph, streams[0].value.precision)));
+    program_ = kernel_program(loaded.entry, *this, loaded.tables.size(),
+                              node.graph.site().tuning.threads_per_block);
+    if (!loaded.entry.source.uses_stdio) return;
+    companion = stdio_ = std::make_shared<StdioService>(node, loaded.files);
+    calls = Calls::blocking;
+  }
+
+  Kernel cpu_kernel(int64_t) const override {
+    if (!style_.loops) throw InputError{"a __global__ function runs only on a real GPU"};
+    const std::shared_ptr<void> library = compile_and_load(program_);
+    auto* link = static_cast<hostcall::Link*>(dlsym(library.get(), hostcall::kLinkSymbol));
+    if (link != nullptr) *link = stdio_->service().attach_cpu();
+    const auto entry = reinterpret_cast<bool (*)(const void*)>(dlsym(library.get(), kEntry));
+    return [this, library, entry](const Launch& launch) {
+      // A failed assertion has already failed the job, unless that was stopping anyway.
+      if (!entry(packed(launch).data())) throw Cancelled{};
+    };
+  }
+
+  std::string cuda_source() const override { return program_; }
+
+  Kernel cuda_kernel(const Module& module, int64_t) const override {
+    if (stdio_) module.connect(stdio_->service());
+    return [this, entry = module.raw_function(kEntry, style_)](const Launch& launch) {
+      entry(packed(launch).data(), input_frames(launch).size() * threads_per_frame_, launch.stream);
+    };
+  }
+
+ private:
+  static constexpr const char* kEntry = "flowrun_entry";
+
+  // The driver's Call.
+  std::vector<std::intptr_t> packed(const Launch& launch) const {
+    const Range frames = input_frames(launch);
+    std::vector<std::intptr_t> words{frames.begin, frames.size(),
+                                     reinterpret_cast<std::intptr_t>(launch.out.data)};
+    for (const void* in : input_pointers(launch))
+      words.push_back(reinterpret_cast<std::intptr_t>(in));
+    return words;
+  }
+
+  LaunchStyle style_;
+  int64_t threads_per_frame_;
+  std::string program_;
+  std::shared_ptr<StdioService> stdio_;
+};
+
+// A .npy file keeps its dtype.
+TableMaker load_table(const Node& node, const Field& field) {
+  if (!field.is_scalar() || !field.text().ends_with(".npy")) {
+    return [table = load_coefficients(node, field)](Builder& graph, Reg precision) {
+      return graph.table(table.re, precision, table.shape);
+    };
+  }
+  const std::string path = node.job.folder / field.text();
+  node.opened.read_paths.push_back(path);
+  return field.blame([&]() -> TableMaker {
+    const File file = File::open(path, O_RDONLY);
+    int64_t offset = 0;
+    const Header header =
+        npy_format().read_header([&, next = bytes_from_start(file)](size_t count) {
+          offset += static_cast<int64_t>(count);
+          return next(count);
+        });
+    const int64_t bytes = bytes_of(header.dtype, elements(header.shape));
+    if (bytes == 0 || offset + bytes > file.size())
+      throw InputError{fmt::format("'{}' is empty or truncated", path)};
+    const auto source = std::make_shared<FileSource>(
+        std::vector<FileSource::Part>{{path, offset, bytes}}, IoMode::buffered);
+    return [=](Builder& graph, Reg) {
+      return graph.source(source, {header.dtype, header.shape, graph.lengths().fixed(1)},
+                          header.swapped);
+    };
+  });
+}
+
+KernelEntry load_entry(const Node& node) {
+  const Field path = node.args["source"];
+  const Field entry = node.args["entry"];
+  const std::string name = entry.text();
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == ':'; };
+  if (name.empty() || name.ends_with(':') || !std::ranges::all_of(name, allowed))
+    entry.refuse(fmt::format("'{}' is not the name of a function", name));
+  UserSource source = path.blame([&] { return UserSource::load(node.job.folder / path.text()); });
+  std::ranges::copy(source.files, std::back_inserter(node.opened.read_paths));
+  const auto function = source.find(name.substr(name.rfind(':') + 1));
+  if (!function) entry.refuse(fmt::format("there is no function '{}' in '{}'", name, path.text()));
+  return {std::move(source), name, *function, user_params(node.args)};
+}
+
+Loaded load(const Node& node) {
+  Loaded loaded{load_entry(node), {}, allowed_files(node)};
+  for (const auto& table : entries_of(node.args, "tables"))
+    loaded.tables.push_back(load_table(node, table.second));
+  if (!loaded.files.empty() && !loaded.entry.source.uses_stdio)
+    node.args["files"].refuse(
+        "the source doesn't include <flowrun/stdio.cuh>, so it can't open files");
+  for (const char* key : {"shared_memory", "threads_per_frame"}) {
+    if (node.args.has(key) && !loaded.entry.function.global)
+      node.args[key].refuse("this is only for a __global__ function");
+  }
+  if (node.args["shared_memory"].size() > MiB)
+    node.args["shared_memory"].refuse("no GPU has that much");
+  return loaded;
+}
+
+Halo halo_of(const Args& args) {
+  if (!args.has("halo")) return {};
+  const Shape sides = args["halo"].integers(0);
+  if (sides.size() != 2) args["halo"].refuse("expected [before, after]");
+  return {sides[0], sides[1], boundary_of(args)};
+}
+
+Stream lower(const Node& node) {
+  const Loaded& loaded = node.once([&] { return load(node); });
+  if (loaded.entry.function.global)
+    require_cuda(node, fmt::format("'{}' is a __global__ function", loaded.entry.name));
+  std::vector<Stream> streams;
+  for (const Stream& in : node.inputs) streams.push_back(widened(node.graph, in));
+  const DType dtype = node.args.has("dtype") ? node.args["dtype"].dtype() : streams[0].dtype();
+  const Shape frame = node.args.has("frame") ? node.args["frame"].integers(1) : streams[0].frame;
+  const Stream out = UserStep::add(
+      node.graph, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args),
+                                               UserStep::Result{computed_as(dtype), frame}));
+  return out.dtype() == dtype ? out : node.graph.convert(out, dtype);
+}
+
+}  // namespace
+
+OpSpec kernel_op() {
+  Key dtype = result_dtype_key();
+  dtype.help = "The output's type. By default, the first input's.";
+  return {
+      "kernel",
+      "Your own CUDA source, compiled when the job runs. See docs/kernels.md.",
+      Arity::several,
+      {{"source", Takes::text, "A .cu file, relative to the job.", "", true},
+       {"entry", Takes::text, "A function of one element or frame, or a `__global__` one.", "",
+        true},
+       user_params_key(),
+       dtype,
+       {"frame", Takes::integers, "The output's frame. By default, the first input's."},
+       {"halo", Takes::integers, "`[before, after]`: frames that it reads around its own."},
+       boundary_key(),
+       {"tables", Takes::anything, "A map of names to lists or files, loaded once."},
+       {"files", Takes::anything, "What it may open: names for `{read: PATH}` or `{write: PATH}`."},
+       {"shared_memory", Takes::size, "Dynamic shared memory for each block.", "0"},
+       {"threads_per_frame", Takes::integer, "By default, one for each element of the output."}},
+      lower};
+}
+
+}  // namespace flowrun

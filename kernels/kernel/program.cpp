@@ -1,0 +1,136 @@
+#include "kernels/kernel/program.hpp"
+
+#include <bit>
+
+#include "embedded/driver.hpp"
+#include "embedded/portable.hpp"
+
+namespace flowrun {
+namespace {
+
+// The driver's own kernel calls the user's, which lets C++ convert its arguments.
+constexpr const char* kGlobalsAreCalled = R"(
+#undef __global__
+#undef __launch_bounds__
+#undef __grid_constant__
+#define __global__ __device__
+#define __launch_bounds__(...)
+#define __grid_constant__
+)";
+
+std::string c_type(DType dtype) {
+  switch (info(dtype).kind) {
+    case Kind::boolean:
+      return "bool";
+    case Kind::real:
+      return dtype == DType::float32 ? "float" : "double";
+    case Kind::complex:
+      return dtype == DType::complex64 ? "float2" : "double2";
+    default:
+      return fmt::format("{}_t", name_of(dtype));
+  }
+}
+
+// Arguments, as the driver writes them and as a message shows them.
+struct Arguments {
+  std::vector<std::string> code;
+  std::vector<std::string> shown;
+
+  void add(std::string as_code, std::string as_shown) {
+    code.push_back(std::move(as_code));
+    shown.push_back(std::move(as_shown));
+  }
+};
+
+void add_param(Arguments& to, const UserParam& param) {
+  if (const auto* flag = std::get_if<bool>(&param.value)) {
+    to.add(*flag ? "true" : "false", "bool " + param.name);
+  } else if (const auto* whole = std::get_if<int64_t>(&param.value)) {
+    to.add(fmt::format("Whole<long({}UL)>{{}}", static_cast<u64>(*whole)),
+           fmt::format("{} = {}", param.name, *whole));
+  } else if (const auto* number = std::get_if<double>(&param.value)) {
+    to.add(fmt::format("Real{{{}UL}}", std::bit_cast<u64>(*number)), "float " + param.name);
+  } else {
+    to.add(quoted_for_c(param.text), "const char* " + param.name);
+  }
+}
+
+// An element function gets a value where one lines up with its output, and otherwise the frame.
+void add_input(Arguments& by_element, Arguments& by_frame, const UserStep& step, size_t k) {
+  const auto& [dtype, size, resident] = step.operands()[k];
+  const std::string type = c_type(dtype);
+  const std::string start = fmt::format("static_cast<const {}*>(call.in[{}])", type, k);
+  const std::string frame = resident ? start : fmt::format("{} + frame * {}", start, size);
+  const std::string pointer = fmt::format("const {}*", type);
+  by_frame.add(frame, pointer);
+  if (size != step.granule && size != 1) return by_element.add(frame, pointer);
+  const std::string own = size == 1 ? frame : start + (resident ? " + i % kOutSize" : " + i");
+  step.has_halo() && !resident ? by_element.add(own, pointer)
+                               : by_element.add("*(" + own + ")", type);
+}
+
+std::string joined(std::span<const std::string> words, bool leading_comma = false) {
+  return fmt::format("{}{}", leading_comma && !words.empty() ? ", " : "", fmt::join(words, ", "));
+}
+
+}  // namespace
+
+std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_t tables,
+                           int threads_per_block) {
+  Arguments by_element;
+  Arguments by_frame;
+  Arguments extras;
+  const std::vector<UserStep::Operand>& operands = step.operands();
+  for (const UserParam& param : entry.params) add_param(extras, param);
+  for (size_t k = 0; k < operands.size(); ++k) {
+    const std::string type = c_type(operands[k].dtype);
+    if (k < operands.size() - tables) {
+      add_input(by_element, by_frame, step, k);
+    } else {
+      extras.add(fmt::format("Table<{0}>{{static_cast<const {0}*>(call.in[{1}]), {2}}}", type, k,
+                             operands[k].frame_size),
+                 fmt::format("const {}* table", type));
+    }
+  }
+  const std::string out = c_type(step.result().dtype);
+  const bool global = entry.function.global;
+  const std::string shown = joined(extras.shown, true);
+  const std::string whole =
+      fmt::format("void {}({}, {}* out{}{})", entry.name, joined(by_frame.shown), out,
+                  global ? ", long n" : "", shown);
+  const std::string forms = global ? whole
+                                   : fmt::format("{} {}({}{}) or {}", out, entry.name,
+                                                 joined(by_element.shown), shown, whole);
+
+  std::string text = embedded::portable;
+  if (entry.source.uses_stdio) text += "#define FLOWRUN_STDIO_FRAMES\n";
+  if (global) text += fmt::format("#define FLOWRUN_GLOBAL\n{}", kGlobalsAreCalled);
+  text += entry.source.text;
+  text += fmt::format(R"(#line 1 "flowrun's driver"
+namespace flowrun::driver {{
+using Out = {};
+constexpr long kOutSize = {}, kOperands = {};
+}}
+#define FLOWRUN_ENTRY ::{}
+#define FLOWRUN_ELEMENTS {}
+#define FLOWRUN_FRAMES {}
+#define FLOWRUN_EXTRAS {}
+#define FLOWRUN_BOUNDS {}
+)",
+                      out, step.granule, operands.size(), entry.name, joined(by_element.code),
+                      joined(by_frame.code), joined(extras.code, true),
+                      threads_per_block > 0
+                          ? fmt::format("__attribute__((launch_bounds({})))", threads_per_block)
+                          : "");
+  text += embedded::driver;
+  const auto check = [&](const char* condition, const std::string& message) {
+    text += fmt::format("{}static_assert(flowrun::driver::{}, {});\n", entry.function.line_marker,
+                        condition, quoted_for_c(message));
+  };
+  check("kCallable", "the node needs " + forms);
+  check("kResultFits", fmt::format("what {} returns does not fit in {}; set the dtype of the node",
+                                   entry.name, name_of(step.result().dtype)));
+  return text;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "kernels/common/user_step.hpp"
+#include "kernels/kernel/user_source.hpp"
+
+namespace flowrun {
+
+struct KernelEntry {
+  UserSource source;
+  std::string name;
+  UserSource::Function function;
+  std::vector<UserParam> params;
+};
+
+// The text that both compilers get: the user's source, then a driver that calls its entry. The last
+// `tables` of the step's operands are tables.
+std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_t tables,
+                           int threads_per_block);
+
+}  // namespace flowrun

@@ -1,0 +1,32 @@
+#include "runtime/engine/machine.hpp"
+
+namespace flowrun {
+
+bool Machine::has_gpu() const {
+  std::string absence;
+  return platform_.count(absence) > 0;
+}
+
+Accelerator& Machine::gpu(int ordinal) {
+  const std::scoped_lock lock{mutex_};
+  std::unique_ptr<Accelerator>& gpu = gpus_[ordinal];
+  if (gpu) return *gpu;
+  std::string absence;
+  const int count = platform_.count(absence);
+  if (ordinal >= count) {
+    throw InputError{fmt::format(
+        "there is no device cuda:{}: {}", ordinal,
+        count == 0 ? absence
+                   : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
+  }
+  return *(gpu = platform_.open(ordinal));
+}
+
+std::optional<Machine::Share> Machine::try_reserve(Footprint bytes) {
+  std::optional<Reservation> device = device_.try_reserve(bytes.device);
+  std::optional<Reservation> host = device ? host_.try_reserve(bytes.host) : std::nullopt;
+  if (!host) return std::nullopt;
+  return Share{*std::move(device), *std::move(host)};
+}
+
+}  // namespace flowrun

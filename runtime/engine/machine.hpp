@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "runtime/device/budget.hpp"
+#include "runtime/device/device.hpp"
+
+namespace flowrun {
+
+// What jobs share, from any thread: the GPUs, which stay open so that later jobs start warm, and a
+// cap on the memory of all the jobs together.
+class Machine {
+ public:
+  static constexpr int64_t kUncapped = int64_t{1} << 56;
+
+  struct Share {
+    Reservation device;
+    Reservation host;
+  };
+
+  explicit Machine(const Platform& platform, Footprint caps = {kUncapped, kUncapped})
+      : platform_{platform}, device_{caps.device}, host_{caps.host} {}
+
+  const Platform& platform() const { return platform_; }
+  bool has_gpu() const;
+  // Throws InputError if there is no such GPU.
+  Accelerator& gpu(int ordinal);
+
+  Footprint caps() const { return {device_.limit(), host_.limit()}; }
+  Footprint room() const {
+    return {device_.limit() - device_.held(), host_.limit() - host_.held()};
+  }
+  Footprint peak() const { return {device_.peak(), host_.peak()}; }
+  std::optional<Share> try_reserve(Footprint bytes);
+  Budget& host_memory() { return host_; }
+
+ private:
+  const Platform& platform_;
+  Budget device_;
+  Budget host_;
+  std::mutex mutex_;
+  std::map<int, std::unique_ptr<Accelerator>> gpus_;
+};
+
+}  // namespace flowrun
