@@ -91,9 +91,9 @@ std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Sett
 
 // All of the runs of `each` are checked before the first, since one's output may be another's
 // input.
-void Session::check_together(std::span<const Job> jobs) const {
+void Session::check_together(std::span<const JobSpec> jobs) const {
   Opened all{};
-  for (const Job& job : jobs) {
+  for (const JobSpec& job : jobs) {
     const Planner planner{job, registry_, 1};
     std::ranges::copy(planner.opened().read_paths, std::back_inserter(all.read_paths));
     std::ranges::copy_if(planner.opened().written_paths, std::back_inserter(all.written_paths),
@@ -103,7 +103,7 @@ void Session::check_together(std::span<const Job> jobs) const {
 }
 
 Plan Session::plan(const JobSource& source) {
-  const std::vector<Job> jobs = load_jobs(source);
+  const std::vector<JobSpec> jobs = load_jobs(source);
   if (jobs.size() > 1) check_together(jobs);
   Planner planner{jobs[0], registry_, threads_for(jobs[0].settings)};
   return make_plan(planner, jobs[0].settings, machine_.caps());
@@ -111,11 +111,11 @@ Plan Session::plan(const JobSource& source) {
 
 Report Session::run(const JobSource& source, const Oversight& oversight) {
   const double begin = now();
-  const std::vector<Job> jobs = load_jobs(source);
+  const std::vector<JobSpec> jobs = load_jobs(source);
   if (jobs.size() > 1) check_together(jobs);
   Report report;
   std::set<std::string> devices;
-  for (const Job& job : jobs) {
+  for (const JobSpec& job : jobs) {
     with_threads(job.settings, [&] {
       Planner planner{job, registry_, threads_for(job.settings),
                       [&] { return oversight.cancel != nullptr && *oversight.cancel; }};

@@ -21,7 +21,7 @@ class Session {
  private:
   Plan make_plan(Planner& planner, const Settings& settings, Footprint room);
   std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings);
-  void check_together(std::span<const Job> jobs) const;
+  void check_together(std::span<const JobSpec> jobs) const;
 
   const Registry& registry_;
   Machine& machine_;

@@ -27,7 +27,7 @@ Item with_flags(Item runtime, const std::map<std::string, std::string>& flags) {
   return runtime;
 }
 
-Job make_job(const JobSource& source, const Args& top, const Params& params) {
+JobSpec make_job(const JobSource& source, const Args& top, const Params& params) {
   Item nodes = substitute(top["nodes"].item(), params);
   if (nodes.form != Item::Form::list || nodes.items.empty() || nodes.items.size() > kMaxNodes) {
     top["nodes"].refuse(
@@ -62,7 +62,7 @@ const std::vector<Key>& job_keys() {
   return kKeys;
 }
 
-std::vector<Job> load_jobs(const JobSource& source) {
+std::vector<JobSpec> load_jobs(const JobSource& source) {
   const Item root = parse_yaml(source.text, source.name);
   const Args top{root, "a job", job_keys()};
   const Item declared = section(top, "params");
@@ -79,7 +79,7 @@ std::vector<Job> load_jobs(const JobSource& source) {
                        replacement ? replacement.mapped() : substitute(each.items[0], outside)};
   const std::string pattern = patterns.text();
 
-  std::vector<Job> jobs;
+  std::vector<JobSpec> jobs;
   for (const std::string& match : patterns.blame([&] { return expand_glob(pattern); })) {
     jobs.push_back(make_job(
         source, top, resolve_params(declared, given, params_of_match(name, match, each.at))));

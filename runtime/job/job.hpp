@@ -8,7 +8,7 @@
 namespace flowrun {
 
 // A job with its params filled in. The ops check their own nodes when it is planned.
-struct Job {
+struct JobSpec {
   std::filesystem::path folder;  // the job's own files are relative to this
   std::vector<Item> nodes;
   std::map<std::string, Number> constants;
@@ -30,6 +30,6 @@ struct JobSource {
 const std::vector<Key>& job_keys();
 
 // One job, or one for each match of `each`.
-std::vector<Job> load_jobs(const JobSource& source);
+std::vector<JobSpec> load_jobs(const JobSource& source);
 
 }  // namespace flowrun

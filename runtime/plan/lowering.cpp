@@ -45,7 +45,8 @@ std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
 
 }  // namespace
 
-Graph lower(const Job& job, const Wiring& wiring, const LoweringChoices& choices, Opened& opened) {
+Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
+            Opened& opened) {
   Graph graph;
   for (const WiredNode& node : wiring.nodes) {
     graph.nodes.push_back(

@@ -11,7 +11,8 @@ struct LoweringChoices {
 };
 
 // Has each op add its node to a graph.
-Graph lower(const Job& job, const Wiring& wiring, const LoweringChoices& choices, Opened& opened);
+Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
+            Opened& opened);
 
 // Refuses outputs that are also inputs, or each other.
 void check_paths(const Opened& opened);

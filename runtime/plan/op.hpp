@@ -19,7 +19,7 @@ struct Opened {
 // One node of a job, as its op sees it.
 struct Node {
   Builder& graph;
-  const Job& job;
+  const JobSpec& job;
   const Args& args;
   Opened& opened;
   int position;  // in the job's list

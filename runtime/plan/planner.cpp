@@ -11,7 +11,7 @@ bool fits(const Plan& plan) {
 
 }  // namespace
 
-Planner::Planner(const Job& job, const Registry& registry, int threads, Stopping stopping)
+Planner::Planner(const JobSpec& job, const Registry& registry, int threads, Stopping stopping)
     : job_{job}, wiring_{wire(job, registry)}, threads_{threads}, opened_{std::move(stopping)} {
   const Grain grain = grain_for(Place::cpu, {}, kNoLimits);
   const Graph graph =

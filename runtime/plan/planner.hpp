@@ -20,7 +20,7 @@ struct Plan {
 class Planner {
  public:
   // `threads` is the number of CPU workers.
-  Planner(const Job& job, const Registry& registry, int threads, Stopping stopping = {});
+  Planner(const JobSpec& job, const Registry& registry, int threads, Stopping stopping = {});
 
   const Opened& opened() const { return opened_; }
 
@@ -36,7 +36,7 @@ class Planner {
  private:
   Plan attempt(Place place, Footprint limits, int64_t grain_divisor);
 
-  const Job& job_;
+  const JobSpec& job_;
   Wiring wiring_;
   int threads_;
   Opened opened_;

@@ -104,7 +104,7 @@ std::vector<Key> OpSpec::all_keys() const {
   return all;
 }
 
-Wiring wire(const Job& job, const Registry& registry) {
+Wiring wire(const JobSpec& job, const Registry& registry) {
   std::vector<WiredNode> nodes;
   std::map<std::string, int> named;
   for (const Item& item : job.nodes) {

@@ -21,6 +21,6 @@ struct Wiring {
 };
 
 // Finds each node's op and inputs. Refuses unknown keys and names, cycles and unused results.
-Wiring wire(const Job& job, const Registry& registry);
+Wiring wire(const JobSpec& job, const Registry& registry);
 
 }  // namespace flowrun
