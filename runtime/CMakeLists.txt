@@ -6,7 +6,7 @@ target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(flowrun_runtime
-  PUBLIC flowrun::hostcall TBB::tbb fmt::fmt PkgConfig::HWY Threads::Threads ${CMAKE_DL_LIBS}
+  PUBLIC flowrun::hostcall TBB::tbb fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE PkgConfig::SLEEF ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
 
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops
@@ -15,6 +15,8 @@ target_compile_options(flowrun_runtime PUBLIC -ffp-contract=off -fno-math-errno 
 target_compile_options(flowrun_runtime PRIVATE -fno-plt)  # SLEEF is called for every vector
 target_compile_definitions(flowrun_runtime PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+target_include_directories(flowrun_runtime SYSTEM PUBLIC ${HWY_INCLUDE_DIRS})
 
 if(FLOWRUN_CUDA)
   flowrun_embed(prelude runtime/base/buffer.hpp runtime/expr/scalar.hpp runtime/expr/codec.hpp

@@ -5,3 +5,8 @@ target_link_libraries(flowrun-test-device PRIVATE flowrun_cli flowrun_test_platf
 
 add_subdirectory(hostcall)
 add_subdirectory(plugins)
+
+find_package(GTest REQUIRED)
+add_executable(flowrun-unit-tests unit/access_test.cpp unit/store_test.cpp)
+target_link_libraries(flowrun-unit-tests PRIVATE flowrun_runtime GTest::gtest_main)
+add_test(NAME units COMMAND flowrun-unit-tests)

@@ -102,6 +102,9 @@ def against_cupy(bench: Harness, name: str, judged: str, factor: float) -> Table
     if bench.gpu:
         streaming, feed = results["cuda"]["streaming_rate"], results["feed"]["rate"]
         rows.append(compare("cuda, streaming", streaming, "feed limit", feed, "GB/s", at_least=0.9))
+        # The peer's clock stops at its result too, before the driver takes its context down.
+        rates = results["cuda"]["job_rate"], "best CuPy loop", results["CuPy"]["rate"]
+        rows.append(compare("cuda, until the output is in place", *rates, "GB/s"))
         for device in ("cuda", "cpu", "auto"):
             ours, theirs = results[device]["rate"], results["CuPy"]["rate"]
             target = factor if device == judged else None

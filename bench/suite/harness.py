@@ -76,6 +76,7 @@ class Harness:
         return {
             "seconds": seconds,
             "rate": size / seconds,
+            "job_rate": size / report["seconds"],
             "streaming_rate": size / report["streaming_seconds"],
             "kernel_rate": size / computing if computing else math.inf,
             "chunk_seconds": report["streaming_seconds"] / report["chunks"],

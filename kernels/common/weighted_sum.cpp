@@ -1,4 +1,5 @@
 #include "kernels/common/weighted_sum.hpp"
+#include "runtime/base/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/weighted_sum.cpp"
@@ -66,16 +67,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace flowrun {
 
-HWY_EXPORT(sum_floats);
-HWY_EXPORT(sum_doubles);
-
 void weighted_sum(f32* out, i64 count, const f32* in, std::span<const i64> offsets,
                   const f32* weights, i64 row) {
-  HWY_DYNAMIC_DISPATCH(sum_floats)(out, count, in, offsets, weights, row);
+  FLOWRUN_DISPATCH(sum_floats)(out, count, in, offsets, weights, row);
 }
 void weighted_sum(f64* out, i64 count, const f64* in, std::span<const i64> offsets,
                   const f64* weights, i64 row) {
-  HWY_DYNAMIC_DISPATCH(sum_doubles)(out, count, in, offsets, weights, row);
+  FLOWRUN_DISPATCH(sum_doubles)(out, count, in, offsets, weights, row);
 }
 
 }  // namespace flowrun

@@ -18,12 +18,14 @@ struct Bins {
         step{(Edge(range[1]) - Edge(range[0])) / Edge(bins)},
         count{bins} {}
 
+  FLOWRUN_INLINE T edge(T number) const { return T(Edge(number) * step + start); }
+
   // The bin, or `count` for a value in none. Arithmetic finds the nearest edge, and a comparison
   // tells on which side of it the value lies.
   FLOWRUN_INLINE i32 of(T value) const {
     const bool inside = (value >= low) & (value <= high);
     const T nearest = scalar::rint(inside ? (value - low) * scale : T(0));
-    const i32 bin = i32(nearest) - i32(value < T(Edge(nearest) * step + start));
+    const i32 bin = i32(nearest) - i32(value < edge(nearest));
     return inside ? scalar::min(bin, count - 1) : count;
   }
 

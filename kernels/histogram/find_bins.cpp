@@ -1,6 +1,7 @@
 #include "kernels/histogram/find_bins.hpp"
 
 #include "kernels/histogram/bins.hpp"
+#include "runtime/base/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/histogram/find_bins.cpp"
@@ -27,10 +28,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace flowrun {
 
-HWY_EXPORT(pick_find_bins);
-
 FindBins cpu_find_bins(Reg values, Reg edges) {
-  return HWY_DYNAMIC_DISPATCH(pick_find_bins)(values, edges);
+  return FLOWRUN_DISPATCH(pick_find_bins)(values, edges);
 }
 
 }  // namespace flowrun

@@ -6,6 +6,7 @@
 
 #include "embedded/bins.hpp"
 #include "kernels/common/fusion.hpp"
+#include "kernels/histogram/bins.hpp"
 #include "kernels/histogram/find_bins.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/reduce/fold.hpp"
@@ -148,6 +149,24 @@ class RangeFinder final : public Relay {
   std::vector<u8> record_;
 };
 
+std::array<f64, 2> given_range(const Field& field) {
+  const std::vector<Field> ends = field.list();
+  if (ends.size() != 2) field.refuse("expected [low, high]");
+  return field.blame([&] { return checked_range(ends[0].number(), ends[1].number()); });
+}
+
+// NumPy computes the edges of a given range in float64, but float32 is faster where it agrees.
+Reg edge_type(const Node& node, Reg values, i32 bins) {
+  if (values == Reg::f64 || !node.args.has("range")) return values;
+  const std::array range = given_range(node.args["range"]);
+  const Bins<f32, f32> narrow{range.data(), bins};
+  const Bins<f32, f64> wide{range.data(), bins};
+  for (i32 k = 0; k <= bins; ++k) {
+    if (narrow.edge(static_cast<f32>(k)) != wide.edge(static_cast<f32>(k))) return Reg::f64;
+  }
+  return Reg::f32;
+}
+
 Stream range_of(const Node& node) {
   Builder& graph = node.graph;
   const std::optional<Field> given = node.args.find("range");
@@ -155,11 +174,7 @@ Stream range_of(const Node& node) {
     return graph.relay(fold_all(graph, node.in(), Fold::stats), std::make_shared<RangeFinder>(),
                        {DType::float64, {2}, graph.lengths().fixed(1)});
   }
-  const std::vector<Field> ends = given->list();
-  if (ends.size() != 2) given->refuse("expected [low, high]");
-  return graph.table(
-      given->blame([&] { return checked_range(ends[0].number(), ends[1].number()); }), Reg::f64,
-      {2});
+  return graph.table(given_range(*given), Reg::f64, {2});
 }
 
 Stream lower(const Node& node) {
@@ -179,7 +194,7 @@ Stream lower(const Node& node) {
   in = in.with(to_float(in.value, type));
   const Input range = graph.input(range_of(node), Reach::whole(2));
   const auto step = std::make_shared<HistogramStep>(in, bins, piece, range,
-                                                    node.args.has("range") ? Reg::f64 : type);
+                                                    edge_type(node, type, static_cast<i32>(bins)));
   const Stream counts = graph.step(
       step, {DType::uint32, {bins}, graph.lengths().scaled(in.length, in.frame_size(), piece)},
       in.fused);

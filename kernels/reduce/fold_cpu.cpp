@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/reduce/fold_parts.hpp"
+#include "runtime/base/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/reduce/fold_cpu.cpp"
@@ -227,9 +228,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace flowrun {
 
-HWY_EXPORT(pick_fold);
-
-CpuFold cpu_fold(Fold kind, Reg type) { return HWY_DYNAMIC_DISPATCH(pick_fold)(kind, type); }
+CpuFold cpu_fold(Fold kind, Reg type) { return FLOWRUN_DISPATCH(pick_fold)(kind, type); }
 
 }  // namespace flowrun
 #endif

@@ -12,19 +12,18 @@ void Admission::begin_pass(std::vector<Entry> entries, bool last) {
 
 Slot* Admission::request(const Gate& gate) {
   Lock lock{mutex_};
-  ++std::ranges::find(entries_, &gate, &Entry::gate)->tickets;
-  return settle(lock, &gate);
+  return settle(lock, &gate, true);
 }
 
-void Admission::retire(Gate& gate, Slot& slot) {
+Slot* Admission::retire(Gate& gate, Slot& slot) {
   Lock lock{mutex_};
   gate.retire(slot);
-  settle(lock, nullptr);
+  return settle(lock, &gate, false);
 }
 
 void Admission::review() {
   Lock lock{mutex_};
-  settle(lock, nullptr);
+  settle(lock, nullptr, false);
 }
 
 void Admission::inspect(const std::function<void()>& look) {
@@ -32,10 +31,13 @@ void Admission::inspect(const std::function<void()>& look) {
   look();
 }
 
-Slot* Admission::settle(Lock& lock, const Gate* asking) {
+Slot* Admission::settle(Lock& lock, const Gate* asking, bool may_wait) {
+  const auto own = std::ranges::find(entries_, asking, &Entry::gate);
+  if (asking != nullptr) ++own->tickets;
   Answers answers;
   Slot* granted = nullptr;
   if (!entries_.empty()) failure_.attempt([&] { open_gates(answers, asking, granted); });
+  if (asking != nullptr && granted == nullptr && !may_wait) --own->tickets;
   for (Entry& entry : entries_) {
     if (failure_.stopping()) entry.gate->abandon();
     for (; entry.gate->exhausted() && entry.tickets > 0; --entry.tickets)

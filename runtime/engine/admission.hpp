@@ -26,7 +26,8 @@ class Admission {
 
   // Hands in a ticket. If no slot comes back, the entry's `answer` gets it, now or later.
   Slot* request(const Gate& gate);
-  void retire(Gate& gate, Slot& slot);
+  // Returns the gate's next chunk, if that can start at once.
+  Slot* retire(Gate& gate, Slot& slot);
   // Something outside has changed: data arrived, time passed or the run is stopping.
   void review();
 
@@ -37,7 +38,7 @@ class Admission {
   using Lock = tbb::spin_mutex::scoped_lock;
   using Answers = std::vector<std::pair<std::function<void(Slot*)>, Slot*>>;
 
-  Slot* settle(Lock& lock, const Gate* asking);
+  Slot* settle(Lock& lock, const Gate* asking, bool may_wait);
   void open_gates(Answers& answers, const Gate* asking, Slot*& granted);
   bool is_stalled() const;
   void widen_a_store() const;

@@ -166,8 +166,9 @@ class Pipeline {
     });
   }
 
+  // If the next chunk can start at once, it inherits this one's place within the limit.
   void retire(Slot& slot) {
-    admission_.retire(gate_, slot);
+    if (Slot* next = admission_.retire(gate_, slot)) return static_cast<void>(read_.try_put(next));
     limiter_.decrementer().try_put(1);
     offer_tickets();
   }

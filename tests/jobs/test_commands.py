@@ -152,3 +152,9 @@ def test_bad_usage(flowrun, spectrometer, args, word):
 def test_missing_gpu_is_an_error_when_named(flowrun, spectrometer):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     flowrun.command(spectrometer, "--device", "cuda", status=2, env=hidden).says("cuda")
+
+
+@pytest.mark.devices("cpu")
+def test_reference_page_is_current(flowrun):
+    page = ROOT / "docs/reference.md"
+    assert page.read_bytes() == flowrun.command("ops", "--markdown").stdout
