@@ -4,6 +4,7 @@ project(flowrun VERSION 0.1.0 LANGUAGES C CXX
 
 option(FLOWRUN_WERROR "Treat warnings as errors" OFF)
 option(FLOWRUN_DEVELOP "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLOWRUN_INSTALL "Add the install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -30,11 +31,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # false alarms from within the standard 
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-array-bounds>")
 endif()
 
+if(FLOWRUN_DEVELOP)
+  enable_testing()
+endif()
 add_subdirectory(runtime)
 add_subdirectory(kernels)
 add_subdirectory(apps)
+if(FLOWRUN_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(FLOWRUN_DEVELOP)
-  enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()

@@ -11,4 +11,7 @@ if(FLOWRUN_CUDA)
   target_link_libraries(flowrun-limits PRIVATE CUDA::cudart_static)
 endif()
 
+add_library(bench_arrays MODULE arrays.cpp)
+target_link_libraries(bench_arrays PRIVATE flowrun::flowrun)
+
 add_subdirectory(stdio)

@@ -10,10 +10,17 @@ pkg_check_modules(STB REQUIRED stb)
 find_path(FFTW_INCLUDE_DIR fftw3.h REQUIRED)  # only the header: FFTW is loaded when a job needs it
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-# Static where there is an archive, since these sonames differ between distributions.
-find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
-find_library(URING_LIBRARY NAMES liburing.a uring REQUIRED)
-find_library(STB_LIBRARY NAMES libstb.a stb REQUIRED)
+# Programs take the archive where there is one, since these sonames differ between distributions.
+# libflowrun can't, because such archives are often not position-independent.
+function(flowrun_find_library variable name)
+  find_library(${variable}_FOR_PROGRAMS NAMES lib${name}.a ${name} REQUIRED)
+  find_library(${variable}_FOR_LIBRARIES NAMES ${name} REQUIRED)
+  set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+  set(${variable} "$<IF:${is_program},${${variable}_FOR_PROGRAMS},${${variable}_FOR_LIBRARIES}>" PARENT_SCOPE)
+endfunction()
+flowrun_find_library(YAML_CPP_LIBRARY yaml-cpp)
+flowrun_find_library(URING_LIBRARY uring)
+flowrun_find_library(STB_LIBRARY stb)
 
 include(CheckLanguage)
 if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})

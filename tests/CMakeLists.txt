@@ -5,6 +5,7 @@ target_link_libraries(flowrun-test-device PRIVATE flowrun_cli flowrun_test_platf
 
 add_subdirectory(hostcall)
 add_subdirectory(plugins)
+add_subdirectory(api)
 
 find_package(GTest REQUIRED)
 add_executable(flowrun-unit-tests unit/access_test.cpp unit/store_test.cpp)

@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from suite import cached, disk, machine, ops, overhead
+from suite import cached, disk, machine, ops, overhead, own_code
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
 from suite.tables import Table
@@ -30,6 +30,8 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "histogram": cached.histogram,
     "cpu": cached.cpu,
     "ops": ops.ops,
+    "plugin": own_code.plugin,
+    "arrays": own_code.arrays,
     "transform": disk.transform,
     "cap": disk.cap,
 }

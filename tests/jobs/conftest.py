@@ -6,7 +6,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness.runner")
 
-from harness.runner import Flowrun, has_gpu  # noqa: E402
+from harness.runner import BIN, Flowrun, has_gpu  # noqa: E402
+
+os.environ.setdefault("FLOWRUN_LIBRARY", str(BIN.parent / "lib" / "libflowrun.so"))
 
 DEVICES = [
     pytest.param("cpu", marks=pytest.mark.on_cpu),

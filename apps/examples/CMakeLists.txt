@@ -1,0 +1,15 @@
+add_executable(example-cpp-arrays cpp/arrays.cpp)
+add_executable(example-cpp-push-pull cpp/push_pull.cpp)
+add_executable(example-c-arrays c/arrays.c)
+foreach(example example-cpp-arrays example-cpp-push-pull example-c-arrays)
+  target_link_libraries(${example} PRIVATE flowrun::flowrun)
+endforeach()
+
+add_library(legacy MODULE plugin/legacy.c)
+target_link_libraries(legacy PRIVATE flowrun::plugin)
+if(FLOWRUN_CUDA)
+  add_library(row_sums MODULE plugin/row_sums.cu)
+  target_link_libraries(row_sums PRIVATE flowrun::plugin)
+endif()
+
+add_subdirectory(stdio)

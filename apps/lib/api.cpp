@@ -1,0 +1,220 @@
+#include <flowrun/flowrun.hpp>
+
+#include "apps/lib/bindings.hpp"
+#include "apps/lib/channels.hpp"
+#include "apps/lib/registry.hpp"
+#include "kernels/common/user_step.hpp"
+#include "kernels/plugin/operation.hpp"
+#include "runtime/engine/session.hpp"
+
+namespace flowrun {
+
+struct JobState {
+  JobSource source{"nodes:\n", "job"};
+  bool built_in_code = true;
+  Registry registry = builtin_ops();
+  Bindings bindings;
+  std::vector<std::shared_ptr<PushChannel>> inlets;
+  std::vector<std::shared_ptr<PullChannel>> outlets;
+  std::function<void(const Progress&)> progress;
+  std::atomic<bool> cancelled = false;
+  std::atomic<bool> busy = false;  // it is running, or has used up its channels
+
+  JobState() = default;
+  JobState(const JobState&) = delete;
+  ~JobState() { end_channels(std::make_exception_ptr(Cancelled{})); }
+
+  void end_channels(const std::exception_ptr& error) {
+    busy = !inlets.empty() || !outlets.empty();
+    for (const auto& inlet : inlets) inlet->end();
+    for (const auto& outlet : outlets) outlet->end(error);
+  }
+};
+
+namespace {
+
+class CallbackFeed final : public TypedFeed {
+ public:
+  explicit CallbackFeed(std::function<size_t(std::span<std::byte>)> fill)
+      : fill_{std::move(fill)} {}
+
+  size_t read(Bytes to, const Stopping&) override {
+    const size_t count = fill_(std::as_writable_bytes(to));
+    if (count > to.size())
+      throw InputError{"an input callback says it gave more bytes than it had room for"};
+    return count;
+  }
+
+ private:
+  std::function<size_t(std::span<std::byte>)> fill_;
+};
+
+}  // namespace
+
+const char* version() { return FLOWRUN_VERSION; }
+
+// A job that is built in code has no params, so a dollar sign is itself.
+Setting::Setting(std::string_view text) : yaml_{"\""} {
+  for (const char c : text) {
+    const bool special = c == '"' || c == '\\' || (c >= 0 && c < ' ');
+    yaml_ += special ? fmt::format("\\x{:02x}", c) : std::string(c == '$' ? 2 : 1, c);
+  }
+  yaml_ += '"';
+}
+
+Setting::Setting(double number) : yaml_{fmt::format("{}", number)} {}
+
+Setting Setting::list(const std::vector<Setting>& entries) {
+  std::vector<std::string> parts;
+  for (const Setting& entry : entries) parts.push_back(entry.yaml_);
+  Setting list;
+  list.yaml_ = fmt::format("[{}]", fmt::join(parts, ", "));
+  return list;
+}
+
+Setting Setting::map(const std::vector<std::pair<std::string, Setting>>& entries) {
+  std::vector<std::string> parts;
+  for (const auto& [key, entry] : entries) parts.push_back(Setting{key}.yaml_ + ": " + entry.yaml_);
+  Setting map;
+  map.yaml_ = fmt::format("{{{}}}", fmt::join(parts, ", "));
+  return map;
+}
+
+bool Inlet::push(const Array& block) const { return channel_->push(block); }
+void Inlet::close() const { channel_->close(); }
+
+std::optional<Array> Outlet::pull() const { return channel_->pull(); }
+bool Outlet::wait_for(std::chrono::duration<double> time) const { return channel_->wait_for(time); }
+
+Job::Job() : state_{std::make_unique<JobState>()} {}
+Job::Job(Job&&) noexcept = default;
+Job& Job::operator=(Job&&) noexcept = default;
+Job::~Job() = default;
+
+Job Job::load(const std::filesystem::path& file) {
+  Job job = parse("");
+  job.state_->source = JobSource::from_file(file);
+  return job;
+}
+
+Job Job::parse(std::string yaml, std::filesystem::path folder) {
+  Job job;
+  job.state_->source = {std::move(yaml), "job", std::move(folder)};
+  job.state_->built_in_code = false;
+  return job;
+}
+
+Job& Job::add(const std::string& op, std::vector<std::pair<std::string, Setting>> keys) {
+  if (!state_->built_in_code) throw InputError{"nodes can be added only to a job that began empty"};
+  keys.emplace(keys.begin(), "op", op);
+  state_->source.text += "- " + Setting::map(keys).yaml() + "\n";
+  return *this;
+}
+
+Job& Job::param(const std::string& name, const std::string& value) {
+  state_->source.params[name] = param_from_text(name, value);
+  return *this;
+}
+
+Job& Job::runtime(const std::string& key, const std::string& value) {
+  state_->source.settings[key] = value;
+  return *this;
+}
+
+Job& Job::define(const std::string& name, Operation operation) {
+  if (std::ranges::count(state_->registry, name, &OpSpec::name) > 0)
+    throw InputError{fmt::format("there already is an op '{}'", name)};
+  const auto lower = [operation = std::move(operation), turn = std::make_shared<std::mutex>()](
+                         const Node& node) { return lower_operation(node, operation, *turn); };
+  state_->registry.push_back({name, "", OpSpec::Arity::several, {user_params_key()}, lower});
+  return *this;
+}
+
+Job& Job::read_from(const std::string& name, Array array) {
+  state_->bindings.inputs[name] = std::move(array);
+  return *this;
+}
+
+Job& Job::read_from(const std::string& name, std::function<size_t(std::span<std::byte>)> fill) {
+  state_->bindings.inputs[name] = std::make_shared<CallbackFeed>(std::move(fill));
+  return *this;
+}
+
+Inlet Job::inlet(const std::string& name) {
+  Inlet inlet;
+  inlet.channel_ = state_->inlets.emplace_back(std::make_shared<PushChannel>());
+  state_->bindings.inputs[name] = inlet.channel_;
+  return inlet;
+}
+
+Job& Job::write_to(const std::string& name, Array array) {
+  state_->bindings.outputs[name] = {std::move(array)};
+  return *this;
+}
+
+Job& Job::write_to(const std::string& name, std::function<void(const Array&)> take) {
+  state_->bindings.outputs[name] = {
+      [take = std::move(take)](const Array& frames, const Stopping&) { take(frames); }};
+  return *this;
+}
+
+Job& Job::collect(const std::string& name) {
+  state_->bindings.outputs[name] = {Bindings::Collect{}};
+  return *this;
+}
+
+Outlet Job::outlet(const std::string& name) {
+  Outlet outlet;
+  outlet.channel_ = state_->outlets.emplace_back(std::make_shared<PullChannel>());
+  state_->bindings.outputs[name] = {std::bind_front(&PullChannel::put, outlet.channel_)};
+  return outlet;
+}
+
+Array Job::result(const std::string& name) const {
+  const auto found = state_->bindings.outputs.find(name);
+  if (found == state_->bindings.outputs.end() || !found->second.result)
+    throw InputError{fmt::format("no finished run has left an array for '{}'", name)};
+  return *found->second.result;
+}
+
+Job& Job::on_progress(std::function<void(const Progress&)> show) {
+  state_->progress = std::move(show);
+  return *this;
+}
+
+void Job::cancel() noexcept { state_->cancelled = true; }
+
+Engine::Engine(EngineOptions options) : Engine{std::move(options), cuda_platform()} {}
+
+Engine::Engine(EngineOptions options, const Platform& platform) : options_{std::move(options)} {
+  const Footprint caps{options_.device_memory.value_or(Machine::kUncapped),
+                       options_.host_memory.value_or(Machine::kUncapped)};
+  if (caps.device < 0 || caps.host < 0) throw InputError{"a cap on memory can't be negative"};
+  machine_ = std::make_shared<Machine>(platform, caps);
+}
+
+Report Engine::run(Job& job) {
+  JobState& state = *job.state_;
+  if (state.busy.exchange(true))
+    throw InputError{
+        "the job is running already, or has inlets or outlets that an earlier run used up"};
+  Report report;
+  try {
+    for (auto& output : state.bindings.outputs) output.second.result.reset();
+    state.bindings.check(load_jobs(state.source));
+    Registry registry = state.registry;
+    state.bindings.attach(registry, machine_->platform());
+    report = Session{registry, *machine_}.run(state.source, {&state.cancelled, state.progress});
+  } catch (...) {
+    state.end_channels(std::current_exception());
+    throw;
+  }
+  state.end_channels(nullptr);
+  if (options_.log) options_.log(report.summary());
+  return report;
+}
+
+int64_t Engine::peak_device_bytes() const { return machine_->peak().device; }
+int64_t Engine::peak_host_bytes() const { return machine_->peak().host; }
+
+}  // namespace flowrun

@@ -1,0 +1,211 @@
+#include "apps/lib/array_io.hpp"
+
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <cstring>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+namespace {
+
+// One core copies at a fraction of the bus's rate. The isolation keeps it from taking up another
+// chunk while it waits for its helpers.
+void copy_in_parallel(u8* to, ConstBytes from) {
+  const int64_t size = std::ssize(from);
+  if (size <= MiB) return static_cast<void>(std::memcpy(to, from.data(), size));
+  tbb::this_task_arena::isolate([&] {
+    tbb::parallel_for(int64_t{0}, size, MiB, [&](int64_t at) {
+      std::memcpy(to + at, &from[at], std::min(MiB, size - at));
+    });
+  });
+}
+
+Array array_of(const ArrayInfo& type, const void* data, int64_t bytes) {
+  return {
+      .data = const_cast<void*>(data),
+      .dtype = std::string{name_of(type.dtype)},
+      .shape = type.has_stream_axis ? concat({bytes / type.frame_bytes()}, type.frame) : type.frame,
+      .fields = type.fields};
+}
+
+u8* start_of(const Located& located) { return static_cast<u8*>(located.array.data); }
+
+class ArraySource final : public Source {
+ public:
+  explicit ArraySource(Located from) : from_{std::move(from)} {}
+
+  void read(int64_t offset, Bytes to) override {
+    if (from_.space == Exposed::Space::device)
+      return from_.platform->copy(to.data(), start_of(from_) + offset, std::ssize(to));
+    std::memcpy(to.data(), start_of(from_) + offset, to.size());
+  }
+  std::optional<Exposed> exposed() const override { return Exposed{start_of(from_), from_.space}; }
+
+ private:
+  Located from_;
+};
+
+class ArraySink final : public Sink {
+ public:
+  ArraySink(Located to, ArrayInfo type, std::optional<Array>& result)
+      : to_{std::move(to)}, room_{to_.array.bytes()}, type_{std::move(type)}, result_{result} {
+    if (type_.frames) check_room(*type_.frames * type_.frame_bytes());
+  }
+
+  Needs needs() const override { return {}; }
+  // The GPU would copy a stream of unknown length past the array's end.
+  std::optional<Exposed> exposed() const override {
+    return type_.frames ? std::optional{Exposed{start_of(to_), to_.space}} : std::nullopt;
+  }
+
+  void put(int64_t offset, ConstBytes from) override {
+    check_room(offset + std::ssize(from));
+    if (to_.space != Exposed::Space::device) return copy_in_parallel(start_of(to_) + offset, from);
+    to_.platform->copy(start_of(to_) + offset, from.data(), std::ssize(from));
+  }
+  void end(int64_t bytes) override { bytes_ = bytes; }
+
+  void commit() override {
+    result_ = array_of(type_, to_.array.data, bytes_);
+    result_->space = to_.array.space;
+    result_->owner = to_.array.owner;
+  }
+
+ private:
+  void check_room(int64_t bytes) const {
+    if (bytes <= room_) return;
+    throw InputError{fmt::format("the output array has room for {} frames, but {}{} come",
+                                 room_ / type_.frame_bytes(), type_.frames ? "" : "at least ",
+                                 ceil_div(bytes, type_.frame_bytes()))};
+  }
+
+  Located to_;
+  int64_t room_;
+  ArrayInfo type_;
+  std::optional<Array>& result_;
+  int64_t bytes_ = 0;
+};
+
+class CollectingSink final : public Sink {
+ public:
+  CollectingSink(ArrayInfo type, std::optional<Array>& result)
+      : type_{std::move(type)}, result_{result} {}
+
+  Needs needs() const override { return {.order = !type_.frames}; }
+  void open(const Stopping&) override { grow(type_.frames.value_or(0) * type_.frame_bytes()); }
+
+  void put(int64_t offset, ConstBytes from) override {
+    if (offset + std::ssize(from) > room_) grow(2 * (offset + std::ssize(from)));
+    copy_in_parallel(memory_.get() + offset, from);
+    if (!type_.frames) bytes_ = offset + std::ssize(from);
+  }
+  void end(int64_t bytes) override { bytes_ = bytes; }
+
+  void commit() override {
+    result_ = array_of(type_, memory_.get(), bytes_);
+    result_->owner = std::move(memory_);
+  }
+
+ private:
+  // Spare room costs nothing, since its pages are never touched.
+  void grow(int64_t bytes) {
+    room_ = std::max<int64_t>(bytes, 1);
+    Memory larger = allocate_host(room_);
+    if (bytes_ > 0) copy_in_parallel(larger.get(), {memory_.get(), static_cast<size_t>(bytes_)});
+    memory_ = std::move(larger);
+  }
+
+  ArrayInfo type_;
+  std::optional<Array>& result_;
+  Memory memory_;
+  int64_t room_ = 0;
+  int64_t bytes_ = 0;
+};
+
+// Chunks may end within a frame, whose start then waits here for its end.
+class CallbackSink final : public Sink {
+ public:
+  CallbackSink(ArrayInfo type, TakeFrames take) : type_{std::move(type)}, take_{std::move(take)} {}
+
+  Needs needs() const override { return {.order = true, .own_thread = true}; }
+  void open(const Stopping& stopping) override { stopping_ = stopping; }
+
+  void put(int64_t, ConstBytes from) override {
+    const auto frame = static_cast<size_t>(type_.frame_bytes());
+    if (!partial_.empty()) {
+      const ConstBytes rest = from.first(std::min(frame - partial_.size(), from.size()));
+      partial_.insert(partial_.end(), rest.begin(), rest.end());
+      from = from.subspan(rest.size());
+      if (partial_.size() < frame) return;
+      give(partial_);
+    }
+    const size_t whole = from.size() / frame * frame;
+    if (whole > 0) give(from.first(whole));
+    partial_.assign(from.begin() + static_cast<int64_t>(whole), from.end());
+  }
+
+ private:
+  void give(ConstBytes bytes) {
+    Array frames = array_of(type_, bytes.data(), std::ssize(bytes));
+    frames.read_only = true;
+    take_(frames, stopping_);
+  }
+
+  ArrayInfo type_;
+  TakeFrames take_;
+  Stopping stopping_;
+  std::vector<u8> partial_;
+};
+
+}  // namespace
+
+int64_t Array::size() const {
+  if (std::ranges::any_of(shape, [](int64_t n) { return n < 0; }))
+    throw InputError{fmt::format("the array's shape {} has a negative size", shape_text(shape))};
+  return elements(shape);
+}
+
+int64_t Array::bytes() const { return bytes_of(dtype_named(dtype), size()); }
+
+void check_layout(const Array& array) {
+  const DType dtype = dtype_named(array.dtype);
+  if (array.size() == 0) return;
+  if (array.data == nullptr) throw InputError{"the array's data is a null pointer"};
+  if (reinterpret_cast<std::uintptr_t>(array.data) % bytes_of(dtype, 1) != 0)
+    throw InputError{"the array doesn't start on a multiple of its element's size; pass a copy"};
+  if (array.strides.empty()) return;
+  bool dense = array.strides.size() == array.shape.size();
+  int64_t stride = 1;
+  for (size_t k = array.shape.size(); dense && k-- > 0; stride *= array.shape[k])
+    dense = array.shape[k] == 1 || array.strides[k] == stride;
+  if (!dense) throw InputError{"the array is not contiguous in C order; pass a copy that is"};
+}
+
+void check_holds(DType own, DType wanted) {
+  const bool holds_parts =
+      is_stored_only(wanted) && !is_inexact(own) && 2 * info(own).bits == info(wanted).bits;
+  if (own == wanted || own == DType::uint8 || holds_parts) return;
+  throw InputError{fmt::format(
+      "the array holds {}, but the node's dtype is {}; convert it, or pass its bytes as uint8",
+      name_of(own), name_of(wanted))};
+}
+
+std::shared_ptr<Source> array_source(Located from) {
+  return std::make_shared<ArraySource>(std::move(from));
+}
+
+std::shared_ptr<Sink> array_sink(Located to, const ArrayInfo& type, std::optional<Array>& result) {
+  return std::make_shared<ArraySink>(std::move(to), type, result);
+}
+
+std::shared_ptr<Sink> collecting_sink(const ArrayInfo& type, std::optional<Array>& result) {
+  return std::make_shared<CollectingSink>(type, result);
+}
+
+std::shared_ptr<Sink> callback_sink(const ArrayInfo& type, TakeFrames take) {
+  return std::make_shared<CallbackSink>(type, std::move(take));
+}
+
+}  // namespace flowrun

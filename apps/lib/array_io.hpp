@@ -1,0 +1,35 @@
+#pragma once
+
+#include <flowrun/array.hpp>
+
+#include "runtime/device/device.hpp"
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+
+// A host program's array, and where it turned out to lie.
+struct Located {
+  Array array;
+  Exposed::Space space;
+  const Platform* platform;
+};
+
+// A feed that is told what the job takes its bytes for.
+struct TypedFeed : Feed {
+  DType dtype = DType::uint8;
+};
+
+// Both throw InputError.
+void check_layout(const Array& array);
+void check_holds(DType own, DType wanted);
+
+using TakeFrames = std::function<void(const Array&, const Stopping&)>;
+
+std::shared_ptr<Source> array_source(Located from);
+
+// The first two set `result` when the job has succeeded.
+std::shared_ptr<Sink> array_sink(Located to, const ArrayInfo& type, std::optional<Array>& result);
+std::shared_ptr<Sink> collecting_sink(const ArrayInfo& type, std::optional<Array>& result);
+std::shared_ptr<Sink> callback_sink(const ArrayInfo& type, TakeFrames take);
+
+}  // namespace flowrun

@@ -1,0 +1,249 @@
+#include <flowrun/flowrun.h>
+#include <fmt/ranges.h>
+
+#include <flowrun/flowrun.hpp>
+
+struct flowrun_engine {
+  flowrun::Engine engine;
+};
+
+struct flowrun_job {
+  flowrun::Job job;
+  std::map<std::string, flowrun::Inlet> inlets{};
+  std::map<std::string, flowrun::Outlet> outlets{};
+  std::string report{};
+};
+
+namespace flowrun {
+namespace {
+
+thread_local std::string last_error;
+
+flowrun_status failed(flowrun_status status, const char* message) {
+  last_error = message;
+  return status;
+}
+
+template <class Action>
+flowrun_status guarded(Action action) noexcept {
+  try {
+    if constexpr (std::is_same_v<decltype(action()), flowrun_status>) {
+      return action();
+    } else {
+      action();
+      return FLOWRUN_OK;
+    }
+  } catch (const Cancelled& error) {
+    return failed(FLOWRUN_CANCELLED, error.what());
+  } catch (const InputError& error) {
+    return failed(FLOWRUN_BAD_INPUT, error.what());
+  } catch (const IoError& error) {
+    return failed(FLOWRUN_IO_FAILED, error.what());
+  } catch (const DeviceError& error) {
+    return failed(FLOWRUN_DEVICE_FAILED, error.what());
+  } catch (const std::exception& error) {
+    return failed(FLOWRUN_FAILED, error.what());
+  } catch (...) {
+    return failed(FLOWRUN_FAILED, "an unknown exception was thrown");
+  }
+}
+
+template <class Pointer>
+Pointer given(Pointer pointer) {
+  if (pointer == nullptr) throw InputError{"a required argument is a null pointer"};
+  return pointer;
+}
+
+Array from_c(const flowrun_array* array) {
+  const auto sizes = [&](const int64_t* first) {
+    return array->rank > 0 ? std::vector(given(first), first + array->rank)
+                           : std::vector<int64_t>{};
+  };
+  return {given(array)->data,
+          given(array->dtype),
+          sizes(array->shape),
+          array->on_device != 0 ? Space::device : Space::host,
+          array->strides != nullptr ? sizes(array->strides) : std::vector<int64_t>{},
+          array->read_only != 0};
+}
+
+// What a flowrun_array points into.
+struct Owner {
+  explicit Owner(Array held)
+      : array{std::move(held)}, fields{fmt::format("{}", fmt::join(array.fields, ","))} {}
+
+  flowrun_array view() {
+    return {array.data,
+            array.dtype.c_str(),
+            static_cast<int>(array.shape.size()),
+            array.shape.data(),
+            nullptr,
+            array.space == Space::device ? 1 : 0,
+            array.read_only ? 1 : 0,
+            fields.c_str(),
+            this};
+  }
+
+  Array array;
+  std::string fields;
+};
+
+template <class Channel>
+const Channel& named(const std::map<std::string, Channel>& channels, const char* name) {
+  const auto found = channels.find(given(name));
+  if (found == channels.end())
+    throw InputError{fmt::format("no inlet or outlet was made for '{}'", name)};
+  return found->second;
+}
+
+int64_t checked(int64_t result, const std::string& name) {
+  if (result < 0) throw Error{fmt::format("the callback for '{}' failed with {}", name, result)};
+  return result;
+}
+
+}  // namespace
+}  // namespace flowrun
+
+using namespace flowrun;
+
+const char* flowrun_version() { return version(); }
+const char* flowrun_error() { return last_error.c_str(); }
+
+flowrun_status flowrun_engine_new(int64_t device_memory, int64_t host_memory,
+                                  void (*log)(void*, const char*), void* context,
+                                  flowrun_engine** engine) {
+  return guarded([&] {
+    EngineOptions options;
+    if (device_memory != 0) options.device_memory = device_memory;
+    if (host_memory != 0) options.host_memory = host_memory;
+    if (log != nullptr) options.log = [=](const std::string& text) { log(context, text.c_str()); };
+    given(engine);
+    *engine = new flowrun_engine{Engine{options}};
+  });
+}
+
+void flowrun_engine_free(flowrun_engine* engine) { delete engine; }
+
+flowrun_status flowrun_job_load(const char* file, flowrun_job** job) {
+  return guarded([&] {
+    given(job);
+    *job = new flowrun_job{Job::load(given(file))};
+  });
+}
+
+flowrun_status flowrun_job_parse(const char* yaml, const char* folder, flowrun_job** job) {
+  return guarded([&] {
+    given(job);
+    *job = new flowrun_job{Job::parse(given(yaml), folder != nullptr ? folder : "")};
+  });
+}
+
+void flowrun_job_free(flowrun_job* job) { delete job; }
+
+flowrun_status flowrun_set_param(flowrun_job* job, const char* name, const char* value) {
+  return guarded([&] { given(job)->job.param(given(name), given(value)); });
+}
+
+flowrun_status flowrun_set_runtime(flowrun_job* job, const char* key, const char* value) {
+  return guarded([&] { given(job)->job.runtime(given(key), given(value)); });
+}
+
+flowrun_status flowrun_read_from(flowrun_job* job, const char* name, const flowrun_array* array) {
+  return guarded([&] { given(job)->job.read_from(given(name), from_c(array)); });
+}
+
+flowrun_status flowrun_write_to(flowrun_job* job, const char* name, const flowrun_array* array) {
+  return guarded([&] { given(job)->job.write_to(given(name), from_c(array)); });
+}
+
+flowrun_status flowrun_collect(flowrun_job* job, const char* name) {
+  return guarded([&] { given(job)->job.collect(given(name)); });
+}
+
+flowrun_status flowrun_inlet(flowrun_job* job, const char* name) {
+  return guarded([&] { job->inlets[name] = given(job)->job.inlet(given(name)); });
+}
+
+flowrun_status flowrun_outlet(flowrun_job* job, const char* name) {
+  return guarded([&] { job->outlets[name] = given(job)->job.outlet(given(name)); });
+}
+
+flowrun_status flowrun_read_callback(flowrun_job* job, const char* name,
+                                     int64_t (*fill)(void*, void*, size_t), void* context) {
+  return guarded([&] {
+    const std::string own = given(name);
+    given(job)->job.read_from(own, [=, call = given(fill)](std::span<std::byte> to) {
+      return static_cast<size_t>(checked(call(context, to.data(), to.size()), own));
+    });
+  });
+}
+
+flowrun_status flowrun_write_callback(flowrun_job* job, const char* name,
+                                      int (*take)(void*, const flowrun_array*), void* context) {
+  return guarded([&] {
+    const std::string own = given(name);
+    given(job)->job.write_to(own, [=, call = given(take)](const Array& frames) {
+      Owner owner{frames};
+      flowrun_array view = owner.view();
+      view.owner = nullptr;
+      checked(call(context, &view), own);
+    });
+  });
+}
+
+flowrun_status flowrun_on_progress(flowrun_job* job, void (*show)(void*, double, int64_t, double),
+                                   void* context) {
+  return guarded([&] {
+    given(job)->job.on_progress([=, call = given(show)](const Progress& progress) {
+      call(context, progress.seconds, progress.bytes, progress.fraction.value_or(-1));
+    });
+  });
+}
+
+flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job) {
+  return guarded([&] { job->report = given(engine)->engine.run(given(job)->job).json(); });
+}
+
+flowrun_status flowrun_push(flowrun_job* job, const char* name, const flowrun_array* block) {
+  return guarded([&] {
+    return named(given(job)->inlets, name).push(from_c(block)) ? FLOWRUN_OK : FLOWRUN_ENDED;
+  });
+}
+
+flowrun_status flowrun_close(flowrun_job* job, const char* name) {
+  return guarded([&] { named(given(job)->inlets, name).close(); });
+}
+
+flowrun_status flowrun_pull(flowrun_job* job, const char* name, double seconds,
+                            flowrun_array* frames) {
+  return guarded([&] {
+    given(frames);
+    const Outlet& outlet = named(given(job)->outlets, name);
+    if (seconds >= 0 && !outlet.wait_for(std::chrono::duration<double>{seconds}))
+      return FLOWRUN_TIMEOUT;
+    std::optional<Array> pulled = outlet.pull();
+    if (pulled) *frames = (new Owner{*std::move(pulled)})->view();
+    return pulled ? FLOWRUN_OK : FLOWRUN_ENDED;
+  });
+}
+
+void flowrun_cancel(flowrun_job* job) {
+  if (job != nullptr) job->job.cancel();
+}
+
+const char* flowrun_report(const flowrun_job* job) {
+  return job != nullptr ? job->report.c_str() : "";
+}
+
+flowrun_status flowrun_result(flowrun_job* job, const char* name, flowrun_array* array) {
+  return guarded([&] {
+    given(array);
+    *array = (new Owner{given(job)->job.result(given(name))})->view();
+  });
+}
+
+void flowrun_array_free(flowrun_array* array) {
+  if (array == nullptr) return;
+  delete static_cast<Owner*>(array->owner);
+  *array = {};
+}

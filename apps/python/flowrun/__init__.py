@@ -1,0 +1,26 @@
+"""Streams data larger than GPU memory through a graph of kernels. See docs/python.md."""
+
+from pathlib import Path
+
+from flowrun._engine import Engine, Progress, Result, run, stream
+from flowrun._native import Cancelled, DeviceError, Error, InputError, IoError, library
+
+__version__: str = library.flowrun_version().decode()
+__all__ = [
+    "Cancelled",
+    "DeviceError",
+    "Engine",
+    "Error",
+    "InputError",
+    "IoError",
+    "Progress",
+    "Result",
+    "include_dir",
+    "run",
+    "stream",
+]
+
+
+def include_dir() -> Path:
+    """The folder that holds <flowrun/plugin.h>."""
+    return Path(__file__).parent / "include"

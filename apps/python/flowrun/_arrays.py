@@ -1,0 +1,107 @@
+"""Arrays in through DLPack, and out as NumPy's. Neither way copies."""
+
+import ctypes
+import weakref
+from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowrun._native import Array, InputError, library
+
+_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
+_BOOL = 6
+_READ_ONLY = 1
+_DEFAULT_STREAM = 1  # flowrun waits for it
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("ndim", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+class _VersionedTensor(ctypes.Structure):
+    _fields_ = (
+        ("version", c_uint32 * 2),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+# Prototypes of our own, since ctypes.pythonapi's are shared with the whole process.
+_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
+def _export(array: Any, stream: int | None) -> object:
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:  # from before DLPack 1.0
+        return array.__dlpack__(stream=stream)
+
+
+def borrowed(array: Any) -> Array:
+    """A view that keeps the array's memory alive, by holding its capsule unconsumed."""
+    if not is_array(array):
+        raise InputError(f"expected an array that supports DLPack, not {type(array).__name__}")
+    device = array.__dlpack_device__()[0]
+    if device not in (_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED):
+        raise InputError("the array lies neither on the host nor on a CUDA GPU")
+    on_device = device in (_CUDA, _CUDA_MANAGED)
+    try:
+        capsule = _export(array, _DEFAULT_STREAM if on_device else None)
+    except BufferError as error:
+        raise InputError(f"the array can't be shared: {error}") from error
+    name = _name_of(capsule)
+    if name == b"dltensor":
+        tensor, flags = _Tensor.from_address(_pointer_in(capsule, name)), 0
+    else:
+        versioned = _VersionedTensor.from_address(_pointer_in(capsule, name))
+        tensor, flags = versioned.tensor, versioned.flags
+    kind = _KINDS.get(tensor.code, f"DLPack kind {tensor.code}, ")
+    view = Array(
+        data=(tensor.data or 0) + tensor.byte_offset,
+        dtype=b"bool" if tensor.code == _BOOL else f"{kind}{tensor.bits}".encode(),
+        rank=tensor.ndim,
+        shape=tensor.shape,
+        strides=tensor.strides,
+        on_device=on_device,
+        read_only=flags & _READ_ONLY,
+    )
+    view.capsule = capsule
+    return view
+
+
+def adopted(given: Array) -> NDArray[Any]:
+    """Takes over an array that flowrun gave. A record gets NumPy's named fields."""
+    shape = given.shape[: given.rank]
+    name = given.dtype.decode()
+    dtype = np.dtype("uint16" if name == "bfloat16" else name)
+    memory = (ctypes.c_char * (dtype.itemsize * int(np.prod(shape)))).from_address(given.data)
+    weakref.finalize(memory, library.flowrun_array_free, given).atexit = False
+    if given.fields:
+        dtype = np.dtype([(field, dtype) for field in given.fields.decode().split(",")])
+        shape = shape[:-1]
+    return np.frombuffer(memory, dtype).reshape(shape)

@@ -1,0 +1,241 @@
+"""Runs a job on a thread of its own, so that the caller's can see Ctrl-C."""
+
+import atexit
+import json
+import logging
+import os
+import threading
+import weakref
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from ctypes import c_void_p
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowrun import _native
+from flowrun._arrays import adopted, borrowed, is_array
+from flowrun._native import library
+
+Job = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Progress:
+    seconds: float
+    bytes: int
+    fraction: float | None
+
+
+@dataclass(frozen=True)
+class Result:
+    report: dict[str, Any]
+    arrays: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.arrays[name]
+
+
+def _json(value: object) -> str:
+    def plain(other: Any) -> object:
+        return other.tolist() if hasattr(other, "tolist") else os.fspath(other)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _word(value: object) -> bytes:
+    """As it would be typed on the command line."""
+    return os.fsencode(value if isinstance(value, str | os.PathLike) else _json(value))
+
+
+def _load(job: Job) -> c_void_p:
+    handle = c_void_p()
+    if isinstance(job, os.PathLike) or (isinstance(job, str) and "\n" not in job):
+        library.flowrun_job_load(os.fsencode(job), handle)
+    elif isinstance(job, str):
+        library.flowrun_job_parse(job.encode(), None, handle)
+    else:
+        whole = job if isinstance(job, Mapping) else {"nodes": job}
+        library.flowrun_job_parse(_json(whole).encode(), None, handle)
+    return handle
+
+
+class _Run:
+    """One job with what is bound to it. Leaving its context stops it."""
+
+    def __init__(
+        self,
+        engine: "Engine",
+        job: Job,
+        /,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Any] | Iterable[str] = (),
+        runtime: Mapping[str, object] | None = None,
+        progress: Callable[[Progress], object] | None = None,
+        params: Mapping[str, object] | None = None,
+        **more_params: object,
+    ) -> None:
+        self.handle = _load(job)
+        # Not before a feeder that is stuck in its iterator has let go.
+        weakref.finalize(self, library.flowrun_job_free, self.handle).atexit = False
+        self._engine = engine
+        self._kept: list[object] = []
+        self._errors: list[BaseException] = []
+        self._feeds: dict[bytes, Iterable[Any]] = {}
+        self._done = threading.Event()
+        names = [outputs] if isinstance(outputs, str) else outputs
+        self._outputs = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
+
+        for name, value in {**(params or {}), **more_params}.items():
+            library.flowrun_set_param(self.handle, name.encode(), _word(value))
+        for name, value in (runtime or {}).items():
+            library.flowrun_set_runtime(self.handle, name.encode(), _word(value))
+        for name, source in (inputs or {}).items():
+            if is_array(source):
+                self._bind(library.flowrun_read_from, name, source)
+            else:
+                library.flowrun_inlet(self.handle, name.encode())
+                self._feeds[name.encode()] = source
+        for name, array in self._outputs.items():
+            if array is None:
+                library.flowrun_collect(self.handle, name.encode())
+            else:
+                self._bind(library.flowrun_write_to, name, array)
+        self._show = progress
+
+    def __enter__(self) -> Self:
+        self._start(self._run)
+        atexit.register(self.__exit__)  # for an iteration that is never finished
+        for name, blocks in self._feeds.items():
+            self._start(self._feed, name, blocks)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        library.flowrun_cancel(self.handle)
+        self._done.wait()
+        atexit.unregister(self.__exit__)
+
+    def wait(self) -> Result:
+        while not self._done.wait(_POLL_SECONDS):
+            pass
+        if self._errors:
+            raise self._errors[0]
+        report = json.loads(library.flowrun_report(self.handle))
+        return Result(report, {name: self._result(name) for name in self._outputs})
+
+    def _bind(self, bind: Callable[..., int], name: str, array: object) -> None:
+        self._kept.append(view := borrowed(array))
+        bind(self.handle, name.encode(), view)
+
+    def _result(self, name: str) -> Any:
+        library.flowrun_result(self.handle, name.encode(), result := _native.Array())
+        given = self._outputs[name]
+        if given is None:
+            return adopted(result)
+        frames = result.shape[0] if result.rank else None
+        library.flowrun_array_free(result)
+        return given if frames is None or frames == len(given) else given[:frames]
+
+    def _start(self, work: Callable[..., object], *arguments: object) -> None:
+        threading.Thread(target=work, args=arguments, daemon=True).start()
+
+    def _fail(self, error: BaseException) -> None:
+        self._errors.append(error)
+        library.flowrun_cancel(self.handle)
+
+    def _run(self) -> None:
+        try:
+            callback = _native.ShowProgress(self._report_progress)
+            if self._show:
+                library.flowrun_on_progress(self.handle, callback, None)
+            library.flowrun_run(self._engine._handle, self.handle)
+        except BaseException as error:
+            self._fail(error)
+        finally:
+            self._done.set()
+
+    def _report_progress(self, _: object, seconds: float, count: int, fraction: float) -> None:
+        try:
+            if self._show:
+                self._show(Progress(seconds, count, fraction if fraction >= 0 else None))
+        except BaseException as error:
+            self._fail(error)
+
+    def _feed(self, name: bytes, blocks: Iterable[Any]) -> None:
+        try:
+            for block in blocks:
+                is_bytes = isinstance(block, bytes | bytearray)
+                view = borrowed(np.frombuffer(bytearray(block), np.uint8) if is_bytes else block)
+                if library.flowrun_push(self.handle, name, view) == _native.ENDED:
+                    return
+            library.flowrun_close(self.handle, name)
+        except BaseException as error:
+            self._fail(error)
+
+
+@_native.Log
+def _log(_: object, text: bytes) -> None:
+    logging.getLogger("flowrun").info("%s", text.decode().rstrip())
+
+
+class Engine:
+    """Runs jobs, from any number of threads, under caps in bytes on all of them together."""
+
+    def __init__(self, *, device_memory: int | None = None, host_memory: int | None = None) -> None:
+        self._handle = c_void_p()
+        library.flowrun_engine_new(device_memory or 0, host_memory or 0, _log, None, self._handle)
+        weakref.finalize(self, library.flowrun_engine_free, self._handle).atexit = False
+
+    def run(self, job: Job, /, **keywords: Any) -> Result:
+        """Like `flowrun.run`."""
+        with _Run(self, job, **keywords) as running:
+            return running.wait()
+
+    def stream(
+        self, job: Job, output: str, /, **keywords: Any
+    ) -> Generator[NDArray[Any], None, Result]:
+        """Like `flowrun.stream`."""
+        running = _Run(self, job, **keywords)
+        library.flowrun_outlet(running.handle, output.encode())
+        with running:
+            while True:
+                block = _native.Array()
+                try:
+                    status = library.flowrun_pull(
+                        running.handle, output.encode(), _POLL_SECONDS, block
+                    )
+                except _native.Error:
+                    status = _native.ENDED  # `wait` raises the first cause
+                if status == _native.ENDED:
+                    return running.wait()
+                if status == _native.OK:
+                    yield adopted(block)
+
+
+def run(
+    job: Job,
+    /,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    outputs: Mapping[str, Any] | Iterable[str] = (),
+    runtime: Mapping[str, object] | None = None,
+    progress: Callable[[Progress], object] | None = None,
+    **params: Any,
+) -> Result:
+    """Runs a job: a file, YAML of several lines, a mapping or a list of nodes.
+
+    `inputs` binds named `read` nodes to arrays or to iterables of blocks. `outputs` names `write`
+    nodes whose results come back as new arrays, or binds them to arrays. Other keywords are the
+    job's params; one whose name is taken goes in `params={...}`.
+    """
+    return Engine().run(
+        job, inputs=inputs, outputs=outputs, runtime=runtime, progress=progress, **params
+    )
+
+
+def stream(job: Job, output: str, /, **keywords: Any) -> Generator[NDArray[Any], None, Result]:
+    """Like `run`, but yields the `write` node `output` in blocks. Closing it stops the job."""
+    return Engine().stream(job, output, **keywords)

@@ -1,0 +1,82 @@
+"""<flowrun/flowrun.h> for ctypes, which releases the GIL during every call."""
+
+import ctypes
+import os
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
+from pathlib import Path
+from typing import Any
+
+
+class Error(Exception):
+    """A failure while running. Every exception that flowrun raises is one of these."""
+
+
+class InputError(Error, ValueError):
+    """Bad usage, a bad job or bad input."""
+
+
+class IoError(Error):
+    """A read or a write failed."""
+
+
+class DeviceError(Error):
+    """The GPU failed."""
+
+
+class Cancelled(Error):
+    """The job was stopped."""
+
+
+ERRORS = {1: Error, 2: InputError, 3: IoError, 4: DeviceError, 5: Cancelled}
+OK, ENDED, TIMEOUT = 0, 6, 7
+
+
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("dtype", c_char_p),
+        ("rank", c_int),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("on_device", c_int),
+        ("read_only", c_int),
+        ("fields", c_char_p),
+        ("owner", c_void_p),
+    )
+
+
+Log = CFUNCTYPE(None, c_void_p, c_char_p)
+ShowProgress = CFUNCTYPE(None, c_void_p, c_double, c_int64, c_double)
+
+library = ctypes.CDLL(
+    os.environ.get("FLOWRUN_LIBRARY") or str(Path(__file__).parent / "libflowrun.so")
+)
+
+
+def _check(status: int, *_: object) -> int:
+    if status in ERRORS:
+        raise ERRORS[status](library.flowrun_error().decode(errors="replace"))
+    return status
+
+
+def _declare(names: str, result: Any, *arguments: Any) -> None:
+    for name in names.split():
+        function = getattr(library, f"flowrun_{name}")
+        function.restype, function.argtypes = result, arguments
+        if result is c_int:
+            function.errcheck = _check
+
+
+_declare("version error", c_char_p)
+_declare("engine_new", c_int, c_int64, c_int64, Log, c_void_p, POINTER(c_void_p))
+_declare("job_load", c_int, c_char_p, POINTER(c_void_p))
+_declare("job_parse", c_int, c_char_p, c_char_p, POINTER(c_void_p))
+_declare("engine_free job_free cancel", None, c_void_p)
+_declare("set_param set_runtime", c_int, c_void_p, c_char_p, c_char_p)
+_declare("read_from write_to push result", c_int, c_void_p, c_char_p, POINTER(Array))
+_declare("collect inlet outlet close", c_int, c_void_p, c_char_p)
+_declare("on_progress", c_int, c_void_p, ShowProgress, c_void_p)
+_declare("run", c_int, c_void_p, c_void_p)
+_declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
+_declare("report", c_char_p, c_void_p)
+_declare("array_free", None, POINTER(Array))

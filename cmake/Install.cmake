@@ -1,0 +1,30 @@
+if(SKBUILD)
+  install(TARGETS flowrun LIBRARY DESTINATION flowrun)
+  install(TARGETS flowrun_command RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  install(FILES runtime/include/flowrun/plugin.h DESTINATION flowrun/include/flowrun)
+  return()
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/flowrun")
+
+install(TARGETS flowrun_command)
+install(TARGETS flowrun flowrun_plugin flowrun_hostcall flowrun_hostcall_core EXPORT flowrun
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY runtime/include/ TYPE INCLUDE)
+install(DIRECTORY docs graphs TYPE DOC)
+install(EXPORT flowrun NAMESPACE flowrun:: FILE flowrunTargets.cmake DESTINATION "${config_dir}")
+configure_file(cmake/flowrunConfig.cmake.in package/flowrunConfig.cmake @ONLY)
+write_basic_package_version_file(package/flowrunConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${config_dir}")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The flowrun developers" CACHE STRING "The .deb's maintainer")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Jobs load FFTW and run the compiler only when they need them.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfftw3-single3, libfftw3-double3, g++")
+include(CPack)

@@ -1,0 +1,96 @@
+// flowrun inside a C program. Each function does what its namesake in <flowrun/flowrun.hpp> does.
+// Strings and shapes are copied. See docs/embedding.md.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum flowrun_status {
+  FLOWRUN_OK = 0,
+  FLOWRUN_FAILED = 1,
+  FLOWRUN_BAD_INPUT = 2,  // bad usage, job or input
+  FLOWRUN_IO_FAILED = 3,
+  FLOWRUN_DEVICE_FAILED = 4,
+  FLOWRUN_CANCELLED = 5,
+  FLOWRUN_ENDED = 6,    // no error: the job takes or gives no more blocks
+  FLOWRUN_TIMEOUT = 7,  // no error: there is no block yet
+} flowrun_status;
+
+typedef struct flowrun_engine flowrun_engine;
+typedef struct flowrun_job flowrun_job;
+
+typedef struct flowrun_array {
+  void* data;
+  const char* dtype;
+  int rank;
+  const int64_t* shape;
+  const int64_t* strides;  // in elements, or NULL
+  int on_device;
+  int read_only;
+  // Set in the arrays that flowrun gives.
+  const char* fields;  // a record's names, parted by commas; otherwise empty
+  void* owner;
+} flowrun_array;
+
+const char* flowrun_version(void);
+// The message of this thread's last failure. It lasts until its next one.
+const char* flowrun_error(void);
+
+// A cap of 0 is none. `log` may be NULL.
+flowrun_status flowrun_engine_new(int64_t device_memory, int64_t host_memory,
+                                  void (*log)(void* context, const char* text), void* context,
+                                  flowrun_engine** engine);
+void flowrun_engine_free(flowrun_engine* engine);
+
+flowrun_status flowrun_job_load(const char* file, flowrun_job** job);
+flowrun_status flowrun_job_parse(const char* yaml, const char* folder, flowrun_job** job);
+// No other call on the job may be in progress.
+void flowrun_job_free(flowrun_job* job);
+
+flowrun_status flowrun_set_param(flowrun_job* job, const char* name, const char* value);
+flowrun_status flowrun_set_runtime(flowrun_job* job, const char* key, const char* value);
+
+flowrun_status flowrun_read_from(flowrun_job* job, const char* name, const flowrun_array* array);
+flowrun_status flowrun_write_to(flowrun_job* job, const char* name, const flowrun_array* array);
+flowrun_status flowrun_collect(flowrun_job* job, const char* name);
+flowrun_status flowrun_inlet(flowrun_job* job, const char* name);
+flowrun_status flowrun_outlet(flowrun_job* job, const char* name);
+
+// A callback fails the job by returning a negative number.
+flowrun_status flowrun_read_callback(flowrun_job* job, const char* name,
+                                     int64_t (*fill)(void* context, void* to, size_t room),
+                                     void* context);
+flowrun_status flowrun_write_callback(flowrun_job* job, const char* name,
+                                      int (*take)(void* context, const flowrun_array* frames),
+                                      void* context);
+// `fraction` is negative while it is unknown.
+flowrun_status flowrun_on_progress(flowrun_job* job,
+                                   void (*show)(void* context, double seconds, int64_t bytes,
+                                                double fraction),
+                                   void* context);
+
+flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job);
+
+// For other threads, while the job runs. A negative `seconds` waits for ever.
+flowrun_status flowrun_push(flowrun_job* job, const char* name, const flowrun_array* block);
+flowrun_status flowrun_close(flowrun_job* job, const char* name);
+flowrun_status flowrun_pull(flowrun_job* job, const char* name, double seconds,
+                            flowrun_array* frames);
+void flowrun_cancel(flowrun_job* job);
+
+// After a run. The report is JSON, and lasts until the job's next run or its end.
+const char* flowrun_report(const flowrun_job* job);
+flowrun_status flowrun_result(flowrun_job* job, const char* name, flowrun_array* array);
+
+// For what flowrun_pull and flowrun_result gave, which outlives the job until then.
+void flowrun_array_free(flowrun_array* array);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif

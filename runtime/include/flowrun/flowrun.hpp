@@ -1,0 +1,152 @@
+// flowrun inside a C++20 program. See docs/embedding.md.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <flowrun/array.hpp>
+#include <flowrun/errors.hpp>
+#include <flowrun/op.hpp>
+#include <flowrun/report.hpp>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string_view>
+
+namespace flowrun {
+class Platform;
+class Machine;
+class PushChannel;
+class PullChannel;
+struct JobState;
+}  // namespace flowrun
+
+#pragma GCC visibility push(default)
+namespace flowrun {
+
+const char* version();
+
+/// What a key of a node holds: text, a number, a truth value, a list or a map.
+class Setting {
+ public:
+  Setting(std::string_view text);
+  Setting(const char* text) : Setting{std::string_view{text}} {}
+  Setting(const std::string& text) : Setting{std::string_view{text}} {}
+  Setting(bool truth) : yaml_{truth ? "true" : "false"} {}
+  Setting(std::integral auto number) : yaml_{std::to_string(number)} {}
+  Setting(double number);
+  static Setting list(const std::vector<Setting>& entries);
+  static Setting map(const std::vector<std::pair<std::string, Setting>>& entries);
+
+  const std::string& yaml() const { return yaml_; }
+
+ private:
+  Setting() = default;
+
+  std::string yaml_;
+};
+
+/// Takes blocks into a running job, from a thread other than the one that runs it.
+class Inlet {
+ public:
+  /// Waits until the job has copied the block, which needn't be whole frames. It lies on the host
+  /// and holds the node's `dtype`, or bytes as uint8. Returns false if the job ended first.
+  bool push(const Array& block) const;
+  /// Ends the stream.
+  void close() const;
+
+ private:
+  friend class Job;
+  std::shared_ptr<PushChannel> channel_;
+};
+
+/// Gives a running job's results in order. The job waits while they are not taken.
+class Outlet {
+ public:
+  /// Some whole frames, or nothing once the job has ended. Throws what `run` throws.
+  std::optional<Array> pull() const;
+  /// Whether `pull` has become ready to return.
+  bool wait_for(std::chrono::duration<double> time) const;
+
+ private:
+  friend class Job;
+  std::shared_ptr<PullChannel> channel_;
+};
+
+/// A job and what is bound to it. It is checked when it runs, and may run again afterwards, unless
+/// it has an inlet or an outlet. While it runs, only `cancel` may be called.
+class Job {
+ public:
+  /// An empty job, for `add`.
+  Job();
+  static Job load(const std::filesystem::path& file);
+  /// The job's own files are relative to `folder`.
+  static Job parse(std::string yaml, std::filesystem::path folder = {});
+  Job(Job&&) noexcept;
+  Job& operator=(Job&&) noexcept;
+  ~Job();
+
+  Job& add(const std::string& op, std::vector<std::pair<std::string, Setting>> keys = {});
+  /// As name=value on the command line.
+  Job& param(const std::string& name, const std::string& value);
+  /// A key of `runtime`, as its flag.
+  Job& runtime(const std::string& key, const std::string& value);
+  /// Makes `op: name` call the operation. Such nodes take the key `params`.
+  Job& define(const std::string& name, Operation operation);
+
+  // These bind the `read` or `write` node of that name, in place of its `path`. Callbacks are
+  // called in order, on a thread of their own, and may wait.
+  Job& read_from(const std::string& name, Array array);
+  /// `fill` returns how many bytes it gave; none at the end. The node gives their `dtype`.
+  Job& read_from(const std::string& name, std::function<std::size_t(std::span<std::byte>)> fill);
+  Inlet inlet(const std::string& name);
+  /// The array may have room for more frames than come.
+  Job& write_to(const std::string& name, Array array);
+  /// `take` gets whole frames, which last until it returns.
+  Job& write_to(const std::string& name, std::function<void(const Array&)> take);
+  /// Gathers the result in a new array on the host.
+  Job& collect(const std::string& name);
+  Outlet outlet(const std::string& name);
+
+  /// After a run: what was collected, or the part of a given array that was written.
+  Array result(const std::string& name) const;
+
+  /// Called about ten times a second, on another thread.
+  Job& on_progress(std::function<void(const Progress&)> show);
+  /// Makes this and any later run throw Cancelled. Safe on any thread and in a signal handler.
+  void cancel() noexcept;
+
+ private:
+  friend class Engine;
+  std::unique_ptr<JobState> state_;
+};
+
+struct EngineOptions {
+  /// Caps in bytes on all the jobs that run at once. A job that finds no room waits for it.
+  std::optional<std::int64_t> device_memory{};
+  std::optional<std::int64_t> host_memory{};
+  /// Gets each job's closing summary. flowrun itself prints nothing.
+  std::function<void(const std::string&)> log{};
+};
+
+/// Runs jobs, from any number of threads, and keeps the GPUs that they open.
+class Engine {
+ public:
+  explicit Engine(EngineOptions options = {});
+  /// For flowrun's own tests, which bring a made-up GPU.
+  Engine(EngineOptions options, const Platform& platform);
+
+  /// Works in the calling thread's TBB arena, and returns when the job has ended.
+  Report run(Job& job);
+
+  /// The most that its jobs have held together.
+  std::int64_t peak_device_bytes() const;
+  std::int64_t peak_host_bytes() const;
+
+ private:
+  EngineOptions options_;
+  std::shared_ptr<Machine> machine_;
+};
+
+}  // namespace flowrun
+#pragma GCC visibility pop

@@ -1,0 +1,200 @@
+"""The Python package, over the library in the build folder."""
+
+import gc
+import importlib
+import itertools
+import logging
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import signal as scipy_signal
+
+from harness.compare import assert_close
+from harness.runner import HANG_SECONDS, ROOT, MiB
+
+pytestmark = pytest.mark.devices("cpu", "cuda")
+
+X = np.random.default_rng(11).standard_normal((50_001, 3)).astype(np.float32)
+DOUBLE = {"op": "expr", "expr": "2*x"}
+
+
+def chain(*middle, **read_keys):
+    return [{"op": "read", "name": "x", **read_keys}, *middle, {"op": "write", "name": "y"}]
+
+
+@pytest.fixture
+def package():
+    return importlib.import_module("flowrun")
+
+
+@pytest.fixture
+def runtime(device, kernel_cache, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_CACHE", str(kernel_cache))
+    return {"device": device, "chunk": 10_000}
+
+
+@pytest.fixture
+def apply(package, runtime):
+    def run(nodes, x, y=None):
+        return package.run(nodes, inputs={"x": x}, outputs={"y": y}, runtime=runtime)["y"]
+
+    return run
+
+
+def test_job_file_with_params_and_a_binding_in_place_of_a_path(package, runtime, tmp_path, caplog):
+    (tmp_path / "job.yaml").write_text("""
+      params: {input: null, taps: [1], runtime: 1}
+      nodes:
+        - {op: read, path: $input}
+        - {op: fir, taps: $taps, decimate: $runtime}
+        - {op: write, path: /absent/y.npy, name: y}""")
+    np.save(tmp_path / "é x.npy", X)
+    with caplog.at_level(logging.INFO, "flowrun"):
+        keywords = {
+            "input": tmp_path / "é x.npy",
+            "taps": np.array([1, 0.5]),
+            "params": {"runtime": 2},
+        }
+        result = package.run(tmp_path / "job.yaml", outputs=["y"], runtime=runtime, **keywords)
+    assert_close(result["y"], np.float32(scipy_signal.lfilter([1, 0.5], 1, X, axis=0)[::2]))
+    assert result.report["bytes_written"] == result["y"].nbytes
+    assert "done in" in caplog.text
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float64", "complex64"])
+@pytest.mark.parametrize("frames", [0, 1000])
+def test_dtypes_and_empty_arrays_pass_through(apply, dtype, frames):
+    x = np.abs(9 * X[:frames]).astype(dtype)
+    x.flags.writeable = False
+    y = apply(chain(), x)
+    gc.collect()
+    assert y.dtype == x.dtype and np.array_equal(y, x)
+
+
+def test_given_output_is_written_in_place(apply):
+    y = np.empty_like(X)
+    assert apply(chain(DOUBLE), X, y) is y
+    assert np.array_equal(y, 2 * X)
+    kept = apply(chain({"op": "select", "where": "x[0] > 0"}), X, y)
+    assert kept.base is y and np.array_equal(kept, X[X[:, 0] > 0])
+
+
+def test_input_is_not_copied(package, apply):
+    x = np.zeros(1_000_000, np.float32)
+    blocks = package.stream(chain(DOUBLE), "y", inputs={"x": x}, runtime={"chunk": 1000})
+    next(blocks)
+    x[-1] = 21
+    assert list(blocks)[-1][-1] == 42
+
+
+def test_record_and_packed_input(apply):
+    assert apply(chain({"op": "stats"}), X)["max"] == X.max()
+    pairs = np.int8([[1, 2], [-3, 4]])
+    assert np.array_equal(apply(chain(dtype="cint8"), pairs), [1 + 2j, -3 + 4j])
+
+
+def test_blocks_in_and_out(package, runtime):
+    blocks = [X[:7], X[7:].tobytes()[:5], X[7:].tobytes()[5:]]
+    nodes = chain(DOUBLE, dtype="float32", frame=[3])
+    parts = list(package.stream(nodes, "y", inputs={"x": blocks}, runtime=runtime))
+    assert len(parts) > 10 and np.array_equal(np.concatenate(parts), 2 * X)
+
+
+def test_leaving_an_iteration_stops_an_endless_job(package, runtime):
+    before = set(threading.enumerate())
+    nodes = chain(DOUBLE, dtype="float32")
+    blocks = package.stream(nodes, "y", inputs={"x": itertools.repeat(X)}, runtime=runtime)
+    next(blocks)
+    started = set(threading.enumerate()) - before
+    blocks.close()
+    for thread in started:
+        thread.join(HANG_SECONDS)
+        assert not thread.is_alive()
+
+
+@pytest.mark.parametrize(
+    "nodes, x, message",
+    [
+        (chain({"op": "fft", "windw": 1}), X, "did you mean 'window'"),
+        (chain(), X.T, "not contiguous"),
+        (chain(), X.astype(">f4"), "can't be shared"),
+        (chain(dtype="float32"), [X.astype(np.float64)], "holds float64, but the node's dtype is"),
+        (chain(dtype="float32"), [1.0, 2.0], "supports DLPack, not float"),
+        (chain(dtype="float32"), [b"12345"], "don't make whole elements"),
+        (chain(), [X], "needs the key 'dtype'"),
+    ],
+)
+def test_bad_input_is_an_input_error(package, apply, nodes, x, message):
+    with pytest.raises(package.InputError, match=message):
+        apply(nodes, x)
+
+
+def test_the_callers_own_exception_comes_back(package, runtime):
+    def blocks():
+        yield X
+        raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        list(package.stream(chain(dtype="float32"), "y", inputs={"x": blocks()}, runtime=runtime))
+    endless = {"x": itertools.repeat(X)}
+    with pytest.raises(ZeroDivisionError):
+        nodes = chain({"op": "stats"}, dtype="float32")
+        package.run(nodes, inputs=endless, outputs="y", runtime=runtime, progress=lambda _: 1 / 0)
+
+
+def test_threads_share_an_engine(package, runtime):
+    engine = package.Engine(device_memory=4 * MiB, host_memory=4 * MiB)
+
+    def scaled(gain):
+        nodes = chain({"op": "expr", "expr": f"{gain}*x"})
+        return engine.run(nodes, inputs={"x": X}, outputs="y", runtime=runtime | {"chunk": MiB})[
+            "y"
+        ]
+
+    with ThreadPoolExecutor(4) as pool:
+        for gain, y in enumerate(pool.map(scaled, range(8))):
+            assert np.array_equal(y, gain * X)
+
+
+def test_ctrl_c_interrupts_and_leaves_no_output(device, runtime, tmp_path):
+    program = f"""import flowrun
+nodes = [{{"op": "generate", "frames": 1e14, "expr": "i"}}, {{"op": "stats"}}]
+try:
+    flowrun.run([*nodes, {{"op": "write", "path": "y.json"}}], runtime={{"device": "{device}"}},
+                progress=lambda _: print("running", flush=True))
+except KeyboardInterrupt:
+    raise SystemExit(77)"""
+    command = [
+        sys.executable,
+        "-c",
+        f"import sys; sys.path[0] = {str(ROOT / 'apps/python')!r}\n{program}",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(HANG_SECONDS) == 77
+        finally:
+            process.kill()
+    assert not list(tmp_path.iterdir())
+
+
+def test_cupy_arrays(package, gpu, apply):
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        y = apply(chain(DOUBLE), cupy.asarray(X) + 1, cupy.empty_like(cupy.asarray(X)))
+    assert np.array_equal(y.get(), 2 * (X + 1))
+    assert package.run(chain(DOUBLE), inputs={"x": y}, outputs="y").report["device"] == "cuda:0"
+
+
+def test_torch_tensors(gpu, apply):
+    torch = pytest.importorskip("torch")
+    x = torch.from_numpy(X)
+    for given in (x, x.pin_memory(), x.cuda(), x.cuda().bfloat16()):
+        for y in (torch.zeros_like(x).pin_memory(), torch.zeros_like(x).cuda()):
+            assert torch.equal(apply(chain(DOUBLE), given, y).cpu(), 2 * given.cpu().float())
