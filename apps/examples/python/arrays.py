@@ -4,7 +4,7 @@ import numpy as np
 
 import flowrun
 
-nodes = [
+nodes: list[dict[str, object]] = [
     {"op": "read", "name": "x"},
     {"op": "fir", "taps": [1, 1]},
     {"op": "write", "name": "y"},

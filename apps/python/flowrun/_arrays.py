@@ -104,4 +104,4 @@ def adopted(given: Array) -> NDArray[Any]:
     if given.fields:
         dtype = np.dtype([(field, dtype) for field in given.fields.decode().split(",")])
         shape = shape[:-1]
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)

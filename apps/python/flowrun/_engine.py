@@ -176,9 +176,11 @@ class _Run:
             self._fail(error)
 
 
-@_native.Log
-def _log(_: object, text: bytes) -> None:
+def _write_log(_: object, text: bytes) -> None:
     logging.getLogger("flowrun").info("%s", text.decode().rstrip())
+
+
+_log = _native.Log(_write_log)
 
 
 class Engine:
