@@ -4,6 +4,7 @@
 #include <csignal>
 #include <future>
 
+#include "runtime/device/cuda/compiler.hpp"
 #include "tests/api/fixture.hpp"
 
 namespace flowrun::test {
@@ -213,6 +214,19 @@ TEST(Host, LendsItsArenaAndHearsOnlyThroughItsLogger) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
   EXPECT_TRUE(logged.starts_with("done in")) << logged;
 }
+
+#ifdef FLOWRUN_CUDA_ROOT
+TEST(Host, KeepsItsSignalActionsWhenNvrtcStarts) {
+  struct sigaction own{};
+  struct sigaction after{};
+  own.sa_sigaction = [](int, siginfo_t*, void*) {};
+  own.sa_flags = SA_SIGINFO;
+  sigaction(SIGTERM, &own, &own);
+  EXPECT_THROW(compile_cuda("never in the cache", 90), DeviceError);
+  sigaction(SIGTERM, &own, &after);
+  EXPECT_NE(after.sa_flags & SA_SIGINFO, 0);
+}
+#endif
 
 TEST(Host, SurvivesAClosedPipeWithoutASignalHandler) {
   int ends[2];

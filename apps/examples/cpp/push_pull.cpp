@@ -24,5 +24,6 @@ int main() {
   while (const std::optional<flowrun::Array> means = outlet.pull()) {
     for (const float mean : means->as<float>()) std::cout << mean << '\n';  // 1 2 3
   }
+  pushing.get();
   running.get();
 }

@@ -2,10 +2,15 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/ranges.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <nvrtc.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <memory>
 #include <span>
+#include <thread>
 
 #include "embedded/prelude.hpp"
 #include "runtime/device/code_cache.hpp"
@@ -16,6 +21,33 @@ namespace {
 
 constexpr int kMajor = CUDART_VERSION / 1000;
 
+// Makes sigaction fail on the calling thread alone, for the rest of its life, where Linux allows.
+void forbid_signal_handlers() {
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter{std::size(rules), rules};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
+// During its first compilation, NVRTC 13.0 catches SIGINT and SIGTERM and exits with status 4. It
+// then puts the program's handlers back without their flags. So that one runs where it can do
+// neither.
+void warm_up(const Library& library) {
+  const auto create = FLOWRUN_SYMBOL(library, nvrtcCreateProgram);
+  const auto compile = FLOWRUN_SYMBOL(library, nvrtcCompileProgram);
+  const auto destroy = FLOWRUN_SYMBOL(library, nvrtcDestroyProgram);
+  std::thread{[&] {
+    forbid_signal_handlers();
+    nvrtcProgram program = nullptr;
+    create(&program, "#error", nullptr, 0, nullptr, nullptr);
+    compile(program, 0, nullptr);
+    destroy(&program);
+  }}.join();
+}
+
 const Library& nvrtc() {
   static const Library kLibrary = [] {
     const Library library = toolkit_library(fmt::format("libnvrtc.so.{}", kMajor));
@@ -24,6 +56,7 @@ const Library& nvrtc() {
     int minor = 0;
     FLOWRUN_SYMBOL(library, nvrtcVersion)(&major, &minor);
     toolkit_library(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    warm_up(library);
     return library;
   }();
   return kLibrary;
