@@ -86,6 +86,24 @@ double bus_rate() {
   return transfer_rate(device_memory(bytes), host.at(0), bytes, cudaMemcpyHostToDevice);
 }
 
+double duplex_rate() {
+  constexpr std::int64_t bytes = 256 * mebibyte;
+  constexpr std::int64_t piece = 16 * mebibyte;
+  const PinnedPages host{2 * bytes};
+  char* const device = device_memory(2 * bytes);
+  const Feeder up;
+  const Feeder down;
+  const auto copy = [&] {
+    for (std::int64_t at = 0; at < bytes; at += piece) {
+      check(cudaMemcpyAsync(device + at, host.at(at), piece, cudaMemcpyDefault, up.stream));
+      check(cudaMemcpyAsync(host.at(bytes + at), device + bytes + at, piece, cudaMemcpyDefault,
+                            down.stream));
+    }
+    check(cudaDeviceSynchronize());
+  };
+  return bytes / least_seconds_for(copy);
+}
+
 double device_memory_bandwidth() {
   constexpr std::int64_t bytes = 1024 * mebibyte;
   char* const memory = device_memory(2 * bytes);

@@ -20,6 +20,7 @@ Each prints a rate in bytes per second:
 These need a GPU and a build with CUDA:
   feed FILE        a cached file moved to the GPU
   bus              pinned memory to the GPU
+  duplex           the same while as much comes back
   device-memory    the GPU's memory bandwidth, reads plus writes
   idle             prints "ready", then holds an idle context until its input ends
 )";
@@ -40,6 +41,7 @@ std::optional<double> measure(const Arguments& args) {
 #ifdef FLOWRUN_GPU_LIMITS
   if (is("feed", 1)) return feed_rate(args[1]);
   if (is("bus", 0)) return bus_rate();
+  if (is("duplex", 0)) return duplex_rate();
   if (is("device-memory", 0)) return device_memory_bandwidth();
 #endif
   return std::nullopt;

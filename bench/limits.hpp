@@ -25,6 +25,9 @@ double feed_rate(const std::string& path);
 // Pinned memory to the GPU.
 double bus_rate();
 
+// Each way, with both at once.
+double duplex_rate();
+
 // Large copies, counting the bytes read and the bytes written.
 double host_memory_bandwidth();
 double device_memory_bandwidth();

@@ -222,8 +222,9 @@ flowrun_status flowrun_pull(flowrun_job* job, const char* name, double seconds,
     if (seconds >= 0 && !outlet.wait_for(std::chrono::duration<double>{seconds}))
       return FLOWRUN_TIMEOUT;
     std::optional<Array> pulled = outlet.pull();
-    if (pulled) *frames = (new Owner{*std::move(pulled)})->view();
-    return pulled ? FLOWRUN_OK : FLOWRUN_ENDED;
+    if (!pulled) return FLOWRUN_ENDED;
+    *frames = (new Owner{*std::move(pulled)})->view();
+    return FLOWRUN_OK;
   });
 }
 

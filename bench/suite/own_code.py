@@ -14,6 +14,8 @@ from suite.tables import Table, compare
 
 APIS = ("C++", "C", "Python")
 JOBS = ("max", "x+1")
+# x+1 sends as much back as it takes, which the feed limit leaves out.
+LIMITS = {"pageable": {"max": "feed", "x+1": "feed"}, "pinned": {"max": "bus", "x+1": "duplex"}}
 ROW = 1024
 ROW_SUM = f"""__global__ void row_sum(const float* x, float* y, long n) {{
   const long row = (long(blockIdx.x) * blockDim.x + threadIdx.x) / 32;
@@ -45,16 +47,20 @@ def arrays(bench: Harness) -> Table:
 
         for job in JOBS:
             ask("Python", "pageable", job)  # Starts the GPU and compiles the kernels.
-        for memory, limit in (("pageable", ("feed", source)), ("pinned", ("bus",))):
-            ours = {f"{job}, {api}": partial(ask, api, memory, job) for job in JOBS for api in APIS}
-            results = bench.alternate(memory, {**ours, "limit": partial(bench.limit, *limit)})
-            against = (f"{limit[0]} limit", results["limit"]["rate"], "GB/s")
-            for name in ours:
-                # The limits are for one way, and x+1 also sends as much back.
-                target = 0.9 if name.startswith("max") else None
-                rate = results[name]["streaming_rate"]
-                rows.append(compare(f"{memory}, {name}", rate, *against, at_least=target))
-            for job in JOBS:
+        for memory, limits in LIMITS.items():
+            contenders: Contenders = {
+                f"{job}, {api}": partial(ask, api, memory, job) for job in JOBS for api in APIS
+            }
+            for limit in limits.values():
+                contenders[limit] = partial(
+                    bench.limit, limit, *([source] if limit == "feed" else [])
+                )
+            results = bench.alternate(memory, contenders)
+            for job, limit in limits.items():
+                against = (f"{limit} limit", results[limit]["rate"], "GB/s")
+                for api in APIS:
+                    rate = results[f"{job}, {api}"]["streaming_rate"]
+                    rows.append(compare(f"{memory}, {job}, {api}", rate, *against, at_least=0.9))
                 whole = results[f"{job}, Python"]["rate"]
                 rows.append(compare(f"{memory}, {job}, Python, whole call", whole, *against))
     return Table("arrays: streaming from memory, warm", rows)

@@ -82,6 +82,8 @@ void run(std::vector<std::string> words, const std::string& log) {
   }
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+    throw Cancelled{};  // Ctrl-C reached it too
   if (status != 0) throw InputError{"a kernel doesn't compile:\n" + read_small_file(log)};
 }
 

@@ -30,6 +30,17 @@ bool waits_for_disk(const Graph& graph, const Segment& segment) {
          std::ranges::any_of(segment.drains, direct);
 }
 
+// When the GPU fetches all the input itself, a few chunks keep the bus full, and more only get in
+// each other's way.
+int gpu_slots(const Segment& segment) {
+  constexpr int kWithoutStaging = 6;
+  const auto uses = [&](Route route) {
+    return std::ranges::count(segment.instances, route, &Instance::route) > 0;
+  };
+  return uses(Route::copied) && !uses(Route::staged) && !uses(Route::buffered) ? kWithoutStaging
+                                                                               : kGpuSlots;
+}
+
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
   const BytesPerTick bytes = bytes_per_tick(graph, segment);
@@ -63,10 +74,10 @@ class Fitter {
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
     const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 3 * threads_;
-    segment.slots =
-        settings_.synchronous
-            ? 1
-            : settings_.in_flight.value_or(segment.place == Place::cuda ? kGpuSlots : cpu_slots);
+    segment.slots = settings_.synchronous
+                        ? 1
+                        : settings_.in_flight.value_or(
+                              segment.place == Place::cuda ? gpu_slots(segment) : cpu_slots);
     if (total)
       segment.slots =
           static_cast<int>(std::clamp<int64_t>(ceil_div(*total, segment.ticks), 1, segment.slots));

@@ -116,3 +116,10 @@ def test_a_fault_on_the_gpu_is_blamed_on_the_users_node(flowrun, plugin):
     job = [READ, plugin("counted", name="mine"), WRITE]
     result = flowrun.run(job, chunk=1000, status=1, env={"FLOWRUN_TEST_FAIL_AT": "30"})
     result.says("the GPU faulted in plugin mine (job.yaml:3:5)")
+
+
+@pytest.mark.devices("cuda")
+def test_an_illegal_address_names_the_node_and_leaves_no_output(flowrun, plugin):
+    job = [READ, plugin("wild", name="mine"), WRITE]
+    flowrun.run(job, chunk=1000, status=1).says("plugin mine (job.yaml:3:5)", "illegal memory")
+    assert flowrun.files() == {"job.yaml", "x.npy"}

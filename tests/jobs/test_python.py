@@ -161,6 +161,33 @@ def test_threads_share_an_engine(package, runtime):
             assert np.array_equal(y, gain * X)
 
 
+def test_concurrent_jobs_with_one_kernel_keep_their_own_files(package, runtime, tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text("""#include <flowrun/stdio_names.cuh>
+    __device__ float f(float x) {
+      FILE* log = fopen("log", "a");
+      fprintf(log, "%g\\n", x);
+      fclose(log);
+      return x;
+    }""")
+    both_running = threading.Barrier(2, timeout=HANG_SECONDS)
+
+    def log(number):
+        def blocks():
+            for _ in range(2):
+                yield np.full(10, number, np.float32)
+                both_running.wait()
+
+        path = tmp_path / f"{number}.txt"
+        kernel = {"op": "kernel", "source": source, "entry": "f", "files": {"log": {"write": path}}}
+        nodes = chain(kernel, dtype="float32")
+        package.run(nodes, inputs={"x": blocks()}, outputs="y", runtime=runtime)
+        return path.read_text()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(log, [1, 2])) == ["1\n" * 20, "2\n" * 20]
+
+
 def test_ctrl_c_interrupts_and_leaves_no_output(device, runtime, tmp_path):
     program = f"""import flowrun
 nodes = [{{"op": "generate", "frames": 1e14, "expr": "i"}}, {{"op": "stats"}}]

@@ -143,6 +143,11 @@ const char* run_failing(const flowrun_chunk* chunk) {
   return chunk->first > 1000 ? "the detector is on fire" : run_copy(chunk);
 }
 
+// Only for a real GPU.
+const char* run_wild(const flowrun_chunk* chunk) {
+  return enqueue(chunk, WORK { *reinterpret_cast<volatile int*>(8) = 0; });
+}
+
 const char* open_failing(const flowrun_node*, void**) { return "no licence"; }
 
 constexpr int kVersion = FLOWRUN_PLUGIN_VERSION;
@@ -159,5 +164,6 @@ FLOWRUN_PLUGIN(positive){kVersion, FLOWRUN_VARIABLE, nullptr, nullptr,
 FLOWRUN_PLUGIN(counted){kVersion, 0, nullptr, nullptr, nullptr, run_counted, nullptr};
 FLOWRUN_PLUGIN(lonely){kVersion, FLOWRUN_SERIAL, nullptr, nullptr, nullptr, run_counted, nullptr};
 FLOWRUN_PLUGIN(failing){kVersion, 0, nullptr, nullptr, nullptr, run_failing, nullptr};
+FLOWRUN_PLUGIN(wild){kVersion, 0, nullptr, nullptr, nullptr, run_wild, nullptr};
 FLOWRUN_PLUGIN(unopenable){kVersion, 0, nullptr, nullptr, open_failing, run_copy, nullptr};
 FLOWRUN_PLUGIN(futuristic){kVersion + 1, 0, nullptr, nullptr, nullptr, run_copy, nullptr};
