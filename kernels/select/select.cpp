@@ -1,35 +1,11 @@
 #include "embedded/select.hpp"
 
-#include <cstring>
-
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/select/compact.hpp"
 
 namespace flowrun {
 namespace {
-
-// Copies every frame and advances only past those kept, so there is no branch to mispredict.
-template <int64_t kBytes>
-int64_t compact_small(u8* out, const u8* in, const b8* mask, int64_t frames) {
-  int64_t kept = 0;
-  for (int64_t k = 0; k < frames; ++k) {
-    std::memcpy(out + kept * kBytes, in + k * kBytes, kBytes);
-    kept += mask[k] != 0 ? 1 : 0;
-  }
-  return kept;
-}
-
-int64_t compact(u8* out, const u8* in, const b8* mask, int64_t frames, int64_t bytes) {
-  if (bytes == 1) return compact_small<1>(out, in, mask, frames);
-  if (bytes == 2) return compact_small<2>(out, in, mask, frames);
-  if (bytes == 4) return compact_small<4>(out, in, mask, frames);
-  if (bytes == 8) return compact_small<8>(out, in, mask, frames);
-  int64_t kept = 0;
-  for (int64_t k = 0; k < frames; ++k) {
-    if (mask[k] != 0) std::memcpy(out + kept++ * bytes, in + k * bytes, bytes);
-  }
-  return kept;
-}
 
 class SelectStep final : public Step {
  public:
@@ -38,7 +14,7 @@ class SelectStep final : public Step {
     granule = in.frame_size();
     inputs = {graph.input(in, {}), graph.input(mask, Reach::blocks(granule, 1))};
     variable = reports = true;
-    cost = granule == 1 ? 10 : 2;
+    cost = 3;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

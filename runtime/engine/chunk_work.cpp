@@ -81,6 +81,7 @@ void ChunkWork::claim_workspace(Slot& slot) {
 
 void ChunkWork::read(Slot& slot, const Later& later) {
   if (!on_gpu_) claim_workspace(slot);
+  segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
   point_buffers(slot);
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     const Value& value = value_of(k);
@@ -191,9 +192,12 @@ void ChunkWork::download(Slot& slot) {
     }
     slot.results.push_back(span_of(to, bytes));
     if (to == from || bytes.empty()) continue;
-    on_gpu_ ? slot.lane->copy(to, from, bytes.size())
-            : static_cast<void>(std::memcpy(to, from, bytes.size()));
-    if (on_gpu_) context_.meters.add_bytes(Stage::download, bytes.size());
+    if (on_gpu_) {
+      slot.lane->copy(to, from, bytes.size());
+      context_.meters.add_bytes(Stage::download, bytes.size());
+    } else {
+      std::memcpy(to, from, produced_bytes(slot, d));
+    }
   }
   if (segment_.status_host_offset >= 0) {
     slot.lane->copy(slot.host + segment_.status_host_offset, slot.device + segment_.status_offset,
@@ -233,10 +237,28 @@ void ChunkWork::meter_gpu(const Slot& slot) {
   note(slot, Stage::download, times[Slot::computed], times[Slot::downloaded], false);
 }
 
+const Status* ChunkWork::statuses_of(const Slot& slot) const {
+  return reinterpret_cast<const Status*>(on_gpu_ ? slot.host + segment_.status_host_offset
+                                                 : slot.device + segment_.status_offset);
+}
+
+// Once the chunk has been computed.
+int64_t ChunkWork::produced_bytes(const Slot& slot, size_t drain) const {
+  const int k = segment_.drains[drain].instance;
+  const Value& value = value_of(k);
+  if (!value.step || !value.step->variable) return std::ssize(slot.results[drain]);
+  const int64_t produced = statuses_of(slot)[k].produced;
+  const int64_t room = slot.ranges.drains[drain].size();
+  if (produced < 0 || produced > room || produced % value.frame_size != 0) {
+    throw Error{fmt::format("{} says it made {} elements, but had room for {} in frames of {}",
+                            context_.graph.label(value.nodes), produced, room, value.frame_size)};
+  }
+  return bytes_of(value.dtype, produced);
+}
+
 void ChunkWork::check_statuses(Slot& slot) {
   if (segment_.status_offset < 0) return;
-  const auto* statuses = reinterpret_cast<const Status*>(
-      on_gpu_ ? slot.host + segment_.status_host_offset : slot.device + segment_.status_offset);
+  const Status* statuses = statuses_of(slot);
   for (size_t k = segment_.instances.size(); k-- > 0;) {
     if (statuses[k].overflow != 0) {
       throw Error{
@@ -246,18 +268,8 @@ void ChunkWork::check_statuses(Slot& slot) {
     if (segment_.instances[k].counts_clips)
       context_.meters.clipped += static_cast<int64_t>(statuses[k].clipped);
   }
-  for (size_t d = 0; d < segment_.drains.size(); ++d) {
-    const int k = segment_.drains[d].instance;
-    const Value& value = value_of(k);
-    if (!value.step || !value.step->variable) continue;
-    const int64_t produced = statuses[k].produced;
-    const int64_t room = slot.ranges.drains[d].size();
-    if (produced < 0 || produced > room || produced % value.frame_size != 0) {
-      throw Error{fmt::format("{} says it made {} elements, but had room for {} in frames of {}",
-                              context_.graph.label(value.nodes), produced, room, value.frame_size)};
-    }
-    slot.results[d] = slot.results[d].first(bytes_of(value.dtype, produced));
-  }
+  for (size_t d = 0; d < segment_.drains.size(); ++d)
+    slot.results[d] = slot.results[d].first(produced_bytes(slot, d));
 }
 
 void ChunkWork::put(const Slot& slot, size_t d) {
@@ -278,8 +290,12 @@ void ChunkWork::write(Slot& slot, const Later& later) {
     if (!output.store) {
       context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
     }
-    if (needs.order || drain.route == Route::copied || slot.results[d].empty()) continue;
-    if (needs.disk) {
+    if (drain.route == Route::copied || slot.results[d].empty()) continue;
+    if (needs.order) {
+      const double begin = now();
+      output.sink->preview(bytes_in(drain.instance, slot.ranges.drains[d]).begin, slot.results[d]);
+      context_.meters.add_work(Stage::write, now() - begin);
+    } else if (needs.disk) {
       output.sink->put_later(*context_.disk, bytes_in(drain.instance, slot.ranges.drains[d]).begin,
                              slot.results[d], timed(slot, Stage::write, later()));
     } else {

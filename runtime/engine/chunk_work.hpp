@@ -53,6 +53,8 @@ class ChunkWork {
   void download(Slot& slot);
   void mark(Slot& slot, Slot::Mark which) const;
   void meter_gpu(const Slot& slot);
+  const Status* statuses_of(const Slot& slot) const;
+  int64_t produced_bytes(const Slot& slot, size_t drain) const;
   void check_statuses(Slot& slot);
   void put(const Slot& slot, size_t drain);
   void note(const Slot& slot, Stage stage, double begin, double end, bool on_worker) const;

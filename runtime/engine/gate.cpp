@@ -1,13 +1,21 @@
 #include "runtime/engine/gate.hpp"
 
+#include <limits>
+
 #include "runtime/engine/meters.hpp"
 
 namespace flowrun {
+namespace {
+
+constexpr int64_t kIdle = std::numeric_limits<int64_t>::max();
+
+}  // namespace
 
 Gate::Gate(const Graph& graph, const Segment& segment) : graph_{graph}, segment_{segment} {
   for (int k = 0; k < std::ssize(segment.instances); ++k) {
     const Instance& instance = segment.instances[k];
     const Value& value = graph.values[instance.value];
+    always_ready_ = always_ready_ && !value.store && graph.lengths.known(value.length);
     if (!value.store) continue;
     readers_.push_back(
         {k, value.store.get(), value.store->add_reader(), !instance.resident && !value.reordered});
@@ -16,6 +24,8 @@ Gate::Gate(const Graph& graph, const Segment& segment) : graph_{graph}, segment_
 
 void Gate::start(std::span<Slot> slots) {
   slots_ = slots;
+  for (Slot& slot : slots) free_.push_back(&slot);
+  first_ticks_.assign(slots.size(), kIdle);
   for (const auto& [k, store, reader, follows] : readers_) {
     const Instance& instance = segment_.instances[k];
     const int64_t chunk_bytes = bytes_of(graph_.values[instance.value].dtype, instance.capacity);
@@ -62,31 +72,27 @@ Slot* Gate::admit(const std::vector<Extent>& lengths, double overdue) {
     if (store != nullptr && store->full()) return nullptr;
   }
   Range ticks{next_tick_, round_down(next_tick_, segment_.ticks) + segment_.ticks};
-  if (!is_ready(ticks, lengths)) {
+  if (!always_ready_ && !is_ready(ticks, lengths)) {
     if (waiting_since_ == 0) waiting_since_ = now();
     if (waiting_since_ > overdue || (ticks = ready_part(ticks, lengths)).empty()) return nullptr;
   }
 
-  Slot& slot = *std::ranges::find(slots_, false, &Slot::busy);
-  slot.busy = true;
+  Slot& slot = *free_.back();
+  free_.pop_back();
+  if (!readers_.empty()) first_ticks_[&slot - slots_.data()] = ticks.begin;
   slot.sequence = sequence_++;
   slot.ticks = ticks;
   slot.lengths = lengths;
-  std::swap(slot.ranges, ranges_);
   next_tick_ = ticks.end;
   waiting_since_ = 0;
-  ++in_flight_;
   return &slot;
 }
 
 void Gate::retire(Slot& slot) {
-  slot.busy = false;
-  --in_flight_;
+  free_.push_back(&slot);
   if (readers_.empty()) return;
-  int64_t oldest = next_tick_;
-  for (const Slot& other : slots_) {
-    if (other.busy) oldest = std::min(oldest, other.ticks.begin);
-  }
+  first_ticks_[&slot - slots_.data()] = kIdle;
+  const int64_t oldest = std::min(next_tick_, std::ranges::min(first_ticks_));
   for (const auto& [k, store, reader, follows] : readers_) {
     const Instance& instance = segment_.instances[k];
     const int64_t needed =
@@ -99,7 +105,7 @@ void Gate::retire(Slot& slot) {
 bool Gate::close(const std::vector<Extent>& lengths) {
   if (closed_ || !is_past_end(lengths)) return false;
   exhausted_ = true;
-  if (in_flight_ > 0) return false;
+  if (in_flight() > 0) return false;
   for (const StoreReader& reader : readers_) reader.store->finish(reader.reader);
   for (const Drain& drain : segment_.drains) {
     const Output& output = graph_.outputs[drain.output];

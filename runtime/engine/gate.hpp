@@ -22,7 +22,7 @@ class Gate {
 
   bool exhausted() const { return exhausted_; }  // safe without the lock
   bool closed() const { return closed_; }
-  int in_flight() const { return in_flight_; }
+  size_t in_flight() const { return slots_.size() - free_.size(); }
   int64_t chunks() const { return sequence_; }
   int64_t next_tick() const { return next_tick_; }
   const Segment& segment() const { return segment_; }
@@ -42,11 +42,14 @@ class Gate {
   const Graph& graph_;
   const Segment& segment_;
   std::vector<StoreReader> readers_;
+  bool always_ready_ = true;  // it reads no store, and its lengths were known from the start
   std::span<Slot> slots_;
+  std::vector<Slot*> free_;
+  std::vector<int64_t>
+      first_ticks_;  // of each slot, kept here so that no other core's cache is asked
   ChunkRanges ranges_;
   int64_t next_tick_ = 0;
   int64_t sequence_ = 0;
-  int in_flight_ = 0;
   double waiting_since_ = 0;
   std::atomic<bool> exhausted_ = false;
   bool closed_ = false;

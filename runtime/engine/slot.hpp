@@ -10,7 +10,7 @@
 namespace flowrun {
 
 // The room for one chunk in flight, and that chunk's state. Messages in the graph point to it.
-struct Slot {
+struct alignas(64) Slot {
   enum Mark : std::uint8_t { started, uploaded, computed, downloaded };
 
   int row = 0;  // in the trace
@@ -21,12 +21,11 @@ struct Slot {
   std::unique_ptr<Lane> lane;
 
   // Set on admission.
-  bool busy = false;
   int64_t sequence = 0;
   Range ticks;
-  ChunkRanges ranges;
   std::vector<Extent> lengths;
 
+  ChunkRanges ranges;
   std::vector<Buffer> buffers;  // of each instance
   std::vector<Buffer> inputs;   // of each step in turn
   std::vector<Bytes> results;   // of each drain

@@ -68,6 +68,8 @@ class Sink {
   virtual std::string replaces() const { return ""; }
 
   virtual void open(const Stopping&) {}
+  // Shows an ordered sink a chunk as soon as it is ready, on any thread.
+  virtual void preview(int64_t /*offset*/, ConstBytes) {}
   virtual void put(int64_t offset, ConstBytes from) = 0;
   virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
   virtual void put_later(Disk&, int64_t /*offset*/, ConstBytes, Done) {}

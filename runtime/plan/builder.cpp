@@ -13,23 +13,6 @@ namespace {
 // The cost model takes a pipe to be long.
 constexpr int64_t kGuessedPipeBytes = 16 * GiB;
 
-class StoreSink final : public Sink {
- public:
-  StoreSink(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay)
-      : store_{std::move(store)}, relay_{std::move(relay)} {}
-
-  Needs needs() const override { return {.order = true}; }
-  void put(int64_t, ConstBytes from) override { relay_->put(from, *store_); }
-  void end(int64_t) override {
-    relay_->end(*store_);
-    store_->close();
-  }
-
- private:
-  std::shared_ptr<Store> store_;
-  std::shared_ptr<Relay> relay_;
-};
-
 Value source_value(std::shared_ptr<Source> source, const StreamType& type) {
   return {.dtype = type.dtype,
           .length = type.length,
@@ -191,7 +174,7 @@ Stream Builder::step(std::shared_ptr<const Step> step, const StreamType& type,
   const int value = add_step(std::move(step), type, nodes);
   if (!variable) return stream_of(value, type.frame);
 
-  const std::shared_ptr<Store> store = add_store(value, std::make_shared<Relay>());
+  const std::shared_ptr<Store> store = add_store(value, nullptr);
   const Level level = graph_.values[value].level.behind_ring();
   const int64_t frame_bytes = bytes_of(type.dtype, elements(type.frame));
   const int bytes = lengths().bytes_in(store, level, lengths().guess(type.length) * frame_bytes);
@@ -201,16 +184,15 @@ Stream Builder::step(std::shared_ptr<const Step> step, const StreamType& type,
 
 std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay) {
   auto store = std::make_shared<Store>();
-  graph_.outputs.push_back(
-      {value, std::make_shared<StoreSink>(store, std::move(relay)), site_.node, store});
+  graph_.outputs.push_back({value, sink_into(store, std::move(relay)), site_.node, store});
   return store;
 }
 
 int Builder::stored(int value) {
   if (const auto found = stored_.find(value); found != stored_.end()) return found->second;
   const Value from = graph_.values[value];
-  Value copy = store_value(add_store(value, std::make_shared<Relay>()),
-                           {from.dtype, {from.frame_size}, from.length}, from.level.behind_ring());
+  Value copy = store_value(add_store(value, nullptr), {from.dtype, {from.frame_size}, from.length},
+                           from.level.behind_ring());
   copy.swapped = from.swapped;
   copy.nodes = {*from.nodes.rbegin()};
   return stored_[value] = add(std::move(copy));

@@ -6,6 +6,7 @@
 #include "runtime/io/picked_source.hpp"
 #include "runtime/plan/graph.hpp"
 #include "runtime/plan/stream.hpp"
+#include "runtime/store/relay.hpp"
 
 namespace flowrun {
 
@@ -13,14 +14,6 @@ namespace flowrun {
 struct Grain {
   int64_t preferred;
   int64_t most;
-};
-
-// Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
-class Relay {
- public:
-  virtual ~Relay() = default;
-  virtual void put(ConstBytes from, Store& to) { to.append(from); }
-  virtual void end(Store& /*to*/) {}
 };
 
 // The type of a step's or a source's result.

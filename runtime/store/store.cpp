@@ -51,22 +51,29 @@ void Store::finish(Reader reader) { release(reader, kFinished); }
 void Store::drop_unneeded_blocks() {
   int64_t needed = extent_.count;
   for (const Cursor& cursor : cursors_) needed = std::min(needed, cursor.position);
-  for (; first_block_ < needed / kBlockBytes; ++first_block_) {
-    if (!blocks_.front().memory) free_scratch_.push_back(blocks_.front().scratch_offset);
+  // The last block may still be filling.
+  while (blocks_.size() > (extent_.final ? 0 : 1) && blocks_.front().held.end <= needed) {
+    if (!extent_.final) spare_.push_back(std::move(blocks_.front()));
     blocks_.pop_front();
   }
 }
 
 Store::Block Store::new_block() {
+  if (!spare_.empty()) {
+    Block block = std::move(spare_.back());
+    spare_.pop_back();
+    return block;
+  }
   if (std::optional<Reservation> room = space_.memory->try_reserve(kBlockBytes)) {
     return {*std::move(room), std::make_unique_for_overwrite<u8[]>(kBlockBytes)};
   }
   if (!scratch_) scratch_ = open_scratch(space_.scratch_folder);
-  if (free_scratch_.empty())
-    free_scratch_.push_back(std::exchange(scratch_bytes_, scratch_bytes_ + kBlockBytes));
-  Block block{.scratch_offset = free_scratch_.back()};
-  free_scratch_.pop_back();
-  return block;
+  return {.scratch_offset = std::exchange(scratch_bytes_, scratch_bytes_ + kBlockBytes)};
+}
+
+void Store::fill(const Block& block, int64_t within, ConstBytes bytes) const {
+  if (!block.memory) return scratch_.write_at(block.scratch_offset + within, bytes);
+  std::memcpy(&block.memory[within], bytes.data(), bytes.size());
 }
 
 // Bytes are copied outside the lock. A deque's elements stay where they are as it grows, and a
@@ -74,30 +81,54 @@ Store::Block Store::new_block() {
 void Store::append(ConstBytes bytes) {
   std::unique_lock lock{mutex_};
   while (!bytes.empty()) {
-    const int64_t within = extent_.count % kBlockBytes;
-    if (within == 0) blocks_.push_back(new_block());
-    const Block& block = blocks_.back();
-    const ConstBytes piece = bytes.first(std::min(kBlockBytes - within, std::ssize(bytes)));
-    lock.unlock();
-    if (block.memory) {
-      std::memcpy(&block.memory[within], piece.data(), piece.size());
-    } else {
-      scratch_.write_at(block.scratch_offset + within, piece);
+    if (blocks_.empty() || blocks_.back().held.size() == kBlockBytes) {
+      blocks_.emplace_back(new_block()).held = {extent_.count, extent_.count};
     }
+    Block& block = blocks_.back();
+    const ConstBytes piece =
+        bytes.first(std::min(kBlockBytes - block.held.size(), std::ssize(bytes)));
+    lock.unlock();
+    fill(block, block.held.size(), piece);
     bytes = bytes.subspan(piece.size());
     lock.lock();
-    extent_.count += std::ssize(piece);
+    block.held.end = extent_.count += std::ssize(piece);
     drop_unneeded_blocks();
   }
+}
+
+Store::Parcel Store::wrap(ConstBytes bytes) {
+  Parcel parcel;
+  std::unique_lock lock{mutex_};
+  for (int64_t at = 0; at < std::ssize(bytes); at += kBlockBytes) {
+    parcel.emplace_back(new_block()).held = {at, std::min(at + kBlockBytes, std::ssize(bytes))};
+  }
+  lock.unlock();
+  for (const Block& block : parcel)
+    fill(block, 0, bytes.subspan(block.held.begin, block.held.size()));
+  return parcel;
+}
+
+void Store::append(Parcel parcel) {
+  const std::scoped_lock lock{mutex_};
+  for (Block& block : parcel) {
+    block.held = {extent_.count, extent_.count + block.held.size()};
+    extent_.count = block.held.end;
+    blocks_.push_back(std::move(block));
+  }
+  drop_unneeded_blocks();
 }
 
 void Store::read(int64_t offset, Bytes to) {
   while (!to.empty()) {
     std::unique_lock lock{mutex_};
-    const Block& block = blocks_.at(offset / kBlockBytes - first_block_);
+    const auto found =
+        std::ranges::partition_point(blocks_, [&](const Block& b) { return b.held.end <= offset; });
+    if (found == blocks_.end() || offset < found->held.begin)
+      throw Error{"a store was read outside what it holds; this is a bug in flowrun"};
+    const Block& block = *found;
+    const int64_t within = offset - block.held.begin;
+    const Bytes piece = to.first(std::min(block.held.end - offset, std::ssize(to)));
     lock.unlock();
-    const int64_t within = offset % kBlockBytes;
-    const Bytes piece = to.first(std::min(kBlockBytes - within, std::ssize(to)));
     if (block.memory) {
       std::memcpy(piece.data(), &block.memory[within], piece.size());
     } else {
@@ -111,6 +142,7 @@ void Store::read(int64_t offset, Bytes to) {
 void Store::close() {
   const std::scoped_lock lock{mutex_};
   extent_.final = true;
+  spare_.clear();
 }
 
 Extent Store::extent() const {

@@ -25,6 +25,14 @@ class Store final : public Source {
  public:
   using Reader = size_t;
 
+  struct Block {
+    Reservation reservation{};
+    std::unique_ptr<u8[]> memory{};
+    int64_t scratch_offset = -1;
+    Range held{};
+  };
+  using Parcel = std::vector<Block>;
+
   // These come before any data.
   void place_in(StoreSpace space) { space_ = std::move(space); }
   Reader add_reader();
@@ -35,6 +43,9 @@ class Store final : public Source {
   void finish(Reader reader);
 
   void append(ConstBytes bytes);
+  // The same in two steps, so that any thread can do the copying before the bytes' turn has come.
+  Parcel wrap(ConstBytes bytes);
+  void append(Parcel parcel);
   void close();
 
   Extent extent() const;  // in bytes
@@ -52,14 +63,9 @@ class Store final : public Source {
     bool running = false;
   };
 
-  struct Block {
-    Reservation reservation{};
-    std::unique_ptr<u8[]> memory{};
-    int64_t scratch_offset = -1;
-  };
-
   bool is_full() const;
   Block new_block();
+  void fill(const Block& block, int64_t within, ConstBytes bytes) const;
   void drop_unneeded_blocks();
 
   StoreSpace space_;
@@ -67,12 +73,11 @@ class Store final : public Source {
   std::condition_variable_any room_;
   std::vector<Cursor> cursors_;
   std::deque<Block> blocks_;
-  int64_t first_block_ = 0;
+  std::vector<Block> spare_;  // dropped, and kept for the writer
   Extent extent_;
   int64_t window_ = 0;
   File scratch_;
   int64_t scratch_bytes_ = 0;
-  std::vector<int64_t> free_scratch_;
 };
 
 }  // namespace flowrun

@@ -61,3 +61,9 @@ def test_filter_of_whole_numbers(compute):
     x = np.random.default_rng(2).integers(-99, 99, (5003, 3), np.int16)
     taps = [3, -1, 4, 1, -5]
     assert np.array_equal(compute(x, {"op": "fir", "taps": taps}), lfilter(taps, 1.0, x, axis=0))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "int64"])
+def test_select(compute, dtype):
+    x = np.random.default_rng(3).integers(-99, 99, 5003).astype(dtype)
+    assert np.array_equal(compute(x, {"op": "select", "where": "x > 10"}), x[x > 10])

@@ -1,0 +1,63 @@
+#include "runtime/store/relay.hpp"
+
+#include <map>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+namespace {
+
+class RelaySink final : public Sink {
+ public:
+  RelaySink(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay)
+      : store_{std::move(store)}, relay_{std::move(relay)} {}
+
+  Needs needs() const override { return {.order = true}; }
+  void put(int64_t, ConstBytes from) override { relay_->put(from, *store_); }
+  void end(int64_t) override {
+    relay_->end(*store_);
+    store_->close();
+  }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::shared_ptr<Relay> relay_;
+};
+
+// Large chunks are copied before their turn, so that the ordered part is only bookkeeping.
+class CopyingSink final : public Sink {
+ public:
+  explicit CopyingSink(std::shared_ptr<Store> store) : store_{std::move(store)} {}
+
+  Needs needs() const override { return {.order = true}; }
+
+  void preview(int64_t offset, ConstBytes from) override {
+    if (std::ssize(from) < 128 * KiB) return;
+    Store::Parcel parcel = store_->wrap(from);
+    const std::scoped_lock lock{mutex_};
+    parcels_[offset] = std::move(parcel);
+  }
+
+  void put(int64_t offset, ConstBytes from) override {
+    std::unique_lock lock{mutex_};
+    auto wrapped = parcels_.extract(offset);
+    lock.unlock();
+    wrapped ? store_->append(std::move(wrapped.mapped())) : store_->append(from);
+  }
+
+  void end(int64_t) override { store_->close(); }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::mutex mutex_;
+  std::map<int64_t, Store::Parcel> parcels_;
+};
+
+}  // namespace
+
+std::shared_ptr<Sink> sink_into(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay) {
+  if (!relay) return std::make_shared<CopyingSink>(std::move(store));
+  return std::make_shared<RelaySink>(std::move(store), std::move(relay));
+}
+
+}  // namespace flowrun

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/store/store.hpp"
+
+namespace flowrun {
+
+// Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
+class Relay {
+ public:
+  virtual ~Relay() = default;
+  virtual void put(ConstBytes from, Store& to) = 0;
+  virtual void end(Store& /*to*/) {}
+};
+
+// The sink that fills a store. With no relay, it copies.
+std::shared_ptr<Sink> sink_into(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay);
+
+}  // namespace flowrun
