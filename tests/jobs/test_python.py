@@ -84,6 +84,14 @@ def test_given_output_is_written_in_place(apply):
     assert kept.base is y and np.array_equal(kept, X[X[:, 0] > 0])
 
 
+def test_large_chunks_fill_an_unaligned_array_and_nothing_around_it(package, runtime):
+    x = np.random.default_rng(5).integers(0, 256, 7 * MiB + 13, np.uint8)
+    room = np.zeros(x.size + 10, np.uint8)
+    nodes, settings = chain({"op": "expr", "expr": "~x"}), runtime | {"chunk": 3 * MiB + 1}
+    package.run(nodes, inputs={"x": x}, outputs={"y": room[3:-7]}, runtime=settings)
+    assert np.array_equal(room, np.pad(~x, (3, 7)))
+
+
 def test_input_is_not_copied(package, apply):
     x = np.zeros(1_000_000, np.float32)
     blocks = package.stream(chain(DOUBLE), "y", inputs={"x": x}, runtime={"chunk": 1000})
