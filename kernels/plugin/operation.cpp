@@ -18,6 +18,7 @@ class Callee {
     for (const Stream& in : node.inputs) {
       if (in.frame.size() > FLOWRUN_MAX_RANK)
         throw InputError{fmt::format("a frame may have at most {} axes here", FLOWRUN_MAX_RANK)};
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
       types_.push_back({name_of(in.dtype()).data(), static_cast<int>(in.frame.size()), {}});
       std::ranges::copy(in.frame, types_.back().frame);
     }

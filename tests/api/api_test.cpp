@@ -240,6 +240,7 @@ TEST(Host, SurvivesAClosedPipeWithoutASignalHandler) {
     return read(ends[0], &first, 1) + close(ends[0]);
   });
   EXPECT_THROW(Engine{}.run(job.runtime("device", "cpu")), IoError);
+  reader.wait();
   close(ends[1]);
   EXPECT_EQ(std::signal(SIGPIPE, before), SIG_DFL);
 }
