@@ -3,6 +3,7 @@ project(flowrun VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Streams data larger than GPU memory through a graph of kernels")
 
 option(FLOWRUN_WERROR "Treat warnings as errors" OFF)
+option(FLOWRUN_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 option(FLOWRUN_DEVELOP "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FLOWRUN_INSTALL "Add the install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 

@@ -3,6 +3,8 @@ target_link_libraries(flowrun_test_platform PUBLIC flowrun_runtime)
 add_executable(flowrun-test-device device/main.cpp)
 target_link_libraries(flowrun-test-device PRIVATE flowrun_cli flowrun_test_platform)
 
+add_subdirectory(faults)
+add_subdirectory(fuzz)
 add_subdirectory(hostcall)
 add_subdirectory(plugins)
 add_subdirectory(api)

@@ -27,6 +27,8 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   app.add_option("--report", arguments.report, "Write what the run did, as JSON.")
       ->type_name("FILE");
   app.add_option("--trace", arguments.trace, "Write a trace for Perfetto.")->type_name("FILE");
+  app.add_flag("--restart", arguments.restart,
+               "Start over, instead of resuming an interrupted run.");
   app.add_flag("-q,--quiet", arguments.quiet, "Show no progress or summary.");
   app.add_flag("--dot", arguments.dot, "With plan: draw it for Graphviz.");
   app.add_flag("--markdown", arguments.markdown, "With ops: print the reference page.");

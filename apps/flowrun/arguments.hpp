@@ -12,6 +12,7 @@ struct Arguments {
   std::map<std::string, std::string> settings;  // by their keys in `runtime`
   std::string report;
   std::string trace;
+  bool restart = false;
   bool quiet = false;
   bool dot = false;
   bool markdown = false;

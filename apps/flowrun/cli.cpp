@@ -37,14 +37,6 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-void write_whole(const std::string& path, const std::string& text) {
-  OutputFile file{path};
-  file.open({});
-  file.append(text);
-  file.sync();
-  file.commit();
-}
-
 JobSource job_from(std::span<const std::string> words, const Arguments& arguments) {
   if (words.empty()) throw InputError{"name a job file, as in: flowrun plan job.yaml"};
   JobSource source = JobSource::from_file(words[0]);
@@ -71,13 +63,14 @@ void run_job(Session& session, const Arguments& arguments) {
   Report report;
   {
     ProgressBar bar;
-    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace};
+    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
+                        arguments.restart};
     if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
       oversight.progress = [&](const Progress& progress) { bar.show(progress); };
     report = session.run(source, oversight);
   }
-  if (!arguments.report.empty()) write_whole(arguments.report, report.json());
-  if (!arguments.trace.empty()) write_whole(arguments.trace, trace.json());
+  if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
+  if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
   if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
 }
 
@@ -145,7 +138,7 @@ int run_command_line(int argc, char** argv, const Platform& platform) {
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
     if (!arguments) return 0;
     if (const std::string text = dispatch(*arguments, platform); !text.empty())
-      write_whole("-", text);
+      write_whole(OutputFile{"-"}, text);
     return 0;
   } catch (const Cancelled& error) {
     return complain("flowrun: ", error, 128 + interrupting_signal);

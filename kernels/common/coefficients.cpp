@@ -26,10 +26,7 @@ void flatten(const Field& field, size_t depth, Coefficients& into) {
 }
 
 Coefficients from_npy(std::string_view bytes) {
-  const auto next = [&](size_t count) {
-    if (count > bytes.size()) throw InputError{"it is truncated"};
-    return std::string{std::exchange(bytes, bytes.substr(count)).substr(0, count)};
-  };
+  const NextBytes next = bytes_from_start(bytes);
   const Header header = npy_format().read_header(next);
   const int64_t count = elements(header.shape);
   std::string data = next(bytes_of(header.dtype, count));
@@ -47,7 +44,36 @@ Coefficients from_npy(std::string_view bytes) {
   return {header.shape, decoded(number.re), decoded(number.im)};
 }
 
-// Numbers are parted by blanks or commas. One row or one column is a plain list.
+// A spreadsheet's errors, such as #DIV/0!, are no comments.
+std::string without_comment(const std::string& line) {
+  const size_t mark = line.find('#');
+  if (mark == std::string::npos) return line;
+  const std::string word = line.substr(mark, line.find_first_of(" \t\r,;", mark) - mark);
+  const bool is_error = word == "#N/A" || (word.size() > 2 && std::isupper(word[1]) != 0 &&
+                                           (word.back() == '!' || word.back() == '?'));
+  return is_error ? line : line.substr(0, mark);
+}
+
+std::vector<double> row_of(const std::string& line, char separator) {
+  std::vector<double> row;
+  std::istringstream cells{line.substr(0, line.find_last_not_of(" \t\r") + 1)};
+  for (std::string cell; std::getline(cells, cell, separator);) {
+    std::ranges::replace(cell, '"', ' ');
+    std::istringstream words{cell};
+    const size_t before = row.size();
+    for (std::string word; words >> word;) {
+      const char* end = word.data() + word.size();
+      const auto parsed =
+          std::from_chars(word.data() + (word[0] == '+' ? 1 : 0), end, row.emplace_back());
+      if (parsed.ec != std::errc{} || parsed.ptr != end)
+        throw InputError{fmt::format("'{}' is not a number", word.substr(0, 40))};
+    }
+    if (row.size() == before) throw InputError{"a cell is empty"};
+  }
+  return row;
+}
+
+// Numbers are parted by blanks, commas or semicolons. One row or one column is a plain list.
 Coefficients from_text(std::string text) {
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos)
@@ -55,29 +81,31 @@ Coefficients from_text(std::string text) {
   Coefficients table{{0, 0}};
   std::istringstream lines{text};
   int line_number = 0;
+  bool may_have_decimal_commas = false;
   for (std::string line;
        std::getline(lines, line, text.find('\n') == std::string::npos ? '\r' : '\n');) {
     ++line_number;
-    line = line.substr(0, line.find('#'));
-    std::ranges::replace(line, ',', ' ');
-    std::istringstream words{line};
-    int64_t columns = 0;
-    for (std::string word; words >> word; ++columns) {
-      const char* end = word.data() + word.size();
-      const auto parsed =
-          std::from_chars(word.data() + (word[0] == '+' ? 1 : 0), end, table.re.emplace_back());
-      if (parsed.ec != std::errc{} || parsed.ptr != end) {
-        throw InputError{
-            fmt::format("'{}' on line {} is not a number", word.substr(0, 40), line_number)};
+    line = without_comment(line);
+    if (line.find_first_not_of(" \t\r,;") == std::string::npos) continue;
+    try {
+      const std::vector<double> row = row_of(line, line.find(';') != std::string::npos ? ';' : ',');
+      if (table.shape[0]++ > 0 && std::ssize(row) != table.shape[1]) {
+        throw InputError{fmt::format("there are {} numbers, but the lines above have {}",
+                                     row.size(), table.shape[1])};
       }
+      const bool is_bare_pair =
+          row.size() == 2 && line.find_first_not_of("-+0123456789,\"\r") == std::string::npos;
+      may_have_decimal_commas = is_bare_pair && (may_have_decimal_commas || table.shape[0] == 1);
+      table.shape[1] = std::ssize(row);
+      table.re.insert(table.re.end(), row.begin(), row.end());
+    } catch (const InputError& error) {
+      throw InputError{fmt::format("line {}: {}", line_number, error.what())};
     }
-    if (columns == 0) continue;
-    if (table.shape[0]++ > 0 && columns != table.shape[1]) {
-      throw InputError{fmt::format("line {} has {} numbers, but the lines above have {}",
-                                   line_number, columns, table.shape[1])};
-    }
-    table.shape[1] = columns;
   }
+  if (may_have_decimal_commas)
+    throw InputError{
+        "its commas may be decimal marks; use points, or put a space after a comma that parts "
+        "numbers"};
   if (table.shape[0] == 1 || table.shape[1] == 1) table.shape = {std::ssize(table.re)};
   return table;
 }

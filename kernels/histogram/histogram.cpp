@@ -105,6 +105,9 @@ class CountAdder final : public Relay {
  public:
   explicit CountAdder(int64_t bins) : bins_{bins} {}
 
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { archive(totals_); }
+
   void put(ConstBytes from, Store&) override {
     totals_.resize(bins_);
     const auto* counts = reinterpret_cast<const u32*>(from.data());
@@ -134,6 +137,9 @@ std::array<f64, 2> checked_range(f64 low, f64 high) {
 // From the record of `stats`.
 class RangeFinder final : public Relay {
  public:
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { archive(record_); }
+
   void put(ConstBytes from, Store&) override {
     record_.insert(record_.end(), from.begin(), from.end());
   }

@@ -123,6 +123,9 @@ class Merger final : public Relay {
   Merger(int64_t columns, int64_t per_group, bool needs_values)
       : tree_{columns}, columns_{columns}, per_group_{per_group}, needs_values_{needs_values} {}
 
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { tree_.archive(archive); }
+
   void put(ConstBytes from, Store& to) override {
     const size_t row_bytes = columns_ * sizeof(typename Monoid::Partial);
     for (size_t at = 0; at < from.size(); at += row_bytes) {

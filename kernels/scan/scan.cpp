@@ -19,6 +19,9 @@ class Carrier final : public Relay {
  public:
   explicit Carrier(int64_t columns) : columns_{columns} {}
 
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { archive(column_, total_); }
+
   void put(ConstBytes from, Store& to) override {
     const std::span sums{reinterpret_cast<const Sum*>(from.data()), from.size() / sizeof(Sum)};
     total_.resize(columns_);

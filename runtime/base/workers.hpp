@@ -9,6 +9,14 @@
 
 namespace flowrun {
 
+// Returns false if it was cut short.
+inline bool sleep_unless_stopped(double seconds, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock{mutex};
+  return !std::condition_variable_any{}.wait_for(lock, stop, std::chrono::duration<double>{seconds},
+                                                 [&] { return stop.stop_requested(); });
+}
+
 // Threads for calls that block, which TBB's workers must not make. Tasks start in order, must not
 // throw, and all run before the destructor returns.
 class BlockingWorkers {

@@ -1,5 +1,8 @@
 #include "runtime/engine/admission.hpp"
 
+#include <limits>
+
+#include "runtime/base/workers.hpp"
 #include "runtime/engine/meters.hpp"
 
 namespace flowrun {
@@ -31,6 +34,31 @@ void Admission::inspect(const std::function<void()>& look) {
   look();
 }
 
+// At first only the segments at the sources pause, which lets the rings behind them drain.
+bool Admission::while_idle(const std::function<void()>& look, const std::stop_token& stop) {
+  constexpr double kDrainingSeconds = 0.25;
+  constexpr double kPollSeconds = 100e-6;
+  bool looked = false;
+  const double begin = now();
+  do {
+    const Lock lock{mutex_};
+    held_depths_ = now() - begin < kDrainingSeconds ? 1 : std::numeric_limits<int>::max();
+    if (entries_.empty() || failure_.stopping()) break;
+    if (std::ranges::any_of(entries_,
+                            [](const Entry& entry) { return entry.gate->in_flight() > 0; }))
+      continue;
+    failure_.attempt([&] {
+      look();
+      looked = true;
+    });
+    break;
+  } while (sleep_unless_stopped(kPollSeconds, stop));
+  Lock lock{mutex_};
+  held_depths_ = 0;
+  settle(lock, nullptr, false);
+  return looked;
+}
+
 Slot* Admission::settle(Lock& lock, const Gate* asking, bool may_wait) {
   const auto own = std::ranges::find(entries_, asking, &Entry::gate);
   if (asking != nullptr) ++own->tickets;
@@ -58,7 +86,8 @@ void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted)
     graph_.lengths.measure(lengths_);
     changed = false;
     for (Entry& entry : entries_) {
-      for (; entry.tickets > 0; --entry.tickets) {
+      const bool paused = entry.gate->segment().level.depth < held_depths_;
+      for (; entry.tickets > 0 && !paused; --entry.tickets) {
         Slot* slot = entry.gate->admit(lengths_, overdue);
         if (slot == nullptr) break;
         if (entry.gate == asking && granted == nullptr) {
@@ -71,7 +100,7 @@ void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted)
     }
     if (changed) {
       abandon_if_done();
-    } else if (!flowing && is_stalled()) {
+    } else if (!flowing && held_depths_ == 0 && is_stalled()) {
       widen_a_store();
       changed = true;
     }

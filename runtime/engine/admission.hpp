@@ -2,6 +2,8 @@
 
 #include <tbb/spin_mutex.h>
 
+#include <stop_token>
+
 #include "runtime/engine/failure.hpp"
 #include "runtime/engine/gate.hpp"
 
@@ -33,6 +35,9 @@ class Admission {
 
   // Calls `look` while no gate changes.
   void inspect(const std::function<void()>& look);
+  // Holds chunks back until none is in flight, and then does the same. Returns false, without the
+  // call, if no pass is under way or the run is stopping.
+  bool while_idle(const std::function<void()>& look, const std::stop_token& stop);
 
  private:
   using Lock = tbb::spin_mutex::scoped_lock;
@@ -50,6 +55,7 @@ class Admission {
   tbb::spin_mutex mutex_;
   std::vector<Entry> entries_;
   bool last_pass_ = false;
+  int held_depths_ = 0;  // segments behind fewer rings than this are paused
   std::vector<Extent> lengths_;
 };
 

@@ -4,8 +4,10 @@
 
 #include <deque>
 
+#include "runtime/engine/checkpointer.hpp"
 #include "runtime/engine/pass.hpp"
 #include "runtime/plan/layout.hpp"
+#include "runtime/plan/resumption.hpp"
 
 namespace flowrun {
 namespace {
@@ -23,7 +25,10 @@ class Execution {
         context_{graph_, settings, failure_, meters_, oversight.trace},
         store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host,
                                                &resources.host_memory)},
-        companions_{graph_.companions()} {
+        companions_{graph_.companions()},
+        journal_{resources.journal},
+        resumable_{oversight.resumes && journal_.has_outputs() &&
+                   obstacle_to_resuming(plan).empty()} {
     for (const Value& value : graph_.values) {
       if (value.store) value.store->place_in({store_memory_, resources.scratch_folder});
     }
@@ -31,6 +36,11 @@ class Execution {
   }
 
   void run(Accelerator* gpu, Report& report) {
+    if (std::optional<std::string> state =
+            journal_.begin(resumable_ ? structure_of(plan_) : "", plan_.limits)) {
+      checkpointer_.restore(*std::move(state));
+      report.resumed = true;
+    }
     const Stopping stopping = [this] { return failure_.stopping(); };
     for (const Output& output : graph_.outputs) output.sink->open(stopping);
     start_services(gpu);
@@ -43,7 +53,9 @@ class Execution {
     refuse_to_replace_with_nothing();
     for (const Output& output : graph_.outputs) output.sink->sync();
     failure_.rethrow();
-    for (const Output& output : graph_.outputs) output.sink->commit();
+    journal_.commit([&] {
+      for (const Output& output : graph_.outputs) output.sink->commit();
+    });
 
     meters_.add_to(report);
     for (const Gate& gate : gates_) report.chunks += gate.chunks();
@@ -70,6 +82,14 @@ class Execution {
   double run_passes() {
     std::vector<std::jthread> helpers;
     helpers.emplace_back([this](const std::stop_token& stop) { watch(stop); });
+    std::jthread saver;
+    if (resumable_ && context_.settings.checkpoint != 0.0) {
+      saver = std::jthread{[this](const std::stop_token& stop) {
+        failure_.attempt([&] {
+          checkpointer_.keep_saving(admission_, journal_, context_.settings.checkpoint, stop);
+        });
+      }};
+    }
     // Until its readers have started, nothing would hold a pipe back.
     const auto start_pipes = [&] {
       for (size_t k = helpers.size() - 1; k < graph_.inflows.size(); ++k) {
@@ -89,6 +109,7 @@ class Execution {
         seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
       });
     }
+    saver = {};
     for (Companion* companion : companions_) companion->finish();
     failure_.rethrow();
     return seconds;
@@ -135,13 +156,8 @@ class Execution {
   // Lets time and cancellation take effect, and reports progress.
   void watch(const std::stop_token& stop) {
     constexpr double kProgressSeconds = 0.1;
-    const std::chrono::duration<double> interval{
-        std::clamp(context_.settings.latency / 4, 0.001, 0.025)};
-    std::mutex mutex;
-    std::condition_variable_any sleeper;
-    std::unique_lock lock{mutex};
-    for (double reported = started_;
-         !sleeper.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); });) {
+    const double interval = std::clamp(context_.settings.latency / 4, 0.001, 0.025);
+    for (double reported = started_; sleep_unless_stopped(interval, stop);) {
       admission_.review();
       if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
       if (!oversight_.progress || now() - reported < kProgressSeconds) continue;
@@ -197,6 +213,9 @@ class Execution {
   Context context_;
   std::shared_ptr<Budget> store_memory_;
   std::vector<Companion*> companions_;
+  Journal& journal_;
+  bool resumable_;
+  Checkpointer checkpointer_{graph_, gates_, meters_};
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "runtime/device/device.hpp"
+#include "runtime/engine/journal.hpp"
 #include "runtime/engine/meters.hpp"
 #include "runtime/plan/planner.hpp"
 
@@ -15,12 +16,16 @@ struct Oversight {
   const std::atomic<bool>* cancel = nullptr;
   std::function<void(const Progress&)> progress{};  // called from another thread
   Trace* trace = nullptr;
+  // Only a job that is all in files can tell whether it has changed since its checkpoint.
+  bool resumes = false;
+  bool restart = false;  // whatever checkpoint there is
 };
 
 struct Resources {
   Accelerator* gpu;     // only if the plan uses one
   Budget& host_memory;  // that stores share with other jobs
   std::string scratch_folder;
+  Journal& journal;
 };
 
 // Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.

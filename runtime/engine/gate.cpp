@@ -92,13 +92,26 @@ void Gate::retire(Slot& slot) {
   free_.push_back(&slot);
   if (readers_.empty()) return;
   first_ticks_[&slot - slots_.data()] = kIdle;
-  const int64_t oldest = std::min(next_tick_, std::ranges::min(first_ticks_));
+  release_before(std::min(next_tick_, std::ranges::min(first_ticks_)));
+}
+
+void Gate::release_before(int64_t oldest) {
   for (const auto& [k, store, reader, follows] : readers_) {
     const Instance& instance = segment_.instances[k];
     const int64_t needed =
         instance.rate.floor_of(round_down(oldest, segment_.ticks)) + instance.lowest;
     if (follows)
       store->release(reader, needed * info(graph_.values[instance.value].dtype).bits / 8);
+  }
+}
+
+void Gate::archive(Archive& archive) {
+  archive(next_tick_, closed_);
+  if (!archive.restoring()) return;
+  exhausted_ = closed_;
+  release_before(next_tick_);
+  for (const StoreReader& reader : readers_) {
+    if (closed_) reader.store->finish(reader.reader);
   }
 }
 

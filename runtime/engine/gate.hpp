@@ -18,6 +18,7 @@ class Gate {
   void retire(Slot& slot);
   // Ends the sinks once the last chunk has retired. Returns whether that happened now.
   bool close(const std::vector<Extent>& lengths);
+  void archive(Archive& archive);
   void abandon() { exhausted_ = true; }
 
   bool exhausted() const { return exhausted_; }  // safe without the lock
@@ -35,6 +36,7 @@ class Gate {
     bool follows;  // it reads in order, so it releases as it goes
   };
 
+  void release_before(int64_t oldest);
   bool is_ready(Range ticks, const std::vector<Extent>& lengths);
   Range ready_part(Range whole, const std::vector<Extent>& lengths);
   bool is_past_end(const std::vector<Extent>& lengths) const;

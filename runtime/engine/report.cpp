@@ -29,6 +29,7 @@ std::string Report::json() const {
   }
   return fmt::format(R"({{
   "device": "{}",
+  "resumed": {},
   "passes": {},
   "chunks": {},
   "bytes_read": {},
@@ -44,7 +45,7 @@ std::string Report::json() const {
   "bottleneck": "{}"
 }}
 )",
-                     device, passes, chunks, bytes_read, bytes_written, peak_device_bytes,
+                     device, resumed, passes, chunks, bytes_read, bytes_written, peak_device_bytes,
                      peak_host_bytes, clipped, seconds, streaming_seconds, stage_lines,
                      bottleneck());
 }
@@ -61,6 +62,7 @@ std::string Report::summary() const {
                     std::min(100.0, 100 * stage.busy_seconds / std::max(streaming_seconds, 1e-9)));
   }
   text += fmt::format(" so the bottleneck is {}\n", bottleneck());
+  if (resumed) text += "resumed an interrupted run\n";
   if (clipped > 0) text += fmt::format("{} value{} clipped\n", clipped, clipped == 1 ? "" : "s");
   return text;
 }

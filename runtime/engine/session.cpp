@@ -36,6 +36,20 @@ std::string scratch_folder(const Settings& settings, const Opened& opened) {
   return temporary != nullptr ? temporary : "/tmp";
 }
 
+// The job's text and params. Flags are no part of it, since results don't depend on them.
+std::string identity_of(const JobSource& source) {
+  std::string text = source.text;
+  const std::function<void(const Item&)> add = [&](const Item& item) {
+    text += fmt::format("\n{} {} {}", item.items.size(), item.text.size(), item.text);
+    std::ranges::for_each(item.items, add);
+  };
+  for (const auto& [name, value] : source.params) {
+    text += "\n" + name;
+    add(value);
+  }
+  return text;
+}
+
 void note_devices(const Plan& plan, const Settings& settings, std::set<std::string>& devices) {
   for (const Segment& segment : plan.segments) {
     const bool computes = std::ranges::any_of(segment.instances, [&](const Instance& i) {
@@ -73,8 +87,9 @@ Plan Session::make_plan(Planner& planner, const Settings& settings, Footprint ro
 }
 
 // Beside other jobs it makes do with what they leave, or else waits until they leave more.
-std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Settings& settings) {
-  Plan plan = make_plan(planner, settings, machine_.caps());
+std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Settings& settings,
+                                                    Footprint caps) {
+  Plan plan = make_plan(planner, settings, caps);
   for (Footprint tried = machine_.caps();;) {
     if (std::optional<Machine::Share> share = machine_.try_reserve(plan.sizing.peak))
       return {*std::move(share), std::move(plan)};
@@ -109,29 +124,38 @@ Plan Session::plan(const JobSource& source) {
   return make_plan(planner, jobs[0].settings, machine_.caps());
 }
 
+void Session::run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+                      Report& report, std::set<std::string>& devices) {
+  Planner planner{job, registry_, threads_for(job.settings),
+                  [&] { return oversight.cancel != nullptr && *oversight.cancel; }};
+  Opened files{{}, {}, planner.opened().read_paths, planner.opened().written_paths};
+  files.read_paths.push_back(source.name);
+  for (const std::string& path : other_outputs)
+    files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
+  check_paths(files);
+
+  const bool is_repeatable = oversight.resumes && !planner.reads_a_pipe();
+  Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
+  report.resumed |= journal.job_is_done();
+  if (journal.job_is_done()) return;
+  // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
+  const auto [share, plan] =
+      await_room(planner, job.settings, journal.pinned_limits().value_or(machine_.caps()));
+  note_devices(plan, job.settings, devices);
+  const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(job.settings.gpu) : nullptr,
+                            machine_.host_memory(), scratch_folder(job.settings, planner.opened()),
+                            journal};
+  execute(plan, job.settings, resources, oversight, report);
+}
+
 Report Session::run(const JobSource& source, const Oversight& oversight) {
   const double begin = now();
   const std::vector<JobSpec> jobs = load_jobs(source);
   if (jobs.size() > 1) check_together(jobs);
   Report report;
   std::set<std::string> devices;
-  for (const JobSpec& job : jobs) {
-    with_threads(job.settings, [&] {
-      Planner planner{job, registry_, threads_for(job.settings),
-                      [&] { return oversight.cancel != nullptr && *oversight.cancel; }};
-      Opened files{{}, {}, planner.opened().read_paths, planner.opened().written_paths};
-      files.read_paths.push_back(source.name);
-      for (const std::string& path : other_outputs)
-        files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
-      check_paths(files);
-      const auto [share, plan] = await_room(planner, job.settings);
-      note_devices(plan, job.settings, devices);
-      const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(job.settings.gpu) : nullptr,
-                                machine_.host_memory(),
-                                scratch_folder(job.settings, planner.opened())};
-      execute(plan, job.settings, resources, oversight, report);
-    });
-  }
+  for (const JobSpec& job : jobs)
+    with_threads(job.settings, [&] { run_one(source, job, oversight, report, devices); });
   report.device = devices.empty() ? "cpu" : fmt::format("{}", fmt::join(devices, ","));
   report.seconds = now() - begin;
   return report;

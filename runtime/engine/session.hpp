@@ -20,7 +20,10 @@ class Session {
 
  private:
   Plan make_plan(Planner& planner, const Settings& settings, Footprint room);
-  std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings);
+  std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings,
+                                             Footprint caps);
+  void run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+               Report& report, std::set<std::string>& devices);
   void check_together(std::span<const JobSpec> jobs) const;
 
   const Registry& registry_;

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "runtime/base/archive.hpp"
 #include "runtime/base/buffer.hpp"
 #include "runtime/base/range.hpp"
 
@@ -53,7 +54,7 @@ class Feed {
 };
 
 // Takes each byte of a result once. The calls come in the order that they are declared in.
-class Sink {
+class Sink : public Stateful {
  public:
   struct Needs {
     bool order = false;       // `put` is called for one chunk at a time, in order
@@ -61,7 +62,6 @@ class Sink {
     bool disk = false;        // `put_later` is called instead, as for a slow Source
   };
 
-  virtual ~Sink() = default;
   virtual Needs needs() const = 0;
   virtual std::optional<Exposed> exposed() const { return std::nullopt; }
   // The file that `commit` would replace, if any.
@@ -73,6 +73,8 @@ class Sink {
   virtual void put(int64_t offset, ConstBytes from) = 0;
   virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
   virtual void put_later(Disk&, int64_t /*offset*/, ConstBytes, Done) {}
+  // Makes all that was archived survive a crash. Chunks may be put meanwhile.
+  virtual void persist() {}
   // All `bytes` have been put. This must not wait.
   virtual void end(int64_t /*bytes*/) {}
   // Once the whole job has succeeded, every sink is synced and then every sink is committed.

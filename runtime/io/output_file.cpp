@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include <flowrun/errors.hpp>
-#include <random>
 #include <thread>
+
+#include "runtime/base/digest.hpp"
 
 namespace flowrun {
 namespace {
@@ -23,12 +24,25 @@ fs::path resolved(fs::path path) {
   return fs::weakly_canonical(fs::absolute(path), error);
 }
 
-std::string draft_name_beside(const fs::path& target) {
-  std::random_device random;
-  return target.parent_path() / fmt::format(".flowrun-{:08x}{:08x}", random(), random());
+}  // namespace
+
+std::string hidden_beside(const fs::path& target, std::string_view purpose) {
+  constexpr size_t kLongestName = 200;
+  const std::string name = target.filename();
+  return target.parent_path() /
+         fmt::format(".{}.flowrun-{}", name.size() > kLongestName ? digest(name) : name, purpose);
 }
 
-}  // namespace
+void sync_folder_of(const fs::path& target) {
+  const File folder{::open(target.parent_path().c_str(), O_RDONLY | O_CLOEXEC), target};
+  if (folder) folder.sync();
+}
+
+void put_draft_in_place(const fs::path& target, const std::string& name) {
+  if (rename(draft_of(target).c_str(), target.c_str()) != 0)
+    throw IoError{failure_text("replace", name, errno)};
+  sync_folder_of(target);
+}
 
 OutputFile::OutputFile(std::string path) : path_{std::move(path)}, target_{path_} {
   const auto refuse = [&](int error) { throw InputError{failure_text("write", path_, error)}; };
@@ -54,10 +68,6 @@ OutputFile::OutputFile(std::string path) : path_{std::move(path)}, target_{path_
   if (access(target_.parent_path().c_str(), W_OK | X_OK) != 0) refuse(errno);
 }
 
-OutputFile::~OutputFile() {
-  if (!draft_name_.empty()) unlink(draft_name_.c_str());
-}
-
 void OutputFile::open(const Stopping& stopping) {
   stopping_ = stopping;
   file_ = std::make_shared<DiskFile>();
@@ -65,13 +75,17 @@ void OutputFile::open(const Stopping& stopping) {
 }
 
 void OutputFile::open_draft() {
-  const mode_t mode = old_ ? 0600 : 0666;
-  File& file = file_->buffered = File::unnamed(target_.parent_path(), mode, path_);
-  if (file) return;
-  const std::string name = draft_name_beside(target_);
-  file = {::open(name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode), path_};
-  if (!file) throw InputError{failure_text("write", path_, errno)};
-  draft_name_ = name;
+  const mode_t mode = old_ || private_ ? 0600 : 0666;
+  File& file = file_->buffered;
+  if (!resumed_ && (file = File::unnamed(target_.parent_path(), mode, path_))) return;
+  const std::string name = draft_of(target_);
+  if (!resumed_) unlink(name.c_str());
+  file = {::open(name.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | (resumed_ ? 0 : O_CREAT | O_EXCL),
+                 mode),
+          path_};
+  if (!file) throw IoError{failure_text("write", path_, errno)};
+  named_ = true;
+  lseek(file.descriptor(), appended_, SEEK_SET);
 }
 
 // Pipes get a descriptor of their own that doesn't block, so a stuck reader can't hold up a stop.
@@ -104,7 +118,31 @@ void OutputFile::reserve(int64_t bytes) {
 
 void OutputFile::bypass_cache() { file_->direct = file_->buffered.direct(O_WRONLY); }
 
-void OutputFile::append(ConstBytes bytes) { file_->buffered.write(bytes, stopping_); }
+void OutputFile::append(ConstBytes bytes) {
+  file_->buffered.write(bytes, stopping_);
+  appended_ += std::ssize(bytes);
+}
+
+void OutputFile::archive(Archive& archive) {
+  archive(appended_);
+  if (archive.restoring()) resumed_ = true;
+}
+
+void OutputFile::name_draft() {
+  if (named_) return;
+  const File& file = file_->buffered;
+  const std::string name = draft_of(target_);
+  unlink(name.c_str());
+  if (linkat(AT_FDCWD, file.link().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    file.fail("create", errno);
+  named_ = true;
+}
+
+void OutputFile::persist() {
+  if (!is_regular()) return;
+  name_draft();
+  file_->buffered.sync();
+}
 
 void OutputFile::sync() {
   if (!is_regular()) return;
@@ -115,23 +153,25 @@ void OutputFile::sync() {
                             fchown(file.descriptor(), -1, old_->st_gid) == 0;
     fchmod(file.descriptor(), old_->st_mode & (same_group ? 0777 : 0707));
   }
+  name_draft();
   file.sync();
 }
 
 void OutputFile::commit() {
   if (!is_regular()) return file_.reset();
-  const File& file = file_->buffered;
-  if (draft_name_.empty()) {
-    const std::string name = draft_name_beside(target_);
-    if (linkat(AT_FDCWD, file.link().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      file.fail("create", errno);
-    }
-    draft_name_ = name;
+  put_draft_in_place(target_, path_);
+}
+
+void write_whole(OutputFile file, std::string_view text) {
+  try {
+    file.open({});
+    file.append(text);
+    file.sync();
+    file.commit();
+  } catch (...) {
+    if (file.is_regular()) unlink(draft_of(file.target()).c_str());
+    throw;
   }
-  if (rename(draft_name_.c_str(), target_.c_str()) != 0) file.fail("replace", errno);
-  draft_name_.clear();
-  const File folder{::open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC), path_};
-  if (folder) folder.sync();
 }
 
 }  // namespace flowrun

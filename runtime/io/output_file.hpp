@@ -7,14 +7,22 @@
 
 namespace flowrun {
 
+// Hidden files that belong to an output. Their names follow from its own, so a later run finds
+// them.
+std::string hidden_beside(const std::filesystem::path& target, std::string_view purpose);
+inline std::string draft_of(const std::filesystem::path& target) {
+  return hidden_beside(target, "draft");
+}
+void put_draft_in_place(const std::filesystem::path& target, const std::string& name);
+void sync_folder_of(const std::filesystem::path& target);
+
 // Where a result goes. A regular file is written as a draft, which takes the file's place when
-// committed and otherwise vanishes. Pipes and devices are written in place.
+// committed. The draft gets a name when it is first synced, and the run's Journal removes it if it
+// is never committed. Pipes and devices are written in place.
 class OutputFile {
  public:
   // Checks the path, and touches nothing. "-" is standard output.
   explicit OutputFile(std::string path);
-  OutputFile(OutputFile&&) = default;
-  ~OutputFile();
 
   const std::string& name() const { return path_; }
   bool is_regular() const { return kind_ == Kind::regular; }
@@ -22,6 +30,10 @@ class OutputFile {
   // The path without links, so two names for one place compare equal.
   const std::filesystem::path& target() const { return target_; }
   std::string replaces() const { return old_ ? path_ : ""; }
+
+  // These come before `open`. After a restore, it continues the draft that was saved.
+  void make_private() { private_ = true; }
+  void archive(Archive& archive);
 
   void open(const Stopping& stopping);
   void reserve(int64_t bytes);
@@ -31,6 +43,8 @@ class OutputFile {
   void append(std::string_view text) {
     append({reinterpret_cast<const u8*>(text.data()), text.size()});
   }
+  // Syncs the draft so far, under a name.
+  void persist();
   void sync();
   void commit();
 
@@ -38,15 +52,22 @@ class OutputFile {
   enum class Kind : std::uint8_t { regular, seekable_device, stream };
 
   void open_draft();
+  void name_draft();
   void open_in_place();
 
   std::string path_;
   std::filesystem::path target_;
   Kind kind_ = Kind::regular;
   std::optional<struct stat> old_;
-  std::string draft_name_;  // once the draft has one
+  bool named_ = false;  // the draft is
+  bool private_ = false;
+  bool resumed_ = false;
+  int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;
   Stopping stopping_;
 };
+
+// A small file, written whole or not at all.
+void write_whole(OutputFile file, std::string_view text);
 
 }  // namespace flowrun

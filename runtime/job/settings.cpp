@@ -80,6 +80,8 @@ const std::vector<Key>& runtime_keys() {
        {"auto", "pinned", "pageable", "mapped"}},
       {"latency", Takes::text, "How long a slow pipe's data may wait for a chunk to fill.",
        "100ms"},
+      {"checkpoint", Takes::text,
+       "The time between checkpoints, or `off`. By default 5 s, or longer if they are large."},
       {"scratch", Takes::text, "Folder for spill files. By default, beside the output."},
   };
   return kKeys;
@@ -110,6 +112,9 @@ Settings parse_settings(const Item& runtime) {
   settings.io_uring = args["io_engine"].text() == "auto";
   settings.transfer = chosen<Transfer>(args, "transfer");
   settings.latency = args["latency"].seconds();
+  if (const std::optional<Field> interval = args.find("checkpoint")) {
+    settings.checkpoint = interval->text() == "off" ? 0 : interval->seconds();
+  }
   if (args.has("scratch")) {
     settings.scratch = args["scratch"].text();
     if (!std::filesystem::is_directory(settings.scratch)) {

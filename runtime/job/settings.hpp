@@ -26,6 +26,7 @@ struct Settings {
   Transfer transfer = Transfer::automatic;
   double latency = 0;
   std::string scratch;
+  std::optional<double> checkpoint;  // seconds between them; 0 for none
 };
 
 const std::vector<Key>& runtime_keys();

@@ -119,7 +119,12 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t items_ = 0;
 };
 
-std::string advice_for(const std::string& problem) {
+std::string advice_for(const std::string& problem, const std::string& text) {
+  const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
+  if (has("\n\t")) return "; indent with spaces, not tabs";
+  if (has("\xc2\xa0")) return "; the file has no-break spaces, which YAML doesn't take for spaces";
+  if (has("\r") && !has("\n")) return "; end its lines with LF or CRLF, not CR alone";
+  if (has("```")) return "; remove the Markdown fence (```)";
   if (problem.find("flow") == std::string::npos) return "";
   return "; inside { } or [ ], put values that hold any of { } [ ] , : in quotes";
 }
@@ -135,7 +140,7 @@ Item parse_yaml(const std::string& text, const std::string& file) {
     parser.HandleNextDocument(first);
     parser.HandleNextDocument(second);
   } catch (const YAML::Exception& error) {
-    throw JobError{first.at(error.mark), "bad YAML: " + error.msg + advice_for(error.msg)};
+    throw JobError{first.at(error.mark), "bad YAML: " + error.msg + advice_for(error.msg, text)};
   }
   if (second.root.form != Item::Form::null) {
     throw JobError{second.root.at, "a job is one YAML document, and this starts another"};

@@ -1,6 +1,7 @@
 // A plan in words, and as a Graphviz drawing.
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/planner.hpp"
+#include "runtime/plan/resumption.hpp"
 
 namespace flowrun {
 namespace {
@@ -57,6 +58,9 @@ std::string describe(const Plan& plan) {
     for (const Drain& drain : segment.drains)
       text += fmt::format("  to    {}\n", output_label(graph, graph.outputs[drain.output]));
   }
+  const std::string obstacle = obstacle_to_resuming(plan);
+  text += obstacle.empty() ? "if interrupted, it resumes from a checkpoint\n"
+                           : "if interrupted, it restarts, because " + obstacle + "\n";
   return text +
          fmt::format("{} pass{}; memory: {} on the device, {} on the host, and what stores take\n",
                      plan.passes(), plan.passes() == 1 ? "" : "es",

@@ -18,6 +18,7 @@ Planner::Planner(const JobSpec& job, const Registry& registry, int threads, Stop
       lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, opened_);
   check_paths(opened_);
   needs_cuda_ = graph.needs_cuda;
+  reads_a_pipe_ = !graph.inflows.empty();
   estimate_ = estimate(graph, cut_into_segments(graph, grain.preferred), threads);
 }
 

@@ -29,6 +29,7 @@ class Planner {
     return needs_cuda_ || estimate_.cuda_seconds < estimate_.cpu_seconds;
   }
   bool needs_cuda() const { return needs_cuda_; }
+  bool reads_a_pipe() const { return reads_a_pipe_; }
 
   // Throws InputError, with a size that would work, if a limit is too small.
   Plan plan(Place place, Footprint limits);
@@ -42,6 +43,7 @@ class Planner {
   Opened opened_;
   Estimate estimate_;
   bool needs_cuda_ = false;
+  bool reads_a_pipe_ = false;
 };
 
 // For `flowrun plan`.

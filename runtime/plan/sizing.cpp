@@ -49,8 +49,8 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
   if (settings.chunk) {
     ticks = static_cast<double>(*settings.chunk) / input;
   } else if (segment.place == Place::cuda) {
-    ticks =
-        std::min({kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / 2 / bytes.written});
+    ticks = std::min(
+        {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)});
   } else {
     const bool waits = segment.calls != Calls::pure || waits_for_disk(graph, segment);
     ticks = static_cast<double>(waits ? 8 * MiB : cpu_chunk()) / bytes.widest;

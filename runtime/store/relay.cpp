@@ -13,6 +13,11 @@ class RelaySink final : public Sink {
       : store_{std::move(store)}, relay_{std::move(relay)} {}
 
   Needs needs() const override { return {.order = true}; }
+  bool can_resume() const override { return relay_->can_resume(); }
+  void archive(Archive& archive) override {
+    relay_->archive(archive);
+    store_->archive(archive);
+  }
   void put(int64_t, ConstBytes from) override { relay_->put(from, *store_); }
   void end(int64_t) override {
     relay_->end(*store_);
@@ -30,6 +35,8 @@ class CopyingSink final : public Sink {
   explicit CopyingSink(std::shared_ptr<Store> store) : store_{std::move(store)} {}
 
   Needs needs() const override { return {.order = true}; }
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { store_->archive(archive); }
 
   void preview(int64_t offset, ConstBytes from) override {
     if (std::ssize(from) < 128 * KiB) return;

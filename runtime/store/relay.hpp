@@ -5,9 +5,8 @@
 namespace flowrun {
 
 // Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
-class Relay {
+class Relay : public Stateful {
  public:
-  virtual ~Relay() = default;
   virtual void put(ConstBytes from, Store& to) = 0;
   virtual void end(Store& /*to*/) {}
 };

@@ -139,6 +139,21 @@ void Store::read(int64_t offset, Bytes to) {
   }
 }
 
+void Store::archive(Archive& archive) {
+  Extent saved = extent_;
+  int64_t first = blocks_.empty() ? extent_.count : blocks_.front().held.begin;
+  archive(saved, first);
+  if (archive.restoring()) extent_.count = first;
+  std::vector<u8> piece;
+  for (int64_t at = first; at < saved.count; at += kBlockBytes) {
+    piece.resize(std::min(kBlockBytes, saved.count - at));
+    if (!archive.restoring()) read(at, piece);
+    archive.raw(piece.data(), piece.size());
+    if (archive.restoring()) append(piece);
+  }
+  if (archive.restoring() && saved.final) close();
+}
+
 void Store::close() {
   const std::scoped_lock lock{mutex_};
   extent_.final = true;

@@ -57,6 +57,9 @@ class Store final : public Source {
 
   void read(int64_t offset, Bytes to) override;
 
+  // While nobody reads or writes.
+  void archive(Archive& archive);
+
  private:
   struct Cursor {
     int64_t position = 0;

@@ -18,6 +18,7 @@ struct StageReport {
 // What a finished run did. With `each`, it covers all the runs.
 struct Report {
   std::string device;
+  bool resumed = false;  // the figures then cover only this run's part
   int passes = 0;
   std::int64_t chunks = 0;
   std::int64_t bytes_read = 0;

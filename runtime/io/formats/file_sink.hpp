@@ -12,6 +12,8 @@ class FileSink : public Sink {
   Needs needs() const override { return {.order = true, .own_thread = !file_.is_seekable()}; }
   std::string replaces() const override { return file_.replaces(); }
   void open(const Stopping& stopping) override { file_.open(stopping); }
+  void archive(Archive& archive) override { file_.archive(archive); }
+  void persist() override { file_.persist(); }
   void sync() override { file_.sync(); }
   void commit() override { file_.commit(); }
 
@@ -32,6 +34,11 @@ class BinarySink final : public FileSink {
   void put(int64_t offset, ConstBytes from) override;
   int64_t page_offset(int64_t offset) const override;
   void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;
+  bool can_resume() const override { return file_.is_seekable(); }
+  void archive(Archive& archive) override {
+    FileSink::archive(archive);
+    archive(bytes_);
+  }
   void end(int64_t bytes) override { bytes_ = bytes; }
   void sync() override;
 

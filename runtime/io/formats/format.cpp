@@ -22,6 +22,15 @@ NextBytes bytes_from_start(const File& file) {
   };
 }
 
+NextBytes bytes_from_start(std::string_view bytes) {
+  return [bytes](size_t count) mutable {
+    if (count > bytes.size()) throw InputError{"it is truncated"};
+    std::string first{bytes.substr(0, count)};
+    bytes.remove_prefix(count);
+    return first;
+  };
+}
+
 std::vector<std::string> format_names() {
   std::vector<std::string> names;
   for (const Format& format : formats()) names.push_back(format.name);

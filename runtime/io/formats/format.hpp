@@ -19,6 +19,7 @@ struct Header {
 // Gives a file's next bytes, or throws if it ends first.
 using NextBytes = std::function<std::string(size_t count)>;
 NextBytes bytes_from_start(const File& file);
+NextBytes bytes_from_start(std::string_view bytes);
 
 // The array that a sink will be given.
 struct ArrayInfo {

@@ -21,6 +21,12 @@ class PngSink final : public FileSink {
     plot_.add({reinterpret_cast<const double*>(from.data()), from.size() / sizeof(double)});
   }
 
+  bool can_resume() const override { return true; }
+  void archive(Archive& archive) override {
+    FileSink::archive(archive);
+    plot_.archive(archive);
+  }
+
   void sync() override {
     file_.append(plot_.png());
     FileSink::sync();

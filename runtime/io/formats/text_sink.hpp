@@ -30,6 +30,12 @@ class TextSink : public FileSink {
     flush();
   }
 
+  bool can_resume() const final { return file_.is_seekable(); }
+  void archive(Archive& archive) final {
+    FileSink::archive(archive);
+    archive(text_, count_);
+  }
+
   void sync() final {
     print_end();
     flush();

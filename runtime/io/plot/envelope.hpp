@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/base/archive.hpp"
 #include "runtime/io/plot/interval.hpp"
 
 namespace flowrun::plot {
@@ -17,6 +18,7 @@ class Envelope {
   explicit Envelope(std::int64_t columns) : columns_{columns} {}
 
   void add(std::span<const double> values);
+  void archive(Archive& archive) { archive(rows_per_bin_, values_seen_, extremes_); }
 
   std::int64_t columns() const { return columns_; }
   std::int64_t rows() const { return (values_seen_ + columns_ - 1) / columns_; }

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/base/archive.hpp"
+
 namespace flowrun::plot {
 
 // The mean of the finite values in each cell of a grid laid over a table; NaN where there are none.
@@ -15,6 +17,9 @@ class MeanGrid {
   explicit MeanGrid(std::int64_t columns);
 
   void add(std::span<const double> values);
+  void archive(Archive& archive) {
+    archive(rows_per_band_, whole_rows_, next_column_, weight_, sums_, weights_, closed_bands_);
+  }
 
   std::int64_t columns() const { return columns_; }
   std::int64_t rows() const { return whole_rows_ + (next_column_ > 0 ? 1 : 0); }

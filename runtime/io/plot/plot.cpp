@@ -20,6 +20,10 @@ void Plot::add(std::span<const double> values) {
   std::visit([&](auto& summary) { summary.add(values); }, summary_);
 }
 
+void Plot::archive(Archive& archive) {
+  std::visit([&](auto& summary) { summary.archive(archive); }, summary_);
+}
+
 std::vector<unsigned char> Plot::png() const {
   return std::visit([&](const auto& summary) { return plot::draw(summary, title_).png(); },
                     summary_);

@@ -20,6 +20,8 @@ class Plot {
   // Takes the next values, which need not be whole rows. How they are cut doesn't affect the file.
   void add(std::span<const double> values);
 
+  void archive(Archive& archive);
+
   std::vector<unsigned char> png() const;
 
  private:

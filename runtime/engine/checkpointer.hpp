@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <stop_token>
+
+#include "runtime/engine/admission.hpp"
+#include "runtime/engine/journal.hpp"
+#include "runtime/engine/meters.hpp"
+
+namespace flowrun {
+
+// Saves and restores everything that a run carries from one chunk to the next: how far each segment
+// has come, what stores still hold, and the state of folds and sinks.
+class Checkpointer {
+ public:
+  Checkpointer(const Graph& graph, std::deque<Gate>& gates, Meters& meters)
+      : graph_{graph}, gates_{gates}, meters_{meters} {}
+
+  // Before the sinks are opened.
+  void restore(std::string state);
+
+  // Makes checkpoints until asked to stop. With no `interval`, every few seconds, or less often if
+  // that would hold the job up.
+  void keep_saving(Admission& admission, Journal& journal, std::optional<double> interval,
+                   const std::stop_token& stop);
+
+ private:
+  void archive(Archive& archive);
+
+  const Graph& graph_;
+  std::deque<Gate>& gates_;
+  Meters& meters_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,162 @@
+#include "runtime/engine/journal.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "runtime/base/digest.hpp"
+#include "runtime/io/output_file.hpp"
+
+namespace flowrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kMagic = "flowrun journal 1\n";
+
+// Zero unless it is a regular file of this user's, since anyone may write in a shared folder.
+std::uint64_t own_inode(const std::string& path) {
+  struct stat found{};
+  return lstat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode) && found.st_uid == geteuid()
+             ? found.st_ino
+             : 0;
+}
+
+std::string identity_of(const std::string& path) {
+  struct stat found{};
+  stat(path.c_str(), &found);
+  return fmt::format("{} {} {}.{}\n", found.st_ino, found.st_size, found.st_mtim.tv_sec,
+                     found.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
+  for (const auto& [path, at] : opened.written_paths) {
+    std::error_code absent;
+    if (path != "-" && !fs::is_other(path, absent)) claim(path, at);
+  }
+  if (targets_.empty()) return;
+  std::string identity = job + identity_of("/proc/self/exe");
+  for (const std::string& path : opened.read_paths) identity += identity_of(path);
+  own_.job = digest(fmt::format("{}{}", identity, fmt::join(targets_, "\n")));
+  path_ = hidden_beside(targets_[0], "checkpoint");
+  found_ = load();
+  recorded_ = found_.has_value();
+  if (found_ && found_->complete) {
+    done_ = finish_renaming(*found_) && found_->job == own_.job && !restart;
+    clear();
+  }
+  if (found_ && restart) found_->job.clear();
+}
+
+Journal::~Journal() {
+  if (!recorded_) clear();
+}
+
+// A lock on one byte of the folder, chosen by the file's name, leaves no file behind and ends with
+// the process. A folder takes only shared locks, so each run looks for another's.
+void Journal::claim(const std::string& target, const Location& at) {
+  const fs::path path = target;
+  File folder{open(path.parent_path().c_str(), O_RDONLY | O_CLOEXEC), target};
+  struct flock byte{};
+  byte.l_type = F_RDLCK;
+  byte.l_start = std::stoll(digest(path.filename().native()).substr(0, 15), nullptr, 16);
+  byte.l_len = 1;
+  if (fcntl(folder.descriptor(), F_OFD_SETLK, &byte) == 0) {
+    byte.l_type = F_WRLCK;
+    if (fcntl(folder.descriptor(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK) {
+      throw JobError{at, fmt::format("another run is writing '{}'", target)};
+    }
+  }
+  claims_.push_back(std::move(folder));
+  targets_.push_back(target);
+}
+
+std::optional<Journal::Record> Journal::load() const {
+  if (own_inode(path_) == 0) return std::nullopt;
+  const File file = File::open(path_, O_RDONLY);
+  std::string stored(file.size(), '\0');
+  file.read_at(0, {reinterpret_cast<u8*>(stored.data()), stored.size()});
+  const std::optional<std::string_view> bytes = unsealed(stored);
+  if (!bytes || !bytes->starts_with(kMagic)) return std::nullopt;
+  Archive archive{std::string{bytes->substr(kMagic.size())}};
+  Record record;
+  record.archive(archive);
+  return record;
+}
+
+bool Journal::finish_renaming(const Record& record) {
+  std::vector<std::string> waiting;
+  for (size_t k = 0; k < record.targets.size(); ++k) {
+    const std::string& target = record.targets[k];
+    struct stat in_place{};
+    if (stat(target.c_str(), &in_place) == 0 && in_place.st_ino == record.inodes[k]) continue;
+    struct stat draft{};
+    if (lstat(draft_of(target).c_str(), &draft) != 0 || draft.st_ino != record.inodes[k])
+      return false;
+    waiting.push_back(target);
+  }
+  for (const std::string& target : waiting) put_draft_in_place(target, target);
+  return true;
+}
+
+std::optional<Footprint> Journal::pinned_limits() const {
+  return found_ && found_->job == own_.job ? std::optional{found_->limits} : std::nullopt;
+}
+
+std::optional<std::string> Journal::begin(const std::string& plan, Footprint limits) {
+  own_.plan = digest(plan);
+  own_.limits = limits;
+  bool usable = found_ && found_->job == own_.job && found_->plan == own_.plan;
+  for (size_t k = 0; usable && k < found_->targets.size(); ++k) {
+    usable = own_inode(draft_of(found_->targets[k])) == found_->inodes[k];
+  }
+  if (usable) return std::move(found_->state);
+  clear();
+  return std::nullopt;
+}
+
+void Journal::write(bool complete, std::string state) {
+  Record record = own_;
+  record.complete = complete;
+  record.state = std::move(state);
+  std::set<fs::path> folders;
+  for (const std::string& target : targets_) {
+    struct stat draft{};
+    if (lstat(draft_of(target).c_str(), &draft) != 0) continue;
+    record.targets.push_back(target);
+    record.inodes.push_back(draft.st_ino);
+    if (folders.insert(fs::path{target}.parent_path()).second) sync_folder_of(target);
+  }
+  Archive archive;
+  archive.bytes() = kMagic;
+  record.archive(archive);
+  OutputFile file{path_};
+  file.make_private();
+  write_whole(std::move(file), sealed(archive.bytes()));
+  recorded_ = true;
+}
+
+void Journal::save(std::string state) { write(false, std::move(state)); }
+
+// One rename is atomic by itself, unless it would leave a checkpoint without its draft.
+void Journal::commit(const std::function<void()>& rename_all) {
+  if (targets_.size() > 1 || recorded_) write(true, "");
+  rename_all();
+  if (recorded_) unlink(path_.c_str());
+  targets_.clear();
+}
+
+// The record goes first, so that none ever names a draft of another run.
+void Journal::clear() {
+  if (targets_.empty()) return;
+  std::vector<std::string> owners = targets_;
+  if (found_) std::ranges::copy(found_->targets, std::back_inserter(owners));
+  unlink(path_.c_str());
+  unlink(draft_of(path_).c_str());
+  for (const std::string& target : owners) unlink(draft_of(target).c_str());
+  found_.reset();
+  recorded_ = false;
+}
+
+}  // namespace flowrun

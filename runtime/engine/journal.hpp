@@ -1,0 +1,59 @@
+#pragma once
+
+#include "runtime/io/file.hpp"
+#include "runtime/plan/op.hpp"
+
+namespace flowrun {
+
+// One run's claim on its output files, and the record beside them that lets a later run finish its
+// work: either a checkpoint, or a note that every draft is complete.
+class Journal {
+ public:
+  // `job` identifies everything but the inputs, which `opened` names. Throws InputError if another
+  // run is writing one of the outputs. Finishes any renaming that was interrupted.
+  Journal(const Opened& opened, const std::string& job, bool restart);
+  Journal(const Journal&) = delete;
+  // Drafts that no record needs are removed.
+  ~Journal();
+
+  bool has_outputs() const { return !targets_.empty(); }
+  // That renaming was all that was left of this same job.
+  bool job_is_done() const { return done_; }
+  // The caps under which this job's checkpoint was planned, if it has one.
+  std::optional<Footprint> pinned_limits() const;
+
+  // Gives the checkpoint's state if it was made by this job and plan, and otherwise clears it.
+  std::optional<std::string> begin(const std::string& plan, Footprint limits);
+  void save(std::string state);
+  // Puts all the synced drafts in place, by calling `rename_all`.
+  void commit(const std::function<void()>& rename_all);
+  void clear();
+
+ private:
+  struct Record {
+    std::string job;
+    std::vector<std::string> targets{};
+    std::vector<std::uint64_t> inodes{};  // of their drafts
+    bool complete = false;
+    std::string plan{};
+    Footprint limits{};
+    std::string state{};
+
+    void archive(Archive& archive) { archive(job, targets, inodes, complete, plan, limits, state); }
+  };
+
+  void claim(const std::string& target, const Location& at);
+  std::optional<Record> load() const;
+  void write(bool complete, std::string state);
+  bool finish_renaming(const Record& record);
+
+  std::vector<std::string> targets_;
+  std::vector<File> claims_;
+  std::string path_;
+  Record own_;
+  std::optional<Record> found_;
+  bool recorded_ = false;
+  bool done_ = false;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/plan/planner.hpp"
+
+namespace flowrun {
+
+// Why an interrupted run of this plan must start again, or "" if it can resume.
+std::string obstacle_to_resuming(const Plan& plan);
+
+// All that a checkpoint's state depends on. Chunk sizes and slots are no part of it.
+std::string structure_of(const Plan& plan);
+
+}  // namespace flowrun

@@ -1,0 +1,54 @@
+// Preloaded into flowrun, it counts the calls that move data to or from files, and upsets one.
+//
+// FLOWRUN_TEST_IO_FAIL_AT=n makes the n-th fail with EIO, and FLOWRUN_TEST_IO_KILL_AT=n kills the
+// process just before it. Either first says "upset" on standard error.
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+namespace {
+
+long setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
+}
+
+bool upsets() {
+  static const long kFailAt = setting("FLOWRUN_TEST_IO_FAIL_AT");
+  static const long kKillAt = setting("FLOWRUN_TEST_IO_KILL_AT");
+  static std::atomic<long> calls = 0;
+  const long call = ++calls;
+  if (call != kFailAt && call != kKillAt) return false;
+  syscall(SYS_write, 2, "upset\n", 6);
+  if (call == kKillAt) kill(getpid(), SIGKILL);
+  errno = EIO;
+  return true;
+}
+
+template <class Result, class... Args>
+Result call(const char* name, Args... args) {
+  if (upsets()) return -1;
+  return reinterpret_cast<Result (*)(Args...)>(dlsym(RTLD_NEXT, name))(args...);
+}
+
+}  // namespace
+
+// Named by their symbols, so that they needn't match the system's declarations word for word.
+#define FLOWRUN_WRAP(Result, name, parameters, ...) \
+  Result wrapped_##name parameters __asm__(#name);  \
+  Result wrapped_##name parameters { return call<Result>(#name, __VA_ARGS__); }
+
+FLOWRUN_WRAP(ssize_t, pread, (int file, void* to, size_t size, off_t at), file, to, size, at)
+FLOWRUN_WRAP(ssize_t, pwrite, (int file, const void* from, size_t size, off_t at), file, from, size,
+             at)
+FLOWRUN_WRAP(ssize_t, write, (int file, const void* from, size_t size), file, from, size)
+FLOWRUN_WRAP(int, fsync, (int file), file)
+FLOWRUN_WRAP(int, rename, (const char* from, const char* to), from, to)
+FLOWRUN_WRAP(int, linkat, (int a, const char* from, int b, const char* to, int flags), a, from, b,
+             to, flags)

@@ -1,0 +1,180 @@
+"""Runs that are killed or fail at a chosen I/O call, and the runs that follow them."""
+
+import os
+import random
+import signal
+import stat
+
+import numpy as np
+import pytest
+
+from harness.runner import BIN, KiB
+
+pytestmark = pytest.mark.devices("cpu", "test")
+
+JOB = """
+params: {gain: 3}
+nodes:
+  - {op: read, path: x.npy, name: x}
+  - {op: scan}
+  - {op: write, path: sums.npy}
+  - {op: select, in: x, where: "x[0] > 0"}
+  - {op: fir, taps: [1, 2, 1]}
+  - {op: write, path: kept.npy}
+  - {op: reduce, in: x, by: sum, every: 9001}
+  - {op: write, path: groups.csv}
+  - {op: write, path: groups.png}
+  - {op: histogram, in: x, bins: 16}
+  - {op: write, path: counts.json}
+  - {op: reduce, in: x, by: max, name: peak}
+  - {op: expr, in: {x: x, peak: peak}, expr: "(peak - x) * gain", dtype: int8}
+  - {op: write, path: below.bin}
+"""
+OUTPUTS = {"sums.npy", "kept.npy", "groups.csv", "groups.png", "counts.json", "below.bin"}
+GIVEN = {"job.yaml", "x.npy"}
+SETTINGS = {"chunk": 16 * KiB, "checkpoint": "200us"}
+KILLS = 100  # on each of two devices
+
+
+def upset(flowrun, how, call, *args, settings=SETTINGS):
+    preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
+    env = {"LD_PRELOAD": preload, f"FLOWRUN_TEST_IO_{how}_AT": str(call)}
+    return flowrun.run(JOB, *args, status=None, env=env, **settings)
+
+
+def outputs(flowrun):
+    return {name: flowrun.read(name) for name in OUTPUTS & flowrun.files()}
+
+
+def remove_outputs(flowrun):
+    for name in OUTPUTS & flowrun.files():
+        (flowrun.folder / name).unlink()
+
+
+def save_input(flowrun, seed):
+    x = np.random.default_rng(seed).integers(-60, 60, (60_011, 3), np.int16)
+    flowrun.save("x.npy", x)
+    return x
+
+
+def assert_right(flowrun, x, gain=3):
+    kept = x[x[:, 0] > 0]
+    filtered = np.stack([np.convolve(column, [1, 2, 1])[: len(kept)] for column in kept.T], 1)
+    groups = np.loadtxt(flowrun.folder / "groups.csv", delimiter=",")
+    below = np.clip((x.max(0) - x.astype(int)) * gain, -128, 127).astype(np.int8)
+    assert np.array_equal(flowrun.load("sums.npy"), x.cumsum(0))
+    assert np.array_equal(flowrun.load("kept.npy"), filtered)
+    assert np.array_equal(groups, np.add.reduceat(x.astype(int), range(0, len(x), 9001)))
+    assert flowrun.read("below.bin") == below.tobytes()
+    assert flowrun.files() == GIVEN | OUTPUTS
+
+
+@pytest.fixture
+def uninterrupted(flowrun):
+    x = save_input(flowrun, 0)
+    clipped = flowrun.run(JOB, **SETTINGS).report["clipped"]
+    assert_right(flowrun, x)
+    whole = outputs(flowrun)
+    remove_outputs(flowrun)
+    return whole, clipped
+
+
+def leave_checkpoint(flowrun):
+    for call in range(20, 2000, 10):
+        remove_outputs(flowrun)
+        upset(flowrun, "KILL", call, "--restart")
+        if ".sums.npy.flowrun-checkpoint" in flowrun.files() and not outputs(flowrun):
+            return
+    pytest.fail("no run left a checkpoint")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_killed_job_resumes_to_the_same_bits(flowrun, uninterrupted, seed):
+    whole, clipped = uninterrupted
+    choose = random.Random(seed)
+    kills = resumed = 0
+    while kills < KILLS // 4 or (not resumed and kills < 10 * KILLS):  # a busy machine saves late
+        for _ in range(choose.randint(1, 2)):
+            killed = upset(flowrun, "KILL", choose.randint(1, 330)).status == -signal.SIGKILL
+            kills += killed
+            assert outputs(flowrun).items() <= whole.items()
+        report = flowrun.run(JOB, chunk=choose.choice([5000, 16 * KiB, 1000 * KiB])).report
+        resumed += report["resumed"]
+        assert outputs(flowrun) == whole
+        assert report["clipped"] == clipped or report["chunks"] == 0
+        assert flowrun.files() == GIVEN | OUTPUTS
+        remove_outputs(flowrun)
+    assert resumed > 0
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("first", range(1, 5))
+def test_failure_of_any_io_call_spares_the_earlier_outputs(flowrun, uninterrupted, first):
+    whole, _ = uninterrupted
+    for call in range(first, 100_000, 4):
+        for name in OUTPUTS:
+            flowrun.save(name, "earlier")
+        result = upset(flowrun, "FAIL", call, "--restart")
+        if "upset" not in result.stderr:
+            break
+        result.expect(1).says("Input/output error")
+        assert len(result.stderr.splitlines()) == 2, result.transcript
+        assert all(outputs(flowrun)[name] in (b"earlier", whole[name]) for name in OUTPUTS)
+    assert call > 100
+    assert outputs(flowrun) == whole
+    assert flowrun.files() == GIVEN | OUTPUTS
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("how", ["KILL", "FAIL"])
+def test_interrupted_renaming_is_finished(flowrun, uninterrupted, how):
+    whole, _ = uninterrupted
+    for call in range(1, 1000, 3):
+        for name in flowrun.files() - GIVEN:
+            (flowrun.folder / name).unlink()
+        upset(flowrun, how, call, settings={})
+        if outputs(flowrun):
+            break
+    assert 0 < len(outputs(flowrun)) < len(OUTPUTS)
+    assert flowrun.run(JOB).report["bytes_read"] == 0
+    assert outputs(flowrun) == whole
+    assert flowrun.files() == GIVEN | OUTPUTS
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("change", ["none", "input", "param", "restart", "damage", "no draft"])
+def test_only_the_same_job_resumes(flowrun, change):
+    x = save_input(flowrun, 0)
+    leave_checkpoint(flowrun)
+    checkpoint = flowrun.folder / ".sums.npy.flowrun-checkpoint"
+    assert stat.S_IMODE(checkpoint.stat().st_mode) == 0o600
+    if change == "input":
+        x = save_input(flowrun, 1)
+    if change == "damage":
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
+    if change == "no draft":
+        (flowrun.folder / ".kept.npy.flowrun-draft").unlink()
+    args = {"param": ["gain=2"], "restart": ["--restart"]}.get(change, [])
+    assert flowrun.run(JOB, *args, **SETTINGS).report["resumed"] == (change == "none")
+    assert_right(flowrun, x, 2 if change == "param" else 3)
+
+
+@pytest.mark.devices("cpu")
+def test_second_run_on_a_live_output_is_refused(flowrun):
+    flowrun.save("live.yaml", "nodes: [{op: read, path: in, dtype: int8}, {op: write, path: y}]")
+    os.mkfifo(flowrun.folder / "in")
+    job = "nodes: [{op: generate, frames: 9, expr: i}, {op: write, path: y}]"
+    with flowrun.start(flowrun.folder / "live.yaml") as live:
+        with open(flowrun.folder / "in", "wb") as pipe:
+            pipe.write(bytes(4 << 20))  # more than a pipe holds, so the job is under way
+            flowrun.run(job, status=2).says("another run is writing")
+        flowrun.finish(live).expect(0)
+    assert flowrun.read("y") == bytes(4 << 20)
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("path, verdict", [("x.bin", "it resumes"), ("'-'", "it restarts")])
+def test_plan_says_whether_it_resumes(flowrun, path, verdict):
+    flowrun.save("x.bin", bytes(8))
+    job = f"nodes: [{{op: read, path: {path}, dtype: int8}}, {{op: write, path: y}}]"
+    assert verdict.encode() in flowrun.command("plan", flowrun.job_file(job)).stdout
