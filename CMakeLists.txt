@@ -30,6 +30,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # false alarms from within the standard library
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-array-bounds>")
+else()
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-unknown-pragmas;-Wno-deprecated-declarations>")
 endif()
 
 if(FLOWRUN_DEVELOP)

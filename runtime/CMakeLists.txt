@@ -17,6 +17,9 @@ target_compile_definitions(flowrun_runtime PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 target_include_directories(flowrun_runtime SYSTEM PUBLIC ${HWY_INCLUDE_DIRS})
+# Only Highway's assertions need its library, so a release build doesn't load it.
+target_link_libraries(flowrun_runtime PUBLIC ${HWY_LINK_LIBRARIES})
+target_link_options(flowrun_runtime PUBLIC LINKER:--as-needed)
 
 if(FLOWRUN_CUDA)
   flowrun_embed(prelude runtime/base/buffer.hpp runtime/expr/scalar.hpp runtime/expr/codec.hpp

@@ -3,13 +3,26 @@ target_link_libraries(flowrun_test_platform PUBLIC flowrun_runtime)
 add_executable(flowrun-test-device device/main.cpp)
 target_link_libraries(flowrun-test-device PRIVATE flowrun_cli flowrun_test_platform)
 
+find_package(GTest REQUIRED)
+
+# ThreadSanitizer in g++ 12 can't start under the wider address randomisation of recent kernels.
+include(CheckCXXSourceCompiles)
+find_program(SETARCH setarch)
+if(SETARCH)
+  set(fixed_addresses "${SETARCH}" "${CMAKE_HOST_SYSTEM_PROCESSOR}" -R)
+  execute_process(COMMAND ${fixed_addresses} true RESULT_VARIABLE refused ERROR_QUIET)
+  if(refused)
+    unset(fixed_addresses)
+  endif()
+endif()
+
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+check_cxx_source_compiles("int main() {}" FLOWRUN_HAS_TSAN)
+unset(CMAKE_REQUIRED_FLAGS)
+
 add_subdirectory(faults)
 add_subdirectory(fuzz)
 add_subdirectory(hostcall)
 add_subdirectory(plugins)
 add_subdirectory(api)
-
-find_package(GTest REQUIRED)
-add_executable(flowrun-unit-tests unit/access_test.cpp unit/store_test.cpp)
-target_link_libraries(flowrun-unit-tests PRIVATE flowrun_runtime GTest::gtest_main)
-add_test(NAME units COMMAND flowrun-unit-tests)
+add_subdirectory(unit)

@@ -217,8 +217,7 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
 
   const int64_t per_group = group > 0 ? pieces.per_period() : 0;
   auto merger = visit_monoid(
-      kind, type,
-      [&, columns = columns]<class Monoid>(Monoid, const std::string&) -> std::shared_ptr<Relay> {
+      kind, type, [&]<class Monoid>(Monoid, const std::string&) -> std::shared_ptr<Relay> {
         return std::make_shared<Merger<Monoid>>(columns, per_group, is_extreme);
       });
   const int groups = group > 0 ? graph.lengths().scaled(in.length, pieces.rows_per_frame, group)

@@ -77,9 +77,7 @@ void bound_capacities(const Graph& graph, Segment& segment) {
         const auto [out, in, begin, end, gradual] = value.inputs[which].reach;
         if (in == 0) continue;
         const Envelope whole = gradual ? own : rounded(own, out);
-        const auto scale = [&, in = in, out = out](int64_t n) {
-          return static_cast<int64_t>(Int128{n} * in / out);
-        };
+        const auto scale = [&](int64_t n) { return static_cast<int64_t>(Int128{n} * in / out); };
         const int64_t slack = !gradual && whole.low % out == 0 && whole.high % out == 0 ? 0 : 2;
         widen(instance.inputs[which],
               {scale(whole.low) - slack + begin, scale(whole.high) + slack + end - in,

@@ -1,6 +1,4 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
-include(CheckCXXSourceCompiles)
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../..")
 
 set_source_files_properties(kernels.cu PROPERTIES LANGUAGE CXX)
@@ -34,19 +32,7 @@ if(FLOWRUN_CUDA)
 endif()
 gtest_discover_tests(hostcall_tests NO_PRETTY_VALUES PROPERTIES TIMEOUT 120)
 
-# The same protocol between CPU threads, with the service rebuilt under ThreadSanitizer. Its runtime
-# in g++ 12 can't start under the wider address randomisation of recent kernels, hence setarch.
-find_program(SETARCH setarch)
-if(SETARCH)
-  set(fixed_addresses "${SETARCH}" "${CMAKE_HOST_SYSTEM_PROCESSOR}" -R)
-  execute_process(COMMAND ${fixed_addresses} true RESULT_VARIABLE refused ERROR_QUIET)
-  if(refused)
-    unset(fixed_addresses)
-  endif()
-endif()
-
-set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
-check_cxx_source_compiles("int main() {}" FLOWRUN_HAS_TSAN)
+# The same protocol between CPU threads, with the service rebuilt under ThreadSanitizer.
 if(FLOWRUN_HAS_TSAN)
   get_target_property(service flowrun_hostcall_core SOURCES)
   list(TRANSFORM service PREPEND "${root}/runtime/hostcall/")
