@@ -14,4 +14,7 @@ endif()
 add_library(bench_arrays MODULE arrays.cpp)
 target_link_libraries(bench_arrays PRIVATE flowrun::flowrun)
 
+add_executable(flowrun-handover handover.cpp)
+target_link_libraries(flowrun-handover PRIVATE TBB::tbb Threads::Threads)
+
 add_subdirectory(stdio)

@@ -1,6 +1,6 @@
 if(SKBUILD)
   install(TARGETS flowrun LIBRARY DESTINATION flowrun)
-  install(TARGETS flowrun_command RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  install(TARGETS flowrun_command flowrun-hmmsearch RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
   install(FILES runtime/include/flowrun/plugin.h DESTINATION flowrun/include/flowrun)
   return()
 endif()
@@ -9,7 +9,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/flowrun")
 
-install(TARGETS flowrun_command)
+install(TARGETS flowrun_command flowrun-hmmsearch)
 install(TARGETS flowrun flowrun_plugin flowrun_hostcall flowrun_hostcall_core EXPORT flowrun
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY runtime/include/ TYPE INCLUDE)

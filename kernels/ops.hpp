@@ -21,6 +21,7 @@ OpSpec histogram_op();
 OpSpec select_op();
 OpSpec kernel_op();
 OpSpec plugin_op();
+OpSpec hmmsearch_op();
 
 using Takes = Key::Takes;
 using Arity = OpSpec::Arity;

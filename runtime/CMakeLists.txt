@@ -7,7 +7,8 @@ target_include_directories(flowrun_runtime
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(flowrun_runtime
   PUBLIC flowrun::hostcall TBB::tbb fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE PkgConfig::SLEEF ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
+  PRIVATE PkgConfig::SLEEF PkgConfig::ZSTD ZLIB::ZLIB
+          ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
 
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops
 # vectorise only without errno and traps. Three Highway targets keep the build short.

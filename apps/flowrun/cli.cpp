@@ -6,11 +6,9 @@
 
 #include <csignal>
 
-#include "apps/flowrun/arguments.hpp"
 #include "apps/flowrun/progress_bar.hpp"
 #include "apps/flowrun/reference.hpp"
 #include "apps/lib/registry.hpp"
-#include "runtime/engine/session.hpp"
 #include "runtime/io/formats/format.hpp"
 
 namespace flowrun {
@@ -49,29 +47,6 @@ JobSource job_from(std::span<const std::string> words, const Arguments& argument
         param_from_text(word.substr(0, equals), word.substr(equals + 1));
   }
   return source;
-}
-
-void run_job(Session& session, const Arguments& arguments) {
-  const JobSource source = job_from(arguments.words, arguments);
-  for (const std::string& path : {arguments.report, arguments.trace}) {
-    if (!path.empty()) session.other_outputs.push_back(path);
-  }
-  handle_signals();
-  // Two hardware queues stream as fast as the default eight, and start and stop 80 ms sooner.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
-  Trace trace;
-  Report report;
-  {
-    ProgressBar bar;
-    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
-                        arguments.restart};
-    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
-      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
-    report = session.run(source, oversight);
-  }
-  if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
-  if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
-  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
 }
 
 std::string file_info(const std::string& path) {
@@ -122,7 +97,7 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
     return arguments.dot ? describe_as_dot(plan) : describe(plan);
   }
   if (arguments.dot) throw InputError{"--dot goes with plan, as in: flowrun plan job.yaml --dot"};
-  run_job(session, arguments);
+  run_job(session, job_from(arguments.words, arguments), arguments);
   return "";
 }
 
@@ -133,12 +108,41 @@ int complain(const char* prefix, const std::exception& error, int status) {
 
 }  // namespace
 
+void run_job(Session& session, const JobSource& source, const Arguments& arguments) {
+  for (const std::string& path : {arguments.report, arguments.trace}) {
+    if (!path.empty()) session.other_outputs.push_back(path);
+  }
+  handle_signals();
+  // Two hardware queues stream as fast as the default eight, and start and stop 80 ms sooner. A
+  // search needs more, since its long kernels must run side by side.
+  const bool searches = source.text.find("hmmsearch") != std::string::npos;
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", searches ? "8" : "2", 0);
+  Trace trace;
+  Report report;
+  {
+    ProgressBar bar;
+    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
+                        arguments.restart};
+    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
+      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
+    report = session.run(source, oversight);
+  }
+  if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
+  if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
+  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
+}
+
 int run_command_line(int argc, char** argv, const Platform& platform) {
-  try {
+  return exit_status_of([&] {
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
-    if (!arguments) return 0;
-    if (const std::string text = dispatch(*arguments, platform); !text.empty())
-      write_whole(OutputFile{"-"}, text);
+    const std::string text = arguments ? dispatch(*arguments, platform) : "";
+    if (!text.empty()) write_whole(OutputFile{"-"}, text);
+  });
+}
+
+int exit_status_of(const std::function<void()>& command) {
+  try {
+    command();
     return 0;
   } catch (const Cancelled& error) {
     return complain("flowrun: ", error, 128 + interrupting_signal);

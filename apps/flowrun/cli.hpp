@@ -1,10 +1,18 @@
 #pragma once
 
-#include "runtime/device/device.hpp"
+#include "apps/flowrun/arguments.hpp"
+#include "runtime/engine/session.hpp"
 
 namespace flowrun {
 
 // The whole `flowrun` command, on the given GPUs. Returns its exit status.
 int run_command_line(int argc, char** argv, const Platform& platform);
+
+// Runs a job as a command does: with signals, progress, and the report and trace if they were asked
+// for.
+void run_job(Session& session, const JobSource& source, const Arguments& arguments);
+
+// Prints what `command` throws.
+int exit_status_of(const std::function<void()>& command);
 
 }  // namespace flowrun

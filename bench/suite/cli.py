@@ -14,13 +14,14 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from suite import cached, disk, machine, ops, overhead, own_code
+from suite import cached, disk, machine, ops, overhead, own_code, search, uneven
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
 from suite.tables import Table
 from suite.units import GiB, parse_size
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+SAMPLES = BUILD.parent / "tests" / "data"
 
 # They run in this order, with those that evict the input last.
 WORKLOADS: dict[str, Callable[[Harness], Table]] = {
@@ -32,6 +33,9 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "ops": ops.ops,
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
+    "search": search.search,
+    "uneven": uneven.uneven,
+    "handover": uneven.handover,
     "transform": disk.transform,
     "cap": disk.cap,
 }
@@ -45,6 +49,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="runs to take the median of [3]")
     add("--dir", type=Path, default=BUILD / "bench-data", help="on the disk to test; keeps inputs")
     add("--json", type=Path, metavar="FILE", help="gets the tables, every sample and every report")
+    add(
+        "--profiles", type=Path, default=SAMPLES / "profiles.hmm.gz", help="to search with, gzipped"
+    )
+    add("--proteins", type=Path, default=SAMPLES / "proteins.fa.gz", help="to search, gzipped")
     add("--timeout", type=float, default=90, help="seconds for one run; twice that for a peer [90]")
     arguments = parser.parse_intermixed_args()
     arguments.programs = Path(os.environ.get("FLOWRUN_BIN", BUILD / "bin")).resolve()
@@ -88,6 +96,8 @@ def main() -> int:
             timeout=arguments.timeout,
             gpu=gpu,
             numpy=numpy,
+            profiles=arguments.profiles,
+            proteins=arguments.proteins,
         )
         for name in WORKLOADS:
             if arguments.workloads and name not in arguments.workloads:

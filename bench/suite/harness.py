@@ -35,6 +35,8 @@ class Harness:
     timeout: float
     gpu: Gpu | None
     numpy: Peer
+    profiles: Path
+    proteins: Path
     samples: dict[str, list[Sample]] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 

@@ -77,17 +77,28 @@ inline void run(const Call& call, long, long) { by_chunk(call); }
 
 #else
 
+// The frames of a call, and where each lies in the stream. Those of a batch are its records.
+#ifdef FLOWRUN_RAGGED
+inline const Batch& batch(const Call& call) { return *static_cast<const Batch*>(call.in[0]); }
+inline long frames_of(const Call& call) { return batch(call).count; }
+inline long number_of(const Call& call, long frame) { return batch(call)[frame].number; }
+#else
+inline long frames_of(const Call& call) { return call.frames; }
+inline long number_of(const Call& call, long frame) { return call.first + frame; }
+#endif
+
 inline auto by_frame(const Call& call, long frame) {
-  note_frame(call.first + frame);
-  return invoke({call.first + frame, (call.first + frame) * kOutSize, 1}, FLOWRUN_FRAMES,
+  const long number = number_of(call, frame);
+  note_frame(number);
+  return invoke({number, number * kOutSize, 1}, FLOWRUN_FRAMES,
                 call.out + frame * kOutSize FLOWRUN_EXTRAS);
 }
 
 inline auto by_element(const Call& call, long i) {
   const long frame = i / kOutSize;
-  note_frame(call.first + frame);
-  return invoke({call.first + frame, call.first * kOutSize + i, 1},
-                FLOWRUN_ELEMENTS FLOWRUN_EXTRAS);
+  const long number = number_of(call, frame);
+  note_frame(number);
+  return invoke({number, (number - frame) * kOutSize + i, 1}, FLOWRUN_ELEMENTS FLOWRUN_EXTRAS);
 }
 
 // Nothing is truncated or wrapped on its way into the output.
@@ -112,9 +123,9 @@ constexpr bool kResultFits = kByFrame || !kCallable || fits<Returned, Out>();
 template <class Index>
 void run(const Call& call, Index thread, Index threads) {
   if constexpr (kByFrame) {
-    for (Index frame = thread; frame < call.frames; frame += threads) by_frame(call, frame);
+    for (Index frame = thread; frame < frames_of(call); frame += threads) by_frame(call, frame);
   } else if constexpr (kCallable && kResultFits) {
-    for (Index i = thread; i < call.frames * kOutSize; i += threads)
+    for (Index i = thread; i < frames_of(call) * kOutSize; i += threads)
       call.out[i] = by_element(call, i);
   }
 }

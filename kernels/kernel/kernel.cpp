@@ -7,6 +7,7 @@
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/kernel/host_compiler.hpp"
 #include "kernels/kernel/program.hpp"
+#include "kernels/kernel/records.hpp"
 #include "kernels/kernel/stdio_service.hpp"
 #include "kernels/ops.hpp"
 #include "runtime/base/text.hpp"
@@ -38,17 +39,18 @@ Stream widened(Builder& graph, const Stream& in) {
 class KernelStep final : public UserStep {
  public:
   KernelStep(const Node& node, const Loaded& loaded, std::span<const Stream> streams,
-             const Halo& halo, const Result& result)
+             const Halo& halo, const Result& result, const std::optional<Result>& record = {})
       : UserStep{node.graph, streams, halo, result},
         style_{.loops = !loaded.entry.function.global,
                .shared_bytes = static_cast<int>(node.args["shared_memory"].size())},
         threads_per_frame_{node.args.has("threads_per_frame")
                                ? node.args["threads_per_frame"].integer(1, 1 << 30)
-                               : granule} {
+                               : granule / (record ? bytes_of(record->dtype, 1) : 1)} {
+    alone = record ? 8 : 0;
     for (const TableMaker& make : loaded.tables)
       add_table(node.graph, widened(node.graph, make(node.graph, streams[0].value.precision)));
     program_ = kernel_program(loaded.entry, *this, loaded.tables.size(),
-                              node.graph.site().tuning.threads_per_block);
+                              node.graph.site().tuning.threads_per_block, record);
     if (!loaded.entry.source.uses_stdio) return;
     companion = stdio_ = std::make_shared<StdioService>(node, loaded.files);
     calls = Calls::blocking;
@@ -160,17 +162,44 @@ Halo halo_of(const Args& args) {
   return {sides[0], sides[1], boundary_of(args)};
 }
 
-Stream lower(const Node& node) {
-  const Loaded& loaded = node.once([&] { return load(node); });
+Stream on_records(const Node& node, const Loaded& loaded, const UserStep::Result& record) {
+  if (node.inputs.size() > 1) throw InputError{"ragged records must be a kernel's only input"};
+  if (node.args.has("halo")) node.args["halo"].refuse("ragged records have no halo");
+  if (loaded.entry.function.global)
+    node.args["entry"].refuse("ragged records need a function of one record, not a __global__ one");
+  Builder& graph = node.graph;
+  const int64_t bytes = bytes_of(record.dtype, elements(record.frame));
+  const auto [bins, frames] = BinnedRecords{node, bytes};
+  const UserStep::Result results{DType::uint8, {bins->options().room.result}};
+  const auto step =
+      std::make_shared<KernelStep>(node, loaded, std::array{frames}, Halo{}, results, record);
+  step->cost *= static_cast<double>(frames.frame_size()) / static_cast<double>(step->granule);
+  return graph.relay(UserStep::add(graph, step), in_input_order(bins, bytes),
+                     std::make_shared<Store>(), record.dtype, record.frame,
+                     graph.lengths().guess(frames.length) * step->granule / bytes);
+}
+
+Stream on_arrays(const Node& node, const Loaded& loaded, std::span<const Stream> streams,
+                 const UserStep::Result& result) {
+  for (const Key& key : record_keys()) {
+    if (node.args.has(key.name)) node.args[key.name].refuse("this is only for ragged input");
+  }
   if (loaded.entry.function.global)
     require_cuda(node, fmt::format("'{}' is a __global__ function", loaded.entry.name));
+  return UserStep::add(
+      node.graph, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args), result));
+}
+
+Stream lower(const Node& node) {
+  const Loaded& loaded = node.once([&] { return load(node); });
   std::vector<Stream> streams;
   for (const Stream& in : node.inputs) streams.push_back(widened(node.graph, in));
   const DType dtype = node.args.has("dtype") ? node.args["dtype"].dtype() : streams[0].dtype();
   const Shape frame = node.args.has("frame") ? node.args["frame"].integers(1) : streams[0].frame;
-  const Stream out = UserStep::add(
-      node.graph, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args),
-                                               UserStep::Result{computed_as(dtype), frame}));
+  const UserStep::Result result{computed_as(dtype), frame};
+  const Stream out = std::ranges::any_of(streams, &Stream::is_ragged)
+                         ? on_records(node, loaded, result)
+                         : on_arrays(node, loaded, streams, result);
   return out.dtype() == dtype ? out : node.graph.convert(out, dtype);
 }
 
@@ -179,7 +208,7 @@ Stream lower(const Node& node) {
 OpSpec kernel_op() {
   Key dtype = result_dtype_key();
   dtype.help = "The output's type. By default, the first input's.";
-  return {
+  OpSpec op{
       "kernel",
       "Your own CUDA source, compiled when the job runs. See docs/kernels.md.",
       Arity::several,
@@ -195,7 +224,10 @@ OpSpec kernel_op() {
        {"files", Takes::anything, "What it may open: names for `{read: PATH}` or `{write: PATH}`."},
        {"shared_memory", Takes::size, "Dynamic shared memory for each block.", "0"},
        {"threads_per_frame", Takes::integer, "By default, one for each element of the output."}},
-      lower};
+      lower,
+      true};
+  std::ranges::copy(record_keys(), std::back_inserter(op.keys));
+  return op;
 }
 
 }  // namespace flowrun

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "embedded/batch.hpp"
+#include "embedded/buffer.hpp"
 #include "embedded/driver.hpp"
 #include "embedded/portable.hpp"
 
@@ -76,7 +78,8 @@ std::string joined(std::span<const std::string> words, bool leading_comma = fals
 }  // namespace
 
 std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_t tables,
-                           int threads_per_block) {
+                           int threads_per_block, const std::optional<UserStep::Result>& record) {
+  const UserStep::Result& result = record ? *record : step.result();
   Arguments by_element;
   Arguments by_frame;
   Arguments extras;
@@ -84,7 +87,11 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_
   for (const UserParam& param : entry.params) add_param(extras, param);
   for (size_t k = 0; k < operands.size(); ++k) {
     const std::string type = c_type(operands[k].dtype);
-    if (k < operands.size() - tables) {
+    if (record && k == 0) {
+      by_frame.add("batch(call).data(batch(call)[frame])", "const uint8_t*");
+      by_frame.add("long{batch(call)[frame].size}", "long n");
+      by_element = by_frame;
+    } else if (k < operands.size() - tables) {
       add_input(by_element, by_frame, step, k);
     } else {
       extras.add(fmt::format("Table<{0}>{{static_cast<const {0}*>(call.in[{1}]), {2}}}", type, k,
@@ -92,7 +99,7 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_
                  fmt::format("const {}* table", type));
     }
   }
-  const std::string out = c_type(step.result().dtype);
+  const std::string out = c_type(result.dtype);
   const bool global = entry.function.global;
   const std::string shown = joined(extras.shown, true);
   const std::string whole =
@@ -105,6 +112,8 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_
   std::string text = embedded::portable;
   if (entry.source.uses_stdio) text += "#define FLOWRUN_STDIO_FRAMES\n";
   if (global) text += fmt::format("#define FLOWRUN_GLOBAL\n{}", kGlobalsAreCalled);
+  if (record)
+    text += fmt::format("#define FLOWRUN_RAGGED\n{}{}", embedded::buffer, embedded::batch);
   text += entry.source.text;
   text += fmt::format(R"(#line 1 "flowrun's driver"
 namespace flowrun::driver {{
@@ -117,8 +126,8 @@ constexpr long kOutSize = {}, kOperands = {};
 #define FLOWRUN_EXTRAS {}
 #define FLOWRUN_BOUNDS {}
 )",
-                      out, step.granule, operands.size(), entry.name, joined(by_element.code),
-                      joined(by_frame.code), joined(extras.code, true),
+                      out, elements(result.frame), operands.size(), entry.name,
+                      joined(by_element.code), joined(by_frame.code), joined(extras.code, true),
                       threads_per_block > 0
                           ? fmt::format("__attribute__((launch_bounds({})))", threads_per_block)
                           : "");
@@ -129,7 +138,7 @@ constexpr long kOutSize = {}, kOperands = {};
   };
   check("kCallable", "the node needs " + forms);
   check("kResultFits", fmt::format("what {} returns does not fit in {}; set the dtype of the node",
-                                   entry.name, name_of(step.result().dtype)));
+                                   entry.name, name_of(result.dtype)));
   return text;
 }
 

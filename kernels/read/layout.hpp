@@ -32,6 +32,9 @@ int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail);
 // Applies the node's `normalize`.
 Stream normalized_if_asked(const Node& node, const Stream& in);
 
+// Refuses a pipe that the job has opened already.
+File open_pipe(const Node& node, const std::string& path);
+
 // Both give a stream of such frames, without normalising it.
 Stream read_files(const Node& node, const std::vector<std::string>& paths);
 Stream read_pipe(const Node& node, const std::string& path);

@@ -110,19 +110,21 @@ class FrameFeed final : public Feed {
 
 }  // namespace
 
+File open_pipe(const Node& node, const std::string& path) {
+  if (std::ranges::count(node.opened.read_paths, path) > 0) {
+    throw InputError{fmt::format(
+        "the pipe '{}' is read twice; name one read and use it as the input of several nodes",
+        path)};
+  }
+  node.opened.read_paths.push_back(path);
+  return path == "-" ? File{dup(STDIN_FILENO), "standard input"}
+                     : File::open(path, O_RDONLY | O_NONBLOCK);
+}
+
 Stream read_pipe(const Node& node, const std::string& path) {
   if (node.args["stack"].flag()) node.args["stack"].refuse("a pipe can't be stacked");
-  const auto& feed = node.once([&] {
-    if (std::ranges::count(node.opened.read_paths, path) > 0) {
-      throw InputError{fmt::format(
-          "the pipe '{}' is read twice; name one read and use it as the input of several nodes",
-          path)};
-    }
-    node.opened.read_paths.push_back(path);
-    return std::make_shared<FrameFeed>(path == "-" ? File{dup(STDIN_FILENO), "standard input"}
-                                                   : File::open(path, O_RDONLY | O_NONBLOCK),
-                                       node);
-  });
+  const auto& feed =
+      node.once([&] { return std::make_shared<FrameFeed>(open_pipe(node, path), node); });
   const InputLayout& layout = feed->layout();
   const Tail tail = tail_of(node.args);
   const int64_t frame_size = elements(layout.frame);

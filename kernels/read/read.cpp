@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/ops.hpp"
+#include "kernels/read/fasta.hpp"
 #include "kernels/read/layout.hpp"
 #include "runtime/io/paths.hpp"
 
@@ -34,6 +35,11 @@ Stream lower(const Node& node) {
   if (paths.empty()) field.refuse("the list is empty");
   if (paths.size() > 1 && std::ranges::any_of(paths, is_pipe))
     field.refuse("a pipe can't be one of several inputs");
+  if (node.args.has("format") ? node.args["format"].text() == "fasta"
+                              : !node.args.has("dtype") && has_fasta_extension(paths[0])) {
+    if (paths.size() > 1) field.refuse("FASTA is read from one file; join several through a pipe");
+    return read_fasta(node, paths[0], is_pipe(paths[0]));
+  }
   return normalized_if_asked(
       node, is_pipe(paths[0]) ? read_pipe(node, paths[0]) : read_files(node, paths));
 }
@@ -58,7 +64,7 @@ OpSpec read_op() {
             "By default, raw if there is a `dtype`, and otherwise from the extension.",
             "",
             false,
-            {"raw", "npy"}},
+            {"raw", "npy", "fasta"}},
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
            {"normalize", Takes::flag, "Centres integers and scales them to ±1.", "false"},
            {"count", Takes::integer, "Frames to read. By default, all."},

@@ -102,11 +102,12 @@ class Step {
   virtual void preload() const {}
 
   std::vector<Input> inputs;
-  int measured = -1;              // a length that the kernel needs, if any
-  int64_t granule = 1;            // output ranges start on multiples of this
-  double cost = 1;                // of one output element on the CPU, in float32 additions
-  bool reports = false;           // it writes to its Status
-  bool variable = false;          // it makes only the first Status::produced elements of its range
+  int measured = -1;      // a length that the kernel needs, if any
+  int64_t granule = 1;    // output ranges start on multiples of this
+  double cost = 1;        // of one output element on the CPU, in float32 additions
+  bool reports = false;   // it writes to its Status
+  bool variable = false;  // it makes only the first Status::produced elements of its range
+  int alone = 0;          // if set, a chunk is always one granule, and this many of them fill a GPU
   double cuda_start_seconds = 0;  // to load its libraries
 
   // For the user's own code.

@@ -3,15 +3,11 @@
 #include <array>
 #include <cstring>
 
-#include "runtime/base/text.hpp"
 #include "runtime/io/table_source.hpp"
 #include "runtime/plan/map_step.hpp"
 
 namespace flowrun {
 namespace {
-
-// The cost model takes a pipe to be long.
-constexpr int64_t kGuessedPipeBytes = 16 * GiB;
 
 Value source_value(std::shared_ptr<Source> source, const StreamType& type) {
   return {.dtype = type.dtype,
@@ -67,10 +63,10 @@ Stream Builder::source(std::shared_ptr<Source> from, const StreamType& type, boo
 }
 
 Stream Builder::feed(std::shared_ptr<Feed> from, DType dtype, bool swapped,
-                     const Lengths::Rule& elements) {
+                     const Lengths::Rule& elements, int64_t guessed_bytes) {
   const auto store = std::make_shared<Store>();
   graph_.inflows.push_back({std::move(from), store});
-  const int length = lengths().derived(lengths().bytes_in(store, {}, kGuessedPipeBytes), elements);
+  const int length = lengths().derived(lengths().bytes_in(store, {}, guessed_bytes), elements);
   Value value = store_value(store, {dtype, {}, length}, {});
   value.swapped = swapped;
   value.external = true;
@@ -84,9 +80,12 @@ Stream Builder::table(std::span<const double> numbers, Reg type, const Shape& sh
     const void* number = type == Reg::f32 ? static_cast<const void*>(&narrow) : &numbers[k];
     std::memcpy(&bytes[k * size_of(type)], number, size_of(type));
   }
-  const auto source = std::make_shared<TableSource>(std::move(bytes));
+  return table(std::make_shared<TableSource>(std::move(bytes)), dtype_of(type), shape);
+}
+
+Stream Builder::table(std::shared_ptr<Source> from, DType dtype, const Shape& shape) {
   Stream stream =
-      stream_of(add(source_value(source, {dtype_of(type), shape, lengths().fixed(1)})), shape);
+      stream_of(add(source_value(std::move(from), {dtype, shape, lengths().fixed(1)})), shape);
   stream.axis = StreamAxis::absent;
   return stream;
 }
@@ -174,16 +173,23 @@ Stream Builder::step(std::shared_ptr<const Step> step, const StreamType& type,
   const int value = add_step(std::move(step), type, nodes);
   if (!variable) return stream_of(value, type.frame);
 
-  const std::shared_ptr<Store> store = add_store(value, nullptr);
-  const Level level = graph_.values[value].level.behind_ring();
-  const int64_t frame_bytes = bytes_of(type.dtype, elements(type.frame));
-  const int bytes = lengths().bytes_in(store, level, lengths().guess(type.length) * frame_bytes);
-  const int length = lengths().scaled(bytes, 1, frame_bytes);
-  return stream_of(add(store_value(store, {type.dtype, type.frame, length}, level)), type.frame);
+  return relay(stream_of(value, type.frame), nullptr, std::make_shared<Store>(), type.dtype,
+               type.frame, lengths().guess(type.length));
 }
 
-std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay) {
-  auto store = std::make_shared<Store>();
+Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, std::shared_ptr<Store> store,
+                      DType dtype, const Shape& frame, int64_t guess) {
+  const int from = materialize(in).backing;
+  store = add_store(from, std::move(relay), std::move(store));
+  const Level level = graph_.values[from].level.behind_ring();
+  const int64_t frame_bytes = bytes_of(dtype, elements(frame));
+  const int bytes = lengths().bytes_in(store, level, guess * frame_bytes);
+  const int length = lengths().scaled(bytes, 1, frame_bytes);
+  return stream_of(add(store_value(store, {dtype, frame, length}, level)), frame);
+}
+
+std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay,
+                                          std::shared_ptr<Store> store) {
   graph_.outputs.push_back({value, sink_into(store, std::move(relay)), site_.node, store});
   return store;
 }

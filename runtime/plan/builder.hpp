@@ -26,6 +26,9 @@ struct StreamType {
 // All that an op sees of the graph.
 class Builder {
  public:
+  // The cost model takes a pipe to be long.
+  static constexpr int64_t kGuessedPipeBytes = int64_t{16} << 30;
+
   struct Site {
     int node;
     Place place;
@@ -45,9 +48,11 @@ class Builder {
 
   Stream source(std::shared_ptr<Source> from, const StreamType& type, bool swapped = false);
   // `elements` is the rule from the bytes that have arrived to the elements that they hold.
-  Stream feed(std::shared_ptr<Feed> from, DType dtype, bool swapped, const Lengths::Rule& elements);
+  Stream feed(std::shared_ptr<Feed> from, DType dtype, bool swapped, const Lengths::Rule& elements,
+              int64_t guessed_bytes = kGuessedPipeBytes);
   // Constants, as a result with no stream axis.
   Stream table(std::span<const double> numbers, Reg type, const Shape& shape);
+  Stream table(std::shared_ptr<Source> from, DType dtype, const Shape& shape);
 
   // The stream whose flat element i is `in`'s element view.at(i). With `guarded`, those outside
   // `in` are zero.
@@ -65,6 +70,9 @@ class Builder {
               const std::set<int>& fused = {});
   // The relay must append exactly a stream of `type`.
   Stream relay(const Stream& in, std::shared_ptr<Relay> relay, const StreamType& type);
+  // The relay puts any number of frames in `store`; about `guess`.
+  Stream relay(const Stream& in, std::shared_ptr<Relay> relay, std::shared_ptr<Store> store,
+               DType dtype, const Shape& frame, int64_t guess);
 
   // Whether `pick` could read the stream where it is, with no spill.
   bool is_seekable(const Stream& in) const;
@@ -80,7 +88,8 @@ class Builder {
   Stream stream_of(int value, const Stream& like) const;
   int add_step(std::shared_ptr<const Step> step, const StreamType& type,
                const std::set<int>& fused);
-  std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay);
+  std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
+                                   std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
 
   Graph& graph_;

@@ -9,6 +9,7 @@ namespace {
 
 std::string type_text(const Stream& stream, const Lengths& lengths) {
   if (!stream.fields.empty()) return fmt::format("{{{}}}", fmt::join(stream.fields, ", "));
+  if (stream.ragged) return "ragged records";
   std::vector<std::string> sizes;
   const std::optional<int64_t> frames = lengths.known(stream.length);
   if (stream.axis != StreamAxis::absent) sizes.push_back(frames ? std::to_string(*frames) : "?");
@@ -63,6 +64,10 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
     Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names};
     for (const int input : wired.inputs) node.inputs.push_back(results[input]);
+    if (!wired.op->takes_ragged && std::ranges::any_of(node.inputs, &Stream::is_ragged)) {
+      throw JobError{wired.item->at,
+                     fmt::format("{} takes an array, not ragged records", wired.op->name)};
+    }
 
     Stream& result = results[position] =
         Field{wired.op->name, *wired.item}.blame([&] { return wired.op->lower(node); });

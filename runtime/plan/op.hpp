@@ -48,6 +48,7 @@ struct OpSpec {
   std::vector<Key> keys;
   // Returns the node's result. An InputError that it throws is given the node's position.
   std::function<Stream(const Node&)> lower;
+  bool takes_ragged = false;
 
   // With the keys that every node may have.
   std::vector<Key> all_keys() const;

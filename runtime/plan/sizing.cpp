@@ -30,10 +30,20 @@ bool waits_for_disk(const Graph& graph, const Segment& segment) {
          std::ranges::any_of(segment.drains, direct);
 }
 
+// The `alone` of the segment's step, if one has it.
+int alone_of(const Graph& graph, const Segment& segment) {
+  for (const Instance& instance : segment.instances) {
+    const Step* step = graph.values[instance.value].step.get();
+    if (step != nullptr && step->alone > 0) return step->alone;
+  }
+  return 0;
+}
+
 // When the GPU fetches all the input itself, a few chunks keep the bus full, and more only get in
 // each other's way.
-int gpu_slots(const Segment& segment) {
+int gpu_slots(const Graph& graph, const Segment& segment) {
   constexpr int kWithoutStaging = 6;
+  if (const int slots = alone_of(graph, segment)) return slots;
   const auto uses = [&](Route route) {
     return std::ranges::count(segment.instances, route, &Instance::route) > 0;
   };
@@ -43,6 +53,7 @@ int gpu_slots(const Segment& segment) {
 
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
+  if (alone_of(graph, segment) > 0) return 1;
   const BytesPerTick bytes = bytes_per_tick(graph, segment);
   const double input = bytes.read > 0 ? bytes.read : bytes.widest;
   double ticks = 0;
@@ -74,10 +85,11 @@ class Fitter {
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
     const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 3 * threads_;
-    segment.slots = settings_.synchronous
-                        ? 1
-                        : settings_.in_flight.value_or(
-                              segment.place == Place::cuda ? gpu_slots(segment) : cpu_slots);
+    segment.slots =
+        settings_.synchronous
+            ? 1
+            : settings_.in_flight.value_or(segment.place == Place::cuda ? gpu_slots(graph_, segment)
+                                                                        : cpu_slots);
     if (total)
       segment.slots =
           static_cast<int>(std::clamp<int64_t>(ceil_div(*total, segment.ticks), 1, segment.slots));

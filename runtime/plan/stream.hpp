@@ -8,6 +8,8 @@
 
 namespace flowrun {
 
+class Ragged;
+
 enum class StreamAxis : std::uint8_t {
   present,
   single,  // present, with one frame that applies to every frame of a stream that it meets
@@ -24,8 +26,10 @@ struct Stream {
   std::vector<std::string> fields{};  // names for the entries of a record
   int backing = -1;                   // a buffer that holds exactly these elements, if one does
   std::set<int> fused{};              // nodes whose work is still in the expression
+  std::shared_ptr<const Ragged> ragged{};  // if the elements are the bytes of such records
 
   DType dtype() const { return value.dtype; }
+  bool is_ragged() const { return ragged != nullptr; }
   int64_t frame_size() const { return elements(frame); }
 
   // The same shape with other elements.

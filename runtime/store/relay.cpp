@@ -18,6 +18,7 @@ class RelaySink final : public Sink {
     relay_->archive(archive);
     store_->archive(archive);
   }
+  void preview(int64_t offset, ConstBytes from) override { relay_->preview(offset, from); }
   void put(int64_t, ConstBytes from) override { relay_->put(from, *store_); }
   void end(int64_t) override {
     relay_->end(*store_);

@@ -7,6 +7,7 @@ namespace flowrun {
 // Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
 class Relay : public Stateful {
  public:
+  virtual void preview(int64_t /*offset*/, ConstBytes) {}  // as for a Sink
   virtual void put(ConstBytes from, Store& to) = 0;
   virtual void end(Store& /*to*/) {}
 };

@@ -1,6 +1,7 @@
 #include "runtime/store/store.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -26,6 +27,25 @@ File open_scratch(const std::string& folder) {
 }
 
 }  // namespace
+
+Memory StoreSpace::allocate(int64_t bytes) const {
+  if (std::optional<Reservation> room = memory->try_reserve(bytes)) {
+    struct Held {
+      std::shared_ptr<Budget> budget;
+      Reservation room;
+      std::unique_ptr<u8[]> data;
+    };
+    const auto held = std::make_shared<Held>(
+        Held{memory, *std::move(room), std::make_unique_for_overwrite<u8[]>(bytes)});
+    return {held, held->data.get()};
+  }
+  // Blocks are claimed now, since a mapping can only report a full disk by a signal.
+  const File file = open_scratch(scratch_folder);
+  if (const int error = posix_fallocate(file.descriptor(), 0, bytes)) file.fail("extend", error);
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), 0);
+  if (data == MAP_FAILED) file.fail("map", errno);
+  return {static_cast<u8*>(data), [bytes](u8* pages) { munmap(pages, bytes); }};
+}
 
 Store::Reader Store::add_reader() {
   cursors_.emplace_back();
@@ -152,6 +172,11 @@ void Store::archive(Archive& archive) {
     if (archive.restoring()) append(piece);
   }
   if (archive.restoring() && saved.final) close();
+}
+
+void Store::grow(int64_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  extent_.count += bytes;
 }
 
 void Store::close() {

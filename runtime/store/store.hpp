@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/device/budget.hpp"
+#include "runtime/device/host_memory.hpp"
 #include "runtime/io/file.hpp"
 
 namespace flowrun {
@@ -16,12 +17,15 @@ namespace flowrun {
 struct StoreSpace {
   std::shared_ptr<Budget> memory;
   std::string scratch_folder;
+
+  // For what must be addressable. Past the budget it is a mapped scratch file.
+  Memory allocate(int64_t bytes) const;
 };
 
 // The bytes between two segments: one writer appends, and several readers follow at their own pace.
 // It keeps only what some reader still needs. With readers running beside the writer it is a ring,
 // and `full` tells the writer to pause; with a reader in a later pass it is a spill.
-class Store final : public Source {
+class Store : public Source {
  public:
   using Reader = size_t;
 
@@ -36,6 +40,7 @@ class Store final : public Source {
   // These come before any data.
   void place_in(StoreSpace space) { space_ = std::move(space); }
   Reader add_reader();
+  const StoreSpace& space() const { return space_; }
 
   // A started reader holds the writer to about `window` bytes ahead of it.
   void start(Reader reader, int64_t window);
@@ -59,6 +64,10 @@ class Store final : public Source {
 
   // While nobody reads or writes.
   void archive(Archive& archive);
+
+ protected:
+  // In place of `append`, for a store that makes up its bytes as they are read.
+  void grow(int64_t bytes);
 
  private:
   struct Cursor {

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage, signal
 
-from harness import reference
+from harness import hmmer, reference
 from harness.compare import assert_close, assert_file
 from harness.runner import ROOT
 
@@ -132,3 +132,18 @@ def test_demo(flowrun, run_graph):
     assert scores.std() == pytest.approx(1, abs=0.03)
     assert np.abs(scores).max() < 10
     assert_colourful(flowrun.folder / "demo.png")
+
+
+def test_melting(flowrun, run_graph):
+    flowrun.save("dna.fa", f">long\n{'GGCATT' * 500}\n>short\nacgt\nacgg\n")
+    run_graph("melting", input="dna.fa")
+    share, length = np.array([0.5, 5 / 8]), np.array([3000, 8])
+    want = [share, 81.5 + 16.6 * np.log10(0.05) + 41 * share - 600 / length]
+    np.testing.assert_allclose(flowrun.load("melting.npy"), np.transpose(want), atol=1e-4)
+
+
+def test_annotate(flowrun, run_graph):
+    flowrun.save("family.hmm", hmmer.models("CBM_48"))
+    run_graph("annotate", models="family.hmm", input=hmmer.PROTEINS)
+    found = {row[0].split("|")[2] for row in hmmer.rows(flowrun.folder / "domains.txt")}
+    assert found == {"GLGB_ECOLI", "GLGX_ECOLI", "YIEL_ECOLI"}

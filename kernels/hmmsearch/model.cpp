@@ -1,0 +1,69 @@
+#include "kernels/hmmsearch/model.hpp"
+
+#include <limits>
+
+namespace flowrun::hmm {
+namespace {
+
+constexpr Emissions kBackground{0.0787945F, 0.0151600F, 0.0535222F, 0.0668298F, 0.0397062F,
+                                0.0695071F, 0.0229198F, 0.0590092F, 0.0594422F, 0.0963728F,
+                                0.0237718F, 0.0414386F, 0.0482904F, 0.0395639F, 0.0540978F,
+                                0.0683364F, 0.0540687F, 0.0673417F, 0.0114135F, 0.0304133F};
+
+// For each symbol that isn't a residue, the sum of `weighted` over its members divided by that of
+// the background.
+void extend(BySymbol& all, const Emissions& weighted) {
+  for (const char letter : {'B', 'J', 'Z', 'O', 'U', 'X'}) {
+    f32 sum = 0;
+    f32 weight = 0;
+    for (size_t a = 0; a < kResidues.size(); ++a) {
+      if ((members_of(letter & 31) >> (kResidues[a] & 31) & 1) == 0) continue;
+      sum += weighted[a];
+      weight += kBackground[a];
+    }
+    all[letter & 31] = sum / weight;
+  }
+}
+
+}  // namespace
+
+BySymbol Model::match_scores(int node) const {
+  BySymbol scores{-std::numeric_limits<f32>::infinity()};
+  Emissions weighted;
+  for (size_t a = 0; a < kResidues.size(); ++a) {
+    const auto score = static_cast<f32>(std::log(f64{matches[node - 1][a]} / kBackground[a]));
+    scores[kResidues[a] & 31] = score;
+    weighted[a] = score * kBackground[a];
+  }
+  extend(scores, weighted);
+  return scores;
+}
+
+bool Model::favours(int node, int symbol) const {
+  const size_t a = kResidues.find(static_cast<char>(symbol | 64));
+  return a != kResidues.npos ? matches[node - 1][a] > kBackground[a]
+                             : match_scores(node)[symbol] > 0;
+}
+
+BySymbol Model::composition_odds() const {
+  BySymbol odds{1};
+  for (size_t a = 0; a < kResidues.size(); ++a)
+    odds[kResidues[a] & 31] = composition[a] / kBackground[a];
+  extend(odds, composition);
+  return odds;
+}
+
+std::vector<f32> Model::entries() const {
+  std::vector<f32> shares(nodes);
+  f32 occupied = 1;
+  f32 total = 0;
+  for (int k = 0; k < nodes; ++k) {
+    const auto& t = transitions[k];
+    shares[k] = occupied = occupied * (t[kMM] + t[kMI]) + (1 - occupied) * t[kDM];
+    total += occupied * static_cast<f32>(nodes - k);
+  }
+  for (f32& share : shares) share = total > 0 ? share / total : 0;
+  return shares;
+}
+
+}  // namespace flowrun::hmm

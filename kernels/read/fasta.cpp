@@ -1,0 +1,218 @@
+// Each chunk's whole records are parsed where the chunk was read. Only the records that cross from
+// one chunk to the next wait for their turn.
+#include "kernels/read/fasta.hpp"
+
+#include <fcntl.h>
+
+#include <cstring>
+
+#include "kernels/read/layout.hpp"
+#include "kernels/read/letters.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/io/decompress.hpp"
+#include "runtime/io/file_source.hpp"
+#include "runtime/plan/ragged.hpp"
+#include "runtime/store/parallel_relay.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\r";
+
+// Some whole records, in one allocation.
+struct Parsed {
+  Memory memory{};
+  int64_t bytes = 0;
+  std::span<Record> records{};
+  int64_t lines = 0;  // up to the problem, if there is one
+  int64_t column = 1;
+  std::string problem{};
+};
+
+class Scanner {
+ public:
+  Scanner(std::string_view text, const RecordUse& use, const StoreSpace& space)
+      : text_{text}, use_{use} {
+    int64_t most = 0;
+    for (size_t at = text.find('>'); at != text.npos; at = text.find('>', at + 1)) ++most;
+    parsed_.bytes = most * int64_t{sizeof(Record)} + std::ssize(text);
+    parsed_.memory = space.allocate(parsed_.bytes);
+    records_ = reinterpret_cast<Record*>(parsed_.memory.get());
+    out_ = reinterpret_cast<u8*>(records_ + most);
+  }
+
+  Parsed parse() && {
+    for (; at_ < text_.size() && (text_[at_] == '\n' || is_blank()); ++at_)
+      parsed_.lines += text_[at_] == '\n' ? 1 : 0;
+    if (at_ < text_.size() && !starts_record()) {
+      fail(text_.substr(at_).starts_with("HMMER")
+               ? "this is a profile file, not FASTA; are the arguments swapped?"
+               : "this isn't FASTA: a record must start with '>'");
+    }
+    size_t count = 0;
+    while (at_ < text_.size() && parsed_.problem.empty()) {
+      Record& record = *new (records_ + count++) Record;
+      read_title(record);
+      if (parsed_.problem.empty()) read_sequence(record);
+      use_.describe(record);
+    }
+    parsed_.records = {records_, count};
+    return std::move(parsed_);
+  }
+
+ private:
+  bool is_blank() const { return kBlanks.find(text_[at_]) != kBlanks.npos; }
+  bool starts_record() const { return text_[at_] == '>' && (at_ == 0 || text_[at_ - 1] == '\n'); }
+
+  void fail(std::string problem) {
+    parsed_.problem = std::move(problem);
+    parsed_.column = static_cast<int64_t>(at_ - text_.substr(0, at_).rfind('\n'));
+  }
+
+  void read_title(Record& record) {
+    const size_t end = std::min(text_.find('\n', at_), text_.size());
+    std::string_view title = text_.substr(at_ + 1, end - at_ - 1);
+    title.remove_prefix(std::min(title.find_first_not_of(kBlanks), title.size()));
+    if (title.empty()) return fail("this record has no name");
+    if (title.ends_with('\r')) title.remove_suffix(1);
+    record.title = {static_cast<char*>(std::memcpy(out_, title.data(), title.size())),
+                    title.size()};
+    out_ += title.size();
+    at_ = end;
+  }
+
+  void read_sequence(Record& record) {
+    const auto* text = reinterpret_cast<const u8*>(text_.data());
+    const u8* first = out_;
+    for (;; ++at_) {
+      const u8* in = text + at_;
+      parsed_.lines += copy_letters(in, text + text_.size(), out_);
+      at_ = in - text;
+      if (at_ == text_.size() || starts_record()) break;
+      if (is_blank()) continue;
+      const size_t mark = use_.marks.find(text_[at_]);
+      if (mark == use_.marks.npos) {
+        const std::string shown = std::isprint(*in) != 0 ? fmt::format("'{}'", text_[at_])
+                                                         : fmt::format("the byte {:#04x}", *in);
+        return fail(fmt::format("{} can't be part of a sequence, in the record '{}'", shown,
+                                record.name()));
+      }
+      *out_++ = use_.marks_become[mark];
+    }
+    record.bytes = {first, out_};
+    if (std::ssize(record.bytes) > GiB) fail("the record before this is longer than 1 GiB");
+  }
+
+  std::string_view text_;
+  const RecordUse& use_;
+  size_t at_ = 0;
+  Parsed parsed_;
+  Record* records_;
+  u8* out_;
+};
+
+class FastaParser final : public ParallelRelay {
+ public:
+  FastaParser(std::string name, RecordUse use, std::shared_ptr<Bins> bins)
+      : name_{std::move(name)}, use_{std::move(use)}, bins_{std::move(bins)} {}
+
+  void end(Store&) override {
+    add(parse(unfinished_));
+    bins_->flush();
+  }
+
+ private:
+  Rest digest(int64_t offset, ConstBytes from) override {
+    const std::string_view text{reinterpret_cast<const char*>(from.data()), from.size()};
+    const size_t first = text.find("\n>") + 1;
+    if (first == 0) {
+      // A large file of another kind is refused now, rather than gathered as one record.
+      Parsed start = offset == 0 && text[0] != '>' ? parse(text) : Parsed{};
+      return [this, text, start = std::move(start)](Store&) {
+        if (!start.problem.empty()) add(start);
+        unfinished_ += text;
+      };
+    }
+    const size_t last = text.rfind("\n>") + 1;
+    return [=, this, body = parse(text.substr(first, last - first))](Store&) {
+      add(parse(unfinished_ += text.substr(0, first)));
+      add(body);
+      unfinished_ = text.substr(last);
+    };
+  }
+
+  Parsed parse(std::string_view text) const { return Scanner{text, use_, bins_->space()}.parse(); }
+
+  void add(const Parsed& parsed) {
+    line_ += parsed.lines;
+    if (!parsed.problem.empty())
+      throw JobError{{fmt::format("{}:{}:{}", name_, line_, parsed.column)}, parsed.problem};
+    for (Record& record : parsed.records) record.number = records_++;
+    bins_->add(parsed.records, parsed.memory, parsed.bytes);
+  }
+
+  std::string name_;
+  RecordUse use_;
+  std::shared_ptr<Bins> bins_;
+  std::string unfinished_;
+  int64_t line_ = 1;
+  int64_t records_ = 0;
+};
+
+class Fasta final : public Ragged {
+ public:
+  explicit Fasta(std::string path) : path_{std::move(path)} {}
+
+  const std::string& path() const override { return path_; }
+  std::shared_ptr<Relay> parser(RecordUse use, std::shared_ptr<Bins> bins) const override {
+    return std::make_shared<FastaParser>(path_ == "-" ? "standard input" : path_, std::move(use),
+                                         std::move(bins));
+  }
+
+ private:
+  std::string path_;
+};
+
+struct FastaInput {
+  int64_t bytes;  // a guess, if there is a feed
+  std::shared_ptr<Source> source{};
+  std::shared_ptr<Feed> feed{};
+};
+
+FastaInput open_fasta(const Node& node, const std::string& path, bool is_pipe) {
+  constexpr int64_t kGuessedPipeBytes = 64 * MiB;
+  if (is_pipe) return {kGuessedPipeBytes, nullptr, decompressed(open_pipe(node, path))};
+  node.opened.read_paths.push_back(path);
+  if (std::filesystem::is_directory(path)) throw InputError{fmt::format("'{}' is a folder", path)};
+  const File file = File::open(path, O_RDONLY);
+  const int64_t size = file.size();
+  if (is_compressed(file)) return {2 * size, nullptr, decompressed(File::open(path, O_RDONLY))};
+  return {size, std::make_shared<FileSource>(std::vector<FileSource::Part>{{path, 0, size}},
+                                             node.job.settings.io)};
+}
+
+}  // namespace
+
+bool has_fasta_extension(const std::string& path) {
+  std::filesystem::path name = path;
+  if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
+  return std::ranges::count(std::array{".fa", ".fasta", ".faa", ".fna", ".fas"}, name.extension()) >
+         0;
+}
+
+Stream read_fasta(const Node& node, const std::string& path, bool is_pipe) {
+  for (const char* key : {"stack", "normalize", "count", "dtype", "frame", "endian", "offset",
+                          "frame_header", "tail"}) {
+    if (node.args.has(key)) node.args[key].refuse("doesn't apply to FASTA");
+  }
+  const FastaInput& input = node.once([&] { return open_fasta(node, path, is_pipe); });
+  Builder& graph = node.graph;
+  Stream bytes =
+      input.feed
+          ? graph.feed(input.feed, DType::uint8, false, std::identity{}, input.bytes)
+          : graph.source(input.source, {DType::uint8, {}, graph.lengths().fixed(input.bytes)});
+  bytes.ragged = std::make_shared<Fasta>(path);
+  return bytes;
+}
+
+}  // namespace flowrun

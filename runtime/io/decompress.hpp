@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/io/file.hpp"
+
+namespace flowrun {
+
+// Whether a regular file starts as gzip or Zstandard data does.
+bool is_compressed(const File& file);
+
+// The bytes of a file or a pipe, unwrapped if they turn out to be gzip or Zstandard. Damaged data
+// throws InputError.
+std::shared_ptr<Feed> decompressed(File file);
+
+}  // namespace flowrun

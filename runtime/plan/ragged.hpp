@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string_view>
+
+#include "runtime/plan/builder.hpp"
+#include "runtime/store/bins.hpp"
+
+namespace flowrun {
+
+// One frame of a ragged stream.
+struct Record : BinItem {
+  std::string_view title{};
+
+  std::string_view name() const { return name_in(title); }
+  static std::string_view name_in(std::string_view text) {
+    return text.substr(0, text.find_first_of(" \t\r\v\f"));
+  }
+};
+
+// What an op wants of a ragged stream's records.
+struct RecordUse {
+  // The characters other than letters that a record may hold, and what each is turned into.
+  std::string_view marks;
+  std::string_view marks_become;
+  // Fills in what the bins need to know. Several threads call it at once.
+  std::function<void(Record&)> describe;
+};
+
+// The format of a stream whose bytes hold records of any length.
+class Ragged {
+ public:
+  virtual ~Ragged() = default;
+  virtual const std::string& path() const = 0;
+  // A relay that adds the stream's Records to `bins`.
+  virtual std::shared_ptr<Relay> parser(RecordUse use, std::shared_ptr<Bins> bins) const = 0;
+};
+
+}  // namespace flowrun

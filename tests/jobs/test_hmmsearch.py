@@ -1,0 +1,158 @@
+"""`op: hmmsearch` on every device, against HMMER."""
+
+import gzip
+import random
+import subprocess
+
+import pytest
+
+from harness import hmmer
+from harness.runner import KiB, MiB
+
+SHORT = ["Bacteriocin_II", "CBM_48", "Fer2_4", "Fer2_BFD", "SPASM", "XYPPX", "adh_short"]
+
+
+def job(models="models.hmm", targets="targets.fa", **keys):
+    return [
+        {"op": "read", "path": str(targets), "format": "fasta"},
+        {"op": "hmmsearch", "models": str(models), **hmmer.OUTPUTS, **keys},
+    ]
+
+
+def search(flowrun, models, targets, keys=None, **settings):
+    flowrun.save("models.hmm", models)
+    flowrun.save("targets.fa", targets)
+    return flowrun.run(job(**keys or {}), **settings)
+
+
+def compare(flowrun, models, targets, **settings):
+    search(flowrun, models, targets, **settings)
+    hmmer.assert_agrees(flowrun.folder, hmmer.run_peer(flowrun.notes / "peer", models, targets))
+
+
+@pytest.mark.parametrize("pattern", ["async", "sync"])
+@pytest.mark.parametrize("names", [[*SHORT, "fn3", "Aldedh"], ["SMC_N"], ["Pfam-B_137"]])
+def test_hits_and_filter_counts_are_hmmers(flowrun, names, pattern):
+    compare(flowrun, hmmer.models(*names), hmmer.proteins(), pattern=pattern)
+    assert hmmer.rows(flowrun.folder / "out.tbl")
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("simd", ["baseline", "avx2"])
+def test_narrower_vectors(flowrun, simd):
+    flowrun.env["FLOWRUN_SIMD"] = simd
+    compare(flowrun, hmmer.models(*SHORT, "Aldedh"), hmmer.proteins())
+
+
+@pytest.mark.devices("test")
+def test_cuda_source_compiles(flowrun):
+    flowrun.compile_kernels()
+    search(flowrun, hmmer.models("XYPPX"), ">one\nGYPPQ\n")
+
+
+def test_degenerate_letters_and_non_residues(flowrun):
+    choose = random.Random(1)
+    spoil = lambda line: "".join(
+        choose.choice("BJZOUX*") if choose.random() < 0.02 else letter for letter in line
+    )
+    lines = [line if line[0] == ">" else spoil(line) for line in hmmer.proteins().splitlines()]
+    odd = ">empty\n>unknown\nXXXXXXXX\n>stop\n*\n>single\nW\n"
+    compare(flowrun, hmmer.models(*SHORT), odd + "\n".join(lines) + "\n")
+
+
+def test_crlf_lower_case_blank_lines_and_a_final_star(flowrun):
+    records = [record.split("\n", 1) for record in ("\n" + hmmer.proteins()).split("\n>")[1:]]
+    text = "\n" + "".join(f">{title}\n\n{letters.lower()}*\n\n" for title, letters in records)
+    compare(flowrun, hmmer.models(*SHORT).replace("\n", "\r\n"), text.replace("\n", "\r\n"))
+
+
+def test_a_model_too_long_for_a_strip(flowrun):
+    head, body = hmmer.models("Pfam-B_137").split("\nHMM ")
+    lines = body.splitlines()
+    nodes = [lines[k : k + 3] for k in range(5, len(lines) - 1, 3)]
+    doubled = [
+        line
+        for k, (matches, *rest) in enumerate(nodes[:-1] + nodes, 1)
+        for line in (f"{k} {matches.split(None, 1)[1]}", *rest)
+    ]
+    head = head.replace("LENG  2365", f"LENG  {len(doubled) // 3}")
+    model = "\n".join([f"{head}\nHMM {lines[0]}", *lines[1:5], *doubled, "//\n"])
+    compare(flowrun, model, hmmer.proteins())
+
+
+def test_results_do_not_depend_on_bins_chunks_or_budgets(flowrun):
+
+    search(flowrun, hmmer.models(*SHORT), hmmer.proteins())
+    want = hmmer.results(flowrun.folder)
+    for keys, settings in [
+        ({"intervals": "none"}, {"threads": 1}),
+        ({"intervals": "uniform", "interval_count": 3}, {"chunk": "32KiB", "threads": 5}),
+        ({"intervals": "quantile"}, {"chunk": "100KiB", "transfer": "mapped"}),
+        ({"intervals": [100, 400, 30000]}, {"transfer": "pageable"}),
+    ]:
+        flowrun.run(job(**keys), **settings)
+        assert hmmer.results(flowrun.folder) == want, (keys, settings)
+
+
+@pytest.mark.parametrize("budget", [KiB, 16 * MiB])
+def test_small_budgets_are_kept(flowrun, budget):
+    models = hmmer.models(*SHORT)
+    search(flowrun, models, hmmer.proteins())
+    flowrun.run_within(job(), host_memory=budget, device_memory=budget)
+    peer = hmmer.run_peer(flowrun.notes / "peer", models, hmmer.proteins())
+    hmmer.assert_agrees(flowrun.folder, peer)
+
+
+def test_files_that_mix_format_versions(flowrun):
+    names = ["SMC_N", "CBM_48", "Pfam-B_137"]
+    apart = []
+    for name in names:
+        search(flowrun, hmmer.models(name), hmmer.proteins())
+        apart += hmmer.rows(flowrun.folder / "out.domtbl")
+    search(flowrun, hmmer.models(*names), hmmer.proteins())
+    assert hmmer.rows(flowrun.folder / "out.domtbl") == apart
+
+
+@pytest.mark.parametrize("route", ["gzip", "zstd", "stdin", "gzip on stdin", "models on stdin"])
+def test_compressed_and_piped_input(flowrun, route):
+    models, targets = hmmer.models(*SHORT).encode(), hmmer.proteins().encode()
+    search(flowrun, models, targets)
+    want = hmmer.results(flowrun.folder)
+    if route == "gzip":  # in two members, as bgzip writes
+        flowrun.save("packed", gzip.compress(targets[:999]) + gzip.compress(targets[999:]))
+        flowrun.run(job(targets="packed"))
+    elif route == "zstd":
+        subprocess.run(["zstd", "-q", "targets.fa", "models.hmm"], cwd=flowrun.folder, check=True)
+        flowrun.run(job("models.hmm.zst", "targets.fa.zst"))
+    elif route == "models on stdin":
+        flowrun.run(job(models="-"), stdin=models)
+    else:
+        flowrun.run(job(targets="-"), stdin=targets if route == "stdin" else gzip.compress(targets))
+    assert hmmer.results(flowrun.folder) == want
+
+
+@pytest.mark.parametrize("chunk", ["64KiB", "16MiB"], ids=["past a frame", "in a frame"])
+def test_a_sequence_past_100000_residues(flowrun, chunk):
+    """HMMER refuses it, so its domain is compared with the same one in the protein alone."""
+    protein = hmmer.proteins().split("GLGX_ECOLI")[1].split("\n>")[0].split("\n", 1)[1]
+    flank = "".join(random.Random(2).choices("ACDEFGHIKLMNPQRSTVWY", k=150_000))
+    search(flowrun, hmmer.models("CBM_48"), f">long\n{flank}\n{protein}\n", chunk=chunk)
+    best = max(hmmer.rows(flowrun.folder / "out.domtbl"), key=lambda row: float(row[13]))
+    assert [int(best[k]) for k in (15, 16, 17, 18)] == [1, 85, 150_011, 150_097]
+
+
+@pytest.mark.parametrize("content", [b"", b"\n\n", gzip.compress(b"", mtime=0)])
+def test_no_targets_give_no_hits(flowrun, content):
+    for _ in ("new outputs", "old outputs"):
+        search(flowrun, hmmer.models(*SHORT), content)
+    assert flowrun.read("out.txt").count(b"[No hits detected") == len(SHORT)
+    assert flowrun.read("out.tbl").endswith(b"# [ok]\n")
+    assert not hmmer.rows(flowrun.folder / "out.tbl")
+
+
+def test_a_failed_search_leaves_no_outputs(flowrun):
+    flowrun.save("models.hmm", hmmer.models(*SHORT))
+    flowrun.save("targets.fa", hmmer.proteins() + ">last\nAC-DE\n")
+    line = hmmer.proteins().count("\n") + 2
+    flowrun.run(job(), status=2, chunk="16KiB").says(f"targets.fa:{line}:3: '-'", "'last'")
+    assert flowrun.files() == {"job.yaml", "models.hmm", "targets.fa"}
