@@ -35,6 +35,14 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+bool has_op(const JobSource& source, std::string_view name) {
+  const Item job = parse_yaml(source.text, source.name);
+  const Item* nodes = job.find("nodes");
+  return nodes != nullptr && std::ranges::any_of(nodes->items, [&](const Item& node) {
+           return node.find("op") != nullptr && node.find("op")->text == name;
+         });
+}
+
 JobSource job_from(std::span<const std::string> words, const Arguments& arguments) {
   if (words.empty()) throw InputError{"name a job file, as in: flowrun plan job.yaml"};
   JobSource source = JobSource::from_file(words[0]);
@@ -115,8 +123,7 @@ void run_job(Session& session, const JobSource& source, const Arguments& argumen
   handle_signals();
   // Two hardware queues stream as fast as the default eight, and start and stop 80 ms sooner. A
   // search needs more, since its long kernels must run side by side.
-  const bool searches = source.text.find("hmmsearch") != std::string::npos;
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", searches ? "8" : "2", 0);
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_op(source, "hmmsearch") ? "8" : "2", 0);
   Trace trace;
   Report report;
   {

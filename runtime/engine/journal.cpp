@@ -28,6 +28,13 @@ std::string identity_of(const std::string& path) {
                      found.st_mtim.tv_nsec);
 }
 
+void sync_folders(const std::vector<std::string>& files, const fs::path& except = {}) {
+  std::set<fs::path> done{except};
+  for (const std::string& file : files) {
+    if (done.insert(fs::path{file}.parent_path()).second) sync_folder_of(file);
+  }
+}
+
 }  // namespace
 
 Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
@@ -97,6 +104,7 @@ bool Journal::finish_renaming(const Record& record) {
     waiting.push_back(target);
   }
   for (const std::string& target : waiting) put_draft_in_place(target, target);
+  sync_folders(record.targets);
   return true;
 }
 
@@ -120,14 +128,13 @@ void Journal::write(bool complete, std::string state) {
   Record record = own_;
   record.complete = complete;
   record.state = std::move(state);
-  std::set<fs::path> folders;
   for (const std::string& target : targets_) {
     struct stat draft{};
     if (lstat(draft_of(target).c_str(), &draft) != 0) continue;
     record.targets.push_back(target);
     record.inodes.push_back(draft.st_ino);
-    if (folders.insert(fs::path{target}.parent_path()).second) sync_folder_of(target);
   }
+  sync_folders(targets_, fs::path{path_}.parent_path());  // that one is synced with the record
   Archive archive;
   archive.bytes() = kMagic;
   record.archive(archive);
@@ -143,6 +150,7 @@ void Journal::save(std::string state) { write(false, std::move(state)); }
 void Journal::commit(const std::function<void()>& rename_all) {
   if (targets_.size() > 1 || recorded_) write(true, "");
   rename_all();
+  sync_folders(targets_);
   if (recorded_) unlink(path_.c_str());
   targets_.clear();
 }

@@ -41,7 +41,6 @@ void sync_folder_of(const fs::path& target) {
 void put_draft_in_place(const fs::path& target, const std::string& name) {
   if (rename(draft_of(target).c_str(), target.c_str()) != 0)
     throw IoError{failure_text("replace", name, errno)};
-  sync_folder_of(target);
 }
 
 OutputFile::OutputFile(std::string path) : path_{std::move(path)}, target_{path_} {
@@ -168,6 +167,7 @@ void write_whole(OutputFile file, std::string_view text) {
     file.append(text);
     file.sync();
     file.commit();
+    if (file.is_regular()) sync_folder_of(file.target());
   } catch (...) {
     if (file.is_regular()) unlink(draft_of(file.target()).c_str());
     throw;

@@ -46,7 +46,7 @@ class OutputFile {
   // Syncs the draft so far, under a name.
   void persist();
   void sync();
-  void commit();
+  void commit();  // the caller then syncs the folder, once for all of its files
 
  private:
   enum class Kind : std::uint8_t { regular, seekable_device, stream };

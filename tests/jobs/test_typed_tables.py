@@ -5,7 +5,9 @@ import pytest
 from scipy.ndimage import correlate
 
 pytestmark = pytest.mark.devices("cpu")
-JOB = """nodes: [{op: read, path: x.npy}, {op: stencil, weights: w.csv}, {op: write, path: y.npy}]"""
+JOB = (
+    """nodes: [{op: read, path: x.npy}, {op: stencil, weights: w.csv}, {op: write, path: y.npy}]"""
+)
 X = np.arange(20.0).reshape(5, 4) ** 2
 
 
