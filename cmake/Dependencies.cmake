@@ -10,6 +10,11 @@ pkg_check_modules(HWY REQUIRED libhwy)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(STB REQUIRED stb)
 find_path(FFTW_INCLUDE_DIR fftw3.h REQUIRED)  # only the header: FFTW is loaded when a job needs it
+pkg_check_modules(SNDFILE REQUIRED sndfile)  # likewise
+pkg_check_modules(HDF5 REQUIRED hdf5)  # likewise, by the name that goes with these headers
+list(GET HDF5_LINK_LIBRARIES 0 hdf5_library)
+file(REAL_PATH "${hdf5_library}" hdf5_library)
+string(REGEX MATCH "libhdf5[^/.]*\\.so\\.[0-9]+" HDF5_SONAME "${hdf5_library}")
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Programs take the archive where there is one, since these sonames differ between distributions.

@@ -25,6 +25,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Jobs load FFTW and run the compiler only when they need them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfftw3-single3, libfftw3-double3, g++")
+# Jobs load these libraries and run the compiler only when they need them.
+string(REGEX MATCH "[0-9]+$" hdf5_abi "${HDF5_SONAME}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "libfftw3-single3, libfftw3-double3, libhdf5-${hdf5_abi}-1 | libhdf5-${hdf5_abi}, libsndfile1, g++")
 include(CPack)

@@ -1,6 +1,5 @@
 #include "apps/flowrun/cli.hpp"
 
-#include <fcntl.h>
 #include <tbb/info.h>
 #include <unistd.h>
 
@@ -9,7 +8,7 @@
 #include "apps/flowrun/progress_bar.hpp"
 #include "apps/flowrun/reference.hpp"
 #include "apps/lib/registry.hpp"
-#include "runtime/io/formats/format.hpp"
+#include "kernels/read/inputs.hpp"
 
 namespace flowrun {
 namespace {
@@ -57,21 +56,6 @@ JobSource job_from(std::span<const std::string> words, const Arguments& argument
   return source;
 }
 
-std::string file_info(const std::string& path) {
-  const File file = File::open(path, O_RDONLY);
-  const int64_t size = file.size();
-  const Format& format = format_of_path(path);
-  std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
-  if (format.read_header == nullptr) return text;
-  try {
-    const Header header = format.read_header(bytes_from_start(file));
-    return text + fmt::format("dtype: {}\nendian: {}\nshape: {}\n", name_of(header.dtype),
-                              header.swapped ? "big" : "little", shape_text(header.shape));
-  } catch (const InputError& error) {
-    throw InputError{fmt::format("can't read '{}': {}", path, error.what())};
-  }
-}
-
 std::string list_devices(const Platform& platform) {
   std::string text =
       fmt::format("cpu     {} threads, {} available\n", tbb::info::default_concurrency(),
@@ -96,7 +80,7 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
   }
   if (command == "info") {
     if (rest.size() != 1) throw InputError{"name one file, as in: flowrun info data.npy"};
-    return file_info(rest[0]);
+    return describe_file(rest[0]);
   }
   Machine machine{platform};
   Session session{registry, machine};

@@ -1,6 +1,6 @@
 #include "apps/lib/bindings.hpp"
 
-#include "kernels/read/layout.hpp"
+#include "kernels/read/inputs.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
@@ -62,14 +62,15 @@ Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
 
 Stream read_bound(const Node& node, const std::variant<Array, std::shared_ptr<TypedFeed>>& from,
                   const Platform& platform) {
-  for (const char* key : {"stack", "count", "endian", "offset", "frame_header"}) {
+  for (const char* key : {"dataset", "stack", "count", "endian", "offset", "frame_header"}) {
     if (node.args.has(key))
       node.args[key].refuse("this is only for files, and the node is bound to memory");
   }
   const Array* array = std::get_if<Array>(&from);
-  return normalized_if_asked(node, array != nullptr
-                                       ? read_array(node, locate(node, *array, platform))
-                                       : read_feed(node, std::get<1>(from)));
+  const Stream stream = array != nullptr ? read_array(node, locate(node, *array, platform))
+                                         : read_feed(node, std::get<1>(from));
+  return normalized_if_asked(node, stream,
+                             node.args.has("dtype") ? node.args["dtype"].dtype() : stream.dtype());
 }
 
 void check_output(const Array& array, const ArrayInfo& type) {
@@ -105,6 +106,7 @@ Stream write_bound(const Node& node, Bindings::Output& output, const Platform& p
   } else {
     node.graph.sink(collecting_sink(type, output.result), stream);
   }
+  node.result_meta = node.in().meta;
   return node.in();
 }
 

@@ -25,6 +25,15 @@ void flatten(const Field& field, size_t depth, Coefficients& into) {
   for (const Field& entry : field.list()) flatten(entry, depth + 1, into);
 }
 
+// Where the file holds each element.
+Access order_of(const Header& header) {
+  if (!header.fortran_order) return {};
+  Access view{{}};
+  for (int64_t stride = 1; const int64_t size : header.shape)
+    view.axes.push_back({size, std::exchange(stride, stride * size)});
+  return view;
+}
+
 Coefficients from_npy(std::string_view bytes) {
   const NextBytes next = bytes_from_start(bytes);
   const Header header = npy_format().read_header(next);
@@ -34,7 +43,8 @@ Coefficients from_npy(std::string_view bytes) {
   const auto decoded = [&](const Expr& part) {
     std::vector<double> numbers(part ? count : 0);
     if (numbers.empty()) return numbers;
-    const CpuProgram program{Program{std::array{cast(part, Reg::f64)}}};
+    const CpuProgram program{
+        Program{*seen_through(std::array{cast(part, Reg::f64)}, order_of(header), false)}};
     Evaluator{program, {&buffer, 1}}.store(0, count, DType::float64,
                                            reinterpret_cast<u8*>(numbers.data()));
     return numbers;

@@ -30,11 +30,18 @@ void UserStep::add_table(Builder& graph, const Stream& table) {
   inputs.push_back(graph.input(table, Reach::whole(table.frame_size())));
 }
 
-Stream UserStep::add(Builder& graph, const std::shared_ptr<UserStep>& step) {
+Stream UserStep::add(const Node& node, const std::shared_ptr<UserStep>& step) {
+  Builder& graph = node.graph;
   const auto& [dtype, frame, frames_per_input] = step->result_;
   Stream out =
       graph.step(step, {dtype, frame, graph.lengths().scaled(step->length_, frames_per_input)});
-  if (!step->variable && frames_per_input == 1) out.axis = step->axis_;
+  if (step->variable || frames_per_input != 1) return out;
+  out.axis = step->axis_;
+  if (out.axis != node.in().axis) return out;
+  // Axes are taken to mean the same for as long as their sizes do.
+  node.keep_axes();
+  if (frame != node.in().frame)
+    node.result_meta.axes.resize(out.axis == StreamAxis::absent ? 0 : 1);
   return out;
 }
 

@@ -25,7 +25,7 @@ class UserStep : public Step {
   UserStep(Builder& graph, std::span<const Stream> streams, const Halo& halo, Result result);
 
   // Adds a step to the graph, and gives its result.
-  static Stream add(Builder& graph, const std::shared_ptr<UserStep>& step);
+  static Stream add(const Node& node, const std::shared_ptr<UserStep>& step);
 
   const std::vector<Operand>& operands() const { return operands_; }
   const Result& result() const { return result_; }

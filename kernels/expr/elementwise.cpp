@@ -89,6 +89,20 @@ class Elementwise {
     return entry;
   }
 
+  Number metadata_entry(size_t input, const std::string& name) const {
+    std::vector<std::string> known = inputs_[input].fields;
+    for (const auto& [own, value] : inputs_[input].meta.entries()) {
+      if (!number_in(value)) continue;
+      const int64_t* whole = std::get_if<int64_t>(&value);
+      if (own == name)
+        return Number::constant(whole != nullptr ? integer(*whole)
+                                                 : real(*number_in(value), Reg::f64));
+      known.push_back(own);
+    }
+    throw InputError{
+        fmt::format("'{}' has no field '{}'{}", names_[input], name, suggest(name, known))};
+  }
+
   void find_operands(const Formula& part) {
     const bool picks = part.form == Form::subscript ||
                        (part.form == Form::field && part.text != "real" && part.text != "imag");
@@ -99,24 +113,22 @@ class Elementwise {
     }
     const Stream& in = inputs_[*k];
     Shape indices;
+    used_[*k] = true;
     if (part.form == Form::field) {
       indices = {std::ranges::find(in.fields, part.text) - in.fields.begin()};
       if (indices[0] == std::ssize(in.fields)) {
-        throw InputError{fmt::format("'{}' has no field '{}'{}", names_[*k], part.text,
-                                     suggest(part.text, in.fields))};
+        constants_.emplace(&part, metadata_entry(*k, part.text));
+        return;
       }
     }
     for (size_t arg = 1; arg < part.args.size(); ++arg)
       indices.push_back(whole_constant(part.args[arg], "an index"));
-    used_[*k] = true;
     operands_.emplace(&part, indices.empty() ? in : entry_of(in, indices));
   }
 
   void choose_grid() {
-    grid_ = {{},
-             used_[0] || !operands_.empty() ? Shape{} : inputs_[0].frame,
-             inputs_[0].length,
-             inputs_[0].axis};
+    grid_ = {
+        {}, operands_.empty() ? inputs_[0].frame : Shape{}, inputs_[0].length, inputs_[0].axis};
     for (const auto& entry : operands_)
       grid_.frame = broadcast_frames(grid_.frame, entry.second.frame);
     for (const Stream& in : inputs_) {
@@ -178,6 +190,7 @@ class Elementwise {
   std::optional<Number> resolve(const Formula& part) {
     if (const auto found = operands_.find(&part); found != operands_.end())
       return spread(found->second);
+    if (const auto found = constants_.find(&part); found != constants_.end()) return found->second;
     if (part.form == Form::name && part.text == "i") return Number::constant(index({}));
     if (part.form != Form::call) return std::nullopt;
     if (part.text == "index") return Number::constant(coordinate(grid_.frame, grid_axis(part)));
@@ -196,6 +209,7 @@ class Elementwise {
   u64 draws_ = 0;
   std::vector<bool> used_;
   std::map<const Formula*, Stream> operands_;
+  std::map<const Formula*, Number> constants_;
   Stream grid_{};
 };
 

@@ -104,6 +104,23 @@ std::vector<int> transformed_axes(const Node& node) {
   return axes;
 }
 
+// Only a centred spectrum runs evenly through the frequencies around the one that was tuned to.
+Scale transformed_scale(const Node& node, const Scale& old, int64_t size, bool real) {
+  if (node.args["inverse"].flag()) {
+    if (!old.is_frequency()) return {};
+    const Scale bins = old.in(Scale::Unit::hertz);
+    return {Scale::Unit::seconds, 0, bins.count, bins.span * static_cast<double>(size)};
+  }
+  if (!old.is_time()) return {};
+  Scale bins{Scale::Unit::hertz, 0, old.count, old.span * static_cast<double>(size)};
+  if (!node.args["shift"].flag() || real) return bins;
+  const double centre =
+      node.in().value.im ? node.in().meta.number("center_frequency").value_or(0) : 0;
+  const int64_t below = size / 2;
+  bins.start = centre - static_cast<double>(below) * bins.step();
+  return bins;
+}
+
 Stream lower(const Node& node) {
   const std::vector<int> axes = transformed_axes(node);
   const bool is_inverse = node.args["inverse"].flag();
@@ -115,6 +132,7 @@ Stream lower(const Node& node) {
   if (real && axes.size() == 1 && node.args["shift"].flag())
     node.args["shift"].refuse("a real transform has no negative frequencies to centre");
 
+  node.keep_axes();
   Stream stream = node.in();
   if (stream.dtype() != to_float(stream.value).dtype) stream = stream.with(to_float(stream.value));
   // As in NumPy, the real transform is that of the last axis named. It comes first, or last if
@@ -131,6 +149,9 @@ Stream lower(const Node& node) {
                                                    : stream.frame.back();
     if (size < 1 || size > kLongestTransform)
       throw InputError{fmt::format("a transform's size must be from 1 to 2^30, not {}", size)};
+    const int axis = axes[k] - (node.in().axis == StreamAxis::absent ? 1 : 0);
+    node.result_meta.set_axis(axis,
+                              transformed_scale(node, node.in().meta.axis(axis), size, real_here));
     stream = is_inverse ? inverse(node, stream, size, real_here)
                         : forward(node, stream, size, real_here);
     stream = transposed(node.graph, stream, swap);

@@ -130,6 +130,9 @@ Stream fir(const Node& node, Stream in) {
         shape_text(taps.shape), shape_text(in.frame)));
   }
   if (in.dtype() != to_float(in.value).dtype) in = in.with(to_float(in.value));
+  node.keep_axes();
+  node.result_meta.set_axis(axis, node.in().meta.axis(axis).stretched(static_cast<double>(decimate),
+                                                                      static_cast<double>(up)));
   in = zero_stuffed(node.graph, in, axis, up);
   const auto apply = [&](const std::vector<double>& part_of_taps) {
     const Filter filter{part_of_taps, taps.shape[0], axis, decimate};

@@ -174,7 +174,7 @@ Stream on_records(const Node& node, const Loaded& loaded, const UserStep::Result
   const auto step =
       std::make_shared<KernelStep>(node, loaded, std::array{frames}, Halo{}, results, record);
   step->cost *= static_cast<double>(frames.frame_size()) / static_cast<double>(step->granule);
-  return graph.relay(UserStep::add(graph, step), in_input_order(bins, bytes),
+  return graph.relay(UserStep::add(node, step), in_input_order(bins, bytes),
                      std::make_shared<Store>(), record.dtype, record.frame,
                      graph.lengths().guess(frames.length) * step->granule / bytes);
 }
@@ -187,7 +187,7 @@ Stream on_arrays(const Node& node, const Loaded& loaded, std::span<const Stream>
   if (loaded.entry.function.global)
     require_cuda(node, fmt::format("'{}' is a __global__ function", loaded.entry.name));
   return UserStep::add(
-      node.graph, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args), result));
+      node, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args), result));
 }
 
 Stream lower(const Node& node) {

@@ -154,8 +154,8 @@ Stream lower_operation(const Node& node, const Operation& operation, std::mutex&
     graph.move_to({site.node, Place::cpu, site.tuning, site.grain});
   }
   Stream out = UserStep::add(
-      graph, std::make_shared<OperationStep>(
-                 graph, streams, Halo{shape.halo_before, shape.halo_after}, result, callee));
+      node, std::make_shared<OperationStep>(
+                graph, streams, Halo{shape.halo_before, shape.halo_after}, result, callee));
   graph.move_to(site);
   return out;
 }

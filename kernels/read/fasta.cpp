@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "kernels/read/layout.hpp"
+#include "kernels/read/inputs.hpp"
 #include "kernels/read/letters.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/decompress.hpp"
@@ -201,8 +201,8 @@ bool has_fasta_extension(const std::string& path) {
 }
 
 Stream read_fasta(const Node& node, const std::string& path, bool is_pipe) {
-  for (const char* key : {"stack", "normalize", "count", "dtype", "frame", "endian", "offset",
-                          "frame_header", "tail"}) {
+  for (const char* key : {"dataset", "stack", "normalize", "count", "dtype", "frame", "endian",
+                          "offset", "frame_header", "tail"}) {
     if (node.args.has(key)) node.args[key].refuse("doesn't apply to FASTA");
   }
   const FastaInput& input = node.once([&] { return open_fasta(node, path, is_pipe); });

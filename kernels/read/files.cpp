@@ -1,110 +1,118 @@
 // Files that can be read in any order.
 #include <fcntl.h>
 
-#include "kernels/read/layout.hpp"
-#include "runtime/io/file_source.hpp"
+#include "kernels/common/allowance.hpp"
+#include "kernels/read/inputs.hpp"
+#include "runtime/io/fortran_order.hpp"
+#include "runtime/io/joined_source.hpp"
 
 namespace flowrun {
 namespace {
 
-struct Examined {
-  InputLayout layout;
-  int64_t elements;
-  int64_t bytes;  // with the frames' headers
-};
-
 struct Joined {
-  std::shared_ptr<Source> source;
-  DType dtype;
-  bool swapped;
-  Shape frame;
-  int64_t elements;
-  bool has_stream_axis;
+  InputLayout layout;
+  int64_t elements = 0;
+  std::shared_ptr<Source> source{};
+  int64_t memory = 0;
 };
 
-Examined examine(const Args& args, const std::string& path) {
-  const File file = File::open(path, O_RDONLY);
+// Data that follows a header, if there is one, to the file's end.
+Examined examine_plain(const Args& args, const File& file, const InputLayout& layout) {
   const int64_t size = file.size();
-  const NextBytes next = bytes_from_start(file);
-  try {
-    const InputLayout layout = layout_of(args, path, next);
-    if (layout.refuse_containers) refuse_container(layout, next(std::min<int64_t>(size, 16)));
-    if (layout.offset > size)
-      throw InputError{fmt::format("it has only {} bytes, which is less than the offset", size)};
-    // With `count`, whatever follows the wanted frames is no tail.
-    const bool counted =
-        args.has("count") &&
-        Int128{args["count"].integer(0)} * layout.record_bits() <= 8 * Int128{size - layout.offset};
-    const int64_t count =
-        elements_in(layout, size - layout.offset, counted ? Tail::drop : tail_of(args));
-    return {layout, count,
-            bytes_of(layout.dtype, count) +
-                ceil_div(count, elements(layout.frame)) * layout.frame_header};
-  } catch (const JobError&) {
-    throw;
-  } catch (const InputError& error) {
-    throw InputError{fmt::format("can't read '{}': {}", path, error.what())};
-  }
+  if (layout.refuse_containers)
+    refuse_container(layout, bytes_from_start(file)(std::min<int64_t>(size, 16)));
+  if (layout.offset > size)
+    throw InputError{fmt::format("it has only {} bytes, which is less than the offset", size)};
+  // With `count`, whatever follows the wanted frames is no tail.
+  const bool counted =
+      args.has("count") &&
+      Int128{args["count"].integer(0)} * layout.record_bits() <= 8 * Int128{size - layout.offset};
+  const int64_t count =
+      elements_in(layout, size - layout.offset, counted ? Tail::drop : tail_of(args));
+  const int64_t bytes =
+      bytes_of(layout.dtype, count) + ceil_div(count, elements(layout.frame)) * layout.frame_header;
+  return {file.name(), layout, count, {{file.name(), layout.offset, bytes}}};
 }
 
-std::string type_text(const Examined& file, const Shape& frame) {
-  return fmt::format("{}{} with frames of shape {}", file.layout.swapped ? "big-endian " : "",
-                     name_of(file.layout.dtype), shape_text(frame));
+std::shared_ptr<Source> plain_source(std::span<const Examined> files, IoMode mode) {
+  std::vector<FileSource::Part> parts;
+  for (const Examined& file : files) std::ranges::copy(file.parts, std::back_inserter(parts));
+  const auto source = std::make_shared<FileSource>(std::move(parts), mode);
+  const InputLayout& layout = files[0].layout;
+  if (layout.frame_header == 0) return source;
+  const PickedSource::Picks picks{layout.frame_header, layout.record_bits() / 8};
+  return std::make_shared<PickedSource>(source, layout.frame_bits() / 8, [=] { return picks; });
+}
+
+std::shared_ptr<JoinedSource> decoded_source(std::span<const Examined> files, Allowance allowance) {
+  std::vector<JoinedSource::Part> parts;
+  for (const Examined& file : files) {
+    const Decoder plain{[file] { return plain_source({&file, 1}, IoMode::buffered); }};
+    parts.push_back(
+        {file.decoder.open ? file.decoder : plain, bytes_of(file.layout.dtype, *file.elements)});
+  }
+  return std::make_shared<JoinedSource>(std::move(parts), allowance);
 }
 
 Joined join(const Node& node, const std::vector<std::string>& paths) {
-  const bool stack = node.args["stack"].flag();
-  std::vector<FileSource::Part> parts;
-  std::optional<Joined> joined;
-  InputLayout first{};
-  std::string first_type;
+  std::optional<Allowance> allowance;  // looked up only for a decoder, since that takes a while
+  const auto share = [&] {
+    if (!allowance) allowance = allowance_in(node.job);
+    return Allowance{allowance->memory / (paths.size() > 1 ? JoinedSource::kLeastOpen : 1),
+                     allowance->threads};
+  };
+  std::vector<Examined> files;
   for (const std::string& path : paths) {
-    const Examined file = examine(node.args, path);
-    const InputLayout& layout = file.layout;
-    const int64_t frame_size = elements(layout.frame);
-    // A raw file of just one frame of the given shape is that frame.
-    const bool is_one_frame =
-        !layout.has_stream_axis || (node.args.has("frame") && file.elements == frame_size);
-    const Shape frame =
-        !stack || is_one_frame ? layout.frame : concat({file.elements / frame_size}, layout.frame);
-    if (stack && file.elements == 0)
-      throw InputError{fmt::format("'{}' is empty, so it can't be a frame", path)};
-    if (!joined) {
-      joined = {nullptr,
-                layout.dtype,
-                layout.swapped,
-                frame,
-                0,
-                layout.has_stream_axis || stack || paths.size() > 1};
-      first = layout;
-      first_type = type_text(file, frame);
-    } else if (type_text(file, frame) != first_type) {
-      throw InputError{fmt::format("the files differ: '{}' holds {}, but '{}' holds {}", paths[0],
-                                   first_type, path, type_text(file, frame))};
-    }
-    if (joined->elements % frame_size != 0 || joined->elements % per_byte(layout.dtype) != 0) {
-      throw InputError{fmt::format(
-          "the file before '{}' ends within a frame or a byte, and only the last may", path)};
-    }
-    joined->elements += file.elements;
-    parts.push_back({path, layout.offset, file.bytes});
+    files.push_back(examine_file(node.args, path, share));
     node.opened.read_paths.push_back(path);
+    std::ranges::remove_copy(files.back().other_files, std::back_inserter(node.opened.read_paths),
+                             path);
   }
-  Joined all = std::move(joined).value_or(Joined{});
-  all.source = std::make_shared<FileSource>(std::move(parts), node.job.settings.io);
-  if (first.frame_header > 0) {
-    const PickedSource::Picks picks{first.frame_header, first.record_bits() / 8};
-    all.source =
-        std::make_shared<PickedSource>(all.source, first.frame_bits() / 8, [=] { return picks; });
+  Joined all{joined_layout(node.args, files)};
+  for (const Examined& file : files) all.elements += *file.elements;
+  if (std::ranges::all_of(files, [](const Examined& file) { return !file.decoder.open; })) {
+    all.source = plain_source(files, node.job.settings.io);
+  } else {
+    const std::shared_ptr<JoinedSource> source = decoded_source(files, *allowance);
+    all.source = source;
+    all.memory = source->memory();
   }
   return all;
 }
 
 }  // namespace
 
-Stream read_files(const Node& node, const std::vector<std::string>& paths) {
+Examined examine_file(const Args& args, const std::string& path,
+                      const std::function<Allowance()>& allowance) {
+  const File file = File::open(path, O_RDONLY);
+  return reading(path, [&]() -> Examined {
+    const Format& format = format_of_input(args, path);
+    if (format.is_sequential()) {
+      const InputLayout layout = layout_of(args, format, bytes_from_start(file), false);
+      if (!layout.encoded) {
+        Examined plain = examine_plain(args, file, layout);
+        if (layout.fortran_order) {
+          plain.decoder = fortran_decoder(plain.parts[0], concat({*layout.frames}, layout.frame),
+                                          bytes_of(layout.dtype, 1), allowance());
+        }
+        return plain;
+      }
+    }
+    FoundArray found =
+        format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance());
+    return {path,
+            layout_of(found.header),
+            elements(found.header.shape),
+            std::move(found.parts),
+            std::move(found.decoder),
+            std::move(found.other_files)};
+  });
+}
+
+Stored read_files(const Node& node, const std::vector<std::string>& paths) {
   const Joined& files = node.once([&] { return join(node, paths); });
-  const int64_t frame_size = elements(files.frame);
+  const InputLayout& layout = files.layout;
+  const int64_t frame_size = elements(layout.frame);
   int64_t count = files.elements;
   if (const std::optional<Field> wanted = node.args.find("count")) {
     if (wanted->integer(0) > ceil_div(count, frame_size)) {
@@ -112,12 +120,10 @@ Stream read_files(const Node& node, const std::vector<std::string>& paths) {
     }
     count = std::min(count, wanted->integer(0) * frame_size);
   }
-  const Stream flat = node.graph.source(
-      files.source, {files.dtype, {}, node.graph.lengths().fixed(count)}, files.swapped);
-  Stream stream = regrouped(node.graph, flat, files.frame, Tail::pad);
-  if (!files.has_stream_axis) stream.axis = StreamAxis::absent;
-  if (node.args["stack"].flag() && paths.size() == 1 && count > 0) stream.axis = StreamAxis::single;
-  return stream;
+  node.graph.reserve_host(files.memory);
+  return {node.graph.source(files.source, {layout.dtype, {}, node.graph.lengths().fixed(count)},
+                            layout.swapped),
+          layout, Tail::pad};
 }
 
 }  // namespace flowrun

@@ -10,6 +10,7 @@ InputLayout raw_layout(const Args& args) {
       args["endian"].text() == "big" && info(layout.dtype).bits / parts_of(layout.dtype) > 8;
   layout.offset = args["offset"].size();
   layout.frame_header = args["frame_header"].size();
+  layout.is_raw = true;
   layout.refuse_containers = !args.has("format");
   if (layout.frame_header > 0 && layout.frame_bits() % 8 != 0)
     args["frame_header"].refuse("frames must be whole bytes");
@@ -18,33 +19,67 @@ InputLayout raw_layout(const Args& args) {
 
 }  // namespace
 
-InputLayout layout_of(const Args& args, const std::string& path, const NextBytes& next) {
+std::string_view InputLayout::sample_name() const {
+  if (packing != Packing::pairs) return packing == Packing::int24 ? "int24" : name_of(dtype);
+  return dtype == DType::int32    ? "cint32"
+         : dtype == DType::uint32 ? "cuint32"
+         : dtype == DType::uint16 ? "cuint16"
+                                  : "cint64";
+}
+
+Shape InputLayout::sample_frame() const {
+  return {frame.begin(), frame.end() - (packing == Packing::none ? 0 : 1)};
+}
+
+const Format& format_of_input(const Args& args, const std::string& path) {
   const Format& format = args.has("format")  ? format_named(args["format"].text())
                          : args.has("dtype") ? format_named("raw")
                                              : format_of_path(path);
-  if (format.name == "raw") return raw_layout(args);
-  if (format.read_header == nullptr)
+  if (args.has("dataset") && format.datasets == nullptr)
+    args["dataset"].refuse("only HDF5 files have datasets");
+  if (format.name == "raw") return format;
+  if (format.read_header == nullptr && format.locate == nullptr)
     throw InputError{fmt::format("{} files can be written but not read", format.name)};
   for (const char* key : {"dtype", "frame", "endian", "offset", "frame_header"}) {
     if (args.has(key))
       args[key].refuse(
           fmt::format("this is only for raw data; a .{} file describes itself", format.name));
   }
+  return format;
+}
+
+InputLayout layout_of(const Header& header, bool piped) {
+  InputLayout layout{.dtype = header.dtype,
+                     .swapped = header.swapped,
+                     .trailer = header.trailer,
+                     .frames = 1,
+                     .has_stream_axis = !header.shape.empty(),
+                     .fortran_order = header.fortran_order,
+                     .encoded = header.encoded,
+                     .packing = header.packing,
+                     .meta = header.meta};
+  if (layout.has_stream_axis) {
+    layout.frames = header.shape[0];
+    layout.frame.assign(header.shape.begin() + 1, header.shape.end());
+  }
+  if (header.length == Header::Length::to_the_end ||
+      (piped && header.length == Header::Length::stated_unless_piped))
+    layout.frames.reset();
+  if (elements(layout.frame) == 0)
+    throw InputError{fmt::format("its shape {} has empty frames", shape_text(header.shape))};
+  elements(header.shape);
+  return layout;
+}
+
+InputLayout layout_of(const Args& args, const Format& format, const NextBytes& next, bool piped) {
+  if (format.read_header == nullptr) return raw_layout(args);
   int64_t offset = 0;
   const Header header = format.read_header([&](size_t count) {
     offset += static_cast<int64_t>(count);
     return next(count);
   });
-  InputLayout layout{
-      .dtype = header.dtype, .swapped = header.swapped, .offset = offset, .frames = 1};
-  layout.has_stream_axis = !header.shape.empty();
-  if (layout.has_stream_axis) {
-    layout.frames = header.shape[0];
-    layout.frame.assign(header.shape.begin() + 1, header.shape.end());
-  }
-  if (elements(layout.frame) == 0)
-    throw InputError{fmt::format("its shape {} has empty frames", shape_text(header.shape))};
-  elements(header.shape);
+  InputLayout layout = layout_of(header, piped);
+  layout.offset = offset;
   return layout;
 }
 
@@ -59,8 +94,8 @@ void refuse_container(const InputLayout& layout, std::string_view first_bytes) {
 int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail) {
   const int64_t size = elements(layout.frame);
   if (layout.frames) {
-    const int64_t expected = *layout.frames * layout.frame_bits() / 8;
-    if (bytes == expected) return *layout.frames * size;
+    const int64_t expected = layout.stated_bytes();
+    if (bytes >= expected && bytes <= expected + layout.trailer) return *layout.frames * size;
     throw InputError{fmt::format("it is {}: its header promises {} bytes of data, and there are {}",
                                  bytes < expected ? "truncated" : "longer than it says", expected,
                                  bytes)};
@@ -72,6 +107,12 @@ int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail) {
   if (tail == Tail::pad)
     return whole * size +
            std::max<int64_t>(0, left - 8 * layout.frame_header) / info(layout.dtype).bits;
+  if (!layout.is_raw) {
+    throw InputError{
+        fmt::format("it is truncated: its last frame has {} of {} bytes; set tail to drop or pad "
+                    "to read the rest",
+                    left / 8, ceil_div(layout.frame_bits(), 8))};
+  }
   throw InputError{
       fmt::format("its {} bytes don't make whole frames of {} {}, since {} are left over; check "
                   "dtype and frame, or set tail to drop or pad",

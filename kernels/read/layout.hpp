@@ -12,16 +12,30 @@ struct InputLayout {
   Shape frame{};
   int64_t offset = 0;               // bytes before the first frame
   int64_t frame_header = 0;         // bytes before each frame
+  int64_t trailer = 0;              // the most bytes after the last
   std::optional<int64_t> frames{};  // if a header says
   bool has_stream_axis = true;
+  bool is_raw = false;
   bool refuse_containers = false;
+  bool fortran_order = false;
+  bool encoded = false;
+  Packing packing = Packing::none;
+  Metadata meta{};
 
   int64_t frame_bits() const { return times(elements(frame), info(dtype).bits); }
   int64_t record_bits() const { return frame_bits() + 8 * frame_header; }
+  int64_t stated_bytes() const { return bytes_of(dtype, *frames * elements(frame)); }
+  // The samples' type and frame, once any packing is undone.
+  std::string_view sample_name() const;
+  Shape sample_frame() const;
 };
 
+// Refuses keys that don't apply to the format.
+const Format& format_of_input(const Args& args, const std::string& path);
+
+InputLayout layout_of(const Header& header, bool piped = false);
 // `next` gives the input's first bytes, if its format has a header.
-InputLayout layout_of(const Args& args, const std::string& path, const NextBytes& next);
+InputLayout layout_of(const Args& args, const Format& format, const NextBytes& next, bool piped);
 
 // Throws if raw data starts like a file with a header.
 void refuse_container(const InputLayout& layout, std::string_view first_bytes);
@@ -29,14 +43,17 @@ void refuse_container(const InputLayout& layout, std::string_view first_bytes);
 // The whole elements that `bytes` of frames and their headers hold, once `tail` has had its say.
 int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail);
 
-// Applies the node's `normalize`.
-Stream normalized_if_asked(const Node& node, const Stream& in);
-
-// Refuses a pipe that the job has opened already.
-File open_pipe(const Node& node, const std::string& path);
-
-// Both give a stream of such frames, without normalising it.
-Stream read_files(const Node& node, const std::vector<std::string>& paths);
-Stream read_pipe(const Node& node, const std::string& path);
+// Says which file any InputError of `action` is about.
+template <class Action>
+auto reading(const std::string& path, Action action) {
+  try {
+    return action();
+  } catch (const JobError&) {
+    throw;
+  } catch (const InputError& error) {
+    throw InputError{fmt::format("can't read {}: {}",
+                                 path == "-" ? "standard input" : "'" + path + "'", error.what())};
+  }
+}
 
 }  // namespace flowrun

@@ -1,76 +1,107 @@
-// Standard input, FIFOs and devices, which are read once from start to end.
+// Standard input, FIFOs, devices and compressed files, which are read once from start to end.
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 
-#include "kernels/read/layout.hpp"
-#include "runtime/io/file_source.hpp"
+#include "kernels/read/inputs.hpp"
+#include "runtime/io/compress.hpp"
+#include "runtime/io/decompress.hpp"
 
 namespace flowrun {
 namespace {
 
-// Passes on the frames' bytes alone, and checks how the input starts and ends.
-class FrameFeed final : public Feed {
+constexpr int64_t kEndless = 8 * kMaxElements;
+
+// An input's bytes, unwrapped if its name says so.
+class Unwrapped {
  public:
-  FrameFeed(File file, const Node& node)
-      : name_{file.name()},
-        pipe_{std::move(file)},
-        at_{node.args["path"].item().at},
-        tail_{tail_of(node.args)} {
-    blame([&] {
-      layout_ = layout_of(node.args, node.args["path"].list()[0].text(),
-                          [&](size_t count) { return header_bytes(count, node.opened.stopping); });
-    });
-    skip_ = layout_.frames ? 0 : layout_.offset;
-    if (node.args.has("count"))
-      wanted_ = times(node.args["count"].integer(0), elements(layout_.frame));
-  }
-
-  const InputLayout& layout() const { return layout_; }
-  std::optional<int64_t> wanted() const { return wanted_; }
-
-  size_t read(Bytes to, const Stopping& stopping) override {
-    const int64_t limit = wanted_ ? bytes_of(layout_.dtype, *wanted_) : 8 * kMaxElements;
-    size_t kept = 0;
-    while (kept == 0 && passed_ < limit) {
-      const size_t count = pipe_.read(to, stopping);
-      if (count == 0) return blame([&] { check_end(); }), 0;
-      if (start_.size() < kSignatureBytes)
-        start_.append(reinterpret_cast<char*>(to.data()), std::min(count, kSignatureBytes));
-      if (arrived_ <= std::ssize(start_)) blame([&] { refuse_container(layout_, start_); });
-      kept = std::min<int64_t>(strip(to.first(count)), limit - passed_);
-    }
-    passed_ += static_cast<int64_t>(kept);
-    return kept;
-  }
-
- private:
-  static constexpr size_t kSignatureBytes = 16;
-
-  void blame(const std::function<void()>& action) const {
-    try {
-      action();
-    } catch (const JobError&) {
-      throw;
-    } catch (const InputError& error) {
-      throw JobError{at_, fmt::format("can't read {}: {}", name_, error.what())};
+  Unwrapped(File file, const std::string& path, Field key) : key_{std::move(key)} {
+    if (compression_of(path) == Compression::none) {
+      feed_ = std::make_shared<PipeFeed>(std::move(file));
+    } else if (is_pipe(path) || is_compressed(File::open(path, O_RDONLY))) {
+      feed_ = decompressed(std::move(file));
+    } else {
+      throw InputError{fmt::format("can't read '{}': it is neither gzip nor zstd data", path)};
     }
   }
 
-  std::string header_bytes(size_t count, const Stopping& stopping) {
+  size_t read(Bytes to, const Stopping& stopping) const {
+    return key_.blame([&] { return feed_->read(to, stopping); });
+  }
+
+  std::string header_bytes(size_t count, const Stopping& stopping) const {
     std::string bytes(count, '\0');
     for (size_t done = 0; done < count;) {
-      const size_t more = pipe_.read({reinterpret_cast<u8*>(&bytes[done]), count - done}, stopping);
+      const size_t more = read({reinterpret_cast<u8*>(&bytes[done]), count - done}, stopping);
       if (more == 0) throw InputError{"it is empty or truncated: it ends within its header"};
       done += more;
     }
     return bytes;
   }
 
+ private:
+  Field key_;
+  std::shared_ptr<Feed> feed_;
+};
+
+Examined examine(const Args& args, const std::string& path, const Unwrapped& input,
+                 const Stopping& stopping) {
+  return reading(path, [&]() -> Examined {
+    const auto refuse = [](std::string_view what) {
+      throw InputError{fmt::format(
+          "{} is read by seeking, so it must be a plain file, not piped or compressed", what)};
+    };
+    const Format& format = format_of_input(args, path);
+    if (!format.is_sequential()) refuse(format.name);
+    const InputLayout layout = layout_of(
+        args, format, [&](size_t count) { return input.header_bytes(count, stopping); },
+        is_pipe(path));
+    if (layout.fortran_order) refuse("an array in Fortran order");
+    if (layout.encoded) refuse("sound in this encoding");
+    return {path, layout,
+            layout.frames ? std::optional{*layout.frames * elements(layout.frame)} : std::nullopt};
+  });
+}
+
+// Passes on one input's frames alone, and checks how it starts and ends.
+class Frames {
+ public:
+  // `skip` is what is left of the input's offset.
+  Frames(Unwrapped input, const Examined& examined, int64_t skip, Tail tail)
+      : input_{std::move(input)}, layout_{examined.layout}, skip_{skip}, tail_{tail} {}
+
+  size_t read(Bytes to, const Stopping& stopping) {
+    const int64_t stated = layout_.frames ? layout_.stated_bytes() : kEndless;
+    int64_t kept = 0;
+    while (kept == 0) {
+      const size_t count = input_.read(to, stopping);
+      if (count == 0) break;
+      if (start_.size() < kSignatureBytes)
+        start_.append(reinterpret_cast<char*>(to.data()), std::min(count, kSignatureBytes));
+      if (arrived_ <= std::ssize(start_)) refuse_container(layout_, start_);
+      kept = std::min(strip(to.first(count)), stated - passed_);
+      if (arrived_ - skip_ > stated + layout_.trailer) elements_so_far();
+    }
+    passed_ += kept;
+    return kept;
+  }
+
+  // Throws unless the input may end here.
+  int64_t elements_so_far() const {
+    if (arrived_ < skip_)
+      throw InputError{
+          fmt::format("it has only {} bytes, which is less than the offset", arrived_)};
+    return elements_in(layout_, arrived_ - skip_, tail_);
+  }
+
+ private:
+  static constexpr size_t kSignatureBytes = 16;
+
   // Moves the frames' bytes to the front, and returns how many there are.
   int64_t strip(Bytes bytes) {
-    const int64_t record = layout_.frame_header > 0 ? layout_.record_bits() / 8 : 8 * kMaxElements;
+    const int64_t record = layout_.frame_header > 0 ? layout_.record_bits() / 8 : kEndless;
     int64_t kept = 0;
     for (int64_t at = 0; at < std::ssize(bytes);) {
       const int64_t within = arrived_ < skip_ ? arrived_ - skip_ : (arrived_ - skip_) % record;
@@ -85,30 +116,104 @@ class FrameFeed final : public Feed {
     return kept;
   }
 
-  void check_end() const {
-    if (arrived_ < skip_)
-      throw InputError{
-          fmt::format("it has only {} bytes, which is less than the offset", arrived_)};
-    const int64_t count = elements_in(layout_, arrived_ - skip_, tail_);
-    if (wanted_ && round_up(count, elements(layout_.frame)) < *wanted_) {
-      throw InputError{fmt::format("it has only {} frames, which is less than the count",
-                                   count / elements(layout_.frame))};
-    }
-  }
-
-  std::string name_;
-  PipeFeed pipe_;
-  Location at_;
+  Unwrapped input_;
+  const InputLayout& layout_;
+  int64_t skip_;
   Tail tail_;
-  InputLayout layout_{};
-  std::optional<int64_t> wanted_;  // elements
   std::string start_;
-  int64_t skip_ = 0;
   int64_t arrived_ = 0;
   int64_t passed_ = 0;
 };
 
+// The frames of a pipe, or of several files in turn, up to the node's `count`.
+class FrameFeed final : public Feed {
+ public:
+  FrameFeed(const Node& node, const std::vector<std::string>& paths)
+      : key_{node.args["path"]}, tail_{tail_of(node.args)} {
+    if (is_pipe(paths[0])) {
+      Unwrapped pipe{open_pipe(node, paths[0]), paths[0], key_};
+      inputs_ = {examine(node.args, paths[0], pipe, node.opened.stopping)};
+      start(std::move(pipe), inputs_[0].layout.is_raw ? inputs_[0].layout.offset : 0);
+    } else {
+      for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
+      std::ranges::copy(paths, std::back_inserter(node.opened.read_paths));
+    }
+    layout_ = joined_layout(node.args, inputs_);
+    if (node.args.has("count"))
+      wanted_ = times(node.args["count"].integer(0), elements(layout_.frame));
+  }
+
+  const InputLayout& layout() const { return layout_; }
+
+  // The most elements there can be. The last byte of packed data may have room for more.
+  int64_t most_elements() const { return std::min<int64_t>(wanted_.value_or(kEndless), stated_); }
+
+  int64_t guessed_bytes() const {
+    constexpr int64_t kUsualRatio = 2;
+    int64_t bytes = 0;
+    for (const Examined& input : inputs_) {
+      bytes += input.elements        ? bytes_of(layout_.dtype, *input.elements)
+               : is_pipe(input.path) ? Builder::kGuessedPipeBytes
+                                     : kUsualRatio * File::open(input.path, O_RDONLY).size();
+    }
+    return std::min(bytes, kMaxElements / 8);
+  }
+
+  size_t read(Bytes to, const Stopping& stopping) override {
+    const int64_t limit = wanted_ ? bytes_of(layout_.dtype, *wanted_) : kEndless;
+    while (passed_ < limit && next_ < inputs_.size()) {
+      const Examined& input = inputs_[next_];
+      if (!frames_)
+        start({File::open(input.path, O_RDONLY), input.path, key_}, input.layout.offset);
+      const auto count = static_cast<int64_t>(key_.blame(
+          [&] { return reading(input.path, [&] { return frames_->read(to, stopping); }); }));
+      const int64_t kept = std::min(count, limit - passed_);
+      passed_ += kept;
+      if (kept > 0) return kept;
+      key_.blame([&] { finish(input); });
+    }
+    return 0;
+  }
+
+ private:
+  void start(Unwrapped bytes, int64_t skip) {
+    const Examined& input = inputs_[next_];
+    frames_.emplace(std::move(bytes), input, skip, tail_);
+    if (next_ + 1 == inputs_.size() && input.elements) stated_ = finished_ + *input.elements;
+  }
+
+  void finish(const Examined& input) {
+    finished_ += reading(input.path, [&] { return frames_->elements_so_far(); });
+    frames_.reset();
+    const int64_t frame_size = elements(layout_.frame);
+    if (++next_ < inputs_.size()) {
+      if (finished_ % frame_size != 0 || 8 * passed_ != finished_ * info(layout_.dtype).bits)
+        refuse_ragged_end(input.path);
+    } else if (wanted_ && round_up(finished_, frame_size) < *wanted_) {
+      throw InputError{fmt::format("the input has only {} frames, which is less than the count",
+                                   finished_ / frame_size)};
+    }
+  }
+
+  Field key_;
+  Tail tail_;
+  std::vector<Examined> inputs_;
+  InputLayout layout_{};
+  std::optional<int64_t> wanted_;  // elements
+  std::atomic<int64_t> stated_ = kEndless;
+  size_t next_ = 0;
+  std::optional<Frames> frames_;
+  int64_t finished_ = 0;  // elements of the inputs before the next
+  int64_t passed_ = 0;
+};
+
 }  // namespace
+
+bool is_pipe(const std::string& path) {
+  std::error_code absent;
+  const std::filesystem::file_status status = std::filesystem::status(path, absent);
+  return path == "-" || is_fifo(status) || is_character_file(status) || is_socket(status);
+}
 
 File open_pipe(const Node& node, const std::string& path) {
   if (std::ranges::count(node.opened.read_paths, path) > 0) {
@@ -121,21 +226,25 @@ File open_pipe(const Node& node, const std::string& path) {
                      : File::open(path, O_RDONLY | O_NONBLOCK);
 }
 
-Stream read_pipe(const Node& node, const std::string& path) {
-  if (node.args["stack"].flag()) node.args["stack"].refuse("a pipe can't be stacked");
-  const auto& feed =
-      node.once([&] { return std::make_shared<FrameFeed>(open_pipe(node, path), node); });
+Examined examine_in_order(const Args& args, const std::string& path) {
+  return examine(args, path, {File::open(path, O_RDONLY), path, args["path"]}, {});
+}
+
+Stored read_in_order(const Node& node, const std::vector<std::string>& paths) {
+  if (node.args["stack"].flag() && is_pipe(paths[0]))
+    node.args["stack"].refuse("a pipe can't be stacked");
+  const auto& feed = node.once([&] { return std::make_shared<FrameFeed>(node, paths); });
   const InputLayout& layout = feed->layout();
   const Tail tail = tail_of(node.args);
   const int64_t frame_size = elements(layout.frame);
-  const auto whole_elements = [=, dtype = layout.dtype,
-                               wanted = feed->wanted().value_or(4 * kMaxElements)](Extent bytes) {
-    const int64_t count = std::min(wanted, 8 * bytes.count / info(dtype).bits);
+  const auto whole_elements = [=, dtype = layout.dtype](Extent bytes) {
+    const int64_t count = std::min(feed->most_elements(), 8 * bytes.count / info(dtype).bits);
     const bool pads = tail == Tail::pad && bytes.final && count % frame_size >= per_byte(dtype);
     return Extent{pads ? count : round_down(count, frame_size), bytes.final};
   };
-  const Stream flat = node.graph.feed(feed, layout.dtype, layout.swapped, whole_elements);
-  return regrouped(node.graph, flat, layout.frame, tail == Tail::pad ? Tail::pad : Tail::error);
+  return {
+      node.graph.feed(feed, layout.dtype, layout.swapped, whole_elements, feed->guessed_bytes()),
+      layout, tail == Tail::pad ? Tail::pad : Tail::error};
 }
 
 }  // namespace flowrun

@@ -1,28 +1,66 @@
 #include <cmath>
 
+#include "kernels/common/full_scale.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/read/fasta.hpp"
-#include "kernels/read/layout.hpp"
+#include "kernels/read/inputs.hpp"
 #include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
 
-bool is_pipe(const std::string& path) {
-  std::error_code absent;
-  const std::filesystem::file_status status = std::filesystem::status(path, absent);
-  return path == "-" || is_fifo(status) || is_character_file(status) || is_socket(status);
+Stream part_of_sample(Builder& graph, const Stream& in, int64_t part) {
+  const Shape frame{in.frame.begin(), in.frame.end() - 1};
+  return reshaped(sliced(graph, in, static_cast<int>(in.frame.size()), part, 1, 1), frame,
+                  in.length);
 }
 
-// Unsigned types are centred on half their range, which cuint8 already is.
-Stream normalized(const Stream& in, DType stored) {
-  const DTypeInfo& type = info(stored);
-  if (stored == DType::boolean || (is_inexact(stored) && !is_stored_only(stored))) return in;
-  const double half_range = std::ldexp(1, type.bits / parts_of(stored) - 1);
-  Number number = to_float(in.value);
-  if (type.kind == Kind::unsigned_int)
-    number = apply_binary("-", number, Number::constant(real(half_range, Reg::f64)));
-  return in.with(apply_binary("*", number, Number::constant(real(1 / half_range, Reg::f64))));
+Stream from_int24(Builder& graph, const Stream& in, bool swapped) {
+  const auto byte = [&](int k) { return part_of_sample(graph, in, swapped ? 2 - k : k); };
+  const Stream top = byte(2);
+  const Expr sign_extended = binary(Op::bit_xor, top.value.re, integer(128)) - integer(128);
+  const Expr sum = sign_extended * integer(1 << 24) + byte(1).value.re * integer(1 << 16) +
+                   byte(0).value.re * integer(1 << 8);
+  return top.with(Number::data(DType::int32, cast(sum, Reg::i32)));
+}
+
+// As with cuint8, the middle of an unsigned type's range is zero.
+Stream from_pairs(const Node& node, const Stream& in) {
+  const DTypeInfo& type = info(in.dtype());
+  const Reg precision = in.value.precision;
+  const double zero = type.kind == Kind::unsigned_int ? std::ldexp(1, type.bits - 1) - 0.5 : 0;
+  const auto centred = [&](const Stream& part) {
+    return cast(part.value.re, precision) - real(zero, precision);
+  };
+  const Stream re = part_of_sample(node.graph, in, 0);
+  const Stream both =
+      re.with(Number::inexact(centred(re), centred(part_of_sample(node.graph, in, 1))));
+  return normalized_if_asked(node, both, dtype_of(Kind::signed_int, type.bits));
+}
+
+Stream samples_of(const Node& node, const Stored& stored) {
+  const InputLayout& layout = stored.layout;
+  const Stream frames = regrouped(node.graph, stored.flat, layout.frame, stored.tail);
+  const bool is_sound = !layout.meta.wav_dtype.empty();
+  if (layout.packing == Packing::pairs) return from_pairs(node, frames);
+  if (layout.packing == Packing::none)
+    return normalized_if_asked(node, frames, layout.dtype, is_sound);
+  return normalized_if_asked(node, from_int24(node.graph, frames, layout.swapped), DType::int32,
+                             is_sound);
+}
+
+Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
+  const bool in_order =
+      is_pipe(paths[0]) || std::ranges::any_of(paths, [](const std::string& path) {
+        return compression_of(path) != Compression::none;
+      });
+  const Stored stored = in_order ? read_in_order(node, paths) : read_files(node, paths);
+  node.result_meta = stored.layout.meta;
+  Stream stream = samples_of(node, stored);
+  const bool is_empty = node.args.has("count") && node.args["count"].integer(0) == 0;
+  if (!stored.layout.has_stream_axis) stream.axis = StreamAxis::absent;
+  if (node.args["stack"].flag() && paths.size() == 1 && !is_empty) stream.axis = StreamAxis::single;
+  return stream;
 }
 
 Stream lower(const Node& node) {
@@ -40,15 +78,17 @@ Stream lower(const Node& node) {
     if (paths.size() > 1) field.refuse("FASTA is read from one file; join several through a pipe");
     return read_fasta(node, paths[0], is_pipe(paths[0]));
   }
-  return normalized_if_asked(
-      node, is_pipe(paths[0]) ? read_pipe(node, paths[0]) : read_files(node, paths));
+  return read_arrays(node, paths);
 }
 
 }  // namespace
 
-Stream normalized_if_asked(const Node& node, const Stream& in) {
-  if (!node.args["normalize"].flag()) return in;
-  Stream out = normalized(in, node.args.has("dtype") ? node.args["dtype"].dtype() : in.dtype());
+Stream normalized_if_asked(const Node& node, const Stream& in, DType stored, bool by_default) {
+  const std::optional<Field> asked = node.args.find("normalize");
+  node.result_meta.unscaled = asked && !asked->flag();
+  if (!(asked ? asked->flag() : by_default)) return in;
+  node.result_meta.facts = node.result_meta.lasting().facts;
+  Stream out = normalized(in, stored);
   out.fused.insert(node.position);
   return out;
 }
@@ -64,9 +104,11 @@ OpSpec read_op() {
             "By default, raw if there is a `dtype`, and otherwise from the extension.",
             "",
             false,
-            {"raw", "npy", "fasta"}},
+            {"raw", "npy", "wav", "sigmf", "fil", "hdf5", "fasta"}},
+           {"dataset", Takes::text, "Which one of an HDF5 file, if it holds several."},
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
-           {"normalize", Takes::flag, "Centres integers and scales them to ±1.", "false"},
+           {"normalize", Takes::flag,
+            "Centres integers and scales them to ±1. By default, only in a .wav file."},
            {"count", Takes::integer, "Frames to read. By default, all."},
            {"dtype", Takes::choice, "Raw data's type.", "", false, dtype_names()},
            {"frame", Takes::integers, "The shape of a frame of raw data.", "[]"},

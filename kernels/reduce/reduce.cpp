@@ -21,6 +21,24 @@ Stream fold_numbers(Builder& graph, const Stream& in, Fold kind, Grouping groupi
   });
 }
 
+// A group of channels lies at its middle, and a stretch of time where it starts.
+std::vector<Scale> scales_after(const Metadata& meta, const std::vector<int>& reduced,
+                                int64_t every, bool keepdims) {
+  std::vector<Scale> scales;
+  for (int axis = 0; axis < std::ssize(meta.axes); ++axis) {
+    Scale scale = meta.axes[axis];
+    if (every > 0 && axis == reduced[0]) {
+      if (scale.is_frequency()) scale.start += static_cast<double>(every - 1) / 2 * scale.step();
+      scales.push_back(scale.stretched(static_cast<double>(every)));
+    } else if (std::ranges::count(reduced, axis) == 0) {
+      scales.push_back(scale);
+    } else if (keepdims) {
+      scales.emplace_back();
+    }
+  }
+  return scales;
+}
+
 // The reduced axes are brought together, so the array becomes [outer, rows, columns].
 Stream reduce(const Node& node, const Stream& in) {
   Builder& graph = node.graph;
@@ -33,6 +51,7 @@ Stream reduce(const Node& node, const Stream& in) {
   const int first = axes[0];
   const int64_t every = node.args.has("every") ? node.args["every"].integer(1) : 0;
   const bool keepdims = node.args["keepdims"].flag();
+  node.result_meta.axes = scales_after(node.in().meta, axes, every, keepdims);
 
   std::vector<int> order;
   std::vector<int> after;

@@ -32,12 +32,48 @@ Stream windows(Builder& graph, const Stream& in, Shape frame, int64_t hop, Tail 
   return graph.view(in, view, length, tail == Tail::pad);
 }
 
+// The scale of the stream and its next axes run together, if they make one even sequence.
+Scale merged_scale(const Metadata& meta, std::span<const int64_t> sizes) {
+  Scale scale = meta.axis(0);
+  for (size_t k = 0; k < sizes.size(); ++k) {
+    scale = scale.stretched(1, static_cast<double>(sizes[k]));
+    const Scale inner = meta.axis(k + 1);
+    if (sizes[k] == 1) continue;
+    if (inner.unit != scale.unit || std::abs(inner.step() / scale.step() - 1) > 1e-12) return {};
+    scale.start += inner.start;
+  }
+  return scale;
+}
+
+// The last axes stay as they were. Those before them are cut from the stream's.
+std::vector<Scale> scales_after(const Metadata& meta, const Shape& old, const Shape& frame,
+                                std::optional<int64_t> hop) {
+  const auto [old_end, end] = std::mismatch(old.rbegin(), old.rend(), frame.rbegin(), frame.rend());
+  const std::span<const int64_t> merged{old.begin(), old_end.base()};
+  const std::span<const int64_t> cut{frame.begin(), end.base()};
+  const Scale step = merged_scale(meta, merged);
+  const auto of = [&](size_t first) {
+    return step.stretched(static_cast<double>(elements(cut.subspan(first))));
+  };
+  std::vector<Scale> scales{hop ? step.stretched(static_cast<double>(*hop))
+                            : elements(merged) == elements(cut) ? meta.axis(0)
+                                                                : of(0)};
+  for (size_t k = 1; k <= cut.size(); ++k) scales.emplace_back(of(k)).start = 0;
+  for (size_t k = merged.size(); k < old.size(); ++k) scales.push_back(meta.axis(k + 1));
+  return scales;
+}
+
 Stream lower(const Node& node) {
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     const Shape frame = node.args["frame"].integers(1);
     const Tail tail = tail_of(node.args);
-    if (node.args.has("hop"))
-      return windows(node.graph, in, frame, node.args["hop"].integer(1), tail);
+    if (node.args.has("hop")) {
+      const int64_t hop = node.args["hop"].integer(1);
+      Stream out = windows(node.graph, in, frame, hop, tail);
+      node.result_meta.axes = scales_after(node.in().meta, in.frame, out.frame, hop);
+      return out;
+    }
+    node.result_meta.axes = scales_after(node.in().meta, in.frame, frame, {});
     const bool keeps_channels = in.frame_size() == 1 || in.frame_size() == elements(frame) ||
                                 ends_with(frame, in.frame) ||
                                 (!frame.empty() && ends_with(in.frame, frame));

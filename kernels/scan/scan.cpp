@@ -142,6 +142,7 @@ Stream scan(Builder& graph, const Stream& stream) {
 
 OpSpec scan_op() {
   return {"scan", "`np.cumsum(x, axis=0)`", Arity::one, {}, [](const Node& node) {
+            node.keep_axes();
             return on_array(node.graph, node.in(), [&](const Stream& in) {
               return by_parts(in, [&](const Stream& part) { return scan(node.graph, part); });
             });

@@ -74,6 +74,8 @@ Stream lower(const Node& node) {
   Stream out = node.graph.step(std::make_shared<SelectStep>(node.graph, in, mask),
                                {in.dtype(), in.frame, mask.length});
   out.value.precision = in.value.precision;
+  node.keep_axes();
+  node.result_meta.set_axis(0, {});
   return out;
 }
 

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
@@ -58,6 +59,14 @@ Stream lower(const Node& node) {
   if (slice.step == 0) node.args["step"].refuse("can't be zero");
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
+    const std::optional<int64_t> extent =
+        axis == 0 ? node.graph.lengths().known(in.length) : in.frame[axis - 1];
+    node.keep_axes();
+    node.result_meta.slice(axis,
+                           extent || slice.counts_from_the_front()
+                               ? static_cast<double>(slice.first(extent.value_or(kMaxElements)))
+                               : NAN,
+                           static_cast<double>(slice.step));
     if (axis == 0) return slice_frames(node.graph, in, slice);
     const int64_t size = in.frame[axis - 1];
     if (slice.count(size) == 0)

@@ -39,6 +39,7 @@ Stencil stencil_of(const Node& node, const Stream& in) {
 Stream correlate(const Node& node, const Stream& in) {
   Builder& graph = node.graph;
   const Stencil stencil = stencil_of(node, in);
+  node.keep_axes();
   const auto apply = [&](const Stream& array) {
     const Number number = to_float(array.value);
     return by_parts(array.dtype() == number.dtype ? array : array.with(number),

@@ -14,6 +14,7 @@ Stream lower(const Node& node) {
     order = axes_of(*axes, rank);
     if (order.size() != rank) axes->refuse(fmt::format("list all {} axes", rank));
   }
+  for (const int axis : order) node.result_meta.axes.push_back(node.in().meta.axis(axis));
   if (has_stream_axis) {
     if (order[0] != 0) throw InputError{"axis 0 must stay first, as in axes: [0, 2, 1]"};
     order.erase(order.begin());

@@ -1,67 +1,140 @@
+#include <charconv>
+
+#include "kernels/common/allowance.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
-#include "runtime/io/formats/format.hpp"
+#include "kernels/write/samples.hpp"
 #include "runtime/io/paths.hpp"
+#include "runtime/io/table_source.hpp"
 
 namespace flowrun {
 namespace {
 
-// Bytes that each hold several narrow integers, lowest bits first.
-Stream packed(Builder& graph, const Stream& in, DType dtype) {
-  const int64_t count = per_byte(dtype);
-  const int bits = info(dtype).bits;
-  const int length = graph.lengths().scaled(in.length, in.frame_size(), count);
-  Expr byte = integer(0);
-  Stream out = in;
-  for (int64_t place = 0; place < count; ++place) {
-    out = graph.view(in, {{{0, count}}, place}, length, true);
-    byte = byte |
-           binary(Op::shift_left, out.value.re & integer((1 << bits) - 1), integer(place * bits));
+// A name that flowrun doesn't know holds a number only if that would be written the same way, so
+// that 007 and 1.10 stay text.
+MetaValue value_of(const std::string& name, const Field& field) {
+  std::string text = field.text();
+  if (is_text_entry(name)) return text;
+  const auto spelt_as = [&](auto number) {
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return fmt::format("{}", number) == text ? std::optional{number} : std::nullopt;
+  };
+  if (const std::optional<int64_t> whole = spelt_as(int64_t{})) return *whole;
+  if (is_numeric_entry(name)) return field.number();
+  const std::optional<double> real = spelt_as(double{});
+  return real && std::isfinite(*real) ? MetaValue{*real} : text;
+}
+
+Metadata metadata_for(const Node& node, const Format& format) {
+  Metadata meta = node.in().meta;
+  const size_t rank = node.in().frame.size() + (node.in().axis == StreamAxis::absent ? 0 : 1);
+  // Whoever reads a file takes its frequencies to be those of the last axis.
+  for (size_t axis = 0; axis + 1 < rank && format.name != "png"; ++axis) {
+    if (meta.axis(axis).is_frequency()) meta.set_axis(axis, {});
   }
-  return out.with(Number::data(DType::uint8, byte));
+  const std::optional<Field> given = node.args.find("meta");
+  if (!given) return meta;
+  const Item& map = given->item();
+  if (map.form != Item::Form::map) given->refuse("expected a map, such as {sample_rate: 48000}");
+  for (size_t k = 0; k < map.keys.size(); ++k) {
+    const std::string& name = map.keys[k].text;
+    const Field field{name, map.items[k]};
+    if (format.keeps == nullptr || !format.keeps(name))
+      field.refuse(fmt::format("the format {} has no place for this", format.name));
+    field.blame([&] { meta.set(name, value_of(name, field), rank); });
+  }
+  return meta;
+}
+
+// What is settled when the node is first lowered.
+struct Claim {
+  int compressing_threads;
+};
+
+Claim claim(const Node& node, std::span<const std::string> paths) {
+  const Field key = node.args["path"];
+  for (const std::string& path : paths) {
+    const OutputFile file = key.blame([&] { return OutputFile{path}; });
+    if (!node.job.each_pattern.empty() && file.is_regular() &&
+        glob_matches(node.job.each_pattern, path))
+      key.refuse(fmt::format(
+          "'{}' would match the pattern of 'each', so the next run would read it", path));
+    node.opened.written_paths.emplace_back(file.target(), key.item().at);
+  }
+  if (compression_of(paths[0]) == Compression::none) return {0};
+  const Allowance allowance = allowance_in(node.job);
+  return {static_cast<int>(
+      std::clamp<int64_t>(allowance.memory / Compressor::kBytesPerThread, 1, allowance.threads))};
+}
+
+// As an output of its own, it appears together with the others.
+void write_text(const Node& node, const std::string& path, const std::string& text) {
+  const Shape size{std::ssize(text)};
+  const auto source = std::make_shared<TableSource>(std::vector<u8>{text.begin(), text.end()});
+  node.graph.sink(raw_format().make_sink(OutputFile{path}, {DType::uint8, size, false, 1, {}},
+                                         IoMode::buffered),
+                  node.graph.table(source, DType::uint8, size));
+}
+
+// Formats of recordings always have an axis of time, which a result without one lends. In a
+// filterbank, a single axis is a spectrum unless it is known to be time.
+void lend_first_axis(ArrayInfo& array, const Format& format) {
+  const size_t rank = array.frame.size() - (array.packing == Packing::none ? 0 : 1);
+  const bool lends = format.name == "fil" ? rank > 1 || array.meta.axis(0).is_time()
+                                          : format.name == "wav" || format.name == "sigmf";
+  if (array.has_stream_axis || rank == 0 || !lends) return;
+  array.has_stream_axis = true;
+  array.frames = array.frame[0];
+  array.frame.erase(array.frame.begin());
 }
 
 Stream lower(const Node& node) {
-  const Field path = node.args["path"];
+  const Field key = node.args["path"];
   const Format& format = node.args.has("format")
                              ? format_named(node.args["format"].text())
-                             : *path.blame([&] { return &format_of_path(path.text()); });
-  OutputFile file = path.blame([&] { return OutputFile{path.text()}; });
-  node.once([&] {
-    if (!node.job.each_pattern.empty() && file.is_regular() &&
-        glob_matches(node.job.each_pattern, path.text())) {
-      path.refuse(fmt::format(
-          "'{}' would match the pattern of 'each', so the next run would read it", path.text()));
-    }
-    node.opened.written_paths.emplace_back(file.target(), path.item().at);
-    return true;
-  });
-
-  Stream stream = node.in();
-  const DType asked = node.args.has("dtype") ? node.args["dtype"].dtype() : stream.dtype();
-  const DType dtype = format.written_as(asked);
-  if (asked != stream.dtype()) stream = node.graph.convert(stream, asked);
-  if (dtype != asked) {
-    stream.value.dtype = info(asked).widened;
-    stream = node.graph.convert(stream, dtype);
+                             : *key.blame([&] { return &format_of_path(key.text()); });
+  if (node.args.has("dataset") && format.datasets == nullptr)
+    node.args["dataset"].refuse("only HDF5 files have datasets");
+  const Compression compression = compression_of(key.text());
+  if (compression != Compression::none && !format.is_sequential())
+    key.refuse(
+        fmt::format("{} is read by seeking, so it can't be wrapped in .gz or .zst", format.name));
+  std::vector<std::string> paths{key.text()};
+  if (format.file_pair != nullptr) {
+    const FilePair pair = key.blame([&] { return format.file_pair(key.text()); });
+    paths = {pair.data, pair.header};
   }
-  if (per_byte(dtype) > 1) stream = packed(node.graph, stream, dtype);
+  const int threads = node.once([&] { return claim(node, paths); }).compressing_threads;
+  OutputFile file{paths[0]};
+  if (threads > 0) {
+    file.compress(std::make_unique<Compressor>(compression, threads));
+    node.graph.reserve_host((threads + 1) * Compressor::kBytesPerThread);
+  }
 
-  const ArrayInfo array{stream.dtype(), stream.frame, stream.axis != StreamAxis::absent,
-                        node.graph.lengths().known(stream.length), stream.fields};
+  auto [stream, array] = samples_for(node, format);
+  array.meta = metadata_for(node, format);
+  if (node.args.has("dataset")) array.dataset = node.args["dataset"].text();
+  lend_first_axis(array, format);
   node.graph.sink(format.make_sink(std::move(file), array, node.job.settings.io), stream);
+  if (format.file_pair != nullptr) write_text(node, paths[1], format.header_file_text(array));
+  node.result_meta = node.in().meta;
   return node.in();
 }
 
 }  // namespace
 
 OpSpec write_op() {
+  std::vector<std::string> types = dtype_names();
+  types.emplace_back("int24");
   return {"write",
           "Writes a file, which appears whole or not at all. A node below it reads what it read.",
           Arity::sink,
-          {{"path", Takes::text, "A file, or `-` for standard output.", "", true},
+          {{"path", Takes::text,
+            "A file, or `-` for standard output. A last `.gz` or `.zst` compresses it.", "", true},
            {"format", Takes::choice, "By default, from the extension.", "", false, format_names()},
-           {"dtype", Takes::choice, "Converts to this type first.", "", false, dtype_names()}},
+           {"dataset", Takes::text, "Its name in an HDF5 file. By default, `data`."},
+           {"dtype", Takes::choice, "Converts to this type first.", "", false, types},
+           {"meta", Takes::anything, "A map of metadata to set, such as `{sample_rate: 48000}`."}},
           lower};
 }
 

@@ -32,6 +32,9 @@ class Gzip final : public Codec {
   ~Gzip() override { inflateEnd(&stream_); }
 
   bool decode(ConstBytes& from, Bytes& to) override {
+    // Tapes and tar pad a file with zeros after its last member.
+    while (between_members_ && !from.empty() && from[0] == 0) from = from.subspan(1);
+    if (between_members_ && from.empty()) return true;
     stream_.next_in = from.data();
     stream_.avail_in = static_cast<uInt>(from.size());
     stream_.next_out = to.data();
@@ -41,12 +44,14 @@ class Gzip final : public Codec {
       throw InputError{stream_.msg != nullptr ? stream_.msg : zError(result)};
     from = from.last(stream_.avail_in);
     to = to.subspan(stream_.next_out - to.data());
-    if (result == Z_STREAM_END) inflateReset(&stream_);  // another member may follow
-    return result == Z_STREAM_END;
+    between_members_ = result == Z_STREAM_END;
+    if (between_members_) inflateReset(&stream_);
+    return between_members_;
   }
 
  private:
   z_stream stream_{};
+  bool between_members_ = false;
 };
 
 class Zstandard final : public Codec {
@@ -80,7 +85,11 @@ class Plain final : public Codec {
 std::unique_ptr<Codec> codec_for(ConstBytes start) {
   const std::string_view text{reinterpret_cast<const char*>(start.data()), start.size()};
   if (text.starts_with("\x1f\x8b")) return std::make_unique<Gzip>();
-  if (text.starts_with("\x28\xb5\x2f\xfd")) return std::make_unique<Zstandard>();
+  const bool is_skippable_frame =  // as pzstd writes first
+      text.size() >= kSignatureBytes && (start[0] & 0xf0) == 0x50 &&
+      text.substr(1, 3) == "\x2a\x4d\x18";
+  if (is_skippable_frame || text.starts_with("\x28\xb5\x2f\xfd"))
+    return std::make_unique<Zstandard>();
   return nullptr;
 }
 

@@ -117,7 +117,19 @@ void OutputFile::reserve(int64_t bytes) {
 
 void OutputFile::bypass_cache() { file_->direct = file_->buffered.direct(O_WRONLY); }
 
+void OutputFile::write_header(std::string_view bytes) {
+  const std::string stored = compressor_ ? compressor_->stored(bytes) : std::string{bytes};
+  const File& file = file_->buffered;
+  file.write_at(0, {reinterpret_cast<const u8*>(stored.data()), stored.size()});
+  if (lseek(file.descriptor(), 0, SEEK_CUR) == 0)
+    lseek(file.descriptor(), std::ssize(stored), SEEK_SET);
+}
+
 void OutputFile::append(ConstBytes bytes) {
+  compressor_ ? compressor_->add(bytes, std::bind_front(&OutputFile::write, this)) : write(bytes);
+}
+
+void OutputFile::write(ConstBytes bytes) {
   file_->buffered.write(bytes, stopping_);
   appended_ += std::ssize(bytes);
 }
@@ -144,6 +156,7 @@ void OutputFile::persist() {
 }
 
 void OutputFile::sync() {
+  if (compressor_) compressor_->finish(std::bind_front(&OutputFile::write, this));
   if (!is_regular()) return;
   const File& file = file_->buffered;
   if (old_) {

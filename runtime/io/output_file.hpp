@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "runtime/io/compress.hpp"
 #include "runtime/io/disk.hpp"
 
 namespace flowrun {
@@ -24,9 +25,13 @@ class OutputFile {
   // Checks the path, and touches nothing. "-" is standard output.
   explicit OutputFile(std::string path);
 
+  // Sends all that is appended through it.
+  void compress(std::unique_ptr<Compressor> compressor) { compressor_ = std::move(compressor); }
+
   const std::string& name() const { return path_; }
   bool is_regular() const { return kind_ == Kind::regular; }
-  bool is_seekable() const { return kind_ != Kind::stream; }
+  bool is_seekable() const { return can_rewrite_header() && !compressor_; }
+  bool can_rewrite_header() const { return kind_ != Kind::stream; }
   // The path without links, so two names for one place compare equal.
   const std::filesystem::path& target() const { return target_; }
   std::string replaces() const { return old_ ? path_ : ""; }
@@ -39,6 +44,8 @@ class OutputFile {
   void reserve(int64_t bytes);
   void bypass_cache();
   const std::shared_ptr<DiskFile>& file() const { return file_; }
+  // Comes before any data, and may come again with as many bytes.
+  void write_header(std::string_view bytes);
   void append(ConstBytes bytes);
   void append(std::string_view text) {
     append({reinterpret_cast<const u8*>(text.data()), text.size()});
@@ -54,6 +61,7 @@ class OutputFile {
   void open_draft();
   void name_draft();
   void open_in_place();
+  void write(ConstBytes bytes);
 
   std::string path_;
   std::filesystem::path target_;
@@ -65,6 +73,7 @@ class OutputFile {
   int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;
   Stopping stopping_;
+  std::unique_ptr<Compressor> compressor_;
 };
 
 // A small file, written whole or not at all.

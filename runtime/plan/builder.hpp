@@ -45,6 +45,8 @@ class Builder {
   Lengths& lengths() { return graph_.lengths; }
   // For a node that has no CPU form. The job is then planned again for the GPU.
   void require_cuda() { graph_.needs_cuda = true; }
+  // Counts memory that a source or a sink holds for itself against `host_memory`.
+  void reserve_host(int64_t bytes) { graph_.reserved_host_bytes += bytes; }
 
   Stream source(std::shared_ptr<Source> from, const StreamType& type, bool swapped = false);
   // `elements` is the rule from the bytes that have arrived to the elements that they hold.

@@ -57,6 +57,7 @@ struct Graph {
   std::vector<Output> outputs;
   std::vector<Inflow> inflows;
   std::vector<NodeSummary> nodes;
+  int64_t reserved_host_bytes = 0;
   bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
 
   std::vector<Companion*> companions() const {

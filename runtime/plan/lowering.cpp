@@ -62,7 +62,8 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     const Place place = places[position];
     builder.move_to({position, place, parse_tuning(args, job.settings.tuning),
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
-    Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names};
+    Metadata meta = wired.inputs.empty() ? Metadata{} : results[wired.inputs[0]].meta.lasting();
+    Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names, meta};
     for (const int input : wired.inputs) node.inputs.push_back(results[input]);
     if (!wired.op->takes_ragged && std::ranges::any_of(node.inputs, &Stream::is_ragged)) {
       throw JobError{wired.item->at,
@@ -78,6 +79,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
         std::ranges::any_of(wired.readers, [&](int reader) { return places[reader] != place; });
     if (should_materialize(result, crosses, wired.readers.size()))
       result = builder.materialize(result);
+    result.meta = std::move(meta);
     graph.nodes[position].type = type_text(result, graph.lengths);
   }
   return graph;

@@ -26,8 +26,11 @@ struct Node {
   std::string name;
   std::vector<Stream> inputs;
   std::vector<std::string> input_names;  // as expressions call them
+  // It starts as what no op can make untrue. The op adds what it knows of its result's axes.
+  Metadata& result_meta;
 
   const Stream& in() const { return inputs.front(); }
+  void keep_axes() const { result_meta.axes = in().meta.axes; }
   std::string label() const { return graph.summary().text(); }
 
   // What `open` returned when this node was first lowered.

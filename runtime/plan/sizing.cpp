@@ -177,7 +177,7 @@ void fit(std::span<Segment> pass, const Fitter& fitter, int64_t staging, Footpri
 Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
                      int threads, Footprint limits) {
   const Fitter fitter{graph, settings, threads};
-  Footprint companions;
+  Footprint companions{0, graph.reserved_host_bytes};
   for (const Companion* companion : graph.companions()) {
     companions.device += companion->memory.device;
     companions.host += companion->memory.host;

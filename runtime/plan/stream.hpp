@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/metadata.hpp"
 #include "runtime/expr/number.hpp"
 
 namespace flowrun {
@@ -27,6 +28,7 @@ struct Stream {
   int backing = -1;                   // a buffer that holds exactly these elements, if one does
   std::set<int> fused{};              // nodes whose work is still in the expression
   std::shared_ptr<const Ragged> ragged{};  // if the elements are the bytes of such records
+  Metadata meta{};                         // only of a node's inputs
 
   DType dtype() const { return value.dtype; }
   bool is_ragged() const { return ragged != nullptr; }

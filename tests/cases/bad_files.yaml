@@ -38,11 +38,6 @@ unknown_extension:
   refused: [format]
   line: 3
 
-npy_in_fortran_order:
-  given: np.asfortranarray(noise(4, 3))
-  steps: []
-  refused: [Fortran]
-
 npy_truncated:
   given: npy_bytes(noise(1000))[:-5]
   steps: []

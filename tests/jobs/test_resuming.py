@@ -36,10 +36,10 @@ SETTINGS = {"chunk": 16 * KiB, "checkpoint": "200us"}
 KILLS = 100  # on each of two devices
 
 
-def upset(flowrun, how, call, *args, settings=SETTINGS):
+def upset(flowrun, how, call, *args, job=JOB, settings=SETTINGS):
     preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
     env = {"LD_PRELOAD": preload, f"FLOWRUN_TEST_IO_{how}_AT": str(call)}
-    return flowrun.run(JOB, *args, status=None, env=env, **settings)
+    return flowrun.run(job, *args, status=None, env=env, **settings)
 
 
 def outputs(flowrun):
@@ -178,3 +178,29 @@ def test_plan_says_whether_it_resumes(flowrun, path, verdict):
     flowrun.save("x.bin", bytes(8))
     job = f"nodes: [{{op: read, path: {path}, dtype: int8}}, {{op: write, path: y}}]"
     assert verdict.encode() in flowrun.command("plan", flowrun.job_file(job)).stdout
+
+
+@pytest.mark.devices("cpu")
+def test_containers_resume_to_the_same_bits(flowrun):
+    names = ["y.wav", "y.fil", "y.h5", "y.sigmf-data"]
+    job = [
+        {"op": "read", "path": "x.npy"},
+        {"op": "select", "where": "x[0] > 0"},
+        *({"op": "write", "path": name, "meta": {"sample_rate": 8000}} for name in names),
+    ]
+    flowrun.save("x.npy", np.asfortranarray(save_input(flowrun, 0)))
+
+    def take_outputs():
+        made = {name: flowrun.read(name) for name in flowrun.files() - GIVEN}
+        for name in made:
+            (flowrun.folder / name).unlink()
+        return made
+
+    flowrun.run(job)
+    whole = take_outputs()
+    resumed = 0
+    for call in range(5, 400, 10):
+        upset(flowrun, "KILL", call, job=job)
+        resumed += flowrun.run(job).report["resumed"]
+        assert take_outputs() == whole
+    assert resumed > 0

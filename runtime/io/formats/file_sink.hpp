@@ -27,7 +27,9 @@ class BinarySink final : public FileSink {
   // Makes the header for some frames. Its size is a multiple of `alignment`, whatever the frames.
   using MakeHeader = std::function<std::string(int64_t frames, int64_t alignment)>;
 
-  BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header = {});
+  // With `even`, a zero follows an odd number of bytes.
+  BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header = {},
+             bool even = false);
 
   Needs needs() const override;
   void open(const Stopping& stopping) override;
@@ -44,12 +46,17 @@ class BinarySink final : public FileSink {
 
  private:
   std::string header(int64_t frames) const;
+  bool rewrites_header() const;
 
   ArrayInfo array_;
   MakeHeader make_header_;
+  bool even_;
   int64_t bytes_;
   bool direct_;
   int64_t start_;
 };
+
+// Throws if a header that holds the length couldn't be written.
+void require_length(const OutputFile& file, const ArrayInfo& array);
 
 }  // namespace flowrun

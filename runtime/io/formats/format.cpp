@@ -4,8 +4,9 @@ namespace flowrun {
 namespace {
 
 const std::vector<Format>& formats() {
-  static const std::vector<Format> kFormats{raw_format(), npy_format(), json_format(), csv_format(),
-                                            png_format()};
+  static const std::vector<Format> kFormats{raw_format(),   npy_format(),        wav_format(),
+                                            sigmf_format(), filterbank_format(), hdf5_format(),
+                                            json_format(),  csv_format(),        png_format()};
   return kFormats;
 }
 
@@ -44,7 +45,8 @@ const Format& format_named(std::string_view name) {
 }
 
 const Format& format_of_path(const std::string& path) {
-  const std::string extension = lower_case(std::filesystem::path{path}.extension().native());
+  const std::string extension =
+      lower_case(std::filesystem::path{without_compression(path)}.extension().native());
   for (const Format& format : formats()) {
     if (std::ranges::count(format.extensions, extension) > 0) return format;
   }
@@ -55,11 +57,17 @@ const Format& format_of_path(const std::string& path) {
 std::string_view container_starting_with(std::string_view bytes) {
   using namespace std::string_view_literals;
   static constexpr std::pair<std::string_view, std::string_view> kSignatures[]{
-      {"\x93NUMPY", ".npy"},        {"RIFF", "RIFF (.wav)"},
-      {"RF64", "RF64 (.wav)"},      {"\x89HDF\r\n", "HDF5"},
-      {"SIMPLE  =", "FITS"},        {"\x0c\0\0\0HEADER_START"sv, "SIGPROC"},
-      {"\x89PNG\r\n", "PNG"},       {"PK\3\4", "zip (.npz)"},
-      {"\x28\xb5\x2f\xfd", "zstd"}, {"\x1f\x8b\x08\x08", "gzip"},
+      {"\x93NUMPY", ".npy"},
+      {"RIFF", "RIFF (.wav)"},
+      {"RF64", "RF64 (.wav)"},
+      {"RIFX", "RIFX (.wav)"},
+      {"\x89HDF\r\n", "HDF5"},
+      {"SIMPLE  =", "FITS"},
+      {"\x0c\0\0\0HEADER_START"sv, "SIGPROC"},
+      {"\x89PNG\r\n", "PNG"},
+      {"PK\3\4", "zip (.npz)"},
+      {"\x28\xb5\x2f\xfd", "zstd"},
+      {"\x1f\x8b\x08\x08", "gzip"},
       {"\x1f\x8b\x08\0"sv, "gzip"}};
   for (const auto& [signature, name] : kSignatures) {
     if (bytes.starts_with(signature)) return name;

@@ -3,23 +3,63 @@
 #include <memory>
 
 #include "runtime/base/dtype.hpp"
+#include "runtime/base/metadata.hpp"
 #include "runtime/base/shape.hpp"
-#include "runtime/io/io_mode.hpp"
+#include "runtime/io/file_source.hpp"
 #include "runtime/io/output_file.hpp"
 
 namespace flowrun {
 
-// What a file says about the array that follows its header.
+// Samples that no dtype describes are stored as an extra last axis of one that does.
+enum class Packing : std::uint8_t {
+  none,
+  int24,  // three uint8, which are the top bytes of an int32
+  pairs,  // two integers, which are the parts of a complex number
+};
+
+// What a file says about its array.
 struct Header {
+  enum class Length : std::uint8_t {
+    stated,
+    stated_unless_piped,  // by a number that programs also put when they can't know it
+    to_the_end,           // shape[0] means nothing
+  };
+
   DType dtype;
   bool swapped;  // its byte order isn't the machine's
   Shape shape;
+  Metadata meta{};
+  Length length = Length::stated;
+  int64_t trailer = 0;  // the most bytes that may follow the data
+  Packing packing = Packing::none;
+  bool fortran_order = false;
+  bool encoded = false;  // only the format's `locate` can get at the data
 };
 
-// Gives a file's next bytes, or throws if it ends first.
+// Gives a file's next bytes, or throws if it ends first. Neither outlives its argument.
 using NextBytes = std::function<std::string(size_t count)>;
 NextBytes bytes_from_start(const File& file);
 NextBytes bytes_from_start(std::string_view bytes);
+
+// Makes a source of an array's bytes in C order, for data that doesn't lie in its file like that.
+struct Decoder {
+  std::function<std::shared_ptr<Source>()> open{};
+  int64_t memory = 0;  // that the source holds at most
+};
+
+// What a decoder or a compressor may use. It takes more memory only if it can't work with less.
+struct Allowance {
+  int64_t memory;
+  int threads;
+};
+
+// An array that is found by seeking. It lies either in parts of files or behind a decoder.
+struct FoundArray {
+  Header header;
+  std::vector<FileSource::Part> parts{};
+  Decoder decoder{};
+  std::vector<std::string> other_files{};  // that it was read from
+};
 
 // The array that a sink will be given.
 struct ArrayInfo {
@@ -28,29 +68,53 @@ struct ArrayInfo {
   bool has_stream_axis;
   std::optional<int64_t> frames;    // if known before the run
   std::vector<std::string> fields;  // names for the entries of a record
+  Metadata meta{};
+  Packing packing = Packing::none;
+  std::string dataset{};
 
   int64_t frame_bytes() const { return bytes_of(dtype, elements(frame)); }
+  int64_t known_bytes() const { return bytes_of(dtype, frames.value_or(0) * elements(frame)); }
+  Shape shape(int64_t length) const { return has_stream_axis ? concat({length}, frame) : frame; }
 };
 
+// The two files of a format that keeps its header apart from its data.
+struct FilePair {
+  std::string data;
+  std::string header;
+};
+
+// Whatever a format can't do or doesn't need is null.
 struct Format {
   std::string name;
   std::vector<std::string> extensions;
-  Header (*read_header)(const NextBytes&);  // none for raw data and for formats only written
+  Header (*read_header)(const NextBytes&);  // of an array that follows it
   // The dtype in which the sink wants data of this one. Throws if it can't hold it.
   DType (*written_as)(DType);
   std::shared_ptr<Sink> (*make_sink)(OutputFile, const ArrayInfo&, IoMode);
+  bool (*keeps)(const std::string& metadata_name) = nullptr;
+  FoundArray (*locate)(const std::string& path, const std::string& dataset, Allowance) = nullptr;
+  std::vector<std::string> (*datasets)(const std::string& path) = nullptr;
+  FilePair (*file_pair)(const std::string& path) = nullptr;
+  std::string (*header_file_text)(const ArrayInfo&) = nullptr;
+
+  bool is_sequential() const { return read_header != nullptr || locate == nullptr; }
 };
 
 std::vector<std::string> format_names();
 const Format& format_named(std::string_view name);
+// By its extension, after any .gz or .zst.
 const Format& format_of_path(const std::string& path);
 
 // The kind of container that starts with these bytes, or "".
 std::string_view container_starting_with(std::string_view bytes);
 
-// One for each file in this folder.
+// One for each format in this folder.
 Format raw_format();
 Format npy_format();
+Format wav_format();
+Format sigmf_format();
+Format filterbank_format();
+Format hdf5_format();
 Format json_format();
 Format csv_format();
 Format png_format();

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::string_view kKindLetters = "biufc";  // in the order of Kind
+constexpr size_t kMostAxes = 64;
 
 [[noreturn]] void damaged() { throw InputError{"its .npy header is damaged"}; }
 
@@ -29,6 +30,7 @@ Shape parse_shape(std::string_view text) {
     int64_t size = 0;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), size);
     if (error != std::errc{} || size < 0) damaged();
+    if (shape.size() == kMostAxes) throw InputError{"it has more axes than NumPy allows"};
     shape.push_back(size);
     text = {rest, text.end()};
   }
@@ -43,7 +45,7 @@ Header read_header(const NextBytes& next) {
   int shift = 0;
   for (const u8 byte : next(version == 1 ? 2 : 4))
     size |= size_t{byte} << std::exchange(shift, shift + 8);
-  if (size > MiB) damaged();
+  if (size > MiB) throw InputError{"its .npy header is damaged, or longer than 1 MiB"};
   const std::string text = next(size);
 
   std::string_view type = value_of(text, "descr");
@@ -58,16 +60,15 @@ Header read_header(const NextBytes& next) {
   }
   Header header{dtype_of(static_cast<Kind>(kind), 8 * bytes), type[0] == '>' && bytes > 1,
                 parse_shape(value_of(text, "shape"))};
-  if (value_of(text, "fortran_order").starts_with("True") &&
-      std::ranges::count_if(header.shape, [](int64_t n) { return n > 1; }) > 1) {
-    throw InputError{"it is in Fortran order; save np.ascontiguousarray(x) instead"};
-  }
+  header.fortran_order = value_of(text, "fortran_order").starts_with("True") &&
+                         elements(header.shape) > 0 &&
+                         std::ranges::count_if(header.shape, [](int64_t n) { return n > 1; }) > 1;
   return header;
 }
 
 std::string header_text(const ArrayInfo& array, int64_t frames, int64_t alignment) {
   const auto dictionary = [&](int64_t length) {
-    const Shape shape = array.has_stream_axis ? concat({length}, array.frame) : array.frame;
+    const Shape shape = array.shape(length);
     const DTypeInfo& type = info(array.dtype);
     return fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                        type.bits == 8 ? '|' : '<', kKindLetters[static_cast<int>(type.kind)],
@@ -88,6 +89,7 @@ DType written_as(DType dtype) {
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
+  require_length(file, array);
   return std::make_shared<BinarySink>(
       std::move(file), array, mode,
       [=](int64_t frames, int64_t alignment) { return header_text(array, frames, alignment); });

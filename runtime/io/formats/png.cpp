@@ -6,16 +6,18 @@ namespace flowrun {
 namespace {
 
 // A result of one frame is drawn as that frame.
-int64_t columns_of(const ArrayInfo& array) {
+Plot plot_of(const ArrayInfo& array, const std::string& path) {
   const bool one_frame = array.frames == 1 && !array.frame.empty();
-  return elements(std::span{array.frame}.subspan(one_frame ? 1 : 0));
+  const auto row = std::span{array.frame}.subspan(one_frame ? 1 : 0);
+  const size_t first = one_frame && array.has_stream_axis ? 1 : 0;
+  const Scale columns = row.size() == 1 ? array.meta.axis(first + 1) : Scale{};
+  return {elements(row), {std::filesystem::path{path}.stem(), array.meta.axis(first), columns}};
 }
 
 class PngSink final : public FileSink {
  public:
   PngSink(OutputFile file, const ArrayInfo& array)
-      : FileSink{std::move(file)},
-        plot_{columns_of(array), std::filesystem::path{file_.name()}.stem()} {}
+      : FileSink{std::move(file)}, plot_{plot_of(array, file_.name())} {}
 
   void put(int64_t, ConstBytes from) override {
     plot_.add({reinterpret_cast<const double*>(from.data()), from.size() / sizeof(double)});
@@ -41,8 +43,12 @@ DType written_as(DType dtype) {
   throw InputError{"a picture can't show complex numbers; take abs(x) or real(x) first"};
 }
 
+bool keeps(const std::string& name) { return std::ranges::count(axis_entry_names(), name) > 0; }
+
 }  // namespace
 
-Format png_format() { return {"png", {".png"}, nullptr, written_as, make_simple_sink<PngSink>}; }
+Format png_format() {
+  return {"png", {".png"}, nullptr, written_as, make_simple_sink<PngSink>, keeps};
+}
 
 }  // namespace flowrun

@@ -4,15 +4,18 @@
 namespace flowrun {
 
 // The output is synced in the end anyway, so a large one gains nothing from the page cache.
-BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header)
+BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header, bool even)
     : FileSink{std::move(file)},
       array_{std::move(array)},
       make_header_{std::move(header)},
-      bytes_{array_.frames.value_or(0) * array_.frame_bytes()},
-      direct_{file_.is_regular() &&
+      even_{even},
+      bytes_{array_.known_bytes()},
+      direct_{file_.is_regular() && file_.is_seekable() &&
               (mode == IoMode::direct || (mode == IoMode::automatic && bytes_ >= kLargeFile))},
-      start_{std::ssize(this->header(0))} {
-  if (make_header_ && !array_.frames && !file_.is_seekable()) {
+      start_{std::ssize(this->header(0))} {}
+
+void require_length(const OutputFile& file, const ArrayInfo& array) {
+  if (!array.frames && !file.can_rewrite_header()) {
     throw InputError{
         "this format needs the length first, which isn't known; write raw data to the pipe, or "
         "write to a file"};
@@ -21,8 +24,12 @@ BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader
 
 std::string BinarySink::header(int64_t frames) const {
   // A large file's data starts on a page, so its chunks can be written directly.
-  const bool large = array_.frames.value_or(0) * array_.frame_bytes() >= kLargeFile;
+  const bool large = array_.known_bytes() >= kLargeFile;
   return make_header_ ? make_header_(frames, large ? kPageBytes : 1) : "";
+}
+
+bool BinarySink::rewrites_header() const {
+  return start_ > 0 && (file_.is_seekable() || (!array_.frames && file_.can_rewrite_header()));
 }
 
 Sink::Needs BinarySink::needs() const {
@@ -31,7 +38,10 @@ Sink::Needs BinarySink::needs() const {
 
 void BinarySink::open(const Stopping& stopping) {
   FileSink::open(stopping);
-  if (!file_.is_seekable()) file_.append(header(array_.frames.value_or(0)));
+  if (!file_.is_seekable()) {
+    const std::string bytes = header(array_.frames.value_or(0));
+    return rewrites_header() ? file_.write_header(bytes) : file_.append(bytes);
+  }
   if (bytes_ > 0) file_.reserve(start_ + bytes_);
   if (direct_) file_.bypass_cache();
 }
@@ -49,7 +59,8 @@ void BinarySink::put_later(Disk& disk, int64_t offset, ConstBytes from, Done don
 }
 
 void BinarySink::sync() {
-  if (file_.is_seekable()) file_.append(header(bytes_ / array_.frame_bytes()));
+  if (even_ && bytes_ % 2 != 0) put(bytes_, std::array<u8, 1>{});
+  if (rewrites_header()) file_.write_header(header(bytes_ / array_.frame_bytes()));
   FileSink::sync();
 }
 

@@ -54,10 +54,30 @@ Ticks decade_ticks(Interval exponents, int count) {
 
 Interval index_range(std::int64_t size) { return {-0.5, std::max<std::int64_t>(size, 1) - 0.5}; }
 
-Ticks index_ticks(std::int64_t size, int count) {
-  if (size == 0) return {};
-  const double step = round_step(std::max(1.0, static_cast<double>(size) / count));
-  return ticks_every(step, index_range(size));
+Axis axis_along(const Scale& scale, std::int64_t size, int count, const char* index_name) {
+  if (size == 0) return {index_name, {}};
+  const Scale own = scale.is_frequency() ? scale.in(Scale::Unit::hertz) : scale;
+  const Interval indices = index_range(size);
+  const double first = own.start + indices.low * own.step();
+  const double last = own.start + indices.high * own.step();
+  const Interval range{std::min(first, last), std::max(first, last)};
+  if (own.unit == Scale::Unit::none || !std::isfinite(last - first) || range.is_point())
+    return {index_name,
+            ticks_every(round_step(std::max(1.0, static_cast<double>(size) / count)), indices)};
+  const bool is_mega = own.is_frequency() && range.magnitude() >= 1e6;
+  const double unit = is_mega ? 1e6 : 1;
+  // These labels are longer than indices.
+  Axis axis{own.is_time() ? "time (s)"
+            : is_mega     ? "frequency (MHz)"
+                          : "frequency (Hz)",
+            value_ticks({range.low / unit, range.high / unit}, std::max(2, 3 * count / 4))};
+  if (last < first) axis.ticks = reversed(std::move(axis.ticks));
+  return axis;
+}
+
+Ticks reversed(Ticks ticks) {
+  for (Tick& tick : ticks) tick.fraction = 1 - tick.fraction;
+  return ticks;
 }
 
 }  // namespace flowrun::plot

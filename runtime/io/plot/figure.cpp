@@ -86,9 +86,4 @@ int pixel_of(const Tick& tick, int length) {
   return std::clamp(static_cast<int>(tick.fraction * length), 0, length - 1);
 }
 
-Ticks reversed(Ticks ticks) {
-  for (Tick& tick : ticks) tick.fraction = 1 - tick.fraction;
-  return ticks;
-}
-
 }  // namespace flowrun::plot

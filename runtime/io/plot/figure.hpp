@@ -36,7 +36,4 @@ int vertical_axis_width(const Ticks& ticks);
 // Which of `length` pixels holds the tick.
 int pixel_of(const Tick& tick, int length);
 
-// The same ticks, measured from the other end.
-Ticks reversed(Ticks ticks);
-
 }  // namespace flowrun::plot

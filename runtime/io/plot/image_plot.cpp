@@ -100,18 +100,20 @@ void draw_colour_bar(Figure& figure, const Ticks& ticks) {
 
 }  // namespace
 
-Canvas draw(const MeanGrid& grid, std::string_view title) {
+Canvas draw(const MeanGrid& grid, const Labels& labels) {
   const ColourScale scale = colour_scale(grid);
   const Ticks bar_ticks = reversed(scale.ticks());
   const auto [width, height] = area_size(grid);
+  const Axis x = axis_along(labels.columns, grid.columns(), std::max(3, width / 90), "column");
+  const Axis y = axis_along(labels.rows, grid.rows(), std::max(3, height / 56), "row");
   Figure figure{{.width = width,
                  .height = height,
                  .key_width = bar_gap + bar_width + vertical_axis_width(bar_ticks),
-                 .title = title,
-                 .x_name = "column",
-                 .y_name = "row",
-                 .x_ticks = index_ticks(grid.columns(), std::max(3, width / 90)),
-                 .y_ticks = index_ticks(grid.rows(), std::max(3, height / 56))}};
+                 .title = labels.title,
+                 .x_name = x.name,
+                 .y_name = y.name,
+                 .x_ticks = x.ticks,
+                 .y_ticks = y.ticks}};
   if (scale.limits.empty()) {
     figure.explain(grid.rows() == 0 ? "no data" : "no finite values");
   } else {

@@ -118,17 +118,18 @@ void draw_legend(Figure& figure, std::int64_t columns) {
 
 }  // namespace
 
-Canvas draw(const Envelope& envelope, std::string_view title) {
+Canvas draw(const Envelope& envelope, const Labels& labels) {
   const Interval data = extent(envelope);
   const Interval range = data.drawable().padded(data.drawable().half_width() / 10);
   const bool several = envelope.columns() > 1;
+  const Axis x = axis_along(labels.rows, envelope.rows(), 10, "index");
   const Figure::Layout layout{.width = width,
                               .height = height,
                               .key_width = several ? legend_width : 0,
-                              .title = title,
-                              .x_name = "index",
+                              .title = labels.title,
+                              .x_name = x.name,
                               .y_name = "",
-                              .x_ticks = index_ticks(envelope.rows(), 10),
+                              .x_ticks = x.ticks,
                               .y_ticks = data.empty() ? Ticks{} : reversed(value_ticks(range, 9))};
   Figure figure{layout};
   if (data.empty()) {

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <string_view>
-
+#include "runtime/io/plot/axis.hpp"
 #include "runtime/io/plot/canvas.hpp"
 #include "runtime/io/plot/envelope.hpp"
 
 namespace flowrun::plot {
 
-Canvas draw(const Envelope& envelope, std::string_view title);
+Canvas draw(const Envelope& envelope, const Labels& labels);
 
 }  // namespace flowrun::plot

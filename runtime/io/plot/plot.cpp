@@ -8,8 +8,8 @@
 
 namespace flowrun {
 
-Plot::Plot(std::int64_t columns, std::string title)
-    : summary_{summary_for(columns)}, title_{std::move(title)} {}
+Plot::Plot(std::int64_t columns, plot::Labels labels)
+    : summary_{summary_for(columns)}, labels_{std::move(labels)} {}
 
 Plot::Summary Plot::summary_for(std::int64_t columns) {
   if (columns > plot::Envelope::max_columns) return plot::MeanGrid{columns};
@@ -25,7 +25,7 @@ void Plot::archive(Archive& archive) {
 }
 
 std::vector<unsigned char> Plot::png() const {
-  return std::visit([&](const auto& summary) { return plot::draw(summary, title_).png(); },
+  return std::visit([&](const auto& summary) { return plot::draw(summary, labels_).png(); },
                     summary_);
 }
 

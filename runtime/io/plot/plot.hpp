@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/io/plot/axis.hpp"
 #include "runtime/io/plot/envelope.hpp"
 #include "runtime/io/plot/mean_grid.hpp"
 
@@ -15,7 +16,7 @@ namespace flowrun {
 // eight columns give a line plot and more give an image. NaN and infinities are left out.
 class Plot {
  public:
-  Plot(std::int64_t columns, std::string title);
+  Plot(std::int64_t columns, plot::Labels labels);
 
   // Takes the next values, which need not be whole rows. How they are cut doesn't affect the file.
   void add(std::span<const double> values);
@@ -29,7 +30,7 @@ class Plot {
   static Summary summary_for(std::int64_t columns);
 
   Summary summary_;
-  std::string title_;
+  plot::Labels labels_;
 };
 
 }  // namespace flowrun

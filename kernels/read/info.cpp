@@ -1,0 +1,80 @@
+// What `read` would make of a file, in YAML.
+#include <fcntl.h>
+
+#include "kernels/ops.hpp"
+#include "kernels/read/fasta.hpp"
+#include "kernels/read/inputs.hpp"
+#include "runtime/io/compress.hpp"
+
+namespace flowrun {
+namespace {
+
+// Text from a file is quoted and escaped, unless it is plainly a name.
+std::string name_text(const std::string& name) {
+  const bool plain =
+      std::ranges::all_of(name, [](u8 c) { return std::isalnum(c) != 0 || c == '_' || c == '/'; });
+  return plain ? name : fmt::format("{:?}", name);
+}
+
+std::string value_text(const MetaValue& value) {
+  if (const std::string* text = std::get_if<std::string>(&value)) return fmt::format("{:?}", *text);
+  return std::visit([](const auto& number) { return fmt::format("{}", number); }, value);
+}
+
+std::string describe_array(const std::string& path, const std::string& dataset,
+                           std::string_view indent) {
+  const Location at{"flowrun"};
+  Item keys{Item::Form::map, at};
+  for (const auto& [key, value] :
+       {std::pair{"path", path}, {"dataset", dataset}, {"tail", "drop"}}) {
+    keys.keys.push_back(Item::scalar(key, at));
+    keys.items.push_back(value.empty() ? Item{} : Item::scalar(value, at));
+  }
+  const OpSpec read = read_op();
+  const Args args{keys, read.name, read.keys};
+  const Examined input = compression_of(path) == Compression::none
+                             ? examine_file(args, path, [] { return Allowance{0, 1}; })
+                             : examine_in_order(args, path);
+  const InputLayout& layout = input.layout;
+  std::vector<std::string> sizes;
+  if (layout.has_stream_axis)
+    sizes.push_back(input.elements ? std::to_string(*input.elements / elements(layout.frame))
+                                   : "unknown");
+  for (const int64_t size : layout.sample_frame()) sizes.push_back(std::to_string(size));
+  std::string text =
+      fmt::format("{0}dtype: {1}\n{0}endian: {2}\n{0}shape: [{3}]\n", indent, layout.sample_name(),
+                  layout.swapped ? "big" : "little", fmt::join(sizes, ", "));
+  const MetaEntries entries = layout.meta.entries();
+  if (!entries.empty()) text += fmt::format("{}meta:\n", indent);
+  for (const auto& [name, value] : entries)
+    text += fmt::format("{}  {}: {}\n", indent, name_text(name), value_text(value));
+  return text;
+}
+
+// A dataset that can't be read doesn't hide the others.
+std::string describe_datasets(const Format& format, const std::string& path) {
+  std::string text = "datasets:\n";
+  for (const std::string& name : reading(path, [&] { return format.datasets(path); })) {
+    text += fmt::format("  {}:\n", name_text(name));
+    try {
+      text += describe_array(path, name, "    ");
+    } catch (const InputError& error) {
+      text += fmt::format("    problem: {}\n", value_text(error.what()));
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe_file(const std::string& path) {
+  const int64_t size = File::open(path, O_RDONLY).size();
+  if (has_fasta_extension(path)) return fmt::format("format: fasta\nbytes: {}\n", size);
+  const Format& format = format_of_path(path);
+  std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
+  if (format.read_header == nullptr && format.locate == nullptr) return text;
+  const bool has_datasets = format.datasets != nullptr && compression_of(path) == Compression::none;
+  return text + (has_datasets ? describe_datasets(format, path) : describe_array(path, "", ""));
+}
+
+}  // namespace flowrun

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "kernels/read/layout.hpp"
+
+namespace flowrun {
+
+// One of a node's inputs, once its header has been read.
+struct Examined {
+  std::string path;
+  InputLayout layout;
+  std::optional<int64_t> elements;  // unknown until a pipe or a compressed file ends
+  // Where a file that can be read in any order has its data.
+  std::vector<FileSource::Part> parts{};
+  Decoder decoder{};
+  std::vector<std::string> other_files{};
+};
+
+Examined examine_file(const Args& args, const std::string& path,
+                      const std::function<Allowance()>& allowance);
+// For a file that is compressed, or in a list with one that is.
+Examined examine_in_order(const Args& args, const std::string& path);
+
+// The layout of the inputs as one stream. Throws if they disagree.
+InputLayout joined_layout(const Args& args, std::span<const Examined> inputs);
+[[noreturn]] void refuse_ragged_end(const std::string& path);
+
+// What was stored, as a flat stream.
+struct Stored {
+  Stream flat;
+  const InputLayout& layout;
+  Tail tail;
+};
+Stored read_files(const Node& node, const std::vector<std::string>& paths);
+Stored read_in_order(const Node& node, const std::vector<std::string>& paths);
+
+bool is_pipe(const std::string& path);
+// Refuses a pipe that the job has opened already.
+File open_pipe(const Node& node, const std::string& path);
+
+// Applies the node's `normalize` to data that was stored as this type.
+Stream normalized_if_asked(const Node& node, const Stream& in, DType stored,
+                           bool by_default = false);
+
+// For `flowrun info`.
+std::string describe_file(const std::string& path);
+
+}  // namespace flowrun

@@ -1,0 +1,77 @@
+// Several inputs as one stream.
+#include "kernels/read/inputs.hpp"
+
+namespace flowrun {
+namespace {
+
+InputLayout stacked(const Args& args, const Examined& input) {
+  InputLayout layout = input.layout;
+  if (!input.elements) {
+    args["stack"].refuse(fmt::format(
+        "'{}' can't be stacked, since its length isn't known at the start", input.path));
+  }
+  if (input.elements == 0)
+    throw InputError{fmt::format("'{}' is empty, so it can't be a frame", input.path)};
+  // A raw file of just one frame of the given shape is that frame.
+  const int64_t frame_size = elements(layout.frame);
+  if (!layout.has_stream_axis || (args.has("frame") && input.elements == frame_size)) return layout;
+  layout.frame = concat({*input.elements / frame_size}, layout.frame);
+  layout.meta.axes.insert(layout.meta.axes.begin(), Scale{});
+  return layout;
+}
+
+std::string type_text(const InputLayout& layout) {
+  return fmt::format("{}{} with frames of shape {}", layout.swapped ? "big-endian " : "",
+                     layout.sample_name(), shape_text(layout.sample_frame()));
+}
+
+void check_agreement(const std::string& first_path, const std::string& first,
+                     const std::string& path, const std::string& own) {
+  if (first == own) return;
+  throw InputError{fmt::format("the files differ: '{}' holds {}, but '{}' holds {}", first_path,
+                               first, path, own)};
+}
+
+// The axes must agree where both files describe them. Other facts are kept if they do.
+void merge_metadata(const Examined& first, const Examined& other, Metadata& all) {
+  for (const std::string& name : axis_entry_names()) {
+    const std::optional<double> a = first.layout.meta.number(name);
+    const std::optional<double> b = other.layout.meta.number(name);
+    if (!a || !b || std::abs(*a - *b) <= 1e-12 * std::abs(*a)) continue;
+    check_agreement(first.path, fmt::format("data with {} {}", name, *a), other.path,
+                    fmt::format("data with {} {}", name, *b));
+  }
+  const MetaEntries& facts = other.layout.meta.facts;
+  std::erase_if(all.facts, [&](const auto& fact) {
+    const auto found = facts.find(fact.first);
+    const bool is_start = fact.first == "tstart" || fact.first == "datetime";
+    return !is_start && (found == facts.end() || found->second != fact.second);
+  });
+}
+
+}  // namespace
+
+void refuse_ragged_end(const std::string& path) {
+  throw InputError{
+      fmt::format("the file '{}' ends within a frame or a byte, and only the last may", path)};
+}
+
+InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
+  const bool stack = args["stack"].flag();
+  const auto own = [&](const Examined& input) {
+    return stack ? stacked(args, input) : input.layout;
+  };
+  InputLayout all = own(inputs[0]);
+  for (size_t k = 1; k < inputs.size(); ++k) {
+    check_agreement(inputs[0].path, type_text(all), inputs[k].path, type_text(own(inputs[k])));
+    merge_metadata(inputs[0], inputs[k], all.meta);
+    const int64_t before = inputs[k - 1].elements.value_or(0);
+    if (before % elements(inputs[k - 1].layout.frame) != 0 || before % per_byte(all.dtype) != 0)
+      refuse_ragged_end(inputs[k - 1].path);
+  }
+  if (inputs.size() > 1) all.meta.facts = all.meta.lasting().facts;
+  all.has_stream_axis = all.has_stream_axis || stack || inputs.size() > 1;
+  return all;
+}
+
+}  // namespace flowrun

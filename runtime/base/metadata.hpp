@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/base/range.hpp"
+
+namespace flowrun {
+
+// Where an axis's entries lie in time or frequency. The step is a ratio, and the unit is the
+// file's, so that a rate or a spacing that is only passed through keeps its every digit.
+struct Scale {
+  enum class Unit : std::uint8_t { none, seconds, hertz, megahertz };
+
+  Unit unit = Unit::none;
+  double start = 0;  // NaN if unknown
+  double span = 1;   // of `count` steps
+  double count = 1;
+
+  bool is_time() const { return unit == Unit::seconds; }
+  bool is_frequency() const { return unit >= Unit::hertz; }
+  double step() const { return span / count; }
+  double rate() const { return count / span; }
+  Scale stretched(double times, double over = 1) const {
+    return {unit, start, span * times, count * over};
+  }
+  Scale in(Unit other) const;  // of frequency
+};
+
+using MetaValue = std::variant<int64_t, double, std::string>;
+using MetaEntries = std::map<std::string, MetaValue>;
+
+std::optional<double> number_in(const MetaValue& value);
+
+// What is known about an array besides its type and shape.
+struct Metadata {
+  std::vector<Scale> axes{};  // as users count them; those missing at the end are unknown
+  MetaEntries facts{};
+  std::string wav_dtype{};  // the sample type of the .wav that it came from
+  bool unscaled = false;    // it was read with `normalize: false`
+
+  Scale axis(size_t k) const { return k < axes.size() ? axes[k] : Scale{}; }
+  void set_axis(size_t k, const Scale& scale);
+  // Keeps the entries first + k * step of an axis.
+  void slice(size_t k, double first, double step);
+
+  // The facts, and the axes under the names that users know, such as `sample_rate`.
+  MetaEntries entries() const;
+  std::optional<double> number(const std::string& name) const;
+  // The reverse of `entries`, for an array of this rank. Throws if the value can't be meant.
+  void set(const std::string& name, const MetaValue& value, size_t rank);
+  // The same for a file's own entry, which is left out if it makes no sense.
+  void adopt(const std::string& name, const MetaValue& value, size_t rank);
+
+  // What stays true whatever is done to the array.
+  Metadata lasting() const;
+};
+
+// The names that `set` turns into scales.
+const std::vector<std::string>& axis_entry_names();
+// Whether an entry of this name is always text, or always a number.
+bool is_text_entry(const std::string& name);
+bool is_numeric_entry(const std::string& name);
+
+}  // namespace flowrun

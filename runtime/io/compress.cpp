@@ -1,0 +1,117 @@
+#include "runtime/io/compress.hpp"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "runtime/base/text.hpp"
+#include "runtime/io/formats/bytes.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr size_t kBlockBytes = MiB;
+
+// With room enough for the output, only a lack of memory can make either library fail.
+std::vector<u8> gzip_member(ConstBytes from, int level) {
+  constexpr int kMemoryLevel = 8;
+  constexpr size_t kHeaderAndTrailer = 32;
+  std::vector<u8> member(deflateBound(nullptr, from.size()) + kHeaderAndTrailer);
+  z_stream stream{};
+  if (deflateInit2(&stream, level, Z_DEFLATED, 16 + MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
+    throw std::bad_alloc{};
+  stream.next_in = from.data();
+  stream.avail_in = static_cast<uInt>(from.size());
+  stream.next_out = member.data();
+  stream.avail_out = static_cast<uInt>(member.size());
+  const int result = deflate(&stream, Z_FINISH);
+  member.resize(stream.total_out);
+  deflateEnd(&stream);
+  if (result != Z_STREAM_END) throw std::bad_alloc{};
+  return member;
+}
+
+std::vector<u8> zstd_frame(ConstBytes from) {
+  thread_local const std::shared_ptr<ZSTD_CCtx> context{ZSTD_createCCtx(), ZSTD_freeCCtx};
+  if (!context) throw std::bad_alloc{};
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::vector<u8> frame(ZSTD_compressBound(from.size()));
+  const size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), from.data(), from.size());
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc{};
+  frame.resize(size);
+  return frame;
+}
+
+// The library has no level that never compresses. This is RFC 8878's frame of raw blocks.
+std::string stored_zstd_frame(std::string_view bytes) {
+  constexpr char kOneSegmentWithItsSize = '\xa0';
+  std::string frame =
+      to_bytes<u32>(ZSTD_MAGICNUMBER) + kOneSegmentWithItsSize + to_bytes<u32>(bytes.size());
+  do {
+    const std::string_view block = bytes.substr(0, ZSTD_BLOCKSIZE_MAX);
+    bytes.remove_prefix(block.size());
+    frame += to_bytes<u32>(block.size() << 3 | (bytes.empty() ? 1 : 0)).substr(0, 3).append(block);
+  } while (!bytes.empty());
+  return frame;
+}
+
+}  // namespace
+
+Compression compression_of(const std::string& path) {
+  const std::string extension = lower_case(std::filesystem::path{path}.extension().native());
+  return extension == ".gz"    ? Compression::gzip
+         : extension == ".zst" ? Compression::zstd
+                               : Compression::none;
+}
+
+std::string without_compression(const std::string& path) {
+  return compression_of(path) == Compression::none ? path : path.substr(0, path.rfind('.'));
+}
+
+void Compressor::add(ConstBytes bytes, const Emit& emit) {
+  while (!bytes.empty()) {
+    if (block_.size() == kBlockBytes) {
+      if (std::ssize(members_) > threads_) emit_oldest(emit);
+      submit();
+    }
+    const ConstBytes piece = bytes.first(std::min(bytes.size(), kBlockBytes - block_.size()));
+    block_.reserve(kBlockBytes);
+    block_.insert(block_.end(), piece.begin(), piece.end());
+    bytes = bytes.subspan(piece.size());
+  }
+}
+
+void Compressor::finish(const Emit& emit) {
+  submit();
+  while (!members_.empty()) emit_oldest(emit);
+}
+
+std::string Compressor::stored(std::string_view bytes) const {
+  if (kind_ == Compression::zstd) return stored_zstd_frame(bytes);
+  const std::vector<u8> member =
+      gzip_member({reinterpret_cast<const u8*>(bytes.data()), bytes.size()}, Z_NO_COMPRESSION);
+  return {member.begin(), member.end()};
+}
+
+void Compressor::submit() {
+  if (!workers_) workers_.emplace(threads_);
+  const auto task = std::make_shared<std::packaged_task<std::vector<u8>()>>(
+      [kind = kind_, kept = std::exchange(block_, {})]() mutable {
+        const std::vector<u8> block = std::move(kept);  // the future would keep it alive
+        return kind == Compression::gzip ? gzip_member(block, Z_BEST_SPEED) : zstd_frame(block);
+      });
+  members_.push_back(task->get_future());
+  workers_->post([task] { (*task)(); });
+}
+
+void Compressor::emit_oldest(const Emit& emit) {
+  emit(members_.front().get());
+  members_.pop_front();
+}
+
+}  // namespace flowrun

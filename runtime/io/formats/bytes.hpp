@@ -1,0 +1,27 @@
+// Numbers in binary headers. flowrun runs on little-endian machines.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace flowrun {
+
+// The number that `bytes` start with.
+template <class T>
+T from_bytes(std::string_view bytes, bool big_endian = false) {
+  std::string own{bytes.substr(0, sizeof(T))};
+  own.resize(sizeof(T));
+  if (big_endian) std::ranges::reverse(own);
+  T value;
+  std::memcpy(&value, own.data(), sizeof value);
+  return value;
+}
+
+template <class T>
+std::string to_bytes(T value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+}  // namespace flowrun

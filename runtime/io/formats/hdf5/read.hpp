@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun::hdf5 {
+
+// Every dataset's full name.
+std::vector<std::string> datasets(const std::string& path);
+
+// With no name, the file must hold exactly one dataset.
+FoundArray locate(const std::string& path, const std::string& dataset, Allowance allowance);
+
+}  // namespace flowrun::hdf5

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+
+// Reorders an array of at least two axes whose first varies fastest in the file.
+Decoder fortran_decoder(const FileSource::Part& data, const Shape& shape, int64_t item_bytes,
+                        Allowance allowance);
+
+}  // namespace flowrun
