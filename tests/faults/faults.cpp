@@ -2,6 +2,7 @@
 //
 // FLOWRUN_TEST_IO_FAIL_AT=n makes the n-th fail with EIO, and FLOWRUN_TEST_IO_KILL_AT=n kills the
 // process just before it. Either first says "upset" on standard error.
+// FLOWRUN_TEST_IO_DELAY slows each call by that many microseconds.
 #include <dlfcn.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -23,6 +24,8 @@ bool upsets() {
   static const long kFailAt = setting("FLOWRUN_TEST_IO_FAIL_AT");
   static const long kKillAt = setting("FLOWRUN_TEST_IO_KILL_AT");
   static std::atomic<long> calls = 0;
+  static const long kDelay = setting("FLOWRUN_TEST_IO_DELAY");
+  if (kDelay > 0) usleep(kDelay);
   const long call = ++calls;
   if (call != kFailAt && call != kKillAt) return false;
   syscall(SYS_write, 2, "upset\n", 6);
