@@ -45,7 +45,7 @@ template <class T> FLOWRUN_INLINE T mul(T a, T b) { return a * b; }
 template <class T> FLOWRUN_INLINE T div(T a, T b) { return a / b; }
 template <class T> FLOWRUN_INLINE T norm(T a, T b) { return a * a + b * b; }
 template <class T> FLOWRUN_INLINE T neg(T a) { return -a; }
-template <class T> FLOWRUN_INLINE bool is_nan(T a) { return a != a; }
+template <class T> FLOWRUN_INLINE bool is_nan(T a) { return a != a; }  // NOLINT(misc-redundant-expression)
 template <class T> FLOWRUN_INLINE T min(T a, T b) { return (int(a < b) | int(is_nan(a))) ? a : b; }
 template <class T> FLOWRUN_INLINE T max(T a, T b) { return (int(a > b) | int(is_nan(a))) ? a : b; }
 template <class T> FLOWRUN_INLINE b8 less(T a, T b) { return a < b; }

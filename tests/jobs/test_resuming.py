@@ -36,9 +36,10 @@ SETTINGS = {"chunk": 16 * KiB, "checkpoint": "200us"}
 KILLS = 100  # on each of two devices
 
 
-def upset(flowrun, how, call, *args, job=JOB, settings=SETTINGS):
+def upset(flowrun, how, call, *args, job=JOB, settings=SETTINGS, delay=0):
     preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
     env = {"LD_PRELOAD": preload, f"FLOWRUN_TEST_IO_{how}_AT": str(call)}
+    env["FLOWRUN_TEST_IO_DELAY"] = str(delay)
     return flowrun.run(job, *args, status=None, env=env, **settings)
 
 
@@ -82,7 +83,7 @@ def uninterrupted(flowrun):
 def leave_checkpoint(flowrun):
     for call in range(20, 2000, 10):
         remove_outputs(flowrun)
-        upset(flowrun, "KILL", call, "--restart")
+        upset(flowrun, "KILL", call, "--restart", delay=2000)
         if ".sums.npy.flowrun-checkpoint" in flowrun.files() and not outputs(flowrun):
             return
     pytest.fail("no run left a checkpoint")
@@ -200,7 +201,7 @@ def test_containers_resume_to_the_same_bits(flowrun):
     whole = take_outputs()
     resumed = 0
     for call in range(5, 400, 10):
-        upset(flowrun, "KILL", call, job=job)
+        upset(flowrun, "KILL", call, job=job, delay=1000)
         resumed += flowrun.run(job).report["resumed"]
         assert take_outputs() == whole
     assert resumed > 0
