@@ -13,19 +13,28 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic = "flowrun journal 1\n";
 
-// Zero unless it is a regular file of this user's, since anyone may write in a shared folder.
-std::uint64_t own_inode(const std::string& path) {
-  struct stat found{};
-  return lstat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode) && found.st_uid == geteuid()
-             ? found.st_ino
-             : 0;
+// Tells a file from any other that has had its name, or is 0 if there is none. An inode number
+// alone is soon given out again.
+std::uint64_t birth_of(const std::string& path) {
+  struct statx found{};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &found) != 0)
+    return 0;
+  return found.stx_ino + (static_cast<std::uint64_t>(found.stx_btime.tv_sec) << 32) +
+         (std::uint64_t{found.stx_btime.tv_nsec} << 20);
 }
 
-std::string identity_of(const std::string& path) {
+// Anyone may write in a shared folder.
+bool is_own_file(const std::string& path) {
+  struct stat found{};
+  return lstat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode) && found.st_uid == geteuid();
+}
+
+// The time of the last change, unlike that of the last write, can't be set back.
+std::string version_of(const std::string& path) {
   struct stat found{};
   stat(path.c_str(), &found);
-  return fmt::format("{} {} {}.{}\n", found.st_ino, found.st_size, found.st_mtim.tv_sec,
-                     found.st_mtim.tv_nsec);
+  return fmt::format("{} {} {}.{}\n", found.st_ino, found.st_size, found.st_ctim.tv_sec,
+                     found.st_ctim.tv_nsec);
 }
 
 void sync_folders(const std::vector<std::string>& files, const fs::path& except = {}) {
@@ -43,8 +52,8 @@ Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
     if (path != "-" && !fs::is_other(path, absent)) claim(path, at);
   }
   if (targets_.empty()) return;
-  std::string identity = job + identity_of("/proc/self/exe");
-  for (const std::string& path : opened.read_paths) identity += identity_of(path);
+  std::string identity = job + version_of("/proc/self/exe");
+  for (const std::string& path : opened.read_paths) identity += version_of(path);
   own_.job = digest(fmt::format("{}{}", identity, fmt::join(targets_, "\n")));
   path_ = hidden_beside(targets_[0], "checkpoint");
   found_ = load();
@@ -80,7 +89,7 @@ void Journal::claim(const std::string& target, const Location& at) {
 }
 
 std::optional<Journal::Record> Journal::load() const {
-  if (own_inode(path_) == 0) return std::nullopt;
+  if (!is_own_file(path_)) return std::nullopt;
   const File file = File::open(path_, O_RDONLY);
   std::string stored(file.size(), '\0');
   file.read_at(0, {reinterpret_cast<u8*>(stored.data()), stored.size()});
@@ -96,11 +105,8 @@ bool Journal::finish_renaming(const Record& record) {
   std::vector<std::string> waiting;
   for (size_t k = 0; k < record.targets.size(); ++k) {
     const std::string& target = record.targets[k];
-    struct stat in_place{};
-    if (stat(target.c_str(), &in_place) == 0 && in_place.st_ino == record.inodes[k]) continue;
-    struct stat draft{};
-    if (lstat(draft_of(target).c_str(), &draft) != 0 || draft.st_ino != record.inodes[k])
-      return false;
+    if (birth_of(target) == record.births[k]) continue;
+    if (birth_of(draft_of(target)) != record.births[k]) return false;
     waiting.push_back(target);
   }
   for (const std::string& target : waiting) put_draft_in_place(target, target);
@@ -117,7 +123,7 @@ std::optional<std::string> Journal::begin(const std::string& plan, Footprint lim
   own_.limits = limits;
   bool usable = found_ && found_->job == own_.job && found_->plan == own_.plan;
   for (size_t k = 0; usable && k < found_->targets.size(); ++k) {
-    usable = own_inode(draft_of(found_->targets[k])) == found_->inodes[k];
+    usable = birth_of(draft_of(found_->targets[k])) == found_->births[k];
   }
   if (usable) return std::move(found_->state);
   clear();
@@ -129,10 +135,10 @@ void Journal::write(bool complete, std::string state) {
   record.complete = complete;
   record.state = std::move(state);
   for (const std::string& target : targets_) {
-    struct stat draft{};
-    if (lstat(draft_of(target).c_str(), &draft) != 0) continue;
+    const std::uint64_t birth = birth_of(draft_of(target));
+    if (birth == 0) continue;
     record.targets.push_back(target);
-    record.inodes.push_back(draft.st_ino);
+    record.births.push_back(birth);
   }
   sync_folders(targets_, fs::path{path_}.parent_path());  // that one is synced with the record
   Archive archive;
@@ -158,11 +164,13 @@ void Journal::commit(const std::function<void()>& rename_all) {
 // The record goes first, so that none ever names a draft of another run.
 void Journal::clear() {
   if (targets_.empty()) return;
-  std::vector<std::string> owners = targets_;
-  if (found_) std::ranges::copy(found_->targets, std::back_inserter(owners));
   unlink(path_.c_str());
   unlink(draft_of(path_).c_str());
-  for (const std::string& target : owners) unlink(draft_of(target).c_str());
+  for (const std::string& target : targets_) unlink(draft_of(target).c_str());
+  for (size_t k = 0; found_ && k < found_->targets.size(); ++k) {
+    const std::string draft = draft_of(found_->targets[k]);
+    if (birth_of(draft) == found_->births[k]) unlink(draft.c_str());
+  }
   found_.reset();
   recorded_ = false;
 }

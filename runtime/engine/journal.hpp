@@ -33,13 +33,13 @@ class Journal {
   struct Record {
     std::string job;
     std::vector<std::string> targets{};
-    std::vector<std::uint64_t> inodes{};  // of their drafts
+    std::vector<std::uint64_t> births{};  // of their drafts
     bool complete = false;
     std::string plan{};
     Footprint limits{};
     std::string state{};
 
-    void archive(Archive& archive) { archive(job, targets, inodes, complete, plan, limits, state); }
+    void archive(Archive& archive) { archive(job, targets, births, complete, plan, limits, state); }
   };
 
   void claim(const std::string& target, const Location& at);

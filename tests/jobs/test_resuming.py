@@ -143,7 +143,7 @@ def test_interrupted_renaming_is_finished(flowrun, uninterrupted, how):
 
 
 @pytest.mark.devices("cpu")
-@pytest.mark.parametrize("change", ["none", "input", "param", "restart", "damage", "no draft"])
+@pytest.mark.parametrize("change", ["none", "input", "param", "restart", "damage", "other draft"])
 def test_only_the_same_job_resumes(flowrun, change):
     x = save_input(flowrun, 0)
     leave_checkpoint(flowrun)
@@ -153,8 +153,9 @@ def test_only_the_same_job_resumes(flowrun, change):
         x = save_input(flowrun, 1)
     if change == "damage":
         checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
-    if change == "no draft":
+    if change == "other draft":
         (flowrun.folder / ".kept.npy.flowrun-draft").unlink()
+        flowrun.save(".kept.npy.flowrun-draft", bytes(500_000))  # often with the same inode
     args = {"param": ["gain=2"], "restart": ["--restart"]}.get(change, [])
     assert flowrun.run(JOB, *args, **SETTINGS).report["resumed"] == (change == "none")
     assert_right(flowrun, x, 2 if change == "param" else 3)
