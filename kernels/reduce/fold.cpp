@@ -207,7 +207,7 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
                                                 : std::max(type, Reg::i64));
   const int64_t results = monoid.out_bytes / bytes_of(dtype, 1);
   const int64_t item_elements = finishes ? results : monoid.partial_bytes / 4;
-  const Stream folded =
+  Stream folded =
       graph.step(std::make_shared<FoldStep>(values, kind, pieces, monoid, finishes, item_elements),
                  {finishes ? dtype : DType::uint32,
                   {columns * item_elements},

@@ -19,6 +19,7 @@ FLOWRUN_INLINE T infinity() {
 template <class T>
 FLOWRUN_INLINE T canonical(T value) {
   if constexpr (scalar::kIsFloat<T>)
+    // NOLINTNEXTLINE(misc-redundant-expression)
     return value == value ? value : T(scalar::bit_cast<f32>(0x7fc00000));
   return value;
 }
@@ -124,6 +125,7 @@ struct Stats {
 
   static FLOWRUN_INLINE Leaf start() { return {0, 0, 0, infinity<T>(), -infinity<T>(), 0, false}; }
   static FLOWRUN_INLINE Leaf add(Leaf leaf, T value) {
+    // NOLINTNEXTLINE(misc-redundant-expression)
     if (value != value) return leaf;
     const bool shifts = !leaf.shifted && value - value == 0;
     const f64 shift = shifts ? f64(value) : leaf.shift;

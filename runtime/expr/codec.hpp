@@ -115,6 +115,7 @@ template <class Codec>
 FLOWRUN_INLINE void store(u8* data, i64 at, typename Codec::Value value) {
   using Value = typename Codec::Value;
   if constexpr (scalar::kIsFloat<Value>) {
+    // NOLINTNEXTLINE(misc-redundant-expression)
     value = value == value ? value : Value(bit_cast<f32>(0x7fc00000));
   }
   reinterpret_cast<typename Codec::Raw*>(data)[at] = Codec::encode(value);
