@@ -101,3 +101,26 @@ def test_failure_of_any_device_operation_ends_the_job(flowrun, pattern, in_fligh
         operation += 1 + operation // 30
     assert operation > 6
     assert_close(flowrun.load("y.npy"), x.max() - np.int64(x[x > 0]))
+
+
+@pytest.mark.devices("cpu", "test")
+@pytest.mark.parametrize("io", ["buffered", "direct"])
+def test_input_that_shrinks_is_named_and_spares_the_earlier_output(flowrun, io):
+    source = flowrun.save("x.bin", bytes(32 * MiB))
+    flowrun.save("y.npy", b"old")
+    job = [
+        {"op": "read", "path": "x.bin", "dtype": "uint8"},
+        {"op": "write", "path": "-"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    with flowrun.start(job, chunk=64 * KiB, in_flight=2, io=io) as process:
+        process.stdout.read(1)  # the job now waits for its pipe, far from the input's end
+        source.write_bytes(b"")
+        flowrun.finish(process).expect(1).says("x.bin", "shorter")
+    assert flowrun.read("y.npy") == b"old"
+
+
+@pytest.mark.devices("cpu", "test")
+def test_full_disk_is_named(flowrun):
+    job = [ENDLESS[0], {"op": "write", "path": "/dev/full", "format": "raw"}]
+    flowrun.run(job, status=1).says("/dev/full", "No space left")
