@@ -9,8 +9,10 @@ add_library(flowrun SHARED)
 add_library(flowrun::flowrun ALIAS flowrun)
 target_link_libraries(flowrun PRIVATE flowrun_api INTERFACE flowrun_plugin)
 target_compile_features(flowrun INTERFACE cxx_std_20)
-target_link_options(flowrun PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-                    "LINKER:-z,defs")
+target_link_options(flowrun PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+if(NOT FLOWRUN_FUZZ)  # a sanitizer's runtime is left for the program to bring
+  target_link_options(flowrun PRIVATE "LINKER:-z,defs")
+endif()
 set_target_properties(flowrun PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 if(NOT SKBUILD)  # a wheel can't hold links
   set_target_properties(flowrun PROPERTIES
