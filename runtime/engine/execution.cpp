@@ -103,7 +103,8 @@ class Execution {
     for (int pass = 0; pass < plan_.passes(); ++pass) {
       std::vector<Gate*> gates;
       for (Gate& gate : gates_) {
-        if (gate.segment().level.pass == pass) gates.push_back(&gate);
+        // One that finished before a checkpoint has let go of its stores.
+        if (gate.segment().level.pass == pass && !gate.closed()) gates.push_back(&gate);
       }
       failure_.attempt([&] {
         seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);

@@ -55,7 +55,9 @@ FLOWRUN_SIMPLE_OPS(FLOWRUN_DEFINE_LOOP)
 
 #undef FLOWRUN_SLEEF_F32
 #undef FLOWRUN_SLEEF_F64
-#if HWY_TARGET == HWY_AVX3
+#if defined(__clang__)
+// It would pass SLEEF's wide vectors in memory, so it gets the C library's functions.
+#elif HWY_TARGET == HWY_AVX3
 #define FLOWRUN_SLEEF_F32(name, bound) Sleef_finz_##name##f16_##bound##avx512f
 #define FLOWRUN_SLEEF_F64(name, bound) Sleef_finz_##name##d8_##bound##avx512f
 #elif HWY_TARGET == HWY_AVX2

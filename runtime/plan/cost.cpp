@@ -25,11 +25,10 @@ Estimate estimate(const Graph& graph, std::span<const Segment> segments, int thr
     if (segment.place == Place::cuda) continue;
     const auto ticks = static_cast<double>(
         segment.ticks_to_cover(graph, [&](int length) { return graph.lengths.guess(length); }));
-    double additions = 0;
+    const double additions = ticks * additions_per_tick(graph, segment);
     for (const Instance& instance : segment.instances) {
       const Step* step = graph.values[instance.value].step.get();
       if (step == nullptr) continue;
-      additions += ticks * instance.rate.real() * step->cost;
       library_seconds = std::max(library_seconds, step->cuda_start_seconds);
     }
     if (additions == 0) continue;  // a plain copy stays on the host either way

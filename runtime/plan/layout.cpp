@@ -251,6 +251,15 @@ BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
   return total;
 }
 
+double additions_per_tick(const Graph& graph, const Segment& segment) {
+  double total = 0;
+  for (const Instance& instance : segment.instances) {
+    if (const Step* step = graph.values[instance.value].step.get())
+      total += instance.rate.real() * step->cost;
+  }
+  return total;
+}
+
 void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer transfer) {
   // For chunks this small, enqueueing a copy costs more than the kernel's reads across the bus.
   constexpr double kWorthCopying = 32 * KiB;

@@ -14,5 +14,6 @@ struct BytesPerTick {
   double widest = 0;  // of any one instance
 };
 BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment);
+double additions_per_tick(const Graph& graph, const Segment& segment);
 
 }  // namespace flowrun

@@ -53,8 +53,12 @@ int gpu_slots(const Graph& graph, const Segment& segment) {
 
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
+  constexpr double kAdditionsPerByte = 16;
   if (alone_of(graph, segment) > 0) return 1;
-  const BytesPerTick bytes = bytes_per_tick(graph, segment);
+  BytesPerTick bytes = bytes_per_tick(graph, segment);
+  // A fold of generated data holds almost no bytes, so its work must bound a chunk instead.
+  if (bytes.read == 0)
+    bytes.widest = std::max(bytes.widest, additions_per_tick(graph, segment) / kAdditionsPerByte);
   const double input = bytes.read > 0 ? bytes.read : bytes.widest;
   double ticks = 0;
   if (settings.chunk) {

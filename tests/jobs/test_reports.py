@@ -97,3 +97,15 @@ def test_fan_out_reads_and_uploads_once(flowrun, x):
 def test_packed_data_crosses_the_bus_packed(flowrun, x):
     job = [DOUBLE[0] | {"dtype": "uint2"}, {"op": "reduce", "by": "sum"}, DOUBLE[2]]
     assert flowrun.run(job).report["stages"]["upload"]["bytes"] < 1.5 * x.nbytes
+
+
+@pytest.mark.devices("cpu")
+def test_fold_of_generated_data_is_shared_out(flowrun):
+    count = 20_000_000
+    job = [
+        {"op": "generate", "frames": count, "expr": "i"},
+        {"op": "reduce", "by": "sum"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    assert flowrun.run(job).report["chunks"] > 8
+    assert flowrun.load("y.npy") == count * (count - 1) // 2
