@@ -14,5 +14,5 @@ flowrun_embed_by_name(stdio_headers runtime/include ${stdio_headers})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(flowrun_kernels STATIC ${sources})
-target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR})
+target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)

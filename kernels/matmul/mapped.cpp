@@ -1,0 +1,54 @@
+#include "kernels/matmul/mapped.hpp"
+
+#include "kernels/matmul/gemm_step.hpp"
+
+namespace flowrun {
+namespace {
+
+class MappedStep final : public GemmStep {
+ public:
+  MappedStep(Builder& graph, Arithmetic arithmetic, const Product& size, const Factor& a,
+             const Factor& b)
+      : GemmStep{arithmetic}, size_{size} {
+    granule = times(size.m, size.n);
+    const auto input = [&](const Factor& factor, int64_t elements, int64_t& step) {
+      step = factor.shared ? 0 : elements;
+      return graph.input(factor.stream,
+                         factor.shared ? Reach::whole(elements) : Reach::blocks(granule, elements));
+    };
+    inputs = {input(a, times(size.m, size.k), size_.a_step),
+              input(b, times(size.k, size.n), size_.b_step)};
+    cost = 2 + static_cast<double>(size.k) * arithmetic.cost();
+  }
+
+ private:
+  // Rows that meet one matrix.
+  bool is_one_product() const { return size_.a_step > 0 && size_.b_step == 0; }
+
+  void multiply(const Gemm& gemm, const Launch& launch) const override {
+    // Some of cuBLAS's kernels put rows or products on an axis of the grid that ends at 65,535.
+    const int64_t most = is_one_product() ? std::max<int64_t>(1, (1 << 20) / size_.m) : 65'535;
+    const int64_t end = launch.out.end / granule;
+    for (int64_t first = launch.out.begin / granule; first < end; first += most) {
+      Product product = size_;
+      (is_one_product() ? product.m : product.count) *= std::min(most, end - first);
+      product.a = address(launch.in[0], arithmetic_.dtype, first * size_.a_step);
+      product.b = address(launch.in[1], arithmetic_.dtype, first * size_.b_step);
+      product.c = address(launch.out, arithmetic_.sums(), first * granule);
+      gemm(product, launch.work, launch.stream);
+    }
+  }
+
+  Product size_;
+};
+
+}  // namespace
+
+Stream mapped_products(Builder& graph, Arithmetic arithmetic, const Product& size, const Factor& a,
+                       const Factor& b, const StreamType& type) {
+  if (std::max({size.m, size.k, size.n}) > Product::kLargestSize)
+    throw InputError{"the matrices of a stack may have at most 2^30 rows and columns"};
+  return graph.step(std::make_shared<MappedStep>(graph, arithmetic, size, a, b), type);
+}
+
+}  // namespace flowrun

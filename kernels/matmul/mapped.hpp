@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/matmul/gemm.hpp"
+#include "runtime/plan/builder.hpp"
+
+namespace flowrun {
+
+// A factor of a run of products, in the arithmetic's dtype.
+struct Factor {
+  Stream stream;
+  bool shared;  // it is one matrix, which stays on the device, rather than one for each product
+};
+
+// The products of [m, k] and [k, n] matrices, one after another, as a stream of `type`.
+Stream mapped_products(Builder& graph, Arithmetic arithmetic, const Product& size, const Factor& a,
+                       const Factor& b, const StreamType& type);
+
+}  // namespace flowrun

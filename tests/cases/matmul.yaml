@@ -1,0 +1,159 @@
+rows_times_a_small_matrix:
+  given: {a: "noise(1009, 13)", b: "noise(13, 7)"}
+  nodes: &product
+    - {op: read, path: a.npy, name: a}
+    - {op: read, path: b.npy, name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy}
+  want: f32(wide(a) @ b)
+  report: {passes: 1}
+
+float64_wins:
+  given: {a: "noise(101, 13)", b: "f64(noise(13, 7)) / 3"}
+  nodes: *product
+  want: a @ b
+
+complex_times_real:
+  given: {a: "cnoise(101, 13)", b: "noise(13, 7)"}
+  nodes: *product
+  want: c64(wide(a) @ b)
+
+complex128:
+  given: {a: "c128(cnoise(101, 13)) / 3", b: "cnoise(13, 7)"}
+  nodes: *product
+  want: a @ b
+
+float16_is_summed_in_float32:
+  given: {a: "f16(ints(i8, 19, 601, low=0, high=9))", b: "f16(ints(i8, 601, 515, low=0, high=3))"}
+  nodes: *product
+  want: f16(wide(a) @ wide(b))
+  tolerance: 0
+
+bfloat16_is_summed_in_float32:
+  given: {a: "ints(i8, 23, 301, low=0, high=9)", b: "ints(i8, 301, 5, low=0, high=9)"}
+  nodes:
+    - {op: read, path: a.npy}
+    - {op: expr, expr: x, dtype: bfloat16, name: a}
+    - {op: read, path: b.npy}
+    - {op: expr, expr: x, dtype: bfloat16, name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy, dtype: float32}
+  want: f32((f32(a) @ f32(b)).astype(bf16))
+  tolerance: 0
+
+integers_count_as_floats:
+  given: {a: "ints(u8, 101, 13)", b: "ints(i8, 13, 7)"}
+  nodes: *product
+  want: f32(a) @ f32(b)
+  tolerance: 0
+
+tf32:
+  given: {a: "noise(256, 128)", b: "noise(128, 64)"}
+  nodes:
+    - {op: read, path: a.npy, name: a}
+    - {op: read, path: b.npy, name: b}
+    - {op: matmul, in: [a, b], precision: tf32}
+    - {op: write, path: y.npy}
+  want: f32(wide(a) @ b)
+  tolerance: 8192
+
+a_nan_spoils_only_its_row_and_column:
+  given: {a: "put(noise(101, 13), {(5, 2): nan})", b: "put(noise(13, 7), {(1, 3): nan})"}
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+vectors:
+  given: {a: "noise(211, 13)", u: "noise(211)", v: "cnoise(13)"}
+  nodes:
+    - {op: read, path: a.npy, name: a}
+    - {op: read, path: u.npy, name: u}
+    - {op: read, path: v.npy, name: v}
+    - {op: matmul, in: [a, v]}
+    - {op: write, path: column.npy}
+    - {op: matmul, in: [u, a]}
+    - {op: write, path: row.npy}
+    - {op: matmul, in: [v, v]}
+    - {op: write, path: dot.npy}
+  want: {column: c64(wide(a) @ v), row: f32(wide(u) @ a), dot: c64(wide(v) @ v)}
+
+frames_of_rows:
+  given: {a: "noise(53, 3, 13)", b: "noise(13, 7)"}
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+a_product_for_each_frame:
+  given: {a: "noise(211, 3, 5)", b: "noise(211, 5, 2)"}
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+one_matrix_times_each_frame:
+  given: {a: "cnoise(3, 5)", b: "cnoise(211, 5, 2)"}
+  nodes: *product
+  want: c64(wide(a) @ b)
+
+one_vector_times_each_frame:
+  given: {a: "noise(5)", b: "noise(211, 5, 2)"}
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+stacks_broadcast:
+  given: {a: "noise(31, 1, 2, 3, 5)", b: "noise(4, 1, 5, 2)"}
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+no_rows:
+  given: {a: "noise(0, 5)", b: "noise(5, 2)"}
+  nodes: *product
+  want: a @ b
+
+factors_from_other_ops:
+  given: noise(307, 6)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: mean, name: mean}
+    - {op: select, in: x, where: "x[0] > 0", name: some}
+    - {op: matmul, in: [some, mean]}
+    - {op: write, path: y.npy}
+  want: f32(x[x[:, 0] > 0] @ wide(x).mean(0))
+
+rows_from_a_pipe:
+  given: {b: "noise(13, 7)"}
+  stdin: noise(1009, 13)
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [13], name: a}
+    - {op: read, path: b.npy, stack: true, name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy}
+  want: f32(wide(stdin) @ b)
+
+matrix_from_a_pipe:
+  given: {a: "noise(101, 13)"}
+  stdin: noise(13, 7)
+  nodes: &piped
+    - {op: read, path: a.npy, name: a}
+    - {op: read, path: "-", dtype: float32, frame: [7], name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy}
+  want: f32(wide(a) @ stdin)
+
+short_matrix_from_a_pipe:
+  given: {a: "noise(101, 13)"}
+  stdin: noise(12, 7)
+  nodes: *piped
+  fails: 2
+  says: [the inner sizes differ (13 and 12)]
+
+inner_sizes_differ:
+  given: {a: "noise(11, 5)", b: "noise(6, 2)"}
+  nodes: *product
+  refused: ["can't multiply [11, 5] by [6, 2]", the inner sizes differ]
+
+stacks_differ:
+  given: {a: "noise(11, 2, 5)", b: "noise(6, 5, 2)"}
+  nodes: *product
+  refused: [don't broadcast]
+
+one_input:
+  given: noise(5, 5)
+  steps: {op: matmul}
+  refused: [takes two inputs]
