@@ -1,45 +1,12 @@
 #include "apps/lib/array_io.hpp"
 
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <cstring>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
-
-// A large result won't be read while it is in a cache, so its lines needn't be fetched or kept.
-void copy_past_cache(u8* to, const u8* from, int64_t bytes) {
-  int64_t at = 0;
-#ifdef __SSE2__
-  constexpr int64_t kLine = 64;
-  at = std::min<int64_t>(bytes, -reinterpret_cast<std::uintptr_t>(to) % kLine);
-  std::memcpy(to, from, at);
-  for (const int64_t end = at + round_down(bytes - at, kLine); at < end; at += sizeof(__m128i)) {
-    _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
-                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
-  }
-  _mm_sfence();
-#endif
-  std::memcpy(to + at, from + at, bytes - at);
-}
-
-// One core copies at a fraction of the bus's rate. The isolation keeps it from taking up another
-// chunk while it waits for its helpers.
-void copy_in_parallel(u8* to, ConstBytes from) {
-  const int64_t size = std::ssize(from);
-  if (size <= MiB) return static_cast<void>(std::memcpy(to, from.data(), size));
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(int64_t{0}, size, MiB, [&](int64_t at) {
-      copy_past_cache(to + at, &from[at], std::min(MiB, size - at));
-    });
-  });
-}
 
 Array array_of(const ArrayInfo& type, const void* data, int64_t bytes) {
   return {

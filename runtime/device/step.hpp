@@ -108,6 +108,7 @@ class Step {
   bool reports = false;   // it writes to its Status
   bool variable = false;  // it makes only the first Status::produced elements of its range
   int alone = 0;          // if set, a chunk is always one granule, and this many of them fill a GPU
+  int bulky = 0;          // likewise on both devices, and its CPU kernel uses every core
   double cuda_start_seconds = 0;  // to load its libraries
 
   // For the user's own code.

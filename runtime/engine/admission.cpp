@@ -139,7 +139,7 @@ void Admission::abandon_if_done() {
   const auto still_wanted = [&](const Entry& entry) {
     return !entry.gate->closed() &&
            std::ranges::any_of(entry.gate->segment().drains, [&](const Drain& drain) {
-             return !graph_.outputs[drain.output].store;
+             return graph_.outputs[drain.output].is_users();
            });
   };
   if (!last_pass_ || std::ranges::any_of(entries_, still_wanted)) return;

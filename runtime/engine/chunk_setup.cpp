@@ -2,6 +2,7 @@
 #include <tbb/parallel_for.h>
 
 #include "runtime/engine/chunk_work.hpp"
+#include "runtime/engine/spread.hpp"
 
 namespace flowrun {
 
@@ -46,8 +47,9 @@ void ChunkWork::prepare_kernels() {
     const Value& value = value_of(k);
     const int64_t capacity = segment_.instances[k].capacity;
     if (!value.step) return;
-    kernels_[k] = on_gpu_ ? context_.gpu->prepare(*value.step, capacity, value.tuning)
-                          : value.step->cpu_kernel(capacity);
+    kernels_[k] = on_gpu_              ? context_.gpu->prepare(*value.step, capacity, value.tuning)
+                  : segment_.bulky > 0 ? spread_kernel(value, capacity)
+                                       : value.step->cpu_kernel(capacity);
   };
   if (on_gpu_) return tbb::parallel_for(size_t{0}, kernels_.size(), prepare);
   for (size_t k = 0; k < kernels_.size(); ++k) prepare(k);

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "runtime/base/parallel.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -97,7 +99,9 @@ void ChunkWork::read(Slot& slot, const Later& later) {
       value.source->read_later(*context_.disk, bytes.begin, to, timed(slot, Stage::read, later()));
     } else {
       const double begin = now();
-      value.source->read(bytes.begin, to);
+      in_parallel(bytes.size(), segment_.bulky > 0 ? 2 * MiB : bytes.size(), [&](Range part) {
+        value.source->read(bytes.begin + part.begin, to.subspan(part.begin, part.size()));
+      });
       note(slot, Stage::read, begin, now(), true);
     }
   }
@@ -195,6 +199,8 @@ void ChunkWork::download(Slot& slot) {
     if (on_gpu_) {
       slot.lane->copy(to, from, bytes.size());
       context_.meters.add_bytes(Stage::download, bytes.size());
+    } else if (segment_.bulky > 0) {
+      copy_in_parallel(to, {from, static_cast<size_t>(produced_bytes(slot, d))});
     } else {
       std::memcpy(to, from, produced_bytes(slot, d));
     }
@@ -287,7 +293,7 @@ void ChunkWork::write(Slot& slot, const Later& later) {
     const Drain& drain = segment_.drains[d];
     const Output& output = context_.graph.outputs[drain.output];
     const Sink::Needs needs = output.sink->needs();
-    if (!output.store) {
+    if (output.is_users()) {
       context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
     }
     if (drain.route == Route::copied || slot.results[d].empty()) continue;

@@ -25,12 +25,14 @@ class Execution {
         context_{graph_, settings, failure_, meters_, oversight.trace},
         store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host,
                                                &resources.host_memory)},
+        scratch_folder_{resources.scratch_folder},
         companions_{graph_.companions()},
         journal_{resources.journal},
         resumable_{oversight.resumes && journal_.has_outputs() &&
                    obstacle_to_resuming(plan).empty()} {
     for (const Value& value : graph_.values) {
       if (value.store) value.store->place_in({store_memory_, resources.scratch_folder});
+      if (value.spill) value.spill->place_in({store_memory_, resources.scratch_folder});
     }
     for (const Segment& segment : plan.segments) gates_.emplace_back(graph_, segment);
   }
@@ -43,6 +45,7 @@ class Execution {
     }
     const Stopping stopping = [this] { return failure_.stopping(); };
     for (const Output& output : graph_.outputs) output.sink->open(stopping);
+    require_scratch(plan_.spilling, scratch_folder_);
     start_services(gpu);
     try {
       report.streaming_seconds += run_passes();
@@ -109,6 +112,10 @@ class Execution {
       failure_.attempt([&] {
         seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
       });
+      for (const Kept& kept : plan_.spilling.kept) {
+        Spill* spill = graph_.outputs[kept.output].spill.get();
+        if (spill != nullptr && kept.passes.end == pass + 1) spill->discard();
+      }
     }
     saver = {};
     for (Companion* companion : companions_) companion->finish();
@@ -213,6 +220,7 @@ class Execution {
   Admission admission_;
   Context context_;
   std::shared_ptr<Budget> store_memory_;
+  std::string scratch_folder_;
   std::vector<Companion*> companions_;
   Journal& journal_;
   bool resumable_;

@@ -17,8 +17,7 @@ Gate::Gate(const Graph& graph, const Segment& segment) : graph_{graph}, segment_
     const Value& value = graph.values[instance.value];
     always_ready_ = always_ready_ && !value.store && graph.lengths.known(value.length);
     if (!value.store) continue;
-    readers_.push_back(
-        {k, value.store.get(), value.store->add_reader(), !instance.resident && !value.reordered});
+    readers_.push_back({k, value.store.get(), value.store->add_reader(), !instance.resident});
   }
 }
 

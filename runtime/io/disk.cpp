@@ -2,8 +2,10 @@
 
 #include <liburing.h>
 
+#include <cstring>
 #include <flowrun/errors.hpp>
 
+#include "runtime/base/text.hpp"
 #include "runtime/device/host_memory.hpp"
 
 namespace flowrun {
@@ -40,25 +42,44 @@ void Disk::transfer(Direction direction, const std::shared_ptr<const DiskFile>& 
   const int64_t end = offset + std::ssize(bytes);
   Range pages{round_up(offset, kPageBytes), round_down(end, kPageBytes)};
   const bool aligned = (reinterpret_cast<int64_t>(bytes.data()) - offset) % kPageBytes == 0;
+  if (file->direct && !aligned && direction == Direction::read && pages.size() >= 64 * KiB)
+    return read_skewed(file, offset, bytes, group);
   if (!file->direct || !aligned || pages.empty()) pages = {end, end};
   submit_range(file->direct, pages.begin, pages.end);
   submit_range(file->buffered, offset, pages.begin);
   submit_range(file->buffered, pages.end, end);
 }
 
+// Whole pages land a little too high, where the buffer is aligned, and are then moved down. Until
+// then the end waits aside.
+void Disk::read_skewed(const std::shared_ptr<const DiskFile>& file, int64_t offset, Bytes to,
+                       const std::shared_ptr<DoneGroup>& group) {
+  const int64_t head = round_up(offset, kPageBytes) - offset;
+  const auto address = reinterpret_cast<int64_t>(to.data() + head);
+  const int64_t skew = round_up(address, kPageBytes) - address;
+  const Bytes pages = to.subspan(head, round_down(std::ssize(to) - head - skew, kPageBytes));
+  const auto tail = std::make_shared<std::vector<u8>>(to.size() - head - pages.size());
+  const auto parts = std::make_shared<DoneGroup>([=](const std::exception_ptr& error) {
+    if (error) return group->fail(error);
+    std::memmove(pages.data(), pages.data() + skew, pages.size());
+    std::ranges::copy(*tail, pages.end());
+  });
+  transfer(Direction::read, file, offset + head, {pages.data() + skew, pages.size()}, parts);
+  transfer(Direction::read, file, offset, to.first(head), parts);
+  transfer(Direction::read, file, offset + head + std::ssize(pages), *tail, parts);
+}
+
 void Disk::submit(Request request) {
   if (ring_) return enqueue(new Request{std::move(request)});
   workers_->post([request = std::move(request)]() mutable {
     const std::shared_ptr<DoneGroup> group = std::move(request.group);
-    try {
+    group->attempt([&] {
       if (request.direction == Direction::read) {
         request.file->read_at(request.offset, request.bytes);
       } else {
         request.file->write_at(request.offset, request.bytes);
       }
-    } catch (...) {
-      group->fail(std::current_exception());
-    }
+    });
   });
 }
 

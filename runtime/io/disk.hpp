@@ -25,6 +25,15 @@ class DoneGroup {
     std::call_once(failed_, [&] { error_ = std::move(error); });
   }
 
+  template <class Work>
+  void attempt(Work work) {
+    try {
+      work();
+    } catch (...) {
+      fail(std::current_exception());
+    }
+  }
+
  private:
   Done done_;
   std::exception_ptr error_;
@@ -52,6 +61,8 @@ class Disk {
     std::shared_ptr<DoneGroup> group;
   };
 
+  void read_skewed(const std::shared_ptr<const DiskFile>& file, int64_t offset, Bytes to,
+                   const std::shared_ptr<DoneGroup>& group);
   void submit(Request request);
   void enqueue(Request* request);
   void reap();

@@ -94,6 +94,11 @@ void File::write_at(int64_t offset, ConstBytes from) const {
   }
 }
 
+void File::reserve(int64_t bytes) const {
+  if (fallocate(descriptor_, 0, 0, bytes) == 0) return;
+  if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) fail("write", errno);
+}
+
 void File::sync() const {
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write", errno);
 }

@@ -40,6 +40,8 @@ class File {
 
   void read_at(int64_t offset, Bytes to) const;
   void write_at(int64_t offset, ConstBytes from) const;
+  // Claims the space now, where the file system can.
+  void reserve(int64_t bytes) const;
   void sync() const;
 
   // For pipes. Both throw Cancelled if they are still waiting when the job stops.

@@ -82,13 +82,11 @@ int64_t FileSource::page_offset(int64_t offset) const {
 
 void FileSource::read_later(Disk& disk, int64_t offset, Bytes to, Done done) {
   const auto group = std::make_shared<DoneGroup>(std::move(done));
-  try {
+  group->attempt([&] {
     each_piece(offset, to, [&](const auto& file, int64_t at, Bytes piece) {
       disk.transfer(Disk::Direction::read, file, at, piece, group);
     });
-  } catch (...) {
-    group->fail(std::current_exception());
-  }
+  });
 }
 
 PipeFeed::PipeFeed(File file) : file_{std::move(file)} {

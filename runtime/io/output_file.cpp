@@ -111,8 +111,7 @@ void OutputFile::open_in_place() {
 }
 
 void OutputFile::reserve(int64_t bytes) {
-  if (!is_regular() || fallocate(file_->buffered.descriptor(), 0, 0, bytes) == 0) return;
-  if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) file_->buffered.fail("write", errno);
+  if (is_regular()) file_->buffered.reserve(bytes);
 }
 
 void OutputFile::bypass_cache() { file_->direct = file_->buffered.direct(O_WRONLY); }

@@ -150,14 +150,14 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
   for (Input input : step->inputs) {
     const Value& from = graph_.values[input.value];
     const bool resident = input.reach.resident();
-    const bool is_pipe = from.store && from.external && !from.reordered;
+    const bool is_pipe = from.store && from.external;
     const bool ends_segment =
         from.step && (resident || from.place != site_.place || from.step->calls != Calls::pure);
     if (ends_segment || (resident && is_pipe)) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];
-    const bool waits_for_end = resident && read.store && !read.reordered;
+    const bool waits_for_end = resident && read.store;
     value.level = std::max(value.level, waits_for_end ? read.level.next_pass() : read.level);
     value.inputs.push_back(input);
   }
@@ -216,27 +216,51 @@ bool Builder::is_seekable(const Stream& in) const {
   return value.source && !value.store && in.frame_size() % per_byte(value.dtype) == 0;
 }
 
+Stream Builder::spill(const Stream& in) {
+  const int whole = materialize(in).backing;
+  if (!spilled_.contains(whole)) {
+    const Value& from = graph_.values[whole];
+    std::optional<int64_t> bytes = lengths().known(from.length);
+    if (bytes) bytes = bytes_of(from.dtype, *bytes * from.frame_size);
+    const auto spill = std::make_shared<Spill>(bytes);
+    graph_.outputs.push_back({whole, spill, site_.node, nullptr, spill});
+    Value copy = source_value(spill, {from.dtype, {from.frame_size}, from.length});
+    copy.spill = spill;
+    copy.level = from.level.next_pass();
+    spilled_[whole] = add(std::move(copy));
+  }
+  return stream_of(spilled_[whole], in);
+}
+
+Stream Builder::read_through(const Stream& seekable, std::shared_ptr<Source> source,
+                             const Shape& frame, int length) {
+  Value value = origin(seekable);
+  value.source = std::move(source);
+  value.length = length;
+  value.frame_size = elements(frame);
+  value.nodes.insert(site_.node);
+  return stream_of(add(std::move(value)), Stream{seekable.value, frame, length});
+}
+
+Stream Builder::gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame,
+                       int length) {
+  return read_through(seekable,
+                      std::make_shared<GatheredSource>(origin(seekable).source, std::move(runs)),
+                      frame, length);
+}
+
 Stream Builder::pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
                      bool wrap, int length) {
-  const bool in_place = is_seekable(in);
-  const int whole = in_place ? in.backing : stored(materialize(in).backing);
-  Value value = graph_.values[whole];
-  const int64_t frame_bytes = bytes_of(value.dtype, in.frame_size());
-  const auto picks = [=, known = lengths().known(in.length), store = value.store] {
-    const int64_t frames = known ? *known : store->extent().count / frame_bytes;
-    return PickedSource::Picks{first(frames) * frame_bytes, step * frame_bytes,
-                               wrap ? frames * frame_bytes : 0};
+  const Stream whole = seekable(in);
+  const int64_t frame_bytes = bytes_of(origin(whole).dtype, in.frame_size());
+  const auto picks = [=, frames = lengths().eventual(in.length)] {
+    return PickedSource::Picks{first(frames()) * frame_bytes, step * frame_bytes,
+                               wrap ? frames() * frame_bytes : 0};
   };
   times(step, frame_bytes);
-  value.source = std::make_shared<PickedSource>(value.source, frame_bytes, picks);
-  value.length = length;
-  value.frame_size = in.frame_size();
-  value.nodes.insert(site_.node);
-  value.reordered = !in_place;
-  if (!in_place) value.level = value.level.next_pass();
-  Stream out = stream_of(add(std::move(value)), in);
-  out.length = length;
-  return out;
+  return read_through(whole,
+                      std::make_shared<PickedSource>(origin(whole).source, frame_bytes, picks),
+                      in.frame, length);
 }
 
 void Builder::sink(std::shared_ptr<Sink> to, const Stream& from) {

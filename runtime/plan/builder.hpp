@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "runtime/io/gathered_source.hpp"
 #include "runtime/io/picked_source.hpp"
 #include "runtime/plan/graph.hpp"
 #include "runtime/plan/stream.hpp"
@@ -14,6 +15,7 @@ namespace flowrun {
 struct Grain {
   int64_t preferred;
   int64_t most;
+  Footprint room;  // in bytes, for an op whose blocks are the better the larger they are
 };
 
 // The type of a step's or a source's result.
@@ -76,8 +78,15 @@ class Builder {
   Stream relay(const Stream& in, std::shared_ptr<Relay> relay, std::shared_ptr<Store> store,
                DType dtype, const Shape& frame, int64_t guess);
 
-  // Whether `pick` could read the stream where it is, with no spill.
+  // Whether the stream can be read in any order where it is.
   bool is_seekable(const Stream& in) const;
+  // Keeps the whole stream for the next pass, where it is seekable.
+  Stream spill(const Stream& in);
+  Stream seekable(const Stream& in) { return is_seekable(in) ? in : spill(in); }
+  // What a seekable stream is read from. Its dtype is the stored one.
+  const Value& origin(const Stream& seekable) const { return graph_.values[seekable.backing]; }
+  // Runs of the origin's bytes, as a seekable stream of other frames.
+  Stream gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame, int length);
   // Frames first + k * step, modulo the length if `wrap`. `first` gets the input's final length.
   Stream pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
               bool wrap, int length);
@@ -93,6 +102,8 @@ class Builder {
   std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
                                    std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
+  Stream read_through(const Stream& seekable, std::shared_ptr<Source> source, const Shape& frame,
+                      int length);
 
   Graph& graph_;
   Site site_{};
@@ -100,6 +111,7 @@ class Builder {
            std::pair<Number, int>>
       materialized_;
   std::map<int, int> stored_;
+  std::map<int, int> spilled_;
 };
 
 }  // namespace flowrun

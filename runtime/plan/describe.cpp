@@ -8,11 +8,11 @@ namespace {
 
 std::string value_label(const Graph& graph, const Value& value) {
   const bool is_store = value.store && !value.external;
-  return (is_store ? "stored " : "") + graph.label(value.nodes);
+  return (value.spill ? "spilled " : is_store ? "stored " : "") + graph.label(value.nodes);
 }
 
 std::string output_label(const Graph& graph, const Output& output) {
-  return output.store ? "a store" : graph.nodes[output.node].label;
+  return output.spill ? "a spill" : output.store ? "a store" : graph.nodes[output.node].label;
 }
 
 std::string heading(const Graph& graph, const Segment& segment) {
@@ -25,6 +25,46 @@ std::string heading(const Graph& graph, const Segment& segment) {
       segment.place == Place::cpu ? "cpu" : "cuda", count, count == "1 " ? "" : "s",
       size_text(static_cast<int64_t>(ticks * (bytes.read > 0 ? bytes.read : bytes.widest))),
       segment.slots);
+}
+
+// All passes together. What the GPU's segments read and write also crosses the bus.
+std::string traffic(const Plan& plan) {
+  const Graph& graph = plan.graph;
+  int64_t read = 0;
+  int64_t written = 0;
+  int64_t bus = 0;
+  for (const Segment& segment : plan.segments) {
+    const std::optional<int64_t> known = segment.known_ticks(graph);
+    if (!known) return "how many bytes move depends on the data\n";
+    const int64_t ticks = std::max<int64_t>(1, *known);
+    const int64_t before = read + written;
+    for (const Instance& instance : segment.instances) {
+      const Value& value = graph.values[instance.value];
+      if (value.step) continue;
+      const int64_t once = std::min(instance.rate.floor_of(ticks),
+                                    graph.lengths.guess(value.length) * value.frame_size);
+      const int64_t again =
+          (ceil_div(ticks, segment.ticks) - 1) *
+          std::max<int64_t>(0, instance.capacity - instance.rate.floor_of(segment.ticks));
+      read += bytes_of(value.dtype, instance.resident ? instance.capacity : once + again);
+    }
+    for (const Drain& drain : segment.drains) {
+      const Value& value = graph.values[graph.outputs[drain.output].value];
+      written += bytes_of(value.dtype, graph.lengths.guess(value.length) * value.frame_size);
+    }
+    if (segment.place == Place::cuda) bus += read + written - before;
+  }
+  return fmt::format("moves {} in and {} out{}\n", size_text(read), size_text(written),
+                     bus > 0 ? fmt::format(", of which {} cross the bus", size_text(bus)) : "");
+}
+
+std::string keeping(const Spilling& spilling) {
+  if (spilling.kept.empty()) return "";
+  return fmt::format("keeps {} in memory and {} in scratch between passes{}\n",
+                     size_text(spilling.memory), size_text(spilling.scratch),
+                     std::ranges::all_of(spilling.kept, &Kept::known)
+                         ? ""
+                         : ", and more that depends on the data");
 }
 
 std::string in_quotes(const std::string& text) {
@@ -61,7 +101,7 @@ std::string describe(const Plan& plan) {
   const std::string obstacle = obstacle_to_resuming(plan);
   text += obstacle.empty() ? "if interrupted, it resumes from a checkpoint\n"
                            : "if interrupted, it restarts, because " + obstacle + "\n";
-  return text +
+  return text + traffic(plan) + keeping(plan.spilling) +
          fmt::format("{} pass{}; memory: {} on the device, {} on the host, and what stores take\n",
                      plan.passes(), plan.passes() == 1 ? "" : "es",
                      size_text(plan.sizing.peak.device), size_text(plan.sizing.peak.host));
@@ -71,9 +111,11 @@ std::string describe_as_dot(const Plan& plan) {
   const Graph& graph = plan.graph;
   std::string text = "digraph flowrun {\n  node [shape=box];\n";
   std::string between;
-  std::map<const Store*, int> writers;
-  for (int output = 0; output < std::ssize(graph.outputs); ++output)
-    writers[graph.outputs[output].store.get()] = output;
+  std::map<std::pair<const Store*, const Spill*>, int> writers;
+  for (int output = 0; output < std::ssize(graph.outputs); ++output) {
+    const Output& to = graph.outputs[output];
+    if (!to.is_users()) writers[{to.store.get(), to.spill.get()}] = output;
+  }
   for (size_t s = 0; s < plan.segments.size(); ++s) {
     const Segment& segment = plan.segments[s];
     text += fmt::format("  subgraph cluster_{} {{\n    label={};\n", s,
@@ -84,10 +126,9 @@ std::string describe_as_dot(const Plan& plan) {
                           value.step ? "" : ", shape=cylinder");
       for (const int input : segment.instances[k].inputs)
         text += fmt::format("    v{0}_{1} -> v{0}_{2};\n", s, input, k);
-      if (value.store && writers.contains(value.store.get())) {
-        between +=
-            fmt::format("  out{} -> v{}_{} [style=dashed];\n", writers[value.store.get()], s, k);
-      }
+      if (const auto writer = writers.find({value.store.get(), value.spill.get()});
+          writer != writers.end())
+        between += fmt::format("  out{} -> v{}_{} [style=dashed];\n", writer->second, s, k);
     }
     for (const Drain& drain : segment.drains) {
       text += fmt::format("    out{0} [label={1}, shape=cylinder];\n    v{2}_{3} -> out{0};\n",

@@ -5,6 +5,7 @@
 #include "runtime/device/step.hpp"
 #include "runtime/io/endpoints.hpp"
 #include "runtime/plan/lengths.hpp"
+#include "runtime/store/spill.hpp"
 
 namespace flowrun {
 
@@ -21,7 +22,7 @@ struct Value {
   bool swapped = false;
   bool external = false;           // it is the user's data, rather than the job's own
   std::shared_ptr<Store> store{};  // behind the source
-  bool reordered = false;          // the source reads that store in an order of its own
+  std::shared_ptr<Spill> spill{};  // or this
 
   std::shared_ptr<const Step> step{};
   std::vector<Input> inputs{};  // the step's, after stores were put where they are needed
@@ -33,7 +34,10 @@ struct Output {
   int value;
   std::shared_ptr<Sink> sink;
   int node;
-  std::shared_ptr<Store> store{};  // that the sink fills, if it isn't one of the user's
+  std::shared_ptr<Store> store{};  // that the sink fills
+  std::shared_ptr<Spill> spill{};  // that it is
+
+  bool is_users() const { return !store && !spill; }
 };
 
 // A pipe or the like, copied into a store as it arrives.

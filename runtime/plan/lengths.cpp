@@ -56,6 +56,18 @@ std::optional<int64_t> Lengths::known(int length) const {
   return entries_[length].now ? std::nullopt : std::optional{guess(length)};
 }
 
+std::function<int64_t()> Lengths::eventual(int length) const {
+  if (const std::optional<int64_t> count = known(length)) return [=] { return *count; };
+  return [rules = *this, length, count = std::make_shared<std::atomic<int64_t>>(-1)] {
+    if (*count < 0) {
+      std::vector<Extent> all;
+      rules.measure(all);
+      *count = all[length].count;
+    }
+    return count->load();
+  };
+}
+
 void Lengths::measure(std::vector<Extent>& all) const {
   all.resize(entries_.size());
   for (size_t k = 0; k < entries_.size(); ++k) {

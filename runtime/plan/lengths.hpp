@@ -42,6 +42,9 @@ class Lengths {
   int64_t guess(int length) const { return entries_[length].guess; }
   Level level(int length) const { return entries_[length].level; }
 
+  // Gives the length when called, which must be in a pass where it is final.
+  std::function<int64_t()> eventual(int length) const;
+
   void measure(std::vector<Extent>& all) const;
 
  private:

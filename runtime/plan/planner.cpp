@@ -26,7 +26,8 @@ Plan Planner::attempt(Place place, Footprint limits, int64_t grain_divisor) {
   const auto grain = [&](Place of) {
     const Grain whole = grain_for(of, job_.settings, limits);
     return Grain{ceil_div(whole.preferred, grain_divisor),
-                 ceil_div(std::min(whole.most, kMaxElements), grain_divisor)};
+                 ceil_div(std::min(whole.most, kMaxElements), grain_divisor),
+                 {limits.device / grain_divisor, limits.host / grain_divisor}};
   };
   Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, opened_),
             {},
@@ -34,6 +35,10 @@ Plan Planner::attempt(Place place, Footprint limits, int64_t grain_divisor) {
             limits};
   plan.segments = cut_into_segments(plan.graph, grain(place).preferred / 8);
   plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, threads_, limits);
+  plan.spilling =
+      plan_spills(plan.graph, plan.segments, limits.host - plan.sizing.peak.host, job_.settings.io);
+  if (plan.spilling.scratch > 0)
+    plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, threads_, limits);
   return plan;
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/plan/cost.hpp"
 #include "runtime/plan/lowering.hpp"
 #include "runtime/plan/sizing.hpp"
+#include "runtime/plan/spilling.hpp"
 
 namespace flowrun {
 
@@ -11,6 +12,7 @@ struct Plan {
   std::vector<Segment> segments;  // in the order of their passes
   Sizing sizing;
   Footprint limits;
+  Spilling spilling{};
 
   int passes() const { return segments.back().level.pass + 1; }
   bool uses(Place place) const { return std::ranges::count(segments, place, &Segment::place) > 0; }

@@ -11,8 +11,7 @@ bool is_large_spill(const Graph& graph, const Segment& reader, const Value& valu
   const Value& written = graph.values[writer->value];
   if (written.level.pass == reader.level.pass) return false;
   const std::optional<int64_t> frames = graph.lengths.known(value.length);
-  return value.reordered || !frames ||
-         bytes_of(value.dtype, *frames * value.frame_size) > kLargestSaved;
+  return !frames || bytes_of(value.dtype, *frames * value.frame_size) > kLargestSaved;
 }
 
 }  // namespace
@@ -21,6 +20,7 @@ std::string obstacle_to_resuming(const Plan& plan) {
   const Graph& graph = plan.graph;
   if (!graph.inflows.empty()) return "an input can be read only from its start";
   for (const Output& output : graph.outputs) {
+    if (output.spill) return graph.nodes[output.node].text() + " is spilled between passes";
     if (!output.sink->can_resume())
       return graph.nodes[output.node].text() + " can't continue where it stopped";
   }

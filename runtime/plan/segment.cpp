@@ -110,6 +110,7 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
     if (value.step) {
       segment.calls = std::max(segment.calls, value.step->calls);
       segment.reserve = std::max(segment.reserve, value.step->reserve);
+      segment.bulky = std::max(segment.bulky, value.step->bulky);
     }
     const size_t first = segment.instances.size();
     for (const Demand& demand : list) meet(segment, first, demand, near + 4 * value.frame_size);

@@ -59,6 +59,7 @@ struct Segment {
   std::vector<Drain> drains{};
   Calls calls = Calls::pure;  // the strictest of its steps'
   int64_t reserve = 0;        // and the greatest
+  int bulky = 0;              // likewise
 
   // Set by lay_out and by the planner.
   int64_t ticks = 1;  // in a chunk

@@ -54,7 +54,7 @@ int gpu_slots(const Graph& graph, const Segment& segment) {
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
   constexpr double kAdditionsPerByte = 16;
-  if (alone_of(graph, segment) > 0) return 1;
+  if (alone_of(graph, segment) > 0 || segment.bulky > 0) return 1;
   BytesPerTick bytes = bytes_per_tick(graph, segment);
   // A fold of generated data holds almost no bytes, so its work must bound a chunk instead.
   if (bytes.read == 0)
@@ -89,11 +89,10 @@ class Fitter {
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
     const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 3 * threads_;
-    segment.slots =
-        settings_.synchronous
-            ? 1
-            : settings_.in_flight.value_or(segment.place == Place::cuda ? gpu_slots(graph_, segment)
-                                                                        : cpu_slots);
+    const int slots = segment.bulky > 0              ? segment.bulky
+                      : segment.place == Place::cuda ? gpu_slots(graph_, segment)
+                                                     : cpu_slots;
+    segment.slots = settings_.synchronous ? 1 : settings_.in_flight.value_or(slots);
     if (total)
       segment.slots =
           static_cast<int>(std::clamp<int64_t>(ceil_div(*total, segment.ticks), 1, segment.slots));
@@ -223,7 +222,7 @@ Grain grain_for(Place place, const Settings& settings, Footprint limits) {
   const int64_t chunk = settings.chunk.value_or(place == Place::cuda ? kGpuChunk : cpu_chunk());
   const int64_t memory = place == Place::cuda ? std::min(limits.device, limits.host) : limits.host;
   const int64_t most = std::max<int64_t>(1, memory / kPiecesInMemory / kBytesPerElement);
-  return {std::clamp<int64_t>(chunk / kBytesPerElement, 1, most), most};
+  return {std::clamp<int64_t>(chunk / kBytesPerElement, 1, most), most, limits};
 }
 
 }  // namespace flowrun

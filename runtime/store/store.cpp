@@ -16,17 +16,17 @@ namespace {
 constexpr int64_t kBlockBytes = 64 * KiB;
 constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
 
-File open_scratch(const std::string& folder) {
-  const std::string name = "a scratch file in " + folder;
-  if (File file = File::unnamed(folder, 0600, name)) return file;
-  std::string path = folder + "/.flowrun-XXXXXX";
+}  // namespace
+
+File StoreSpace::open_scratch() const {
+  const std::string name = "a scratch file in " + scratch_folder;
+  if (File file = File::unnamed(scratch_folder, 0600, name)) return file;
+  std::string path = scratch_folder + "/.flowrun-XXXXXX";
   File file{mkostemp(path.data(), O_CLOEXEC), name};
   if (!file) file.fail("create", errno);
   unlink(path.c_str());
   return file;
 }
-
-}  // namespace
 
 Memory StoreSpace::allocate(int64_t bytes) const {
   if (std::optional<Reservation> room = memory->try_reserve(bytes)) {
@@ -40,7 +40,7 @@ Memory StoreSpace::allocate(int64_t bytes) const {
     return {held, held->data.get()};
   }
   // Blocks are claimed now, since a mapping can only report a full disk by a signal.
-  const File file = open_scratch(scratch_folder);
+  const File file = open_scratch();
   if (const int error = posix_fallocate(file.descriptor(), 0, bytes)) file.fail("extend", error);
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), 0);
   if (data == MAP_FAILED) file.fail("map", errno);
@@ -87,7 +87,7 @@ Store::Block Store::new_block() {
   if (std::optional<Reservation> room = space_.memory->try_reserve(kBlockBytes)) {
     return {*std::move(room), std::make_unique_for_overwrite<u8[]>(kBlockBytes)};
   }
-  if (!scratch_) scratch_ = open_scratch(space_.scratch_folder);
+  if (!scratch_) scratch_ = space_.open_scratch();
   return {.scratch_offset = std::exchange(scratch_bytes_, scratch_bytes_ + kBlockBytes)};
 }
 

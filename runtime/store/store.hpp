@@ -18,13 +18,15 @@ struct StoreSpace {
   std::shared_ptr<Budget> memory;
   std::string scratch_folder;
 
+  // It has no name, so it vanishes however the process ends.
+  File open_scratch() const;
   // For what must be addressable. Past the budget it is a mapped scratch file.
   Memory allocate(int64_t bytes) const;
 };
 
 // The bytes between two segments: one writer appends, and several readers follow at their own pace.
 // It keeps only what some reader still needs. With readers running beside the writer it is a ring,
-// and `full` tells the writer to pause; with a reader in a later pass it is a spill.
+// and `full` tells the writer to pause; for a reader in a later pass it keeps everything.
 class Store : public Source {
  public:
   using Reader = size_t;

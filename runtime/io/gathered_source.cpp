@@ -1,0 +1,44 @@
+#include "runtime/io/gathered_source.hpp"
+
+#include <cstring>
+
+#include "runtime/io/disk.hpp"
+
+namespace flowrun {
+
+template <class Read>
+void GatheredSource::each_run(int64_t offset, Bytes to, Read read) const {
+  while (!to.empty()) {
+    const Run run = runs_(offset);
+    const Bytes piece = to.first(std::min(run.bytes, std::ssize(to)));
+    if (run.from == Run::kZeros) {
+      std::memset(piece.data(), 0, piece.size());
+    } else {
+      read(run.from, piece);
+    }
+    to = to.subspan(piece.size());
+    offset += std::ssize(piece);
+  }
+}
+
+void GatheredSource::read(int64_t offset, Bytes to) {
+  each_run(offset, to, [&](int64_t from, Bytes piece) { from_->read(from, piece); });
+}
+
+int64_t GatheredSource::page_offset(int64_t offset) const {
+  const Run run = runs_(offset);
+  return run.from == Run::kZeros ? 0 : from_->page_offset(run.from);
+}
+
+void GatheredSource::read_later(Disk& disk, int64_t offset, Bytes to, Done done) {
+  const auto group = std::make_shared<DoneGroup>(std::move(done));
+  group->attempt([&] {
+    each_run(offset, to, [&](int64_t from, Bytes piece) {
+      from_->read_later(disk, from, piece, [group](const std::exception_ptr& error) {
+        if (error) group->fail(error);
+      });
+    });
+  });
+}
+
+}  // namespace flowrun

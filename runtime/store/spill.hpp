@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/io/disk.hpp"
+#include "runtime/store/store.hpp"
+
+namespace flowrun {
+
+// The bytes between two passes, which are put and read in any order. They stay in memory while the
+// budget lasts, and the rest lie at their own offsets in a scratch file.
+class Spill final : public Source, public Sink {
+ public:
+  explicit Spill(std::optional<int64_t> bytes) : bytes_{bytes} {}
+
+  // For one that is known not to fit. All of its bytes go to the disk, and no worker waits for
+  // them.
+  void bypass_memory() { on_disk_ = true; }
+  void place_in(StoreSpace space);
+  // After the last pass that reads it.
+  void discard();
+
+  Needs needs() const override { return {.disk = is_slow()}; }
+  void put(int64_t offset, ConstBytes from) override;
+  void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;
+
+  void read(int64_t offset, Bytes to) override;
+  bool is_slow() const override { return on_disk_; }
+  int64_t page_offset(int64_t offset) const override { return offset % kPageBytes; }
+  void read_later(Disk& disk, int64_t offset, Bytes to, Done done) override;
+
+ private:
+  struct Block {
+    Reservation reservation{};
+    Memory memory{};  // none if it is in the file
+  };
+
+  u8* block_for_writing(size_t k);
+  const std::shared_ptr<DiskFile>& file();
+
+  std::optional<int64_t> bytes_;  // if known at the start
+  StoreSpace space_;
+  bool on_disk_ = false;
+  int64_t block_bytes_ = 0;
+  std::mutex blocks_mutex_;  // for writers only, since readers come after them
+  std::vector<Block> blocks_;
+  std::mutex file_mutex_;
+  std::shared_ptr<DiskFile> file_;
+};
+
+}  // namespace flowrun
