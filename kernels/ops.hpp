@@ -19,6 +19,7 @@ OpSpec scan_op();
 OpSpec stats_op();
 OpSpec histogram_op();
 OpSpec select_op();
+OpSpec sort_op();
 OpSpec matmul_op();
 OpSpec kernel_op();
 OpSpec plugin_op();

@@ -1,8 +1,12 @@
 // Files that can be read in any order.
 #include <fcntl.h>
 
+#include <numeric>
+
 #include "kernels/common/allowance.hpp"
+#include "kernels/common/views.hpp"
 #include "kernels/read/inputs.hpp"
+#include "kernels/transpose/permute.hpp"
 #include "runtime/io/fortran_order.hpp"
 #include "runtime/io/joined_source.hpp"
 
@@ -14,6 +18,7 @@ struct Joined {
   int64_t elements = 0;
   std::shared_ptr<Source> source{};
   int64_t memory = 0;
+  Shape reversed{};  // the shape as it is stored, of a lone file in Fortran order
 };
 
 // Data that follows a header, if there is one, to the file's end.
@@ -70,6 +75,10 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   }
   Joined all{joined_layout(node.args, files)};
   for (const Examined& file : files) all.elements += *file.elements;
+  if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
+    all.reversed = concat({lone.frame.rbegin(), lone.frame.rend()}, Shape{*lone.frames});
+    files[0].decoder = {};
+  }
   if (std::ranges::all_of(files, [](const Examined& file) { return !file.decoder.open; })) {
     all.source = plain_source(files, node.job.settings.io);
   } else {
@@ -78,6 +87,19 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
     all.memory = source->memory();
   }
   return all;
+}
+
+Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
+  const auto stored = [&](const Shape& frame, int64_t frames) {
+    return graph.source(files.source, {files.layout.dtype, frame, graph.lengths().fixed(frames)},
+                        files.layout.swapped);
+  };
+  const Shape& shape = files.reversed;
+  if (shape.empty()) return stored({}, count);
+  std::vector<int> order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  const Stream whole = permuted(graph, stored({shape.begin() + 1, shape.end()}, shape[0]), order);
+  return (count == files.elements ? reshaped : truncated)(whole, {}, graph.lengths().fixed(count));
 }
 
 }  // namespace
@@ -121,9 +143,7 @@ Stored read_files(const Node& node, const std::vector<std::string>& paths) {
     count = std::min(count, wanted->integer(0) * frame_size);
   }
   node.graph.reserve_host(files.memory);
-  return {node.graph.source(files.source, {layout.dtype, {}, node.graph.lengths().fixed(count)},
-                            layout.swapped),
-          layout, Tail::pad};
+  return {first_elements(node.graph, files, count), layout, Tail::pad};
 }
 
 }  // namespace flowrun

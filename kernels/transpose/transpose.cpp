@@ -1,5 +1,6 @@
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/transpose/permute.hpp"
 
 namespace flowrun {
 namespace {
@@ -15,14 +16,12 @@ Stream lower(const Node& node) {
     if (order.size() != rank) axes->refuse(fmt::format("list all {} axes", rank));
   }
   for (const int axis : order) node.result_meta.axes.push_back(node.in().meta.axis(axis));
-  if (has_stream_axis) {
-    if (order[0] != 0) throw InputError{"axis 0 must stay first, as in axes: [0, 2, 1]"};
-    order.erase(order.begin());
-  } else {
+  if (!has_stream_axis) {
     for (int& axis : order) ++axis;
+    order.insert(order.begin(), 0);
   }
-  Stream out = transposed(node.graph, in, order);
-  out.axis = in.axis;
+  Stream out = permuted(node.graph, in, order);
+  if (order[0] == 0) out.axis = in.axis;
   return out;
 }
 
@@ -30,7 +29,7 @@ Stream lower(const Node& node) {
 
 OpSpec transpose_op() {
   return {"transpose",
-          "`x.transpose(axes)`, within frames.",
+          "`x.transpose(axes)`, of any size. Axis 0 can move if its length is known at the start.",
           Arity::one,
           {{"axes", Takes::integers, "The old axes in their new order. By default, reversed."}},
           lower};

@@ -243,10 +243,12 @@ Stream Builder::read_through(const Stream& seekable, std::shared_ptr<Source> sou
 }
 
 Stream Builder::gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame,
-                       int length) {
-  return read_through(seekable,
-                      std::make_shared<GatheredSource>(origin(seekable).source, std::move(runs)),
-                      frame, length);
+                       int length, std::shared_ptr<Spill> guide) {
+  Stream out = read_through(
+      seekable, std::make_shared<GatheredSource>(origin(seekable).source, std::move(runs)), frame,
+      length);
+  if (guide) graph_.values[out.backing].guide = std::move(guide);
+  return out;
 }
 
 Stream Builder::pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,

@@ -85,8 +85,9 @@ class Builder {
   Stream seekable(const Stream& in) { return is_seekable(in) ? in : spill(in); }
   // What a seekable stream is read from. Its dtype is the stored one.
   const Value& origin(const Stream& seekable) const { return graph_.values[seekable.backing]; }
-  // Runs of the origin's bytes, as a seekable stream of other frames.
-  Stream gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame, int length);
+  // Runs of the origin's bytes, as a seekable stream of other frames. `runs` may read a `guide`.
+  Stream gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame, int length,
+                std::shared_ptr<Spill> guide = {});
   // Frames first + k * step, modulo the length if `wrap`. `first` gets the input's final length.
   Stream pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
               bool wrap, int length);

@@ -23,6 +23,7 @@ struct Value {
   bool external = false;           // it is the user's data, rather than the job's own
   std::shared_ptr<Store> store{};  // behind the source
   std::shared_ptr<Spill> spill{};  // or this
+  std::shared_ptr<Spill> guide{};  // that tells the source where to read
 
   std::shared_ptr<const Step> step{};
   std::vector<Input> inputs{};  // the step's, after stores were put where they are needed

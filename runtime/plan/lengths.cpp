@@ -32,7 +32,9 @@ int Lengths::bytes_in(std::shared_ptr<const Store> store, Level level, int64_t g
 
 int Lengths::derived(int from, const Rule& rule) {
   if (const std::optional<int64_t> count = known(from)) return fixed(rule({*count, true}).count);
-  return add({[=](const auto& all) { return rule(all[from]); }, rule({guess(from), false}).count,
+  // A rule that waits for the end promises nothing, which is a poor guess.
+  const int64_t certain = rule({guess(from), false}).count;
+  return add({[=](const auto& all) { return rule(all[from]); }, certain > 0 ? certain : guess(from),
               level(from)});
 }
 

@@ -17,8 +17,9 @@ std::vector<Kept> find_kept(const Graph& graph, std::span<const Segment> segment
     for (const Segment& segment : segments) {
       for (const Instance& instance : segment.instances) {
         const Value& value = graph.values[instance.value];
-        if (output.is_users() || value.store != output.store || value.spill != output.spill)
-          continue;
+        const bool reads = output.spill ? value.spill == output.spill || value.guide == output.spill
+                                        : output.store && value.store == output.store;
+        if (!reads) continue;
         passes.end = std::max<int64_t>(passes.end, segment.level.pass + 1);
         read = &value;
       }

@@ -19,3 +19,38 @@ unchanged_order:
   given: noise(300, 3)
   steps: {op: transpose, axes: [0, 1]}
   want: x
+
+reversed_by_default:
+  given: noise(300, 7, 41)
+  steps: {op: transpose}
+  want: x.T
+  report: {passes: 1}
+
+a_vector_is_its_own_transpose:
+  given: noise(300)
+  steps: {op: transpose}
+  want: x
+
+large_frames_from_a_pipe:
+  stdin: ints(u16, 5, 131, 257)
+  nodes:
+    - {op: read, path: "-", dtype: uint16, frame: [131, 257]}
+    - {op: transpose, axes: [0, 2, 1]}
+    - {op: write, path: y.npy}
+  want: stdin.transpose(0, 2, 1)
+
+a_result_with_no_stream_axis:
+  given: ints(i16, 4, 130, 170)
+  steps: [{op: reduce, by: max}, {op: transpose}]
+  want: x.max(axis=0).T
+
+axis_0_of_unknown_length:
+  given: noise(30, 2)
+  steps: [{op: select, where: "x[0] > 0"}, {op: transpose}]
+  refused: [axis 0, length]
+  line: 4
+
+axis_0_of_nothing:
+  given: noise(0, 2)
+  steps: {op: transpose}
+  refused: [empty]

@@ -85,9 +85,21 @@ def slice_(g, x, axis=None, **bounds):
 
 
 def transpose(g, x):
-    require(len(x.frame) >= 2)
-    axes = [0, *g.random.sample(range(1, x.data.ndim), len(x.frame))]
+    axes = g.random.sample(range(x.data.ndim), x.data.ndim)
+    if x.name in g.open_ended:
+        axes.sort(key=bool)
+    require(axes != sorted(axes))
     return g.add("transpose", x, x.moved(lambda a: a.transpose(axes)), axes=axes)
+
+
+def sort(g, x):
+    require(x.is_exact)
+    entry = [g.random.randrange(n) for n in x.frame]
+    descending, limit = g.chance(0.3), g.pick([None, None, None, 1, 50, 5000])
+    keys = x.data[(slice(None), *entry)].astype(np.float64)
+    order = np.argsort(-keys if descending else keys, kind="stable")[:limit]
+    value = x.moved(lambda a: a[order])
+    return g.add("sort", x, value, key=entry or None, descending=descending, limit=limit)
 
 
 def reshape(g, x):
@@ -248,7 +260,7 @@ def select(g, x):
 
 
 OPS = [
-    *(integer_expr, index_expr, float_expr, convert, slice_, transpose, reshape, windows),
+    *(integer_expr, index_expr, float_expr, convert, slice_, reshape, windows),
     *(fir, reduce_every, reduce_axes, scan, stats, histogram),
-    *(fft, stencil, select) * 2,
+    *(fft, stencil, select, sort, transpose) * 2,
 ]

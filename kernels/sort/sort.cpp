@@ -1,0 +1,53 @@
+#include "kernels/sort/sort.hpp"
+
+#include "kernels/common/views.hpp"
+#include "kernels/ops.hpp"
+
+namespace flowrun {
+namespace {
+
+int64_t column_of(const Args& args, const Shape& frame) {
+  if (!args.has("key")) {
+    if (elements(frame) == 1) return 0;
+    throw InputError{fmt::format("frames of {} need a 'key' to sort by, such as key: {}",
+                                 shape_text(frame), shape_text(Shape(frame.size(), 0)))};
+  }
+  const Field key = args["key"];
+  const Shape entry = key.integers();
+  if (entry.size() != frame.size())
+    key.refuse(frame.empty()
+                   ? "scalars are their own keys"
+                   : fmt::format("frames of {} need {} indices", shape_text(frame), frame.size()));
+  int64_t column = 0;
+  for (size_t axis = 0; axis < frame.size(); ++axis) {
+    if (entry[axis] < -frame[axis] || entry[axis] >= frame[axis])
+      key.refuse(fmt::format("{} is outside frames of {}", entry[axis], shape_text(frame)));
+    column = column * frame[axis] + (entry[axis] + frame[axis]) % frame[axis];
+  }
+  return column;
+}
+
+Stream lower(const Node& node) {
+  node.keep_axes();
+  node.result_meta.set_axis(0, {});
+  return on_array(node.graph, node.in(), [&](const Stream& in) {
+    SortBy by{column_of(node.args, in.frame), node.args["descending"].flag()};
+    if (node.args.has("limit")) by.limit = node.args["limit"].integer(0);
+    return sorted(node.graph, in, by);
+  });
+}
+
+}  // namespace
+
+OpSpec sort_op() {
+  return {"sort",
+          "Sorts frames of any real type. Equal keys keep their order, and NaN comes last.",
+          Arity::one,
+          {{"key", Takes::integers,
+            "The column to sort by, or an index for each axis of a frame. Scalars need none."},
+           {"descending", Takes::flag, "Puts the greatest first.", "false"},
+           {"limit", Takes::integer, "Keeps only so many of the first, found in one pass."}},
+          lower};
+}
+
+}  // namespace flowrun
