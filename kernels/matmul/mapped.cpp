@@ -1,5 +1,7 @@
 #include "kernels/matmul/mapped.hpp"
 
+#include <tbb/task_arena.h>
+
 #include "kernels/matmul/gemm_step.hpp"
 
 namespace flowrun {
@@ -13,12 +15,18 @@ class MappedStep final : public GemmStep {
     granule = times(size.m, size.n);
     const auto input = [&](const Factor& factor, int64_t elements, int64_t& step) {
       step = factor.shared ? 0 : elements;
-      return graph.input(factor.stream,
+      return graph.input(as_factor(graph, factor.stream, arithmetic),
                          factor.shared ? Reach::whole(elements) : Reach::blocks(granule, elements));
     };
     inputs = {input(a, times(size.m, size.k), size_.a_step),
               input(b, times(size.k, size.n), size_.b_step)};
     cost = 2 + static_cast<double>(size.k) * arithmetic.cost();
+    // The libraries go through all of b for each call, which must be spread over many rows.
+    constexpr int64_t kRowsWorthACall = 512;
+    const int64_t rows = graph.lengths().guess(a.stream.length) * a.stream.frame_size() / size.k;
+    const int64_t for_each_core = ceil_div(rows, tbb::this_task_arena::max_concurrency());
+    if (is_one_product())
+      worthwhile = std::min({kRowsWorthACall, size.k, size.n, for_each_core}) * size.n;
   }
 
  private:
@@ -43,6 +51,10 @@ class MappedStep final : public GemmStep {
 };
 
 }  // namespace
+
+Stream as_factor(Builder& graph, const Stream& in, Arithmetic arithmetic) {
+  return in.dtype() == arithmetic.dtype ? in : graph.convert(in, arithmetic.dtype);
+}
 
 Stream mapped_products(Builder& graph, Arithmetic arithmetic, const Product& size, const Factor& a,
                        const Factor& b, const StreamType& type) {

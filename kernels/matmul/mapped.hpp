@@ -5,7 +5,10 @@
 
 namespace flowrun {
 
-// A factor of a run of products, in the arithmetic's dtype.
+// The stream in the arithmetic's dtype.
+Stream as_factor(Builder& graph, const Stream& in, Arithmetic arithmetic);
+
+// A factor of a run of products.
 struct Factor {
   Stream stream;
   bool shared;  // it is one matrix, which stays on the device, rather than one for each product

@@ -1,6 +1,8 @@
 // NumPy's rules for `a @ b`, and the choice of a way to compute it.
+#include "kernels/common/room.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/matmul/mapped.hpp"
+#include "kernels/matmul/tiled.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/reduce/fold.hpp"
 
@@ -34,7 +36,7 @@ class Matmul {
     const Stream sums = b_.frame.size() > 1 ? of_stacks()
                         : a_.frame.empty()  ? of_vector()
                                             : of_rows();
-    return as_factor(sums);
+    return as_factor(graph_, sums, arithmetic_);
   }
 
  private:
@@ -60,10 +62,10 @@ class Matmul {
     });
   }
 
-  // Data that is stored in the arithmetic's dtype needs no step.
-  Stream as_factor(const Stream& in) const {
-    if (in.dtype() == arithmetic_.dtype) return in;
-    return graph_.convert(in, arithmetic_.dtype);
+  Stream sum_of_frames(const Stream& terms) const {
+    return by_parts(terms, [&](const Stream& part) {
+      return fold(graph_, part, Fold::sum, {terms.frame_size()});
+    });
   }
 
   // Both factors run along the stream, so this is a weighted sum of b's frames.
@@ -77,9 +79,7 @@ class Matmul {
     const Stream weights = precise(graph_.view(a_, each, length));
     Stream terms = weights.with(apply_binary("*", weights.value, precise(b_).value));
     terms.fused.insert(b_.fused.begin(), b_.fused.end());
-    Stream sums = by_parts(terms, [&](const Stream& part) {
-      return fold(graph_, part, Fold::sum, {b_.frame_size()});
-    });
+    Stream sums = sum_of_frames(terms);
     sums.frame = b_.frame;
     sums.axis = StreamAxis::absent;
     return sums;
@@ -87,11 +87,41 @@ class Matmul {
 
   // Every row of a meets the one matrix or vector b.
   Stream of_rows() const {
-    const Product size{1, a_.frame.back(), b_.frame_size()};
-    require_inner_size(b_.length, size.k);
+    constexpr int64_t kQuickToLoad = 4 * MiB;
+    constexpr int64_t kManyRows = 2048;
+    const int64_t k = a_.frame.back();
+    const int64_t n = b_.frame_size();
+    const int64_t m = graph_.lengths().guess(a_.length) * (a_.frame_size() / k);
+    require_inner_size(b_.length, k);
     const Shape frame = concat({a_.frame.begin(), a_.frame.end() - 1}, b_.frame);
-    return mapped_products(graph_, arithmetic_, size, {as_factor(a_), false}, {as_factor(b_), true},
-                           {arithmetic_.sums(), frame, a_.length});
+    const int64_t room = room_for_tiles(graph_.site(), 0.25);
+    const int64_t b_bytes = bytes_of(arithmetic_.dtype, times(k, n));
+    const int64_t row_bytes = bytes_of(arithmetic_.sums(), k + n);
+    const bool fits =
+        b_bytes + 8 * row_bytes <= room - room / 4 && std::max(k, n) <= Product::kLargestSize;
+    // Loading b overlaps with nothing, so enough rows must follow.
+    if (frames(a_) == 0 || (fits && (b_bytes <= kQuickToLoad || m >= kManyRows || !frames(a_)))) {
+      return mapped_products(graph_, arithmetic_, {1, k, n}, {a_, false}, {b_, true},
+                             {arithmetic_.sums(), frame, a_.length});
+    }
+    if (const int64_t depth = slice_depth(m, k, n, room); depth > 0) {
+      return reshaped(sum_of_frames(partial_products(graph_, arithmetic_, a_, b_, {m, depth, n})),
+                      frame, a_.length);
+    }
+    return tiled_product(graph_, arithmetic_, a_, b_, frame);
+  }
+
+  // A small result is one tile, which would leave all the work to one chunk. Slices of the inner
+  // axis do better if there are many, each far larger than its product. Zero if they don't.
+  int64_t slice_depth(int64_t m, int64_t k, int64_t n, int64_t room) const {
+    constexpr int64_t kSlices = 16;
+    if (!frames(a_) || std::max(m, n) > k) return 0;
+    const int64_t size = bytes_of(arithmetic_.sums(), 1);
+    const int64_t most = std::min(k, room / size / (m + n)) / kSlices;
+    const int64_t least = 8 * std::min(m, n);
+    const int64_t for_runs = static_cast<int64_t>(4 * cost_of_a_run(graph_, a_)) / size;
+    const int64_t depth = std::min(most, std::max({least, for_runs, 64 * KiB / (m + n)}));
+    return depth < least ? 0 : depth >= 64 ? round_down(depth, 16) : depth;
   }
 
   // The sizes of all the axes of an array of `rank` axes. An unknown length is -1.
@@ -107,13 +137,13 @@ class Matmul {
   // One matrix for each place in a stack of `places`, or just one if they are all the same.
   Factor spread(const Stream& in, const Shape& shape, const Shape& places, int length) const {
     const Shape own{shape.begin(), shape.end() - 2};
-    if (own == Shape(own.size(), 1) && own != places) return {as_factor(in), true};
-    if (own == places) return {as_factor(in), false};
+    if (own == Shape(own.size(), 1) && own != places) return {in, true};
+    if (own == places) return {in, false};
     Access view = Access::dense({shape.begin() + 1, shape.end()});
     for (size_t axis = 0; axis < own.size(); ++axis) {
       if (own[axis] == 1 && places[axis] != 1) view.axes[axis] = {axis > 0 ? places[axis] : 0, 0};
     }
-    return {as_factor(graph_.view(in, view, length)), false};
+    return {graph_.view(in, view, length), false};
   }
 
   // The last two axes hold matrices, and those before them broadcast.

@@ -114,14 +114,14 @@ void multiply_halves(const Blas<f32>& blas, const Product& whole, const u16* a, 
     block.adds = whole.adds || inner > 0;
     for (int64_t column = 0; column < whole.n; column += kSide) {
       block.n = std::min(kSide, whole.n - column);
-      const Matrix<const f32> wide =
-          widen<Codec>({b + inner * whole.n + column, whole.n}, block.k, block.n, right.data());
+      const Matrix<const f32> wide = widen<Codec>({b + inner * whole.pitch + column, whole.pitch},
+                                                  block.k, block.n, right.data());
       for (int64_t row = 0; row < whole.m; row += kSide) {
         block.m = std::min(kSide, whole.m - row);
         blas.multiply(
             block,
             widen<Codec>({a + row * whole.k + inner, whole.k}, block.m, block.k, left.data()), wide,
-            {c + row * whole.n + column, whole.n});
+            {c + row * whole.pitch + column, whole.pitch});
       }
     }
   }
@@ -129,13 +129,14 @@ void multiply_halves(const Blas<f32>& blas, const Product& whole, const u16* a, 
 
 template <class T>
 void multiply_whole(const Blas<T>& blas, const Product& size, const T* a, const T* b, T* c) {
-  blas.multiply(size, {a, size.k}, {b, size.n}, {c, size.n});
+  blas.multiply(size, {a, size.k}, {b, size.pitch}, {c, size.pitch});
 }
 
 template <class In, class Out>
 Gemm one_by_one(const char* prefix,
                 void (*multiply)(const Blas<Out>&, const Product&, const In*, const In*, Out*)) {
-  return [blas = Blas<Out>{prefix}, multiply](const Product& all, u8*, void*) {
+  return [blas = Blas<Out>{prefix}, multiply](Product all, u8*, void*) {
+    all.pitch = std::max(all.pitch, all.n);
     for (int64_t k = 0; k < all.count; ++k) {
       multiply(blas, all, reinterpret_cast<const In*>(all.a) + k * all.a_step,
                reinterpret_cast<const In*>(all.b) + k * all.b_step,

@@ -49,6 +49,7 @@ using RawCudaFunction = std::function<void(void* parameter, int64_t items, void*
 struct LaunchStyle {
   bool loops = true;  // if not, it gets a thread for every item, however many
   int shared_bytes = 0;
+  int threads = 0;  // in a block, if the function depends on that; tuning then doesn't apply
 };
 
 // A step's compiled `cuda_source`.
@@ -109,6 +110,10 @@ class Step {
   bool variable = false;  // it makes only the first Status::produced elements of its range
   int alone = 0;          // if set, a chunk is always one granule, and this many of them fill a GPU
   int bulky = 0;          // likewise on both devices, and its CPU kernel uses every core
+  // A bulky step may build its granule in several launches. Its inputs, unless resident, then lead
+  // only to it and bring a new frame for each: granule g reads frame g * rounds + round.
+  int64_t rounds = 1;
+  int64_t worthwhile = 0;         // output elements in a chunk, below which it loses speed
   double cuda_start_seconds = 0;  // to load its libraries
 
   // For the user's own code.

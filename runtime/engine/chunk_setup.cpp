@@ -1,6 +1,7 @@
 // What a segment allocates and loads before its first chunk.
 #include <tbb/parallel_for.h>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/engine/chunk_work.hpp"
 #include "runtime/engine/spread.hpp"
 
@@ -31,6 +32,9 @@ ChunkWork::ChunkWork(Context& context, const Segment& segment, int first_row)
     slot.lane = context.gpu->make_lane();
     for (std::unique_ptr<Event>& event : slot.marks)
       event = context.gpu->make_event(!segment.mapped);
+    if (segment.rounds == 1) continue;
+    slot.other_lane = context.gpu->make_lane();
+    for (std::unique_ptr<Event>& event : slot.other_marks) event = context.gpu->make_event(true);
   }
   prepare_kernels();
   load_residents();
@@ -70,7 +74,19 @@ void ChunkWork::load_residents() {
     residents_[k] = {data, held.begin, held.end, total};
     if (value.external && !value.store) context_.meters.add_bytes(Stage::read, bytes.size());
     if (!on_gpu_) {
-      value.source->read(bytes.begin, {data, static_cast<size_t>(bytes.size())});
+      in_parallel(bytes.size(), 2 * MiB, [&](Range part) {
+        value.source->read(bytes.begin + part.begin, {data + part.begin, data + part.end});
+      });
+      continue;
+    }
+    context_.meters.add_bytes(Stage::upload, bytes.size());
+    if (const int64_t size = context_.staging->piece_bytes(); size > 0) {
+      in_parallel(bytes.size(), size, [&](Range part) {
+        if (part.empty()) return;
+        context_.staging->upload(*slots_[0].lane, data + part.begin, part.size(), [&](Bytes to) {
+          value.source->read(bytes.begin + part.begin, to);
+        });
+      });
       continue;
     }
     std::vector<u8> piece(std::min(bytes.size(), 256 * KiB));

@@ -29,6 +29,7 @@ u8* ChunkWork::host_buffer(const Slot& slot, size_t instance) const {
   const Range bytes = bytes_in(instance, slot.ranges.instances[instance]);
   const bool direct = value.source && value.source->is_slow() && !bytes.empty();
   return slot.host + segment_.instances[instance].host_offset +
+         slot.round % 2 * segment_.instances[instance].odd_rounds +
          (direct ? skew_for(value.source->page_offset(bytes.begin), value.dtype) : 0);
 }
 
@@ -62,7 +63,7 @@ void ChunkWork::point_buffers(Slot& slot) const {
       throw Error{"a chunk outgrew its buffer; this is a bug in flowrun"};
     u8* data = nullptr;
     if (instance.offset >= 0) {
-      data = slot.device + instance.offset;
+      data = slot.device + instance.offset + slot.round % 2 * instance.odd_rounds;
     } else if (instance.host_offset >= 0) {
       data = host_buffer(slot, k);
     } else if (const std::optional<Exposed> array = value.source->exposed()) {
@@ -82,8 +83,9 @@ void ChunkWork::claim_workspace(Slot& slot) {
 }
 
 void ChunkWork::read(Slot& slot, const Later& later) {
-  if (!on_gpu_) claim_workspace(slot);
+  if (!on_gpu_ && slot.round == 0) claim_workspace(slot);
   segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
+  narrow_to_round(slot);
   point_buffers(slot);
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     const Value& value = value_of(k);
@@ -167,6 +169,7 @@ void ChunkWork::launch_steps(Slot& slot) {
     const std::span<const Buffer> own = inputs.last(instance.inputs.size());
     inputs = inputs.first(inputs.size() - own.size());
     if (!kernels_[k] || slot.ranges.instances[k].empty()) continue;
+    if (has_more_rounds(slot) && !instance.each_round && value_of(k).step->rounds == 1) continue;
     const int measured = value_of(k).step->measured;
     const Launch launch{own,
                         slot.buffers[k],
@@ -213,10 +216,11 @@ void ChunkWork::download(Slot& slot) {
 
 void ChunkWork::compute(Slot& slot) {
   slot.since = now();
+  if (on_gpu_ && slot.round > 0) meter_gpu(slot, slot.other_marks);
   mark(slot, Slot::uploaded);
   launch_steps(slot);
   mark(slot, Slot::computed);
-  download(slot);
+  if (!has_more_rounds(slot)) download(slot);
   mark(slot, Slot::downloaded);
   if (!on_gpu_) note(slot, Stage::compute, slot.since, now(), true);
 }
@@ -227,12 +231,12 @@ void ChunkWork::await_kernels(const Slot& slot) const {
   while (!event.done()) std::this_thread::yield();
 }
 
-void ChunkWork::meter_gpu(const Slot& slot) {
+void ChunkWork::meter_gpu(const Slot& slot, const Slot::Marks& marks) {
   if (segment_.mapped) return note(slot, Stage::compute, slot.since, now(), false);
   // Event times are single floats, so only the first is taken from the distant origin.
-  std::array<double, 4> times{origin_time_ + slot.marks[0]->seconds_since(*origin_)};
+  std::array<double, 4> times{origin_time_ + marks[0]->seconds_since(*origin_)};
   for (size_t k = 1; k < times.size(); ++k)
-    times[k] = times[k - 1] + slot.marks[k]->seconds_since(*slot.marks[k - 1]);
+    times[k] = times[k - 1] + marks[k]->seconds_since(*marks[k - 1]);
   if (std::ranges::count(segment_.instances, Route::staged, &Instance::route) == 0) {
     note(slot, Stage::upload, times[Slot::started], times[Slot::uploaded], false);
   } else if (context_.trace != nullptr) {
@@ -287,12 +291,16 @@ void ChunkWork::put(const Slot& slot, size_t d) {
 }
 
 void ChunkWork::write(Slot& slot, const Later& later) {
-  if (on_gpu_) meter_gpu(slot);
+  if (on_gpu_) meter_gpu(slot, slot.marks);
   check_statuses(slot);
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const Drain& drain = segment_.drains[d];
     const Output& output = context_.graph.outputs[drain.output];
     const Sink::Needs needs = output.sink->needs();
+    if (output.scatter) {
+      scatter(slot, d);
+      continue;
+    }
     if (output.is_users()) {
       context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
     }

@@ -31,6 +31,9 @@ class ChunkWork {
   // On a GPU this only enqueues, the download included, and the slot's last mark tells the end.
   void compute(Slot& slot);
   void await_kernels(const Slot& slot) const;
+  bool has_more_rounds(const Slot& slot) const { return slot.round + 1 < segment_.rounds; }
+  // After `compute`; `read` follows.
+  void next_round(Slot& slot);
   void write(Slot& slot, const Later& later);
   void write_in_order(Slot& slot);
 
@@ -48,15 +51,17 @@ class ChunkWork {
   void prepare_kernels();
   void load_residents();
   void claim_workspace(Slot& slot);
+  void narrow_to_round(Slot& slot) const;
   void point_buffers(Slot& slot) const;
   void launch_steps(Slot& slot);
   void download(Slot& slot);
   void mark(Slot& slot, Slot::Mark which) const;
-  void meter_gpu(const Slot& slot);
+  void meter_gpu(const Slot& slot, const Slot::Marks& marks);
   const Status* statuses_of(const Slot& slot) const;
   int64_t produced_bytes(const Slot& slot, size_t drain) const;
   void check_statuses(Slot& slot);
   void put(const Slot& slot, size_t drain);
+  void scatter(const Slot& slot, size_t drain);
   void note(const Slot& slot, Stage stage, double begin, double end, bool on_worker) const;
   Done timed(const Slot& slot, Stage stage, Done done) const;
 

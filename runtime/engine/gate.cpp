@@ -81,6 +81,7 @@ Slot* Gate::admit(const std::vector<Extent>& lengths, double overdue) {
   if (!readers_.empty()) first_ticks_[&slot - slots_.data()] = ticks.begin;
   slot.sequence = sequence_++;
   slot.ticks = ticks;
+  slot.round = 0;
   slot.lengths = lengths;
   next_tick_ = ticks.end;
   waiting_since_ = 0;
@@ -121,7 +122,7 @@ bool Gate::close(const std::vector<Extent>& lengths) {
   for (const StoreReader& reader : readers_) reader.store->finish(reader.reader);
   for (const Drain& drain : segment_.drains) {
     const Output& output = graph_.outputs[drain.output];
-    const Value& value = graph_.values[output.value];
+    const Value& value = graph_.values[output.whole()];
     output.sink->end(bytes_of(value.dtype, lengths[value.length].count * value.frame_size));
   }
   return closed_ = true;

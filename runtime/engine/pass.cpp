@@ -11,6 +11,7 @@
 
 #include <list>
 
+#include "runtime/engine/baton.hpp"
 #include "runtime/engine/chunk_work.hpp"
 
 namespace flowrun {
@@ -32,6 +33,7 @@ class Pipeline {
         stage_{graph, flow::unlimited, [this](const ChunkWork::Piece& piece) { stage(piece); }},
         turns_{graph, &sequence_of},
         compute_{graph, flow::serial, [this](Slot* slot, auto&) { compute_elsewhere(*slot); }},
+        with_baton_{graph, flow::unlimited, [this](Slot* slot) { compute_round(*slot); }},
         write_{graph, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }},
         sequencer_{graph, &sequence_of},
         write_in_order_{graph, flow::serial, [this](Slot* slot, auto&) { write_in_order(*slot); }},
@@ -131,10 +133,44 @@ class Pipeline {
       turns_.try_put(&slot);
     } else if (calls() == Calls::blocking) {
       compute_elsewhere(slot);
-    } else if (ends_here(compute_, slot,
-                         [&](const ChunkWork::Later& later) { launch(slot, later); })) {
+    } else if (!uses_baton(slot) || baton_.try_take(slot)) {
+      compute_round(slot);
+    }
+  }
+
+  bool uses_baton(const Slot& slot) const {
+    return slot.lane && gate_.segment().bulky > 0 && !gate_.segment().mapped;
+  }
+
+  void compute_round(Slot& slot) {
+    bool launched = false;
+    const bool more = work_.has_more_rounds(slot);
+    const bool ended = ends_here(compute_, slot, [&](const ChunkWork::Later& later) {
+      work_.compute(slot);
+      launched = true;
+      if (uses_baton(slot)) pass_baton_after(*slot.marks[Slot::computed], more);
+      if (slot.lane && !more) context_.completion->watch(*slot.marks[Slot::downloaded], later());
+    });
+    if (!launched && uses_baton(slot)) pass_baton(false);
+    if (launched && more) {
+      work_.next_round(slot);
+      read_.try_put(&slot);
+    } else if (ended) {
       write(slot);
     }
+  }
+
+  void pass_baton(bool has_more_rounds) {
+    if (Slot* next = baton_.release(has_more_rounds)) with_baton_.try_put(next);
+  }
+
+  void pass_baton_after(Event& computed, bool has_more_rounds) {
+    compute_.gateway().reserve_wait();
+    context_.completion->watch(computed, [this, has_more_rounds](const std::exception_ptr& error) {
+      if (error) context_.failure.set(error);
+      pass_baton(has_more_rounds);
+      compute_.gateway().release_wait();
+    });
   }
 
   void compute_elsewhere(Slot& slot) {
@@ -184,6 +220,8 @@ class Pipeline {
   flow::function_node<ChunkWork::Piece> stage_;
   flow::sequencer_node<Slot*> turns_;
   AsyncNode compute_;
+  Baton baton_;
+  flow::function_node<Slot*> with_baton_;
   AsyncNode write_;
   flow::sequencer_node<Slot*> sequencer_;
   AsyncNode write_in_order_;

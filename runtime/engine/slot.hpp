@@ -12,13 +12,17 @@ namespace flowrun {
 // The room for one chunk in flight, and that chunk's state. Messages in the graph point to it.
 struct alignas(64) Slot {
   enum Mark : std::uint8_t { started, uploaded, computed, downloaded };
+  using Marks = std::array<std::unique_ptr<Event>, 4>;
 
   int row = 0;  // in the trace
   u8* device = nullptr;
   size_t workspace = 0;  // which one that is, on the CPU
   u8* host = nullptr;
-  std::array<std::unique_ptr<Event>, 4> marks;
+  Marks marks;
   std::unique_ptr<Lane> lane;
+  Marks other_marks;  // of the round before, if there are rounds
+  std::unique_ptr<Lane> other_lane;
+  int64_t round = 0;
 
   // Set on admission.
   int64_t sequence = 0;

@@ -15,9 +15,35 @@ Staging::Staging(Accelerator& gpu, StagingPlan plan)
   }
 }
 
+size_t Staging::own_station() const {
+  return static_cast<size_t>(tbb::this_task_arena::current_thread_index()) % stations_.size();
+}
+
+// One piece crosses the bus while the one before it is taken.
+void Staging::download(Lane& lane, const u8* from, Range bytes,
+                       const std::function<void(int64_t, ConstBytes)>& take) {
+  const size_t own = own_station();
+  Station& station = stations_[own];
+  const std::scoped_lock lock{station.mutex};
+  const auto await = [&](int64_t at) {
+    const size_t turn = at / piece_bytes_ % station.copied.size();
+    while (!station.copied[turn]->done()) std::this_thread::yield();
+    return std::pair{Bytes{memory_.get() + (own * station.copied.size() + turn) * piece_bytes_,
+                           static_cast<size_t>(std::min(piece_bytes_, bytes.end - at))},
+                     station.copied[turn].get()};
+  };
+  for (int64_t at = bytes.begin; at < bytes.end + piece_bytes_; at += piece_bytes_) {
+    if (at < bytes.end) {
+      const auto [piece, copied] = await(at);
+      lane.copy(piece.data(), from + at, std::ssize(piece));
+      lane.record(*copied);
+    }
+    if (at > bytes.begin) take(at - piece_bytes_, await(at - piece_bytes_).first);
+  }
+}
+
 void Staging::upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill) {
-  const size_t own =
-      static_cast<size_t>(tbb::this_task_arena::current_thread_index()) % stations_.size();
+  const size_t own = own_station();
   Station& station = stations_[own];
   const std::scoped_lock lock{station.mutex};
   const size_t turn = station.turn++ % station.copied.size();

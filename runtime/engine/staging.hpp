@@ -19,6 +19,9 @@ class Staging {
 
   // Has `fill` write at most one piece, and enqueues its copy to `to`.
   void upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill);
+  // Shows `take` the given bytes of `from`, a piece at a time, with their offsets.
+  void download(Lane& lane, const u8* from, Range bytes,
+                const std::function<void(int64_t, ConstBytes)>& take);
 
  private:
   struct alignas(64) Station {
@@ -26,6 +29,8 @@ class Staging {
     std::array<std::unique_ptr<Event>, StagingPlan::kPiecesPerThread> copied;
     size_t turn = 0;
   };
+
+  size_t own_station() const;
 
   int64_t piece_bytes_;
   Memory memory_;

@@ -216,19 +216,23 @@ bool Builder::is_seekable(const Stream& in) const {
   return value.source && !value.store && in.frame_size() % per_byte(value.dtype) == 0;
 }
 
+int Builder::add_spill(int from, int64_t frame_size, int length) {
+  const Value& written = graph_.values[from];
+  std::optional<int64_t> bytes = lengths().known(length);
+  if (bytes) bytes = bytes_of(written.dtype, *bytes * frame_size);
+  const auto spill = std::make_shared<Spill>(bytes);
+  graph_.outputs.push_back({from, spill, site_.node, nullptr, spill});
+  Value copy = source_value(spill, {written.dtype, {frame_size}, length});
+  copy.spill = spill;
+  copy.level = written.level.next_pass();
+  return add(std::move(copy));
+}
+
 Stream Builder::spill(const Stream& in) {
   const int whole = materialize(in).backing;
-  if (!spilled_.contains(whole)) {
-    const Value& from = graph_.values[whole];
-    std::optional<int64_t> bytes = lengths().known(from.length);
-    if (bytes) bytes = bytes_of(from.dtype, *bytes * from.frame_size);
-    const auto spill = std::make_shared<Spill>(bytes);
-    graph_.outputs.push_back({whole, spill, site_.node, nullptr, spill});
-    Value copy = source_value(spill, {from.dtype, {from.frame_size}, from.length});
-    copy.spill = spill;
-    copy.level = from.level.next_pass();
-    spilled_[whole] = add(std::move(copy));
-  }
+  if (!spilled_.contains(whole))
+    spilled_[whole] =
+        add_spill(whole, graph_.values[whole].frame_size, graph_.values[whole].length);
   return stream_of(spilled_[whole], in);
 }
 

@@ -88,6 +88,9 @@ class Builder {
   // Runs of the origin's bytes, as a seekable stream of other frames. `runs` may read a `guide`.
   Stream gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame, int length,
                 std::shared_ptr<Spill> guide = {});
+  // The reverse: an array that is put together from runs of `tiles`, in a spill unless it is only
+  // written.
+  Stream scatter(const Stream& tiles, GatheredSource::Runs runs, const Shape& frame, int length);
   // Frames first + k * step, modulo the length if `wrap`. `first` gets the input's final length.
   Stream pick(const Stream& in, const std::function<int64_t(int64_t)>& first, int64_t step,
               bool wrap, int length);
@@ -103,6 +106,7 @@ class Builder {
   std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
                                    std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
+  int add_spill(int from, int64_t frame_size, int length);
   Stream read_through(const Stream& seekable, std::shared_ptr<Source> source, const Shape& frame,
                       int length);
 

@@ -46,7 +46,8 @@ std::string traffic(const Plan& plan) {
       const int64_t again =
           (ceil_div(ticks, segment.ticks) - 1) *
           std::max<int64_t>(0, instance.capacity - instance.rate.floor_of(segment.ticks));
-      read += bytes_of(value.dtype, instance.resident ? instance.capacity : once + again);
+      read += bytes_of(value.dtype,
+                       instance.resident ? instance.capacity : (once + again) * segment.rounds);
     }
     for (const Drain& drain : segment.drains) {
       const Value& value = graph.values[graph.outputs[drain.output].value];

@@ -4,6 +4,7 @@
 
 #include "runtime/device/step.hpp"
 #include "runtime/io/endpoints.hpp"
+#include "runtime/io/scattering.hpp"
 #include "runtime/plan/lengths.hpp"
 #include "runtime/store/spill.hpp"
 
@@ -35,9 +36,11 @@ struct Output {
   int value;
   std::shared_ptr<Sink> sink;
   int node;
-  std::shared_ptr<Store> store{};  // that the sink fills
-  std::shared_ptr<Spill> spill{};  // that it is
+  std::shared_ptr<Store> store{};       // that the sink fills
+  std::shared_ptr<Spill> spill{};       // that it is
+  std::optional<Scattering> scatter{};  // if the value is a stream of tiles
 
+  int whole() const { return scatter ? scatter->whole : value; }  // what the sink gets
   bool is_users() const { return !store && !spill; }
 };
 

@@ -165,26 +165,32 @@ class Placer {
     segment_.status_host_offset = any && segment_.place == Place::cuda ? host_.take(size) : -1;
   }
 
-  void place_source(Instance& instance) {
+  bool can_stage(const Instance& instance) const {
     constexpr int64_t kWorthStaging = 256 * KiB;
+    return has_bus() && transfer_ != Transfer::pageable && bytes(instance) > kWorthStaging;
+  }
+
+  void place_source(Instance& instance) {
     if (instance.resident) {
       instance.offset = residents_.take(bytes(instance));
       return;
     }
     const Source& source = *value_of(instance).source;
-    const bool stages = has_bus() && transfer_ != Transfer::pageable && !source.is_slow() &&
-                        bytes(instance) > kWorthStaging;
+    const bool stages = can_stage(instance) && !source.is_slow();
+    if (instance.each_round && has_bus())
+      instance.odd_rounds = source.is_slow() ? round_up(bytes(instance), kPageBytes) + kPageBytes
+                                             : round_up(bytes(instance), kAlignment);
+    const int64_t size = instance.odd_rounds + bytes(instance);
     instance.route = exposed_route(source.exposed(), segment_.place)
                          .value_or(stages ? Route::staged : Route::buffered);
     const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
     if (instance.route == Route::buffered && in_workspace) {
-      instance.offset = device_.take(bytes(instance));
+      instance.offset = device_.take(size);
     } else if (instance.route == Route::buffered) {
-      instance.host_offset =
-          source.is_slow() ? host_.take_pages(bytes(instance)) : host_.take(bytes(instance));
+      instance.host_offset = source.is_slow() ? host_.take_pages(size) : host_.take(size);
     }
     if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
-      instance.offset = device_.take(bytes(instance));
+      instance.offset = device_.take(size);
     }
   }
 
@@ -198,6 +204,7 @@ class Placer {
     }
     instance.work_offset =
         device_.take(value_of(instance).step->workspace(instance.capacity, segment_.place));
+    if (segment_.rounds > 1) return;  // the next round uses it all again
     device_.give_back(instance.work_offset);
     for (const int input : instance.inputs) {
       const Instance& read = segment_.instances[input];
@@ -213,9 +220,12 @@ class Placer {
     const bool already_on_host =
         on_gpu ? segment_.mapped && from.host_offset >= 0 : !sink.needs().order;
     drain.host_offset = -1;
-    if (on_gpu && exposed_route(sink.exposed(), segment_.place)) {
+    const bool scatters = graph_.outputs[drain.output].scatter.has_value();
+    if (scatters && can_stage(from)) {
+      drain.route = Route::staged;
+    } else if (!scatters && on_gpu && exposed_route(sink.exposed(), segment_.place)) {
       drain.route = Route::copied;
-    } else if (already_on_host && !sink.needs().disk) {
+    } else if (already_on_host && (scatters || !sink.needs().disk)) {
       drain.route = Route::in_place;
     } else {
       drain.route = Route::buffered;
@@ -243,7 +253,8 @@ BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
   };
   BytesPerTick total;
   for (const Instance& instance : segment.instances) {
-    if (!graph.values[instance.value].step) total.read += bytes(instance);
+    if (!graph.values[instance.value].step)
+      total.read += bytes(instance) * static_cast<double>(segment.rounds);
     total.widest = std::max(total.widest, bytes(instance));
   }
   for (const Drain& drain : segment.drains)
@@ -267,7 +278,7 @@ void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer trans
   bound_capacities(graph, segment);
   const bool tiny =
       static_cast<double>(segment.ticks) * bytes_per_tick(graph, segment).widest <= kWorthCopying;
-  segment.mapped = segment.place == Place::cuda &&
+  segment.mapped = segment.place == Place::cuda && segment.rounds == 1 &&
                    (transfer == Transfer::mapped || (transfer == Transfer::automatic && tiny));
   Placer{graph, segment, transfer}.place();
 }

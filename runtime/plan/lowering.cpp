@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "runtime/plan/scattering.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -82,6 +84,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     result.meta = std::move(meta);
     graph.nodes[position].type = type_text(result, graph.lengths);
   }
+  scatter_into_sinks(graph);
   return graph;
 }
 

@@ -111,6 +111,7 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
       segment.calls = std::max(segment.calls, value.step->calls);
       segment.reserve = std::max(segment.reserve, value.step->reserve);
       segment.bulky = std::max(segment.bulky, value.step->bulky);
+      segment.rounds = std::max(segment.rounds, value.step->rounds);
     }
     const size_t first = segment.instances.size();
     for (const Demand& demand : list) meet(segment, first, demand, near + 4 * value.frame_size);
@@ -126,6 +127,14 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
                                  static_cast<int>(k),
                                  which});
       }
+    }
+  }
+
+  for (const Instance& instance : segment.instances) {
+    const Step* step = graph.values[instance.value].step.get();
+    for (const int input : instance.inputs) {
+      Instance& read = segment.instances[input];
+      read.each_round = !read.resident && (instance.each_round || step->rounds > 1);
     }
   }
 

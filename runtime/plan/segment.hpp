@@ -23,6 +23,7 @@ struct Instance {
   bool resident = false;
   int64_t granule = 1;
   std::vector<int> inputs{};  // the instance for each of the value's inputs
+  bool each_round = false;    // it leads up to a step that has rounds
 
   // Set by lay_out.
   int64_t capacity = 0;
@@ -31,6 +32,7 @@ struct Instance {
   int64_t offset = -1;       // in the slot's memory on the device, or among the residents
   int64_t host_offset = -1;  // in the slot's host buffers
   int64_t work_offset = 0;
+  int64_t odd_rounds = 0;  // added to both of a source's offsets in those
   bool counts_clips = false;
 };
 
@@ -60,6 +62,7 @@ struct Segment {
   Calls calls = Calls::pure;  // the strictest of its steps'
   int64_t reserve = 0;        // and the greatest
   int bulky = 0;              // likewise
+  int64_t rounds = 1;
 
   // Set by lay_out and by the planner.
   int64_t ticks = 1;  // in a chunk

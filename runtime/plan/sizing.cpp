@@ -74,6 +74,8 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
     if (settings.chunk || instance.resident) continue;
     ticks = std::max(
         ticks, kChunksPerHalo * static_cast<double>(instance.margin.size()) / instance.rate.real());
+    if (const Step* step = graph.values[instance.value].step.get())
+      ticks = std::max(ticks, static_cast<double>(step->worthwhile) / instance.rate.real());
   }
   return static_cast<int64_t>(std::clamp<double>(ticks, 1, kMaxElements));
 }
@@ -136,11 +138,20 @@ Footprint footprint_of(const Segment& segment) {
 
 StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, int threads,
                         int64_t host_limit) {
+  const auto bytes = [&](const Instance& instance) {
+    return bytes_of(graph.values[instance.value].dtype, instance.capacity);
+  };
   int64_t largest = 0;
   for (const Segment& segment : segments) {
     for (const Instance& instance : segment.instances) {
-      if (instance.route != Route::staged) continue;
-      largest = std::max(largest, bytes_of(graph.values[instance.value].dtype, instance.capacity));
+      const bool large_table =
+          instance.resident && segment.place == Place::cuda && bytes(instance) > 4 * MiB;
+      if (instance.route == Route::staged || large_table)
+        largest = std::max(largest, bytes(instance));
+    }
+    for (const Drain& drain : segment.drains) {
+      if (drain.route == Route::staged)
+        largest = std::max(largest, bytes(segment.instances[drain.instance]));
     }
   }
   if (largest == 0) return {};

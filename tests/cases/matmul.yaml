@@ -157,3 +157,69 @@ one_input:
   given: noise(5, 5)
   steps: {op: matmul}
   refused: [takes two inputs]
+
+tiles_go_straight_to_the_file:
+  given: {a: "noise(211, 307)", b: "noise(307, 401)"}
+  args: &small [--device-memory, 200KiB, --host-memory, 400KiB]
+  nodes: *product
+  want: f32(wide(a) @ b)
+  report: {passes: 1, bytes_written: 338444}
+
+tiles_are_staged:
+  given: {a: "noise(1031, 1543)", b: "noise(1543, 1201)"}
+  args: [--device-memory, 6MiB, --host-memory, 12MiB]
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+tiles_of_direct_reads:
+  given: {a: "f64(noise(211, 307))", b: "f64(noise(307, 401))"}
+  args: [--device-memory, 1MiB, --host-memory, 2MiB, --io, direct]
+  nodes: *product
+  want: a @ b
+
+tiles_of_float16:
+  given: {a: "f16(ints(i8, 101, 601, low=0, high=9))", b: "f16(ints(i8, 601, 515, low=0, high=3))"}
+  args: *small
+  nodes: *product
+  want: f16(wide(a) @ wide(b))
+  tolerance: 0
+
+panels_are_widened_on_the_device:
+  given: {a: "ints(i8, 211, 307)", b: "cnoise(307, 151).astype('>c8')"}
+  args: *small
+  nodes: *product
+  want: c64(wide(a) @ b)
+  report: {passes: 1}
+
+a_small_a_is_read_once:
+  given: {a: "noise(31, 211)", b: "noise(211, 2003)"}
+  args: *small
+  nodes: *product
+  want: f32(wide(a) @ b)
+
+tiles_between_other_ops:
+  given: {b: "noise(307, 401)"}
+  stdin: noise(67, 3, 307)
+  args: *small
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [3, 307], name: a}
+    - {op: read, path: b.npy}
+    - {op: expr, expr: 2 * x, name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: "-"}
+    - {op: reduce, by: max}
+    - {op: write, path: y.npy}
+  want: {"-": f32(wide(stdin) @ b * 2), y: "f32(wide(stdin) @ b * 2).max(0)"}
+
+a_small_result_of_a_long_inner_axis:
+  given: {a: "cnoise(5, 40009)", b: "noise(40009, 3)"}
+  args: *small
+  nodes: *product
+  want: c64(wide(a) @ b)
+  report: {passes: 1}
+
+a_vector_larger_than_the_budget:
+  given: {a: "noise(3, 100003)", b: "noise(100003)"}
+  args: *small
+  nodes: *product
+  want: f32(wide(a) @ b)

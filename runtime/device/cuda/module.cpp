@@ -21,7 +21,8 @@ RawCudaFunction CudaModule::raw_function(const std::string& name, LaunchStyle st
   check(cudaLibraryGetKernel(&kernel, library_.get(), name.c_str()), "to find a kernel");
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, kernel), "to load a kernel");
-  const int threads = std::min(tuning_.threads_per_block > 0 ? tuning_.threads_per_block : 256,
+  const Tuning tuning = style.threads > 0 ? Tuning{style.threads} : tuning_;
+  const int threads = std::min(tuning.threads_per_block > 0 ? tuning.threads_per_block : 256,
                                attributes.maxThreadsPerBlock);
   if (style.shared_bytes > 0) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -30,7 +31,7 @@ RawCudaFunction CudaModule::raw_function(const std::string& name, LaunchStyle st
   }
 
   return [library = library_, kernel, threads, shared = style.shared_bytes,
-          each = std::max(tuning_.items_per_thread, style.loops ? 0 : 1)](
+          each = std::max(tuning.items_per_thread, style.loops ? 0 : 1)](
              void* parameter, int64_t items, void* stream) {
     const int64_t blocks = each > 0 ? ceil_div(items, int64_t{threads} * each)
                                     : std::min(ceil_div(items, threads), kBlocksThatFillAGpu);
