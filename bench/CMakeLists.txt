@@ -17,4 +17,13 @@ target_link_libraries(bench_arrays PRIVATE flowrun::flowrun)
 add_executable(flowrun-handover handover.cpp)
 target_link_libraries(flowrun-handover PRIVATE TBB::tbb Threads::Threads)
 
+find_path(IPS4O_INCLUDE_DIR ips4o.hpp)
+find_package(OpenMP COMPONENTS CXX)
+if(IPS4O_INCLUDE_DIR AND OpenMP_FOUND)
+  add_executable(flowrun-sort-bench sort.cpp)
+  target_include_directories(flowrun-sort-bench PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(flowrun-sort-bench SYSTEM PRIVATE ${IPS4O_INCLUDE_DIR})
+  target_link_libraries(flowrun-sort-bench PRIVATE flowrun::flowrun OpenMP::OpenMP_CXX atomic)
+endif()
+
 add_subdirectory(stdio)

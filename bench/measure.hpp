@@ -60,7 +60,9 @@ class Pages {
         data_{mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)} {
     require(data_ != MAP_FAILED, "mmap");
     madvise(data_, bytes, MADV_HUGEPAGE);
-    std::memset(data_, 1, bytes);
+    in_parallel(cores(), [&, threads = cores()](int k) {
+      std::memset(at(bytes * k / threads), 1, bytes * (k + 1) / threads - bytes * k / threads);
+    });
   }
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;

@@ -17,6 +17,9 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(flowrun_kernels STATIC ${sources})
 target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)
+# Otherwise g++ copies Highway's tables to the stack for every vector that it compresses.
+set_source_files_properties(sort/quicksort.cpp select/compact.cpp PROPERTIES
+  COMPILE_OPTIONS -fmerge-all-constants)
 
 # A target of its own, since nvcc doesn't take the runtime's options.
 if(FLOWRUN_CUDA)

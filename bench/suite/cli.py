@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from suite import cached, disk, machine, ops, overhead, own_code, search, uneven
+from suite import cached, disk, machine, ops, overhead, own_code, rearranging, search, uneven
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
 from suite.tables import Table
@@ -36,6 +36,8 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "search": search.search,
     "uneven": uneven.uneven,
     "handover": uneven.handover,
+    "sort": rearranging.sort,
+    "spills": rearranging.spills,
     "transform": disk.transform,
     "cap": disk.cap,
 }

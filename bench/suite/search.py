@@ -21,8 +21,6 @@ from suite.units import GiB
 
 CORES = len(os.sched_getaffinity(0))
 PEER_SHARE = 10  # On a large search, HMMER is timed on one part in so many.
-# HMMER's threads are half as fast as its processes, but start sooner.
-THREADS_MAY_WIN_SECONDS = 1
 # Every run reports the same hits, however its input was split.
 FLAGS = ["-o", os.devnull, "--noali", "-Z", "20000"]
 
@@ -110,10 +108,14 @@ def strong_hits(tables: Sequence[Path]) -> int:
 
 
 def run_flowrun(bench: Harness, models: Input, targets: Input, *flags: object) -> Sample:
+    """A report is one more synced file, which a small search would feel."""
     table = bench.scratch / "flowrun.tbl"
     outputs = ["--tblout", table, "--domtblout", table.with_suffix(".domtbl")]
-    sample = timed(bench, "flowrun-hmmsearch", *FLAGS, *outputs, *flags, models.path, targets.path)
-    return sample | {"hits": strong_hits([table])}
+    words = [*FLAGS, *outputs, *flags, models.path, targets.path]
+    start = time.perf_counter()
+    with bench.start("flowrun-hmmsearch", *words) as child:
+        child.finish()
+    return {"seconds": time.perf_counter() - start, "hits": strong_hits([table])}
 
 
 def run_hmmer(bench: Harness, pairs: Sequence[tuple[Path, Path]], workers: int) -> Sample:
@@ -147,9 +149,10 @@ def contest(
     ours = partial(run_flowrun, bench, models, targets, *flags)
     processes = partial(run_hmmer, bench, pairs, 0)
     medians = bench.alternate(label, {"flowrun": ours, "processes": processes})
-    if medians["processes"]["seconds"] < THREADS_MAY_WIN_SECONDS:
-        medians |= bench.alternate(label, {"threads": partial(run_hmmer, bench, [whole], CORES)})
-    way = min({"processes", "threads"} & medians.keys(), key=lambda name: medians[name]["seconds"])
+    # HMMER's threads start sooner than its processes. On a long search they lose by far.
+    once = 1 if medians["processes"]["seconds"] > 1 else None
+    medians |= bench.alternate(label, {"threads": partial(run_hmmer, bench, [whole], CORES)}, once)
+    way = min(["processes", "threads"], key=lambda name: medians[name]["seconds"])
     found, expected = medians["flowrun"]["hits"], medians[way]["hits"] * factor
     if not abs(found - expected) <= 0.01 * expected:
         raise Failure(f"{label}: {found:.0f} strong hits, but HMMER has {expected:.0f}")

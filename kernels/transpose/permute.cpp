@@ -19,6 +19,10 @@ struct Reads {
   int64_t wanted;
 };
 
+// The size of the fewest parts that have at most `most` each, so that the last needs little
+// padding.
+int64_t even_share(int64_t count, int64_t most) { return ceil_div(count, ceil_div(count, most)); }
+
 // Matrices whose entries are items of some elements. It ends as [count][columns][width].
 class Swap {
  public:
@@ -49,7 +53,7 @@ class Swap {
           std::clamp<int64_t>(std::min(line, most_ / rows_) / item_bytes(), 1, columns_);
       const bool can_gather = across == columns_ || graph_.is_seekable(flat_);
       if (can_gather && rows_ * std::min(least, row_bytes()) <= most_)
-        return tiled(rows_, across, width_);
+        return tiled(rows_, even_share(columns_, across), width_);
       join_rows(least);
     }
   }
@@ -67,7 +71,7 @@ class Swap {
   }
 
   Reads reads(bool from_disk) const {
-    const Reads reads = from_disk ? Reads{128 * KiB, MiB} : Reads{4 * KiB, 32 * KiB};
+    const Reads reads = from_disk ? Reads{32 * KiB, MiB} : Reads{4 * KiB, 32 * KiB};
     return {std::min(reads.least, most_ / 64), reads.wanted};
   }
 
@@ -82,7 +86,7 @@ class Swap {
     const bool whole_rows = tile / row_bytes() >= kWorthAPass;
     if (whole_rows || graph_.is_seekable(flat_)) {
       const int64_t across = whole_rows ? columns_ : least_read / item_bytes();
-      const int64_t down = std::min(rows_, tile / (across * item_bytes()));
+      const int64_t down = even_share(rows_, tile / (across * item_bytes()));
       flat_ = tiled(down, across, down * item_);
       rows_ = ceil_div(rows_, down);
       item_ *= down;
