@@ -23,6 +23,8 @@ Json schema_of(const Key& key) {
       schema = {{"anyOf", {number, {{"type", "array"}, {"items", number}}}}};
       break;
     case Key::Takes::anything:
+    case Key::Takes::inputs:
+    case Key::Takes::node:
       break;
     default:
       schema = number;

@@ -147,9 +147,9 @@ Stream lower(const Node& node) {
 OpSpec hmmsearch_op() {
   std::vector<Key> keys{
       {"models", Takes::text, "A file of protein profiles, which may be compressed.", "", true},
-      {"output", Takes::text, "The file for the main text, or `-` for standard output.", "-"},
-      {"tblout", Takes::text, "A file for the table of targets."},
-      {"domtblout", Takes::text, "A file for the table of domains."},
+      {"output", Takes::output, "The file for the main text, or `-` for standard output.", "-"},
+      {"tblout", Takes::output, "A file for the table of targets."},
+      {"domtblout", Takes::output, "A file for the table of domains."},
       {"E", Takes::text, "Reports targets up to this E-value.", "10"},
       {"T", Takes::text, "Reports targets from this score on, instead."},
       {"domE", Takes::text, "Reports domains up to this conditional E-value.", "10"},

@@ -97,7 +97,7 @@ OpSpec read_op() {
   return {"read",
           "Reads files or a pipe. Several files are joined along axis 0.",
           Arity::source,
-          {{"path", Takes::anything, "A file, a list of files, a glob, or `-` for standard input.",
+          {{"path", Takes::inputs, "A file, a list of files, a glob, or `-` for standard input.",
             "", true},
            {"format",
             Takes::choice,

@@ -4,7 +4,6 @@
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/write/samples.hpp"
-#include "runtime/io/paths.hpp"
 #include "runtime/io/table_source.hpp"
 
 namespace flowrun {
@@ -55,11 +54,9 @@ Claim claim(const Node& node, std::span<const std::string> paths) {
   const Field key = node.args["path"];
   for (const std::string& path : paths) {
     const OutputFile file = key.blame([&] { return OutputFile{path}; });
-    if (!node.job.each_pattern.empty() && file.is_regular() &&
-        glob_matches(node.job.each_pattern, path))
-      key.refuse(fmt::format(
-          "'{}' would match the pattern of 'each', so the next run would read it", path));
     node.opened.written_paths.emplace_back(file.target(), key.item().at);
+    if (node.args["live"].flag() && file.is_regular())
+      node.opened.live_paths.push_back(node.opened.written_paths.back());
   }
   if (compression_of(paths[0]) == Compression::none) return {0};
   const Allowance allowance = allowance_in(node.job);
@@ -67,11 +64,17 @@ Claim claim(const Node& node, std::span<const std::string> paths) {
       std::clamp<int64_t>(allowance.memory / Compressor::kBytesPerThread, 1, allowance.threads))};
 }
 
+OutputFile file_for(const Node& node, const std::string& path) {
+  OutputFile file{path};
+  if (node.args["live"].flag()) file.make_live();
+  return file;
+}
+
 // As an output of its own, it appears together with the others.
 void write_text(const Node& node, const std::string& path, const std::string& text) {
   const Shape size{std::ssize(text)};
   const auto source = std::make_shared<TableSource>(std::vector<u8>{text.begin(), text.end()});
-  node.graph.sink(raw_format().make_sink(OutputFile{path}, {DType::uint8, size, false, 1, {}},
+  node.graph.sink(raw_format().make_sink(file_for(node, path), {DType::uint8, size, false, 1, {}},
                                          IoMode::buffered),
                   node.graph.table(source, DType::uint8, size));
 }
@@ -99,13 +102,16 @@ Stream lower(const Node& node) {
   if (compression != Compression::none && !format.is_sequential())
     key.refuse(
         fmt::format("{} is read by seeking, so it can't be wrapped in .gz or .zst", format.name));
+  if (node.args["live"].flag() &&
+      (compression != Compression::none || format.name == "json" || format.name == "png"))
+    node.args["live"].refuse("JSON, PNG and compressed files are valid only once they are whole");
   std::vector<std::string> paths{key.text()};
   if (format.file_pair != nullptr) {
     const FilePair pair = key.blame([&] { return format.file_pair(key.text()); });
     paths = {pair.data, pair.header};
   }
   const int threads = node.once([&] { return claim(node, paths); }).compressing_threads;
-  OutputFile file{paths[0]};
+  OutputFile file = file_for(node, paths[0]);
   if (threads > 0) {
     file.compress(std::make_unique<Compressor>(compression, threads));
     node.graph.reserve_host((threads + 1) * Compressor::kBytesPerThread);
@@ -129,12 +135,16 @@ OpSpec write_op() {
   return {"write",
           "Writes a file, which appears whole or not at all. A node below it reads what it read.",
           Arity::sink,
-          {{"path", Takes::text,
+          {{"path", Takes::output,
             "A file, or `-` for standard output. A last `.gz` or `.zst` compresses it.", "", true},
            {"format", Takes::choice, "By default, from the extension.", "", false, format_names()},
            {"dataset", Takes::text, "Its name in an HDF5 file. By default, `data`."},
            {"dtype", Takes::choice, "Converts to this type first.", "", false, types},
-           {"meta", Takes::anything, "A map of metadata to set, such as `{sample_rate: 48000}`."}},
+           {"meta", Takes::anything, "A map of metadata to set, such as `{sample_rate: 48000}`."},
+           {"live", Takes::flag,
+            "The file grows as results arrive, and stays valid if the job is stopped. It replaces "
+            "an existing one only with `--restart`.",
+            "false"}},
           lower};
 }
 

@@ -29,6 +29,13 @@ void Admission::review() {
   settle(lock, nullptr, false);
 }
 
+bool Admission::hurry() {
+  inspect([&] { latency_ = -1; });
+  review();
+  const Lock lock{mutex_};
+  return std::ranges::any_of(entries_, [](const Entry& one) { return one.gate->in_flight() > 0; });
+}
+
 void Admission::inspect(const std::function<void()>& look) {
   const Lock lock{mutex_};
   look();
@@ -77,7 +84,9 @@ Slot* Admission::settle(Lock& lock, const Gate* asking, bool may_wait) {
 }
 
 void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted) {
-  const double overdue = graph_.inflows.empty() ? 0 : now() - latency_;
+  // Data may wait in each ring on its way, and the latency is for all of them together.
+  const int rings = entries_.back().gate->segment().level.depth + 1;
+  const double overdue = graph_.inflows.empty() ? 0 : now() - latency_ / rings;
   for (bool changed = true; changed;) {
     // Asked first: a pipe that flows now will call `review` later, whatever it does meanwhile.
     const bool flowing = std::ranges::any_of(graph_.inflows, [](const Inflow& inflow) {

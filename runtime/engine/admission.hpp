@@ -33,6 +33,9 @@ class Admission {
   // Something outside has changed: data arrived, time passed or the run is stopping.
   void review();
 
+  // From now on no data waits for its chunk to fill. Returns whether any chunk is in flight.
+  bool hurry();
+
   // Calls `look` while no gate changes.
   void inspect(const std::function<void()>& look);
   // Holds chunks back until none is in flight, and then does the same. Returns false, without the

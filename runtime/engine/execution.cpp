@@ -19,7 +19,8 @@ class Execution {
       : plan_{plan},
         graph_{plan.graph},
         oversight_{oversight},
-        failure_{oversight.cancel},
+        drains_{resources.is_live && !graph_.inflows.empty() && oversight.cancel != nullptr},
+        failure_{drains_ ? &drained_ : oversight.cancel},
         meters_{tbb::this_task_arena::max_concurrency()},
         admission_{graph_, failure_, settings.latency},
         context_{graph_, settings, failure_, meters_, oversight.trace},
@@ -166,12 +167,25 @@ class Execution {
     constexpr double kProgressSeconds = 0.1;
     const double interval = std::clamp(context_.settings.latency / 4, 0.001, 0.025);
     for (double reported = started_; sleep_unless_stopped(interval, stop);) {
+      if (drains_ && *oversight_.cancel && !drained_) drain();
       admission_.review();
       if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
       if (!oversight_.progress || now() - reported < kProgressSeconds) continue;
       reported = now();
       failure_.attempt([&] { oversight_.progress(progress()); });
     }
+  }
+
+  // Before a live job stops, what its pipes have delivered goes on to its outputs.
+  void drain() {
+    constexpr double kLongestSeconds = 1;
+    constexpr int kQuietLooks = 3;
+    const double begin = now();
+    for (int quiet = 0; quiet < kQuietLooks && now() - begin < kLongestSeconds;) {
+      quiet = admission_.hurry() ? 0 : quiet + 1;
+      std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    }
+    drained_ = true;
   }
 
   Progress progress() {
@@ -214,6 +228,8 @@ class Execution {
   const Graph& graph_;
   const Oversight& oversight_;
   double started_ = now();
+  bool drains_;
+  std::atomic<bool> drained_ = false;
   Failure failure_;
   Meters meters_;
   std::deque<Gate> gates_;

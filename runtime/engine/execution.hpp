@@ -26,6 +26,7 @@ struct Resources {
   Budget& host_memory;  // that stores share with other jobs
   std::string scratch_folder;
   Journal& journal;
+  bool is_live = false;  // an output keeps what it has when the job is cancelled
 };
 
 // Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.

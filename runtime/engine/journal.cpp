@@ -46,15 +46,20 @@ void sync_folders(const std::vector<std::string>& files, const fs::path& except 
 
 }  // namespace
 
+std::string identity_with_inputs(const Opened& opened, const std::string& job) {
+  std::string identity = job + version_of("/proc/self/exe");
+  for (const std::string& path : opened.read_paths) identity += version_of(path);
+  return identity;
+}
+
 Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
   for (const auto& [path, at] : opened.written_paths) {
     std::error_code absent;
     if (path != "-" && !fs::is_other(path, absent)) claim(path, at);
   }
   if (targets_.empty()) return;
-  std::string identity = job + version_of("/proc/self/exe");
-  for (const std::string& path : opened.read_paths) identity += version_of(path);
-  own_.job = digest(fmt::format("{}{}", identity, fmt::join(targets_, "\n")));
+  own_.job =
+      digest(fmt::format("{}{}", identity_with_inputs(opened, job), fmt::join(targets_, "\n")));
   path_ = hidden_beside(targets_[0], "checkpoint");
   found_ = load();
   recorded_ = found_.has_value();

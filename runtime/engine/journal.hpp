@@ -5,6 +5,9 @@
 
 namespace flowrun {
 
+// Adds the versions of the program and of the inputs to what else identifies a job.
+std::string identity_with_inputs(const Opened& opened, const std::string& job);
+
 // One run's claim on its output files, and the record beside them that lets a later run finish its
 // work: either a checkpoint, or a note that every draft is complete.
 class Journal {

@@ -37,6 +37,7 @@ std::string Report::json() const {
   "peak_device_bytes": {},
   "peak_host_bytes": {},
   "clipped": {},
+  "skipped": {},
   "seconds": {:.6f},
   "streaming_seconds": {:.6f},
   "stages": {{
@@ -46,7 +47,7 @@ std::string Report::json() const {
 }}
 )",
                      device, resumed, passes, chunks, bytes_read, bytes_written, peak_device_bytes,
-                     peak_host_bytes, clipped, seconds, streaming_seconds, stage_lines,
+                     peak_host_bytes, clipped, skipped, seconds, streaming_seconds, stage_lines,
                      bottleneck());
 }
 
@@ -63,6 +64,8 @@ std::string Report::summary() const {
   }
   text += fmt::format(" so the bottleneck is {}\n", bottleneck());
   if (resumed) text += "resumed an interrupted run\n";
+  if (skipped > 0)
+    text += fmt::format("skipped {} finished file{}\n", skipped, skipped == 1 ? "" : "s");
   if (clipped > 0) text += fmt::format("{} value{} clipped\n", clipped, clipped == 1 ? "" : "s");
   return text;
 }

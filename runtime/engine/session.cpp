@@ -7,6 +7,7 @@
 #include <future>
 
 #include "runtime/io/output_file.hpp"
+#include "runtime/plan/early.hpp"
 
 namespace flowrun {
 namespace {
@@ -60,6 +61,27 @@ void note_devices(const Plan& plan, const Settings& settings, std::set<std::stri
   }
 }
 
+bool has_effects(const Plan& plan, const Opened& opened) {
+  const auto is_stream = [](const auto& written) {
+    std::error_code absent;
+    return written.first == "-" ||
+           (written.first != "/dev/null" && std::filesystem::is_other(written.first, absent));
+  };
+  return !opened.live_paths.empty() || std::ranges::any_of(opened.written_paths, is_stream) ||
+         std::ranges::any_of(plan.graph.values, [](const Value& value) {
+           return value.step && (value.step->calls != Calls::pure || value.step->companion);
+         });
+}
+
+// A live output replaces a file long before it is whole.
+void refuse_to_replace_live(const Opened& opened) {
+  for (const auto& [path, at] : opened.live_paths) {
+    if (std::filesystem::exists(path))
+      throw JobError{
+          at, fmt::format("'{}' exists; a live output replaces it only with --restart", path)};
+  }
+}
+
 }  // namespace
 
 Plan Session::make_plan(Planner& planner, const Settings& settings, Footprint room) {
@@ -104,58 +126,81 @@ std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Sett
   }
 }
 
-// All of the runs of `each` are checked before the first, since one's output may be another's
-// input.
-void Session::check_together(std::span<const JobSpec> jobs) const {
-  Opened all{};
-  for (const JobSpec& job : jobs) {
-    const Planner planner{job, registry_, 1};
-    std::ranges::copy(planner.opened().read_paths, std::back_inserter(all.read_paths));
-    std::ranges::copy_if(planner.opened().written_paths, std::back_inserter(all.written_paths),
-                         [](const auto& written) { return written.first != "-"; });
-  }
-  check_paths(all);
+// An op may have a node computed first, as a job of its own.
+Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight) {
+  Opened opened{[cancel = oversight.cancel] { return cancel != nullptr && *cancel; }};
+  opened.compute_early = [this, &job, wiring = std::make_shared<Wiring>(wiring),
+                          cancel = oversight.cancel](const Node& asking, const std::string& node,
+                                                     const EarlyResult::Prepare& prepare) {
+    const EarlyJob early{*wiring, node, prepare};
+    Planner planner{job, early.wiring(), threads_for(job.settings), asking.opened};
+    if (planner.reads_a_pipe()) {
+      throw InputError{fmt::format(
+          "'{}' is needed before the rest of the job, so it can't come from a pipe or a compressed "
+          "file",
+          node)};
+    }
+    Journal none{{}, "", false};
+    carry_out(planner, job.settings, none, {cancel});
+    return early.result();
+  };
+  return {job, wiring, threads_for(job.settings), std::move(opened)};
 }
 
-Plan Session::plan(const JobSource& source) {
-  const std::vector<JobSpec> jobs = load_jobs(source);
-  if (jobs.size() > 1) check_together(jobs);
-  Planner planner{jobs[0], registry_, threads_for(jobs[0].settings)};
-  return make_plan(planner, jobs[0].settings, machine_.caps());
-}
-
-void Session::run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
-                      Report& report, std::set<std::string>& devices) {
-  Planner planner{job, registry_, threads_for(job.settings),
-                  [&] { return oversight.cancel != nullptr && *oversight.cancel; }};
-  Opened files{{}, {}, planner.opened().read_paths, planner.opened().written_paths};
+void Session::check_files(const JobSource& source, const Opened& opened) const {
+  Opened files{{}, {}, opened.read_paths, opened.written_paths};
   files.read_paths.push_back(source.name);
   for (const std::string& path : other_outputs)
     files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
   check_paths(files);
+}
+
+Plan Session::plan(const JobSource& source) {
+  const std::vector<JobSpec> jobs = load_jobs(source);
+  if (!jobs[0].each_pattern.empty()) check_each(jobs, registry_);
+  Planner planner = open(jobs[0], wire(jobs[0], registry_), {});
+  check_files(source, planner.opened());
+  return make_plan(planner, jobs[0].settings, machine_.caps());
+}
+
+Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& journal,
+                           const Oversight& oversight) {
+  // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
+  const auto [share, plan] =
+      await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
+  Outcome outcome{.has_effects = has_effects(plan, planner.opened())};
+  note_devices(plan, settings, outcome.devices);
+  const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(settings.gpu) : nullptr,
+                            machine_.host_memory(), scratch_folder(settings, planner.opened()),
+                            journal, !planner.opened().live_paths.empty()};
+  execute(plan, settings, resources, oversight, outcome.report);
+  return outcome;
+}
+
+Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+                         const IsWanted& is_wanted) {
+  Planner planner = open(job, wire(job, registry_), oversight);
+  check_files(source, planner.opened());
+  if (is_wanted && !is_wanted(planner.opened())) return {};
+  if (!oversight.restart) refuse_to_replace_live(planner.opened());
 
   const bool is_repeatable = oversight.resumes && !planner.reads_a_pipe();
   Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
-  report.resumed |= journal.job_is_done();
-  if (journal.job_is_done()) return;
-  // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
-  const auto [share, plan] =
-      await_room(planner, job.settings, journal.pinned_limits().value_or(machine_.caps()));
-  note_devices(plan, job.settings, devices);
-  const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(job.settings.gpu) : nullptr,
-                            machine_.host_memory(), scratch_folder(job.settings, planner.opened()),
-                            journal};
-  execute(plan, job.settings, resources, oversight, report);
+  if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
+  return carry_out(planner, job.settings, journal, oversight);
 }
 
 Report Session::run(const JobSource& source, const Oversight& oversight) {
   const double begin = now();
   const std::vector<JobSpec> jobs = load_jobs(source);
-  if (jobs.size() > 1) check_together(jobs);
-  Report report;
-  std::set<std::string> devices;
-  for (const JobSpec& job : jobs)
-    with_threads(job.settings, [&] { run_one(source, job, oversight, report, devices); });
+  const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
+    Outcome outcome;
+    with_threads(job.settings, [&] { outcome = run_one(source, job, own, is_wanted); });
+    return outcome;
+  };
+  auto [report, devices, ignored] =
+      jobs[0].each_pattern.empty() ? run(jobs[0], oversight, {})
+                                   : run_each(jobs, registry_, identity_of(source), oversight, run);
   report.device = devices.empty() ? "cpu" : fmt::format("{}", fmt::join(devices, ","));
   report.seconds = now() - begin;
   return report;

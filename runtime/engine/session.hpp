@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/engine/execution.hpp"
+#include "runtime/engine/each.hpp"
 #include "runtime/engine/machine.hpp"
 
 namespace flowrun {
@@ -22,9 +22,12 @@ class Session {
   Plan make_plan(Planner& planner, const Settings& settings, Footprint room);
   std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings,
                                              Footprint caps);
-  void run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
-               Report& report, std::set<std::string>& devices);
-  void check_together(std::span<const JobSpec> jobs) const;
+  Planner open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight);
+  void check_files(const JobSource& source, const Opened& opened) const;
+  Outcome carry_out(Planner& planner, const Settings& settings, Journal& journal,
+                    const Oversight& oversight);
+  Outcome run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+                  const IsWanted& is_wanted);
 
   const Registry& registry_;
   Machine& machine_;

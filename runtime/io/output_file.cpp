@@ -154,23 +154,47 @@ void OutputFile::persist() {
   file_->buffered.sync();
 }
 
+struct OutputFile::Published {
+  std::shared_ptr<DiskFile> file;
+  std::optional<int64_t> valid_bytes{};  // none once all are
+
+  ~Published() {
+    if (valid_bytes && ftruncate(file->buffered.descriptor(), *valid_bytes) == 0)
+      fsync(file->buffered.descriptor());
+  }
+};
+
+void OutputFile::publish(int64_t valid_bytes) {
+  if (!published_) {
+    keep_permissions();
+    name_draft();
+    put_draft_in_place(target_, path_);
+    sync_folder_of(target_);
+    published_ = std::make_shared<Published>(file_);
+  }
+  published_->valid_bytes = valid_bytes;
+}
+
+void OutputFile::keep_permissions() const {
+  if (!old_) return;
+  const int descriptor = file_->buffered.descriptor();
+  // Without the old group, its permissions would go to another.
+  const bool same_group = fchown(descriptor, old_->st_uid, old_->st_gid) == 0 ||
+                          fchown(descriptor, -1, old_->st_gid) == 0;
+  fchmod(descriptor, old_->st_mode & (same_group ? 0777 : 0707));
+}
+
 void OutputFile::sync() {
   if (compressor_) compressor_->finish(std::bind_front(&OutputFile::write, this));
   if (!is_regular()) return;
-  const File& file = file_->buffered;
-  if (old_) {
-    // Without the old group, its permissions would go to another.
-    const bool same_group = fchown(file.descriptor(), old_->st_uid, old_->st_gid) == 0 ||
-                            fchown(file.descriptor(), -1, old_->st_gid) == 0;
-    fchmod(file.descriptor(), old_->st_mode & (same_group ? 0777 : 0707));
-  }
+  keep_permissions();
   name_draft();
-  file.sync();
+  file_->buffered.sync();
 }
 
 void OutputFile::commit() {
   if (!is_regular()) return file_.reset();
-  put_draft_in_place(target_, path_);
+  published_ ? published_->valid_bytes.reset() : put_draft_in_place(target_, path_);
 }
 
 void write_whole(OutputFile file, std::string_view text) {

@@ -30,7 +30,8 @@ class OutputFile {
 
   const std::string& name() const { return path_; }
   bool is_regular() const { return kind_ == Kind::regular; }
-  bool is_seekable() const { return can_rewrite_header() && !compressor_; }
+  bool is_live() const { return live_; }
+  bool is_seekable() const { return can_rewrite_header() && !compressor_ && !live_; }
   bool can_rewrite_header() const { return kind_ != Kind::stream; }
   // The path without links, so two names for one place compare equal.
   const std::filesystem::path& target() const { return target_; }
@@ -38,6 +39,7 @@ class OutputFile {
 
   // These come before `open`. After a restore, it continues the draft that was saved.
   void make_private() { private_ = true; }
+  void make_live() { live_ = is_regular(); }
   void archive(Archive& archive);
 
   void open(const Stopping& stopping);
@@ -50,6 +52,9 @@ class OutputFile {
   void append(std::string_view text) {
     append({reinterpret_cast<const u8*>(text.data()), text.size()});
   }
+  // Says that a live file's first bytes are valid by themselves. It then takes its place, and is
+  // cut back to them if the job stops.
+  void publish(int64_t valid_bytes);
   // Syncs the draft so far, under a name.
   void persist();
   void sync();
@@ -58,6 +63,9 @@ class OutputFile {
  private:
   enum class Kind : std::uint8_t { regular, seekable_device, stream };
 
+  struct Published;
+
+  void keep_permissions() const;
   void open_draft();
   void name_draft();
   void open_in_place();
@@ -70,6 +78,8 @@ class OutputFile {
   bool named_ = false;  // the draft is
   bool private_ = false;
   bool resumed_ = false;
+  bool live_ = false;
+  std::shared_ptr<Published> published_;
   int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;
   Stopping stopping_;

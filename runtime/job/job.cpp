@@ -34,8 +34,7 @@ JobSpec make_job(const JobSource& source, const Args& top, const Params& params)
         fmt::format("expected a list of 1 to {} nodes, each starting with '- '", kMaxNodes));
   }
   const Item runtime = with_flags(substitute(section(top, "runtime"), params), source.settings);
-  return {source.folder, std::move(nodes.items), numeric_params(params), parse_settings(runtime),
-          ""};
+  return {source.folder, std::move(nodes.items), numeric_params(params), parse_settings(runtime)};
 }
 
 Params params_of_match(const std::string& name, const std::filesystem::path& path,
@@ -84,6 +83,7 @@ std::vector<JobSpec> load_jobs(const JobSource& source) {
     jobs.push_back(make_job(
         source, top, resolve_params(declared, given, params_of_match(name, match, each.at))));
     jobs.back().each_pattern = pattern;
+    jobs.back().each_match = match;
   }
   return jobs;
 }

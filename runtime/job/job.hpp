@@ -13,7 +13,8 @@ struct JobSpec {
   std::vector<Item> nodes;
   std::map<std::string, Number> constants;
   Settings settings;
-  std::string each_pattern;  // no output may match it
+  std::string each_pattern{};  // no output may match it
+  std::string each_match{};
 };
 
 // A job's text, and what the caller puts in place of its defaults.

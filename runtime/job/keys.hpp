@@ -12,7 +12,18 @@ namespace flowrun {
 
 // A key of an op or of `runtime`. Checks, help, the schema and the reference all come from this.
 struct Key {
-  enum class Takes : std::uint8_t { text, flag, integer, integers, choice, size, anything };
+  enum class Takes : std::uint8_t {
+    text,
+    flag,
+    integer,
+    integers,
+    choice,
+    size,
+    anything,
+    inputs,  // files or globs that the node reads
+    output,  // a file that it writes
+    node,    // anything, but the name of a node makes that an input, under the key's name
+  };
 
   std::string name;
   Takes takes;

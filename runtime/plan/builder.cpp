@@ -139,6 +139,16 @@ Stream Builder::materialize(const Stream& in) {
   return stream_of(entry->second.second, in);
 }
 
+Stream Builder::kept(const Stream& in) {
+  constexpr double kWorthARing = 24;
+  const Program program{std::array{in.value.re, in.value.im}};
+  const auto is_computed = [&](const Input& input) {
+    return graph_.values[input.value].step != nullptr;
+  };
+  if (program.cost() <= kWorthARing && std::ranges::none_of(program.inputs, is_computed)) return in;
+  return stream_of(stored(materialize(in).backing), in);
+}
+
 int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
                       const std::set<int>& fused) {
   Value value{.dtype = type.dtype,

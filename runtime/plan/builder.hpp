@@ -65,6 +65,8 @@ class Builder {
   Stream convert(const Stream& in, DType to);
   // The same stream, loaded from a buffer that holds it in its own dtype.
   Stream materialize(const Stream& in);
+  // For a stream that several segments read. If it is costly, it is computed once, into a ring.
+  Stream kept(const Stream& in);
   // How a step names such a buffer.
   Input input(const Stream& in, Reach reach) { return {materialize(in).backing, reach}; }
 

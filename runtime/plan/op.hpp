@@ -7,6 +7,17 @@
 
 namespace flowrun {
 
+struct Node;
+
+// A small array that is computed before the rest of its job is planned.
+struct EarlyResult {
+  static constexpr int64_t kMostValues = 1 << 24;
+  using Prepare = std::function<Stream(const Node&)>;  // makes it from a node's result
+
+  Shape shape{};
+  std::vector<double> values{};
+};
+
 // What the nodes of a job opened. A job is lowered more than once while it is planned, but a
 // pipe's header can be read only once.
 struct Opened {
@@ -14,6 +25,10 @@ struct Opened {
   std::map<int, std::any> by_node{};
   std::vector<std::string> read_paths{};
   std::vector<std::pair<std::string, Location>> written_paths{};  // without links
+  std::vector<std::pair<std::string, Location>> live_paths{};     // those that grow in place
+  std::function<EarlyResult(const Node& asking, const std::string& node,
+                            const EarlyResult::Prepare&)>
+      compute_early{};
 };
 
 // One node of a job, as its op sees it.
@@ -39,6 +54,13 @@ struct Node {
     std::any& kept = opened.by_node[position];
     if (!kept.has_value()) kept = open();
     return std::any_cast<const decltype(open())&>(kept);
+  }
+
+  // The result of the node that a key names, or what `prepare` makes of it.
+  const EarlyResult& early(const Field& key, const EarlyResult::Prepare& prepare = {}) const {
+    return once([&] {
+      return key.blame([&] { return opened.compute_early(*this, key.text(), prepare); });
+    });
   }
 };
 

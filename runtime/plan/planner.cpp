@@ -11,12 +11,11 @@ bool fits(const Plan& plan) {
 
 }  // namespace
 
-Planner::Planner(const JobSpec& job, const Registry& registry, int threads, Stopping stopping)
-    : job_{job}, wiring_{wire(job, registry)}, threads_{threads}, opened_{std::move(stopping)} {
+Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened)
+    : job_{job}, wiring_{std::move(wiring)}, threads_{threads}, opened_{std::move(opened)} {
   const Grain grain = grain_for(Place::cpu, {}, kNoLimits);
   const Graph graph =
       lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, opened_);
-  check_paths(opened_);
   needs_cuda_ = graph.needs_cuda;
   reads_a_pipe_ = !graph.inflows.empty();
   estimate_ = estimate(graph, cut_into_segments(graph, grain.preferred), threads);

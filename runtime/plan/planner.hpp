@@ -18,11 +18,12 @@ struct Plan {
   bool uses(Place place) const { return std::ranges::count(segments, place, &Segment::place) > 0; }
 };
 
-// Turns one job into plans. Making it checks the job and opens its inputs, but touches no output.
+// Turns one job into plans. Making it checks the nodes and opens their inputs, but touches no
+// output.
 class Planner {
  public:
   // `threads` is the number of CPU workers.
-  Planner(const JobSpec& job, const Registry& registry, int threads, Stopping stopping = {});
+  Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened = {});
 
   const Opened& opened() const { return opened_; }
 

@@ -52,6 +52,15 @@ void connect(WiredNode& node, const std::map<std::string, int>& named) {
   }
 }
 
+void connect_keys(WiredNode& node, const std::map<std::string, int>& named) {
+  for (const Key& key : node.keys) {
+    const Item* item = node.item->find(key.name);
+    if (key.takes != Key::Takes::node || item == nullptr || !named.contains(item->text)) continue;
+    node.inputs.push_back(named.at(item->text));
+    node.input_names.push_back(key.name);
+  }
+}
+
 std::vector<int> sorted(const std::vector<WiredNode>& nodes) {
   enum class Mark : std::uint8_t { unseen, open, done };
   std::vector<Mark> marks(nodes.size());
@@ -116,6 +125,7 @@ Wiring wire(const JobSpec& job, const Registry& registry) {
   }
   for (WiredNode& node : nodes) {
     connect(node, named);
+    connect_keys(node, named);
     for (const int input : node.inputs) nodes[input].readers.push_back(node.position);
   }
   std::vector<int> order = sorted(nodes);

@@ -22,6 +22,7 @@ void parse(const std::string& bytes) {
       if (node.find(key) != nullptr && node.find(key)->form == Item::Form::scalar) return;
     }
   }
-  Planner planner{job, kOps, 2};
+  const auto zero = [](const auto&...) { return EarlyResult{{}, {0}}; };
+  Planner planner{job, wire(job, kOps), 2, {.stopping = {}, .compute_early = zero}};
   describe(planner.plan(job.settings.place.value_or(Place::cpu), {64 * MiB, 64 * MiB}));
 }

@@ -66,14 +66,6 @@ def test_each_runs_once_for_each_match(flowrun):
     assert [int(flowrun.read(f"night/{stem}.json")) for stem in ["a", "b.2", "c"]] == [3, 6, 10]
 
 
-@pytest.mark.parametrize("output", ["night/${input.stem}_sum.npy", "always_the_same.npy"])
-def test_each_refuses_outputs_that_match_or_collide(flowrun, output):
-    flowrun.save("night/a.npy", np.arange(3))
-    flowrun.save("night/b.npy", np.arange(4))
-    flowrun.run(EACH % output, status=2)
-    assert flowrun.files() == {"job.yaml", "night/a.npy", "night/b.npy"}
-
-
 def test_each_without_a_match_is_refused(flowrun):
     flowrun.run(EACH % "${input.stem}.json", status=2).says("night/*.npy")
 

@@ -26,6 +26,7 @@ struct Report {
   std::int64_t peak_device_bytes = 0;
   std::int64_t peak_host_bytes = 0;
   std::int64_t clipped = 0;
+  std::int64_t skipped = 0;  // files of `each` that an earlier run had finished
   double seconds = 0;
   double streaming_seconds = 0;  // from the first read to the last result
   std::array<StageReport, 5> stages{{{"read"}, {"upload"}, {"compute"}, {"download"}, {"write"}}};

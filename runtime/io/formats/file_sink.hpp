@@ -47,6 +47,7 @@ class BinarySink final : public FileSink {
  private:
   std::string header(int64_t frames) const;
   bool rewrites_header() const;
+  void publish(int64_t frames);
 
   ArrayInfo array_;
   MakeHeader make_header_;

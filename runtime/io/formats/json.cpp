@@ -28,7 +28,7 @@ class JsonSink final : public TextSink {
     text_ += is_record() ? "}\n" : "\n";
   }
 
-  bool is_record() const { return !array_.fields.empty(); }
+  bool is_record() const { return !array_.fields.empty() && !array_.has_stream_axis; }
 
   size_t axes_ending_before(int64_t index) const {
     if (is_record()) return 0;

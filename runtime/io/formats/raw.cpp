@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "runtime/device/host_memory.hpp"
 #include "runtime/io/formats/file_sink.hpp"
 
@@ -29,7 +31,16 @@ std::string BinarySink::header(int64_t frames) const {
 }
 
 bool BinarySink::rewrites_header() const {
-  return start_ > 0 && (file_.is_seekable() || (!array_.frames && file_.can_rewrite_header()));
+  return start_ > 0 &&
+         (file_.is_seekable() || file_.is_live() || (!array_.frames && file_.can_rewrite_header()));
+}
+
+// Frames of packed values are valid only where they end with a byte.
+void BinarySink::publish(int64_t frames) {
+  const int64_t frame_bits = elements(array_.frame) * info(array_.dtype).bits;
+  frames = round_down(frames, 8 / std::gcd(frame_bits, 8));
+  if (start_ > 0) file_.write_header(header(frames));
+  file_.publish(start_ + round_up(frames * frame_bits / 8, even_ ? 2 : 1));
 }
 
 Sink::Needs BinarySink::needs() const {
@@ -38,6 +49,11 @@ Sink::Needs BinarySink::needs() const {
 
 void BinarySink::open(const Stopping& stopping) {
   FileSink::open(stopping);
+  if (file_.is_live()) {
+    if (start_ > 0) file_.write_header(header(0));
+    if (file_.replaces().empty()) publish(0);  // an old file stays until there is data
+    return;
+  }
   if (!file_.is_seekable()) {
     const std::string bytes = header(array_.frames.value_or(0));
     return rewrites_header() ? file_.write_header(bytes) : file_.append(bytes);
@@ -48,6 +64,8 @@ void BinarySink::open(const Stopping& stopping) {
 
 void BinarySink::put(int64_t offset, ConstBytes from) {
   file_.is_seekable() ? file_.file()->buffered.write_at(start_ + offset, from) : file_.append(from);
+  if (!file_.is_live()) return;
+  publish(8 * (offset + std::ssize(from)) / (elements(array_.frame) * info(array_.dtype).bits));
 }
 
 int64_t BinarySink::page_offset(int64_t offset) const { return (start_ + offset) % kPageBytes; }

@@ -72,8 +72,14 @@ class TextSink : public FileSink {
  private:
   void flush() {
     file_.append(text_);
+    const size_t whole_lines = text_.rfind('\n') + 1;
+    if (file_.is_live() && whole_lines > 0)
+      file_.publish(static_cast<int64_t>(flushed_ + whole_lines));
+    flushed_ += text_.size();
     text_.clear();
   }
+
+  size_t flushed_ = 0;
 };
 
 template <class T>

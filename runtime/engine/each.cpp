@@ -1,0 +1,272 @@
+#include "runtime/engine/each.hpp"
+
+#include <tbb/task_arena.h>
+
+#include <numeric>
+#include <thread>
+
+#include "runtime/engine/finished.hpp"
+#include "runtime/io/output_file.hpp"
+#include "runtime/io/paths.hpp"
+
+namespace flowrun {
+namespace {
+
+// Which run writes each output.
+class Writers {
+ public:
+  void claim(const JobSpec& job, const Opened& files) {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [path, at] : files.written_paths) {
+      const JobSpec* first = by_path_.try_emplace(path, &job).first->second;
+      std::error_code absent;
+      if (first == &job || path == "-" || std::filesystem::is_other(path, absent)) continue;
+      throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
+                                     first->each_match, job.each_match)};
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, const JobSpec*> by_path_;
+};
+
+void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
+  if (takes == Key::Takes::inputs) {
+    for (const Field& entry : field.list())
+      std::ranges::copy(expand_glob(entry.text()), std::back_inserter(files.read_paths));
+    return;
+  }
+  const OutputFile file{field.text()};
+  if (file.is_regular()) files.written_paths.emplace_back(file.target(), field.item().at);
+  if (file.is_regular() && glob_matches(job.each_pattern, file.name())) {
+    field.refuse(fmt::format(
+        "'{}' would match the pattern of 'each', so the next run would read it", file.name()));
+  }
+}
+
+// The files that a job's keys name.
+Opened named_files(const JobSpec& job, const Wiring& wiring) {
+  Opened files{};
+  for (const WiredNode& node : wiring.nodes) {
+    for (const Key& key : node.keys) {
+      const Item* item = job.nodes[node.position].find(key.name);
+      if (key.takes != Key::Takes::inputs && key.takes != Key::Takes::output) continue;
+      try {
+        if (item != nullptr && item->form != Item::Form::null)
+          add_named_files({key.name, *item}, key.takes, job, files);
+      } catch (const JobError&) {
+        throw;
+      } catch (const InputError&) {
+        continue;  // that is the trouble of one run, which will report it
+      }
+    }
+  }
+  return files;
+}
+
+void survey(std::span<const JobSpec> jobs, const Registry& registry, Writers& writers) {
+  const Wiring wiring = wire(jobs[0], registry);
+  Opened all{};
+  for (const JobSpec& job : jobs) {
+    const Opened files = named_files(job, wiring);
+    writers.claim(job, files);
+    std::ranges::copy(files.read_paths, std::back_inserter(all.read_paths));
+    std::ranges::copy(files.written_paths, std::back_inserter(all.written_paths));
+  }
+  check_paths(all);
+}
+
+// Of runs that followed each other or, if `together`, that ran side by side.
+void add(Outcome& total, const Outcome& part, bool together) {
+  Report& sum = total.report;
+  const Report& report = part.report;
+  for (const auto count : {&Report::chunks, &Report::bytes_read, &Report::bytes_written,
+                           &Report::clipped, &Report::skipped})
+    sum.*count += report.*count;
+  for (const auto peak : {&Report::peak_device_bytes, &Report::peak_host_bytes})
+    sum.*peak = together ? sum.*peak + report.*peak : std::max(sum.*peak, report.*peak);
+  const auto add_time = [&](double& seconds, double more) {
+    seconds = together ? std::max(seconds, more) : seconds + more;
+  };
+  add_time(sum.streaming_seconds, report.streaming_seconds);
+  for (size_t k = 0; k < sum.stages.size(); ++k) {
+    add_time(sum.stages[k].busy_seconds, report.stages[k].busy_seconds);
+    sum.stages[k].bytes += report.stages[k].bytes;
+  }
+  sum.passes = std::max(sum.passes, report.passes);
+  sum.resumed |= report.resumed;
+  total.devices.insert(part.devices.begin(), part.devices.end());
+  total.has_effects |= part.has_effects;
+}
+
+class Batch {
+ public:
+  Batch(std::span<const JobSpec> jobs, const Registry& registry, const std::string& identity,
+        const Oversight& oversight, const RunJob& run)
+      : jobs_{jobs}, identity_{identity}, oversight_{oversight}, run_{run}, errors_(jobs.size()) {
+    survey(jobs, registry, writers_);
+  }
+
+  Outcome run() {
+    // The first run goes alone. It compiles the kernels, and shows what the others will need.
+    const bool in_turn = jobs_[0].settings.synchronous || oversight_.trace != nullptr;
+    size_t next = 0;
+    while (next < jobs_.size() && (total_.report.passes == 0 || total_.has_effects || in_turn))
+      run_alone(next++);
+
+    // A small file mostly waits for the disk, and a large one keeps the machine busy by itself.
+    constexpr uintmax_t kLarge = 32 * MiB;
+    std::vector<size_t> small;
+    std::vector<size_t> large;
+    for (size_t k = next; k < jobs_.size(); ++k) {
+      std::error_code absent;
+      (std::filesystem::file_size(jobs_[k].each_match, absent) < kLarge ? small : large)
+          .push_back(k);
+    }
+    run_together(small, std::clamp(4 * tbb::this_task_arena::max_concurrency(), 16, 64));
+    run_together(large, 4);
+
+    // One that failed may only have lacked the memory or the descriptors that the others held.
+    for (size_t k = next; k < jobs_.size(); ++k) {
+      if (errors_[k]) run_alone(k);
+    }
+    report_failures();
+    return total_;
+  }
+
+ private:
+  bool cancelled() const { return oversight_.cancel != nullptr && *oversight_.cancel; }
+
+  void attempt(size_t k, const JobSpec& job, Outcome& total) {
+    Oversight own = oversight_;
+    if (own.progress) own.progress = [this](const Progress& part) { show(part.bytes); };
+    std::optional<FinishedMark> mark;
+    bool skipped = false;
+    const auto is_wanted = [&](const Opened& files) {
+      writers_.claim(jobs_[k], files);
+      if (oversight_.resumes) mark.emplace(files, identity_);
+      skipped = mark && !oversight_.restart && mark->is_set();
+      return !skipped;
+    };
+    const bool is_retry = std::exchange(errors_[k], nullptr) != nullptr;
+    try {
+      Outcome outcome = run_(job, own, is_wanted);
+      if (mark && !skipped) mark->set();
+      outcome.report.skipped = skipped ? 1 : 0;
+      bytes_ += std::max(outcome.report.bytes_read, outcome.report.bytes_written);
+      add(total, outcome, false);
+    } catch (...) {
+      errors_[k] = std::current_exception();
+    }
+    done_ += is_retry ? 0 : 1;
+    if (oversight_.progress) show(0);
+  }
+
+  void run_alone(size_t k) {
+    if (cancelled()) throw Cancelled{};
+    attempt(k, jobs_[k], total_);
+    try {
+      if (errors_[k]) std::rethrow_exception(errors_[k]);
+    } catch (const Cancelled&) {
+      throw;
+    } catch (const DeviceError&) {
+      throw;  // a fault breaks the GPU for all that follow
+    } catch (const std::exception&) {
+      return;
+    }
+  }
+
+  // The runs in flight divide the caps and any given threads between them.
+  void run_together(std::span<const size_t> which, int64_t lanes) {
+    const Settings& all = jobs_[0].settings;
+    const int64_t host = all.host_memory ? *all.host_memory : available_host_memory() / 2;
+    const auto fitting = [](int64_t cap, int64_t peak) { return cap / (2 * peak + 1); };
+    lanes =
+        std::min({lanes, std::ssize(which), int64_t{all.threads.value_or(INT_MAX)},
+                  fitting(host, total_.report.peak_host_bytes),
+                  fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
+    lanes = std::max<int64_t>(lanes, 1);
+    std::atomic<size_t> next = 0;
+    const auto serve = [&](Outcome& outcome) {
+      for (size_t turn = next++; turn < which.size() && !cancelled(); turn = next++) {
+        JobSpec job = jobs_[which[turn]];
+        job.settings.host_memory = host / lanes;
+        if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
+        if (all.threads) job.settings.threads = *all.threads / lanes;
+        attempt(which[turn], job, outcome);
+      }
+    };
+    const double begin = now();
+    std::vector<Outcome> outcomes(lanes);
+    {
+      std::vector<std::jthread> threads;
+      threads.reserve(lanes);
+      for (Outcome& outcome : outcomes) threads.emplace_back(serve, std::ref(outcome));
+    }
+    if (cancelled()) throw Cancelled{};
+    Outcome together;
+    for (const Outcome& outcome : outcomes) add(together, outcome, true);
+    together.report.streaming_seconds = now() - begin;
+    add(total_, together, false);
+  }
+
+  void show(int64_t bytes_in_flight) {
+    constexpr double kInterval = 0.1;
+    const std::scoped_lock lock{progress_mutex_};
+    if (now() - shown_ < kInterval) return;
+    shown_ = now();
+    oversight_.progress({shown_ - started_, bytes_ + bytes_in_flight,
+                         static_cast<double>(done_) / static_cast<double>(jobs_.size())});
+  }
+
+  void report_failures() const {
+    std::string list;
+    size_t count = 0;
+    std::set<std::string> messages;
+    bool all_bad_input = true;
+    for (size_t k = 0; k < jobs_.size(); ++k) {
+      try {
+        if (errors_[k]) std::rethrow_exception(errors_[k]);
+      } catch (const std::exception& error) {
+        ++count;
+        messages.insert(error.what());
+        list += fmt::format("\n  {}: {}", jobs_[k].each_match, error.what());
+        all_bad_input &= dynamic_cast<const InputError*>(&error) != nullptr;
+      }
+    }
+    if (count == 0) return;
+    if (count == jobs_.size() && messages.size() == 1) std::rethrow_exception(errors_[0]);
+    list = fmt::format("{} of {} files failed{}:{}", count, jobs_.size(),
+                       count < jobs_.size() ? ", and the rest are done" : "", list);
+    if (all_bad_input) throw InputError{list};
+    throw Error{list};
+  }
+
+  std::span<const JobSpec> jobs_;
+  const std::string& identity_;
+  const Oversight& oversight_;
+  const RunJob& run_;
+  Writers writers_;
+  std::vector<std::exception_ptr> errors_;
+  Outcome total_;
+  std::atomic<size_t> done_ = 0;
+  std::atomic<int64_t> bytes_ = 0;
+  std::mutex progress_mutex_;
+  double started_ = now();
+  double shown_ = started_;
+};
+
+}  // namespace
+
+void check_each(std::span<const JobSpec> jobs, const Registry& registry) {
+  Writers writers;
+  survey(jobs, registry, writers);
+}
+
+Outcome run_each(std::span<const JobSpec> jobs, const Registry& registry,
+                 const std::string& identity, const Oversight& oversight, const RunJob& run) {
+  return Batch{jobs, registry, identity, oversight, run}.run();
+}
+
+}  // namespace flowrun

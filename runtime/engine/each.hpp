@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/engine/execution.hpp"
+
+namespace flowrun {
+
+// What one run did, or several together.
+struct Outcome {
+  Report report{};
+  std::set<std::string> devices{};
+  bool has_effects = false;  // it writes in place or calls code that does, so its order matters
+};
+
+// Is asked once a job's files are known and before any is touched. It may also throw.
+using IsWanted = std::function<bool(const Opened&)>;
+// Several threads may call it at once.
+using RunJob = std::function<Outcome(const JobSpec&, const Oversight&, const IsWanted&)>;
+
+// Refuses runs that would write one file, or one that another reads. It opens no file.
+void check_each(std::span<const JobSpec> jobs, const Registry& registry);
+
+// Runs the jobs of `each`, several at a time, but for those that an earlier run of this `identity`
+// finished. Those that fail are listed in the error that it throws at the end.
+Outcome run_each(std::span<const JobSpec> jobs, const Registry& registry,
+                 const std::string& identity, const Oversight& oversight, const RunJob& run);
+
+}  // namespace flowrun

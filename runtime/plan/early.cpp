@@ -1,0 +1,61 @@
+#include "runtime/plan/early.hpp"
+
+#include <cstring>
+
+namespace flowrun {
+namespace {
+
+class ValuesSink final : public Sink {
+ public:
+  explicit ValuesSink(std::vector<double>& values) : values_{values} {}
+
+  Needs needs() const override { return {.order = true}; }
+  void put(int64_t offset, ConstBytes from) override {
+    const int64_t count = (offset + std::ssize(from)) / 8;
+    if (count > EarlyResult::kMostValues)
+      throw InputError{fmt::format("it has more than {} values", EarlyResult::kMostValues)};
+    values_.resize(count);
+    std::memcpy(&values_[offset / 8], from.data(), from.size());
+  }
+
+ private:
+  std::vector<double>& values_;
+};
+
+}  // namespace
+
+EarlyJob::EarlyJob(const Wiring& whole, const std::string& node,
+                   const EarlyResult::Prepare& prepare)
+    : wiring_{whole.nodes, {}} {
+  const auto keep = [this, prepare](const Node& own) {
+    const Stream in = own.graph.convert(prepare ? prepare(own) : own.in(), DType::float64);
+    result_.shape = in.frame;
+    has_stream_axis_ = in.axis != StreamAxis::absent;
+    own.graph.sink(std::make_shared<ValuesSink>(result_.values), in);
+    return in;
+  };
+  keep_ = {"keep", "", OpSpec::Arity::sink, {}, keep};
+  const WiredNode& wanted = *std::ranges::find(whole.nodes, node, &WiredNode::name);
+  item_ = {Item::Form::map, wanted.item->at};
+  const int last = static_cast<int>(whole.nodes.size());
+  wiring_.nodes.push_back({last, &item_, &keep_, keep_.all_keys(), "", {wanted.position}, {"x"}});
+
+  for (WiredNode& any : wiring_.nodes) any.readers.clear();
+  const std::function<void(int)> include = [&](int position) {
+    for (int& input : wiring_.nodes[position].inputs) {
+      while (whole.nodes[input].op->arity == OpSpec::Arity::sink)
+        input = whole.nodes[input].inputs[0];
+      wiring_.nodes[input].readers.push_back(position);
+      if (wiring_.nodes[input].readers.size() == 1) include(input);
+    }
+    wiring_.order.push_back(position);
+  };
+  include(last);
+}
+
+EarlyResult EarlyJob::result() const {
+  const int64_t frames = std::ssize(result_.values) / elements(result_.shape);
+  return {has_stream_axis_ ? concat({frames}, result_.shape) : result_.shape, result_.values};
+}
+
+}  // namespace flowrun
