@@ -43,7 +43,7 @@ int64_t room_for_block(const Builder::Site& site, const Order& order, int slots)
 // Two passes with blocks of b bytes read the runs in pieces of b * b / all bytes.
 int64_t block_size(const Builder::Site& site, const Order& order, int64_t frames) {
   const double all = static_cast<double>(frames) * static_cast<double>(order.frame_bytes);
-  const double piece = all > static_cast<double>(site.grain.room.host) / 2 ? MiB : 128 * KiB;
+  const double piece = all > static_cast<double>(site.grain.room.host) / 2 ? MiB : 256 * KiB;
   const int64_t ample =
       std::max(static_cast<int64_t>(std::sqrt(all * piece)), 4 * MiB) / order.frame_bytes;
   const int64_t least = std::max<int64_t>(8, 4 * KiB / order.frame_bytes);

@@ -3,10 +3,14 @@
 // Frames with equal keys count in the order of their runs, so no key can crowd a window.
 #include "kernels/sort/windows.hpp"
 
+#include <tbb/collaborative_call_once.h>
+
 #include <array>
 #include <bit>
 #include <list>
 #include <queue>
+
+#include "runtime/base/parallel.hpp"
 
 namespace flowrun::sort {
 namespace {
@@ -38,26 +42,36 @@ class Windows {
 
  private:
   struct Window {
-    std::once_flag found;
     std::vector<Range> pieces;  // of the spill
     std::vector<int64_t> ends;  // of the pieces, in the window
   };
 
-  // Several threads read each window, and a few windows are read at once.
+  // One window takes as long to find as to upload, so the threads that would wait for it find the
+  // next ones.
+  struct Batch {
+    tbb::collaborative_once_flag found;
+    std::array<Window, 8> windows;
+  };
+
   std::shared_ptr<const Window> window_of(int64_t block) {
-    constexpr size_t kRemembered = 16;
+    constexpr size_t kRemembered = 3;
+    constexpr int64_t kSize = std::tuple_size_v<decltype(Batch::windows)>;
+    const int64_t first = round_down(block, kSize);
     std::unique_lock lock{mutex_};
-    auto entry = std::ranges::find(recent_, block, &Recent::first);
+    auto entry = std::ranges::find(recent_, first, &Recent::first);
     if (entry == recent_.end())
-      entry = recent_.emplace(recent_.begin(), block, std::make_shared<Window>());
-    const std::shared_ptr<Window> window = entry->second;
+      entry = recent_.emplace(recent_.begin(), first, std::make_shared<Batch>());
+    const std::shared_ptr<Batch> batch = entry->second;
     if (recent_.size() > kRemembered) recent_.pop_back();
     lock.unlock();
-    std::call_once(window->found, [&] { find(block, *window); });
-    return window;
+    tbb::collaborative_call_once(batch->found, [&] {
+      in_parallel(std::min(kSize, ceil_div(frames_(), blocks_.size) - first), 1,
+                  [&](Range k) { batch->windows[k.begin] = find(first + k.begin); });
+    });
+    return {batch, &batch->windows[block - first]};
   }
 
-  void find(int64_t block, Window& window) const {
+  Window find(int64_t block) const {
     const Range group = blocks_.group_of(block, frames_());
     const Range ranks = blocks_.window(block, frames_());
     std::vector<Range> runs;
@@ -70,6 +84,7 @@ class Windows {
     const std::vector<Range> upper =
         without_first(runs, (block + 1) * blocks_.size - group.begin, stride);
 
+    Window window;
     int64_t missing = ranks.size();
     for (size_t k = 0; k < runs.size(); ++k) {
       window.pieces.push_back(
@@ -84,6 +99,7 @@ class Windows {
     }
     int64_t end = 0;
     for (const Range piece : window.pieces) window.ends.push_back(end += piece.size());
+    return window;
   }
 
   // What is left of the runs once `count` frames are taken, `finest` at a time, from the run whose
@@ -119,7 +135,7 @@ class Windows {
     return order_.wide_key_at(stored.data());
   }
 
-  using Recent = std::pair<int64_t, std::shared_ptr<Window>>;
+  using Recent = std::pair<int64_t, std::shared_ptr<Batch>>;
 
   Order order_;
   Runs runs_;
