@@ -47,4 +47,7 @@ if(FLOWRUN_CUDA)
   endif()
   enable_language(CUDA)
 endif()
-message(STATUS "flowrun: CUDA device ${FLOWRUN_CUDA}")
+
+find_package(MPI QUIET COMPONENTS C)
+cmake_dependent_option(FLOWRUN_MPI "Build the module for mpirun and srun" ON "MPI_C_FOUND;NOT SKBUILD" OFF)
+message(STATUS "flowrun: CUDA device ${FLOWRUN_CUDA}, MPI ${FLOWRUN_MPI}")

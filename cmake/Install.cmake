@@ -12,6 +12,9 @@ set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/flowrun")
 install(TARGETS flowrun_command flowrun-hmmsearch)
 install(TARGETS flowrun flowrun_plugin flowrun_hostcall flowrun_hostcall_core EXPORT flowrun
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+if(FLOWRUN_MPI)
+  install(TARGETS flowrun_mpi LIBRARY DESTINATION lib/flowrun COMPONENT mpi)
+endif()
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(DIRECTORY docs graphs TYPE DOC)
 install(EXPORT flowrun NAMESPACE flowrun:: FILE flowrunTargets.cmake DESTINATION "${config_dir}")
@@ -21,6 +24,8 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${config_dir}")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The flowrun developers" CACHE STRING "The .deb's maintainer")
+# Without the MPI module, which would make everyone install MPI, and suits only the one it was built with.
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};flowrun;Unspecified;/")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

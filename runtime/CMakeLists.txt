@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
      base/*.cpp expr/*.cpp job/*.cpp plan/*.cpp engine/*.cpp store/*.cpp
-     io/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp)
+     io/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
+     device/numa.cpp cluster/launch.cpp cluster/ranks.cpp cluster/shared_file.cpp)
 add_library(flowrun_runtime STATIC ${sources})
 target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
@@ -38,6 +39,17 @@ else()
 endif()
 
 add_subdirectory(hostcall)
+
+# Only ranks load it, so the programs start where there is no MPI.
+if(FLOWRUN_MPI)
+  add_library(flowrun_mpi MODULE cluster/mpi_module.cpp)
+  target_include_directories(flowrun_mpi PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(flowrun_mpi PRIVATE MPI::MPI_C)
+  target_compile_definitions(flowrun_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  set_target_properties(flowrun_mpi PROPERTIES
+    PREFIX "" OUTPUT_NAME mpi LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/flowrun"
+    INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 # For plugins, which need one header and no library.
 add_library(flowrun_plugin INTERFACE)

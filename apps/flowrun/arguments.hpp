@@ -8,10 +8,11 @@
 namespace flowrun {
 
 struct Arguments {
-  std::vector<std::string> words;               // the command, its file and name=value
-  std::map<std::string, std::string> settings;  // by their keys in `runtime`
-  std::string report;
-  std::string trace;
+  std::vector<std::string> words{};               // the command, its file and name=value
+  std::map<std::string, std::string> settings{};  // by their keys in `runtime`
+  std::string report{};
+  std::string trace{};
+  std::optional<double> seconds{};
   bool restart = false;
   bool quiet = false;
   bool dot = false;

@@ -7,8 +7,11 @@
 
 #include "apps/flowrun/progress_bar.hpp"
 #include "apps/flowrun/reference.hpp"
+#include "apps/flowrun/tune.hpp"
 #include "apps/lib/registry.hpp"
 #include "kernels/read/inputs.hpp"
+#include "runtime/cluster/launch.hpp"
+#include "runtime/cluster/ranks.hpp"
 
 namespace flowrun {
 namespace {
@@ -34,12 +37,34 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-bool has_op(const JobSource& source, std::string_view name) {
-  const Item job = parse_yaml(source.text, source.name);
-  const Item* nodes = job.find("nodes");
-  return nodes != nullptr && std::ranges::any_of(nodes->items, [&](const Item& node) {
-           return node.find("op") != nullptr && node.find("op")->text == name;
-         });
+void prepare_process(Session& session) {
+  handle_signals();
+  // Two hardware queues stream as fast as the default eight, and start and stop 80 ms sooner. Long
+  // kernels that must run side by side need more. The driver reads this as it starts.
+  session.placement.before_gpu = [](const Planner& planner) {
+    static const int kOnce =
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", planner.overlaps_kernels() ? "8" : "2", 0);
+    std::ignore = kOnce;
+  };
+}
+
+void run_and_report(Session& session, const JobSource& source, const Arguments& arguments) {
+  for (const std::string& path : {arguments.report, arguments.trace}) {
+    if (!path.empty()) session.other_outputs.push_back(path);
+  }
+  Trace trace;
+  Report report;
+  {
+    ProgressBar bar;
+    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
+                        arguments.restart};
+    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
+      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
+    report = session.run(source, oversight);
+  }
+  if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
+  if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
+  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
 }
 
 JobSource job_from(std::span<const std::string> words, const Arguments& arguments) {
@@ -89,6 +114,11 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
     return arguments.dot ? describe_as_dot(plan) : describe(plan);
   }
   if (arguments.dot) throw InputError{"--dot goes with plan, as in: flowrun plan job.yaml --dot"};
+  if (command == "tune") {
+    prepare_process(session);
+    return tune(session, job_from(rest, arguments), arguments, interrupted);
+  }
+  if (arguments.seconds) throw InputError{"--seconds goes with tune"};
   run_job(session, job_from(arguments.words, arguments), arguments);
   return "";
 }
@@ -101,26 +131,18 @@ int complain(const char* prefix, const std::exception& error, int status) {
 }  // namespace
 
 void run_job(Session& session, const JobSource& source, const Arguments& arguments) {
-  for (const std::string& path : {arguments.report, arguments.trace}) {
-    if (!path.empty()) session.other_outputs.push_back(path);
+  std::unique_ptr<Transport> transport = start_mpi_if_launched();
+  prepare_process(session);
+  if (!transport) return run_and_report(session, source, arguments);
+  Ranks ranks{std::move(transport), interrupted};
+  session.placement.ranks = &ranks;
+  const Arguments silent{.restart = arguments.restart, .quiet = true};
+  try {
+    ranks.run([&] { run_and_report(session, source, ranks.is_first() ? arguments : silent); });
+  } catch (...) {
+    if (!ranks.is_first()) std::fprintf(stderr, "flowrun: rank %d stopped the job\n", ranks.rank());
+    throw;
   }
-  handle_signals();
-  // Two hardware queues stream as fast as the default eight, and start and stop 80 ms sooner. A
-  // search needs more, since its long kernels must run side by side.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", has_op(source, "hmmsearch") ? "8" : "2", 0);
-  Trace trace;
-  Report report;
-  {
-    ProgressBar bar;
-    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
-                        arguments.restart};
-    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
-      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
-    report = session.run(source, oversight);
-  }
-  if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
-  if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
-  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
 }
 
 int run_command_line(int argc, char** argv, const Platform& platform) {

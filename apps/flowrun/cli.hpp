@@ -8,8 +8,8 @@ namespace flowrun {
 // The whole `flowrun` command, on the given GPUs. Returns its exit status.
 int run_command_line(int argc, char** argv, const Platform& platform);
 
-// Runs a job as a command does: with signals, progress, and the report and trace if they were asked
-// for.
+// Runs a job as a command does: with signals, MPI, progress, and the report and trace if they were
+// asked for.
 void run_job(Session& session, const JobSource& source, const Arguments& arguments);
 
 // Prints what `command` throws.

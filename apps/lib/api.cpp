@@ -187,8 +187,8 @@ void Job::cancel() noexcept { state_->cancelled = true; }
 Engine::Engine(EngineOptions options) : Engine{std::move(options), cuda_platform()} {}
 
 Engine::Engine(EngineOptions options, const Platform& platform) : options_{std::move(options)} {
-  const Footprint caps{options_.device_memory.value_or(Machine::kUncapped),
-                       options_.host_memory.value_or(Machine::kUncapped)};
+  const Footprint caps{options_.device_memory.value_or(kNoLimit),
+                       options_.host_memory.value_or(kNoLimit)};
   if (caps.device < 0 || caps.host < 0) throw InputError{"a cap on memory can't be negative"};
   machine_ = std::make_shared<Machine>(platform, caps);
 }

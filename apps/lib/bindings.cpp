@@ -18,7 +18,7 @@ Located locate(const Node& node, const Array& array, const Platform& platform) {
   }
   const std::optional<int>& owner = node.once([&] { return platform.await_owner(data); });
   if (!owner) throw InputError{"the array is said to be on a GPU, but no GPU holds it"};
-  if (on_gpu && *owner != node.job.settings.gpu)
+  if (on_gpu && *owner != node.job.settings.first_gpu())
     throw InputError{fmt::format("the array is on another GPU; set device to cuda:{}", *owner)};
   if (!on_gpu && !node.job.settings.place && !node.args.has("device")) node.graph.require_cuda();
   return {array, Exposed::Space::device, &platform};

@@ -14,7 +14,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from suite import cached, disk, machine, ops, overhead, own_code, rearranging, search, uneven
+from suite import cached, disk, machine, ops, overhead, own_code, rearranging, scale, search, uneven
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
 from suite.tables import Table
@@ -38,6 +38,11 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "handover": uneven.handover,
     "sort": rearranging.sort,
     "spills": rearranging.spills,
+    "lanes": scale.lanes,
+    "unequal": scale.unequal,
+    "together": scale.together,
+    "ranks": scale.ranks,
+    "tune": scale.tune,
     "transform": disk.transform,
     "cap": disk.cap,
 }

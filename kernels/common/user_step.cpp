@@ -90,7 +90,7 @@ std::vector<UserParam> user_params(const Args& args) {
 }
 
 void require_cuda(const Node& node, const std::string& reason) {
-  if (node.graph.site().place == Place::cuda) return;
+  if (node.graph.site().place == Place::cuda) return node.graph.keep_off_cpu();
   if (node.job.settings.place || node.args.has("device"))
     throw InputError{reason + ", so it runs only on a GPU; set device to cuda"};
   node.graph.require_cuda();

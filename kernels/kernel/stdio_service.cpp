@@ -25,6 +25,7 @@ std::vector<hostcall::AllowedFile> allowed_files(const Node& node) {
       node.opened.read_paths.push_back(path.text());
       continue;
     }
+    require_single_run(node.job.settings, "its kernel writes a file itself");
     files.push_back({path.text(), hostcall::Access::kWrite, alias});
     const OutputFile file = path.blame([&] { return OutputFile{path.text()}; });
     node.opened.written_paths.emplace_back(file.target(), path.item().at);
@@ -46,6 +47,7 @@ hostcall::Options StdioService::options_for(const Node& node,
   for (const auto& written : node.opened.written_paths) {
     if (written.first == "-") options.output = STDERR_FILENO;
   }
+  if (node.job.settings.trial) options.output = STDERR_FILENO;
   if (options.files.empty()) options.channel.piece_bytes = 4096;
   options.on_error = [this, label = node.label()](const hostcall::Error& error) {
     const std::string message = fmt::format("{}: {}", label, error.what());

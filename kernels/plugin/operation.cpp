@@ -30,7 +30,7 @@ class Callee {
       views_.push_back(
           {param.name.c_str(), param.text.c_str(), std::visit(as_double, param.value)});
     node_ = {static_cast<int>(types_.size()), types_.data(), static_cast<int>(views_.size()),
-             views_.data(), node.job.settings.gpu};
+             views_.data(), node.job.settings.first_gpu()};
   }
   Callee(const Callee&) = delete;
 
@@ -80,8 +80,19 @@ class OperationStep final : public UserStep {
   }
 
   Kernel cpu_kernel(int64_t capacity) const override {
+    return kernel(capacity, callee_->node().gpu);
+  }
+  std::string cuda_source() const override { return ""; }
+  Kernel cuda_kernel(const Module& module, int64_t capacity) const override {
+    return kernel(capacity, module.gpu());
+  }
+
+ private:
+  Kernel kernel(int64_t capacity, int gpu) const {
     const auto bytes = static_cast<size_t>(workspace(capacity, {}));
-    return [this, bytes, state = open()](const Launch& launch) {
+    const auto node = std::make_shared<flowrun_node>(callee_->node());
+    node->gpu = gpu;
+    return [this, bytes, node, state = open(node)](const Launch& launch) {
       const std::vector<const void*> in = input_pointers(launch);
       const Range frames = input_frames(launch);
       const Chunk chunk{.in = in.data(),
@@ -94,24 +105,18 @@ class OperationStep final : public UserStep {
                         .workspace_bytes = bytes,
                         .stream = launch.stream,
                         .state = state.get(),
-                        .node = &callee_->node()};
+                        .node = node.get()};
       callee_->call([&] { callee_->operation().run(chunk); });
     };
   }
 
-  std::string cuda_source() const override { return ""; }
-  Kernel cuda_kernel(const Module&, int64_t capacity) const override {
-    return cpu_kernel(capacity);
-  }
-
- private:
-  std::shared_ptr<void> open() const {
+  std::shared_ptr<void> open(const std::shared_ptr<flowrun_node>& node) const {
     const Operation& operation = callee_->operation();
-    return {
-        operation.open ? callee_->call([&] { return operation.open(callee_->node()); }) : nullptr,
-        [callee = callee_](void* state) {
-          if (callee->operation().close) callee->call([&] { callee->operation().close(state); });
-        }};
+    return {operation.open ? callee_->call([&] { return operation.open(*node); }) : nullptr,
+            [callee = callee_, node](void* state) {
+              if (callee->operation().close)
+                callee->call([&] { callee->operation().close(state); });
+            }};
   }
 
   std::shared_ptr<const Callee> callee_;
@@ -137,6 +142,8 @@ UserStep::Result result_of(const flowrun_shape& shape) {
 
 Stream lower_operation(const Node& node, const Operation& operation, std::mutex& turn) {
   if (!operation.run) throw InputError{"it has no function to run"};
+  if ((operation.flags & FLOWRUN_ORDERED) != 0 && !node.job.settings.trial)
+    require_single_run(node.job.settings, "it needs all its chunks in order");
   const auto callee = std::make_shared<const Callee>(node, operation, turn);
   flowrun_shape shape{callee->node().in[0], 1, 0, 0};
   if (operation.shape)

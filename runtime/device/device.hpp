@@ -38,6 +38,8 @@ class Accelerator {
   virtual Memory allocate(int64_t bytes) = 0;
   // Host memory that the device can copy asynchronously, and that kernels can address.
   virtual Memory allocate_pinned(int64_t bytes) = 0;
+  // The cores that feed it fastest; none if all that this thread may use are alike.
+  virtual std::vector<int> near_cores() const = 0;
   virtual std::unique_ptr<Lane> make_lane() = 0;
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
   virtual Kernel prepare(const Step& step, int64_t capacity, Tuning tuning) = 0;

@@ -7,20 +7,19 @@
 #include <sstream>
 
 #include "runtime/base/text.hpp"
+#include "runtime/device/step.hpp"
 
 namespace flowrun {
 namespace {
 
-constexpr int64_t kUnlimited = int64_t{1} << 56;
-
 int64_t number_in(const std::string& path) {
   int64_t number = 0;
-  return std::ifstream{path} >> number ? number : kUnlimited;
+  return std::ifstream{path} >> number ? number : kNoLimit;
 }
 
 // The least limit of this process's cgroup and its ancestors, in either version's layout.
 int64_t cgroup_limit() {
-  int64_t limit = kUnlimited;
+  int64_t limit = kNoLimit;
   std::ifstream groups{"/proc/self/cgroup"};
   for (std::string line; std::getline(groups, line);) {
     const bool unified = line.starts_with("0::");
@@ -53,7 +52,7 @@ Memory allocate_host(int64_t bytes) {
 }
 
 int64_t available_host_memory() {
-  int64_t available = kUnlimited;
+  int64_t available = kNoLimit;
   std::ifstream lines{"/proc/meminfo"};
   for (std::string word; lines >> word;) {
     if (word == "MemAvailable:" && lines >> available)

@@ -25,6 +25,9 @@ struct Footprint {
   bool operator==(const Footprint&) const = default;
 };
 
+// As a number of bytes. It leaves room to add and to scale.
+inline constexpr int64_t kNoLimit = int64_t{1} << 56;
+
 // One step's work on one chunk. Every pointer is valid on the step's device.
 struct Launch {
   std::span<const Buffer> in;
@@ -56,6 +59,7 @@ struct LaunchStyle {
 class Module {
  public:
   virtual ~Module() = default;
+  virtual int gpu() const = 0;  // the ordinal of the one that it was loaded for
   virtual CudaFunction function(const std::string& name) const = 0;
   virtual RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const = 0;
   // Gives the module's <flowrun/stdio.cuh> a channel to the service.

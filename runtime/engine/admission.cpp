@@ -7,21 +7,21 @@
 
 namespace flowrun {
 
-void Admission::begin_pass(std::vector<Entry> entries, bool last) {
+void Admission::begin_pass(std::vector<Entry> entries, std::function<bool()> may_abandon) {
   const Lock lock{mutex_};
   entries_ = std::move(entries);
-  last_pass_ = last;
+  may_abandon_ = std::move(may_abandon);
 }
 
-Slot* Admission::request(const Gate& gate) {
+Slot* Admission::request(const Gate::Taker& taker) {
   Lock lock{mutex_};
-  return settle(lock, &gate, true);
+  return settle(lock, &taker, true);
 }
 
-Slot* Admission::retire(Gate& gate, Slot& slot) {
+Slot* Admission::retire(Gate& gate, Gate::Taker& taker, Slot& slot) {
   Lock lock{mutex_};
-  gate.retire(slot);
-  return settle(lock, &gate, false);
+  gate.retire(taker, slot);
+  return settle(lock, &taker, false);
 }
 
 void Admission::review() {
@@ -33,7 +33,7 @@ bool Admission::hurry() {
   inspect([&] { latency_ = -1; });
   review();
   const Lock lock{mutex_};
-  return std::ranges::any_of(entries_, [](const Entry& one) { return one.gate->in_flight() > 0; });
+  return std::ranges::any_of(entries_, [](const Entry& one) { return one.gate->is_busy(); });
 }
 
 void Admission::inspect(const std::function<void()>& look) {
@@ -51,8 +51,7 @@ bool Admission::while_idle(const std::function<void()>& look, const std::stop_to
     const Lock lock{mutex_};
     held_depths_ = now() - begin < kDrainingSeconds ? 1 : std::numeric_limits<int>::max();
     if (entries_.empty() || failure_.stopping()) break;
-    if (std::ranges::any_of(entries_,
-                            [](const Entry& entry) { return entry.gate->in_flight() > 0; }))
+    if (std::ranges::any_of(entries_, [](const Entry& entry) { return entry.gate->is_busy(); }))
       continue;
     failure_.attempt([&] {
       look();
@@ -66,8 +65,8 @@ bool Admission::while_idle(const std::function<void()>& look, const std::stop_to
   return looked;
 }
 
-Slot* Admission::settle(Lock& lock, const Gate* asking, bool may_wait) {
-  const auto own = std::ranges::find(entries_, asking, &Entry::gate);
+Slot* Admission::settle(Lock& lock, const Gate::Taker* asking, bool may_wait) {
+  const auto own = std::ranges::find(entries_, asking, &Entry::taker);
   if (asking != nullptr) ++own->tickets;
   Answers answers;
   Slot* granted = nullptr;
@@ -83,10 +82,10 @@ Slot* Admission::settle(Lock& lock, const Gate* asking, bool may_wait) {
   return granted;
 }
 
-void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted) {
+void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& granted) {
   // Data may wait in each ring on its way, and the latency is for all of them together.
   const int rings = entries_.back().gate->segment().level.depth + 1;
-  const double overdue = graph_.inflows.empty() ? 0 : now() - latency_ / rings;
+  const double overdue = graph_.inflows.empty() || !alone_ ? 0 : now() - latency_ / rings;
   for (bool changed = true; changed;) {
     // Asked first: a pipe that flows now will call `review` later, whatever it does meanwhile.
     const bool flowing = std::ranges::any_of(graph_.inflows, [](const Inflow& inflow) {
@@ -97,9 +96,9 @@ void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted)
     for (Entry& entry : entries_) {
       const bool paused = entry.gate->segment().level.depth < held_depths_;
       for (; entry.tickets > 0 && !paused; --entry.tickets) {
-        Slot* slot = entry.gate->admit(lengths_, overdue);
+        Slot* slot = entry.gate->admit(*entry.taker, lengths_, overdue);
         if (slot == nullptr) break;
-        if (entry.gate == asking && granted == nullptr) {
+        if (entry.taker == asking && granted == nullptr) {
           granted = slot;
         } else {
           answers.emplace_back(entry.answer, slot);
@@ -107,31 +106,36 @@ void Admission::open_gates(Answers& answers, const Gate* asking, Slot*& granted)
       }
       changed |= entry.gate->close(lengths_);
     }
-    if (changed) {
-      abandon_if_done();
-    } else if (!flowing && held_depths_ == 0 && is_stalled()) {
-      widen_a_store();
-      changed = true;
-    }
+    if (changed || !alone_) abandon_if_done();
+    if (changed || flowing || held_depths_ > 0 || !is_stalled()) continue;
+    changed = widen_a_store();
+    if (!changed && alone_)
+      throw Error{"the job's segments wait for each other; this is a bug in flowrun"};
   }
 }
 
+// Waiting for a slower rank is no stall, unless some rank waits for this one too.
 bool Admission::is_stalled() const {
   bool waiting = false;
   for (const Entry& entry : entries_) {
     const bool ticket_is_coming = !entry.gate->exhausted() && entry.tickets == 0;
-    if (entry.gate->in_flight() > 0 || ticket_is_coming) return false;
+    if (entry.gate->is_busy() || ticket_is_coming) return false;
     waiting |= !entry.gate->exhausted();
   }
-  return waiting;
+  const auto any_gate = [&](bool (Gate::*holds)() const) {
+    return std::ranges::any_of(entries_, holds, &Entry::gate);
+  };
+  return waiting && (!any_gate(&Gate::awaits_others) || any_gate(&Gate::is_awaited));
 }
 
 // The one furthest downstream, since room there lets those before it drain.
-void Admission::widen_a_store() const {
+bool Admission::widen_a_store() const {
   for (size_t k = entries_.size(); k-- > 0;) {
     for (const Drain& drain : entries_[k].gate->segment().drains) {
       Store* store = graph_.outputs[drain.output].store.get();
-      if (store != nullptr && store->full()) return store->widen();
+      if (store == nullptr || !store->full()) continue;
+      store->widen();
+      return true;
     }
   }
   // Each pipe is full or over. Widening them together keeps any from running far ahead.
@@ -141,7 +145,7 @@ void Admission::widen_a_store() const {
     inflow.store->widen();
     widened = true;
   }
-  if (!widened) throw Error{"the job's segments wait for each other; this is a bug in flowrun"};
+  return widened;
 }
 
 void Admission::abandon_if_done() {
@@ -151,7 +155,7 @@ void Admission::abandon_if_done() {
              return graph_.outputs[drain.output].is_users();
            });
   };
-  if (!last_pass_ || std::ranges::any_of(entries_, still_wanted)) return;
+  if (!may_abandon_ || std::ranges::any_of(entries_, still_wanted) || !may_abandon_()) return;
   for (const Entry& entry : entries_) entry.gate->abandon();
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/engine/failure.hpp"
 #include "runtime/engine/gate.hpp"
+#include "runtime/job/settings.hpp"
 
 namespace flowrun {
 
@@ -16,20 +17,23 @@ class Admission {
  public:
   struct Entry {
     Gate* gate;
+    Gate::Taker* taker;
     std::function<void(Slot*)> answer;  // a ticket that had to wait; with no slot, it is void
     int tickets = 0;
   };
 
-  Admission(const Graph& graph, Failure& failure, double latency)
-      : graph_{graph}, failure_{failure}, latency_{latency} {}
+  // Ranks must cut chunks alike, so `latency` doesn't apply to them.
+  Admission(const Graph& graph, Failure& failure, const Settings& settings)
+      : graph_{graph}, failure_{failure}, latency_{settings.latency}, alone_{settings.ranks == 1} {}
 
-  // In the last pass, segments that only fill stores are abandoned once the others have finished.
-  void begin_pass(std::vector<Entry> entries, bool last);
+  // In the last pass, segments that only fill stores are abandoned once the others have finished,
+  // which `may_abandon` confirms.
+  void begin_pass(std::vector<Entry> entries, std::function<bool()> may_abandon);
 
   // Hands in a ticket. If no slot comes back, the entry's `answer` gets it, now or later.
-  Slot* request(const Gate& gate);
-  // Returns the gate's next chunk, if that can start at once.
-  Slot* retire(Gate& gate, Slot& slot);
+  Slot* request(const Gate::Taker& taker);
+  // Returns the taker's next chunk, if that can start at once.
+  Slot* retire(Gate& gate, Gate::Taker& taker, Slot& slot);
   // Something outside has changed: data arrived, time passed or the run is stopping.
   void review();
 
@@ -46,18 +50,19 @@ class Admission {
   using Lock = tbb::spin_mutex::scoped_lock;
   using Answers = std::vector<std::pair<std::function<void(Slot*)>, Slot*>>;
 
-  Slot* settle(Lock& lock, const Gate* asking, bool may_wait);
-  void open_gates(Answers& answers, const Gate* asking, Slot*& granted);
+  Slot* settle(Lock& lock, const Gate::Taker* asking, bool may_wait);
+  void open_gates(Answers& answers, const Gate::Taker* asking, Slot*& granted);
   bool is_stalled() const;
-  void widen_a_store() const;
+  bool widen_a_store() const;
   void abandon_if_done();
 
   const Graph& graph_;
   Failure& failure_;
   double latency_;
+  bool alone_;
   tbb::spin_mutex mutex_;
   std::vector<Entry> entries_;
-  bool last_pass_ = false;
+  std::function<bool()> may_abandon_;
   int held_depths_ = 0;  // segments behind fewer rings than this are paused
   std::vector<Extent> lengths_;
 };

@@ -7,39 +7,34 @@
 
 namespace flowrun {
 
-ChunkWork::ChunkWork(Context& context, const Segment& segment, int first_row)
+ChunkWork::ChunkWork(Context& context, const Segment& segment, Gpu* gpu, int first_row)
     : context_{context},
       segment_{segment},
-      on_gpu_{segment.place == Place::cuda},
+      gpu_{gpu},
       workspaces_(segment.slots),
       slots_(segment.slots) {
-  for (const Drain& drain : segment.drains) {
-    const Sink::Needs needs = context.graph.outputs[drain.output].sink->needs();
-    ordered_ |= needs.order;
-    blocking_ |= needs.own_thread;
-  }
   const int64_t host_bytes = segment.slots * segment.slot_host_bytes;
   const bool pinned = on_gpu_ && context.settings.transfer != Transfer::pageable;
-  device_memory_ = on_gpu_ ? context.gpu->allocate(segment.device_bytes())
+  device_memory_ = on_gpu_ ? gpu->device->allocate(segment.device_bytes())
                            : allocate_host(segment.device_bytes());
-  host_memory_ = pinned ? context.gpu->allocate_pinned(host_bytes) : allocate_host(host_bytes);
+  host_memory_ = pinned ? gpu->device->allocate_pinned(host_bytes) : allocate_host(host_bytes);
   for (int k = 0; k < segment.slots; ++k) {
     Slot& slot = slots_[k];
     slot.row = first_row + k;
     slot.device = device_memory_.get() + segment.resident_bytes + k * segment.slot_bytes;
     slot.host = host_memory_.get() + k * segment.slot_host_bytes;
     if (!on_gpu_) continue;
-    slot.lane = context.gpu->make_lane();
+    slot.lane = gpu->device->make_lane();
     for (std::unique_ptr<Event>& event : slot.marks)
-      event = context.gpu->make_event(!segment.mapped);
+      event = gpu->device->make_event(!segment.mapped);
     if (segment.rounds == 1) continue;
-    slot.other_lane = context.gpu->make_lane();
-    for (std::unique_ptr<Event>& event : slot.other_marks) event = context.gpu->make_event(true);
+    slot.other_lane = gpu->device->make_lane();
+    for (std::unique_ptr<Event>& event : slot.other_marks) event = gpu->device->make_event(true);
   }
   prepare_kernels();
   load_residents();
   if (!on_gpu_) return;
-  origin_ = context.gpu->make_event(true);
+  origin_ = gpu->device->make_event(true);
   slots_[0].lane->record(*origin_);
   while (!origin_->done()) std::this_thread::yield();
   origin_time_ = now();
@@ -51,7 +46,7 @@ void ChunkWork::prepare_kernels() {
     const Value& value = value_of(k);
     const int64_t capacity = segment_.instances[k].capacity;
     if (!value.step) return;
-    kernels_[k] = on_gpu_              ? context_.gpu->prepare(*value.step, capacity, value.tuning)
+    kernels_[k] = on_gpu_              ? gpu_->device->prepare(*value.step, capacity, value.tuning)
                   : segment_.bulky > 0 ? spread_kernel(value, capacity)
                                        : value.step->cpu_kernel(capacity);
   };
@@ -80,17 +75,16 @@ void ChunkWork::load_residents() {
       continue;
     }
     context_.meters.add_bytes(Stage::upload, bytes.size());
-    if (const int64_t size = context_.staging->piece_bytes(); size > 0) {
+    if (const int64_t size = gpu_->staging->piece_bytes(); size > 0) {
       in_parallel(bytes.size(), size, [&](Range part) {
         if (part.empty()) return;
-        context_.staging->upload(*slots_[0].lane, data + part.begin, part.size(), [&](Bytes to) {
-          value.source->read(bytes.begin + part.begin, to);
-        });
+        gpu_->staging->upload(*slots_[0].lane, data + part.begin, part.size(),
+                              [&](Bytes to) { value.source->read(bytes.begin + part.begin, to); });
       });
       continue;
     }
     std::vector<u8> piece(std::min(bytes.size(), 256 * KiB));
-    const std::unique_ptr<Event> copied = context_.gpu->make_event(false);
+    const std::unique_ptr<Event> copied = gpu_->device->make_event(false);
     for (int64_t done = 0; done < bytes.size(); done += std::ssize(piece)) {
       piece.resize(std::min(std::ssize(piece), bytes.size() - done));
       value.source->read(bytes.begin + done, piece);

@@ -26,12 +26,20 @@ void ChunkWork::next_round(Slot& slot) {
 }
 
 // Half of the threads are left to feed the next tile, which has the GPU by now.
-void ChunkWork::scatter(const Slot& slot, size_t d) {
+void ChunkWork::scatter(Slot& slot, size_t d) {
   const Drain& drain = segment_.drains[d];
   const Output& output = context_.graph.outputs[drain.output];
   const int64_t offset = bytes_in(drain.instance, slot.ranges.drains[d]).begin;
   const Bytes tile = slot.results[d];
+  // Where ranks share no file, the tile travels whole and is scattered in its turn.
+  u8* whole = nullptr;
+  if (const Way way = context_.ways[drain.output]; way != Way::direct && !tile.empty()) {
+    slot.tiles.resize(segment_.drains.size());
+    whole = (slot.tiles[d] = context_.space.allocate(std::ssize(tile))).get();
+    slot.turn.parts.push_back({drain.output, way, offset, std::ssize(tile), whole});
+  }
   const auto put = [&](int64_t at, ConstBytes piece) {
+    if (whole != nullptr) return static_cast<void>(std::ranges::copy(piece, whole + at));
     const double begin = now();
     const int64_t kept = output.scatter->put(*output.sink, offset + at, piece);
     if (output.is_users()) context_.meters.add_bytes(Stage::write, kept);
@@ -42,10 +50,9 @@ void ChunkWork::scatter(const Slot& slot, size_t d) {
                        [&](Range part) { put(part.begin, tile.subspan(part.begin, part.size())); });
   }
   const int threads = std::max(1, tbb::this_task_arena::max_concurrency() / 2);
-  const int64_t share =
-      round_up(ceil_div(std::ssize(tile), threads), context_.staging->piece_bytes());
+  const int64_t share = round_up(ceil_div(std::ssize(tile), threads), gpu_->staging->piece_bytes());
   in_parallel(std::ssize(tile), share,
-              [&](Range part) { context_.staging->download(*slot.lane, tile.data(), part, put); });
+              [&](Range part) { gpu_->staging->download(*slot.lane, tile.data(), part, put); });
   context_.meters.add_bytes(Stage::download, std::ssize(tile));
 }
 

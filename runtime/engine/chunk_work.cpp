@@ -120,7 +120,7 @@ std::vector<ChunkWork::Piece> ChunkWork::upload(Slot& slot) {
     if (!value.source || bytes.empty() || instance.offset < 0) continue;
     context_.meters.add_bytes(Stage::upload, bytes.size());
     if (instance.route == Route::staged) {
-      const int64_t size = context_.staging->piece_bytes();
+      const int64_t size = gpu_->staging->piece_bytes();
       for (int64_t at = bytes.begin; at < bytes.end; at += size)
         pieces.push_back({&slot, k, {at, std::min(at + size, bytes.end)}});
     } else if (instance.route == Route::buffered) {
@@ -138,15 +138,14 @@ void ChunkWork::stage(const Piece& piece) {
   const int64_t first = bytes_in(piece.instance, slot.ranges.instances[piece.instance]).begin;
   const double begin = now();
   double reading = 0;
-  context_.staging->upload(*slot.lane,
-                           slot.buffers[piece.instance].data + (piece.bytes.begin - first),
-                           piece.bytes.size(), [&](Bytes to) {
-                             reading = -now();
-                             value_of(piece.instance).source->read(piece.bytes.begin, to);
-                             reading += now();
-                           });
-  context_.meters.add_work(Stage::read, reading);
-  context_.meters.add_work(Stage::upload, now() - begin - reading);
+  gpu_->staging->upload(*slot.lane, slot.buffers[piece.instance].data + (piece.bytes.begin - first),
+                        piece.bytes.size(), [&](Bytes to) {
+                          reading = -now();
+                          value_of(piece.instance).source->read(piece.bytes.begin, to);
+                          reading += now();
+                        });
+  context_.meters.add_work(Stage::read, reading, gpu_->feeder_count);
+  context_.meters.add_work(Stage::upload, now() - begin - reading, gpu_->feeder_count);
 }
 
 void ChunkWork::launch_steps(Slot& slot) {
@@ -282,49 +281,34 @@ void ChunkWork::check_statuses(Slot& slot) {
     slot.results[d] = slot.results[d].first(produced_bytes(slot, d));
 }
 
-void ChunkWork::put(const Slot& slot, size_t d) {
-  const Drain& drain = segment_.drains[d];
-  const Output& output = context_.graph.outputs[drain.output];
-  const double begin = now();
-  output.sink->put(bytes_in(drain.instance, slot.ranges.drains[d]).begin, slot.results[d]);
-  note(slot, Stage::write, begin, now(), !output.sink->needs().order);
-}
-
 void ChunkWork::write(Slot& slot, const Later& later) {
   if (on_gpu_) meter_gpu(slot, slot.marks);
   check_statuses(slot);
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const Drain& drain = segment_.drains[d];
     const Output& output = context_.graph.outputs[drain.output];
-    const Sink::Needs needs = output.sink->needs();
     if (output.scatter) {
       scatter(slot, d);
       continue;
     }
-    if (output.is_users()) {
-      context_.meters.add_bytes(Stage::write, std::ssize(slot.results[d]));
-    }
-    if (drain.route == Route::copied || slot.results[d].empty()) continue;
-    if (needs.order) {
-      const double begin = now();
-      output.sink->preview(bytes_in(drain.instance, slot.ranges.drains[d]).begin, slot.results[d]);
-      context_.meters.add_work(Stage::write, now() - begin);
-    } else if (needs.disk) {
-      output.sink->put_later(*context_.disk, bytes_in(drain.instance, slot.ranges.drains[d]).begin,
-                             slot.results[d], timed(slot, Stage::write, later()));
+    const Bytes result = slot.results[d];
+    if (output.is_users()) context_.meters.add_bytes(Stage::write, std::ssize(result));
+    if (drain.route == Route::copied || result.empty()) continue;
+    const int64_t offset = bytes_in(drain.instance, slot.ranges.drains[d]).begin;
+    if (const Way way = context_.ways[drain.output]; way != Way::direct) {
+      slot.turn.parts.push_back({drain.output, way, offset, std::ssize(result), result.data()});
+    } else if (output.sink->needs().disk) {
+      output.sink->put_later(*context_.disk, offset, result, timed(slot, Stage::write, later()));
     } else {
-      put(slot, d);
+      const double begin = now();
+      output.sink->put(offset, result);
+      note(slot, Stage::write, begin, now(), true);
     }
   }
-  if (!on_gpu_) workspaces_[slot.workspace].claimed = false;
 }
 
-void ChunkWork::write_in_order(Slot& slot) {
-  for (size_t d = 0; d < segment_.drains.size(); ++d) {
-    if (context_.graph.outputs[segment_.drains[d].output].sink->needs().order &&
-        !slot.results[d].empty())
-      put(slot, d);
-  }
+void ChunkWork::release_workspace(const Slot& slot) {
+  if (!on_gpu_) workspaces_[slot.workspace].claimed = false;
 }
 
 }  // namespace flowrun

@@ -18,11 +18,12 @@ class ChunkWork {
     Range bytes;
   };
 
-  ChunkWork(Context& context, const Segment& segment, int first_row);
+  // With no `gpu`, the segment is on the CPU.
+  ChunkWork(Context& context, const Segment& segment, Gpu* gpu, int first_row);
 
   std::span<Slot> slots() { return slots_; }
-  bool has_ordered_sinks() const { return ordered_; }
-  bool has_blocking_sinks() const { return blocking_; }
+  const Segment& layout() const { return segment_; }
+  Gpu* gpu() const { return gpu_; }
 
   void read(Slot& slot, const Later& later);
   // Enqueues the copies of what `read` fetched, and lists the pieces that are still to be staged.
@@ -34,8 +35,9 @@ class ChunkWork {
   bool has_more_rounds(const Slot& slot) const { return slot.round + 1 < segment_.rounds; }
   // After `compute`; `read` follows.
   void next_round(Slot& slot);
+  // Puts the results that go directly, and lists the others in the slot's turn.
   void write(Slot& slot, const Later& later);
-  void write_in_order(Slot& slot);
+  void release_workspace(const Slot& slot);
 
  private:
   // On the CPU, a slot borrows its `device` memory only from its read to its write.
@@ -60,16 +62,14 @@ class ChunkWork {
   const Status* statuses_of(const Slot& slot) const;
   int64_t produced_bytes(const Slot& slot, size_t drain) const;
   void check_statuses(Slot& slot);
-  void put(const Slot& slot, size_t drain);
-  void scatter(const Slot& slot, size_t drain);
+  void scatter(Slot& slot, size_t drain);
   void note(const Slot& slot, Stage stage, double begin, double end, bool on_worker) const;
   Done timed(const Slot& slot, Stage stage, Done done) const;
 
   Context& context_;
   const Segment& segment_;
-  bool on_gpu_;
-  bool ordered_ = false;
-  bool blocking_ = false;
+  Gpu* gpu_;
+  bool on_gpu_ = gpu_ != nullptr;
   Memory device_memory_;
   Memory host_memory_;
   std::vector<Workspace> workspaces_;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "runtime/device/budget.hpp"
-#include "runtime/engine/completion.hpp"
 #include "runtime/engine/failure.hpp"
+#include "runtime/engine/gpus.hpp"
 #include "runtime/engine/meters.hpp"
-#include "runtime/engine/staging.hpp"
+#include "runtime/engine/turn.hpp"
 #include "runtime/io/disk.hpp"
-#include "runtime/job/settings.hpp"
 
 namespace flowrun {
+
+class Exchange;
 
 // What the segments of one run share.
 struct Context {
@@ -17,12 +17,13 @@ struct Context {
   Failure& failure;
   Meters& meters;
   Trace* trace;
+  StoreSpace space;
+  std::vector<Way> ways{};  // of each output
 
   // Present if the plan uses them.
-  Accelerator* gpu = nullptr;
-  std::unique_ptr<Staging> staging{};
-  std::unique_ptr<Completion> completion{};
+  std::vector<Gpu> gpus{};
   std::unique_ptr<Disk> disk{};
+  Exchange* exchange = nullptr;
 };
 
 }  // namespace flowrun

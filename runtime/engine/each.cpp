@@ -77,29 +77,6 @@ void survey(std::span<const JobSpec> jobs, const Registry& registry, Writers& wr
   check_paths(all);
 }
 
-// Of runs that followed each other or, if `together`, that ran side by side.
-void add(Outcome& total, const Outcome& part, bool together) {
-  Report& sum = total.report;
-  const Report& report = part.report;
-  for (const auto count : {&Report::chunks, &Report::bytes_read, &Report::bytes_written,
-                           &Report::clipped, &Report::skipped})
-    sum.*count += report.*count;
-  for (const auto peak : {&Report::peak_device_bytes, &Report::peak_host_bytes})
-    sum.*peak = together ? sum.*peak + report.*peak : std::max(sum.*peak, report.*peak);
-  const auto add_time = [&](double& seconds, double more) {
-    seconds = together ? std::max(seconds, more) : seconds + more;
-  };
-  add_time(sum.streaming_seconds, report.streaming_seconds);
-  for (size_t k = 0; k < sum.stages.size(); ++k) {
-    add_time(sum.stages[k].busy_seconds, report.stages[k].busy_seconds);
-    sum.stages[k].bytes += report.stages[k].bytes;
-  }
-  sum.passes = std::max(sum.passes, report.passes);
-  sum.resumed |= report.resumed;
-  total.devices.insert(part.devices.begin(), part.devices.end());
-  total.has_effects |= part.has_effects;
-}
-
 class Batch {
  public:
   Batch(std::span<const JobSpec> jobs, const Registry& registry, const std::string& identity,

@@ -1,15 +1,9 @@
 #pragma once
 
 #include "runtime/engine/execution.hpp"
+#include "runtime/engine/outcome.hpp"
 
 namespace flowrun {
-
-// What one run did, or several together.
-struct Outcome {
-  Report report{};
-  std::set<std::string> devices{};
-  bool has_effects = false;  // it writes in place or calls code that does, so its order matters
-};
 
 // Is asked once a job's files are known and before any is touched. It may also throw.
 using IsWanted = std::function<bool(const Opened&)>;

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "runtime/engine/checkpointer.hpp"
+#include "runtime/engine/exchange.hpp"
 #include "runtime/engine/pass.hpp"
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/resumption.hpp"
@@ -22,47 +23,56 @@ class Execution {
         drains_{resources.is_live && !graph_.inflows.empty() && oversight.cancel != nullptr},
         failure_{drains_ ? &drained_ : oversight.cancel},
         meters_{tbb::this_task_arena::max_concurrency()},
-        admission_{graph_, failure_, settings.latency},
-        context_{graph_, settings, failure_, meters_, oversight.trace},
+        admission_{graph_, failure_, settings},
         store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host,
-                                               &resources.host_memory)},
-        scratch_folder_{resources.scratch_folder},
+                                               &resources.machine.host_memory())},
+        context_{graph_,  settings,        failure_,
+                 meters_, oversight.trace, {store_memory_, resources.scratch_folder}},
+        machine_{resources.machine},
+        ranks_{resources.ranks},
         companions_{graph_.companions()},
         journal_{resources.journal},
         resumable_{oversight.resumes && journal_.has_outputs() &&
                    obstacle_to_resuming(plan).empty()} {
     for (const Value& value : graph_.values) {
-      if (value.store) value.store->place_in({store_memory_, resources.scratch_folder});
-      if (value.spill) value.spill->place_in({store_memory_, resources.scratch_folder});
+      if (value.store) value.store->place_in(context_.space);
+      if (value.spill) value.spill->place_in(context_.space);
     }
-    for (const Segment& segment : plan.segments) gates_.emplace_back(graph_, segment);
+    for (const Output& output : graph_.outputs)
+      context_.ways.push_back(output.sink->needs().order ? Way::in_turn : Way::direct);
+    for (const Segment& segment : plan.segments) {
+      const Deal deal = ranks_ != nullptr ? Exchange::deal(*ranks_, graph_, segment) : Deal{};
+      gates_.emplace_back(graph_, segment, static_cast<int>(gates_.size()), deal, context_.ways);
+    }
+    if (ranks_ != nullptr)
+      context_.exchange = &exchange_.emplace(*ranks_, context_, admission_, gates_);
   }
 
-  void run(Accelerator* gpu, Report& report) {
+  void run(Report& report) {
     if (std::optional<std::string> state =
             journal_.begin(resumable_ ? structure_of(plan_) : "", plan_.limits)) {
       checkpointer_.restore(*std::move(state));
       report.resumed = true;
     }
     const Stopping stopping = [this] { return failure_.stopping(); };
-    for (const Output& output : graph_.outputs) output.sink->open(stopping);
-    require_scratch(plan_.spilling, scratch_folder_);
-    start_services(gpu);
+    if (exchange_) {
+      exchange_->open_sinks(stopping);
+    } else {
+      for (const Output& output : graph_.outputs) output.sink->open(stopping);
+    }
+    require_scratch(plan_.spilling, context_.space.scratch_folder);
+    start_services();
     try {
       report.streaming_seconds += run_passes();
     } catch (const DeviceError& error) {
       blame_foreign_code(error);
       throw;
     }
-    refuse_to_replace_with_nothing();
-    for (const Output& output : graph_.outputs) output.sink->sync();
-    failure_.rethrow();
-    journal_.commit([&] {
-      for (const Output& output : graph_.outputs) output.sink->commit();
-    });
+    if (exchange_) exchange_->finish_parts();
+    if (ranks_ == nullptr || ranks_->is_first()) commit();
 
     meters_.add_to(report);
-    for (const Gate& gate : gates_) report.chunks += gate.chunks();
+    for (const Gate& gate : gates_) count_chunks(gate, report);
     report.passes = std::max(report.passes, plan_.passes());
     report.peak_device_bytes = std::max(report.peak_device_bytes, plan_.sizing.peak.device);
     report.peak_host_bytes =
@@ -70,7 +80,27 @@ class Execution {
   }
 
  private:
-  void start_services(Accelerator* gpu) {
+  void commit() {
+    refuse_to_replace_with_nothing();
+    for (const Output& output : graph_.outputs) output.sink->sync();
+    failure_.rethrow();
+    journal_.commit([&] {
+      for (const Output& output : graph_.outputs) output.sink->commit();
+    });
+  }
+
+  void count_chunks(const Gate& gate, Report& report) const {
+    report.chunks += gate.chunks();
+    for (int k = 0; k < std::ssize(gate.takers()) && gate.segment().computes(graph_); ++k) {
+      const Gate::Taker& taker = gate.takers()[k];
+      if (taker.layout == nullptr) continue;
+      const bool on_cpu = taker.layout->place == Place::cpu;
+      report.add_share({0, on_cpu ? static_cast<int>(plan_.gpus.size()) : k,
+                        on_cpu ? "cpu" : fmt::format("cuda:{}", plan_.gpus[k]), taker.chunks});
+    }
+  }
+
+  void start_services() {
     const bool slow_source = std::ranges::any_of(
         graph_.values, [](const Value& v) { return v.source && v.source->is_slow(); });
     const bool slow_sink =
@@ -78,9 +108,8 @@ class Execution {
     if (slow_source || slow_sink)
       context_.disk = std::make_unique<Disk>(context_.settings.io_uring);
     if (!plan_.uses(Place::cuda)) return;
-    context_.gpu = gpu;
-    context_.staging = std::make_unique<Staging>(*gpu, plan_.sizing.staging);
-    context_.completion = std::make_unique<Completion>();
+    context_.gpus = start_gpus(machine_, plan_, context_.settings.scheme,
+                               tbb::this_task_arena::max_concurrency());
   }
 
   double run_passes() {
@@ -112,6 +141,10 @@ class Execution {
       }
       failure_.attempt([&] {
         seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
+        if (ranks_ == nullptr) return;
+        seconds -= now();
+        ranks_->meet();
+        seconds += now();
       });
       for (const Kept& kept : plan_.spilling.kept) {
         Spill* spill = graph_.outputs[kept.output].spill.get();
@@ -132,7 +165,8 @@ class Execution {
       suspects.push_back(graph_.nodes[*value.nodes.begin()].text());
     }
     try {
-      if (!suspects.empty()) context_.gpu->free_memory();
+      for (size_t k = 0; k < context_.gpus.size() && !suspects.empty(); ++k)
+        context_.gpus[k].device->free_memory();
     } catch (const DeviceError&) {
       throw DeviceError{
           fmt::format("the GPU faulted in {}: {}", fmt::join(suspects, " or "), error.what())};
@@ -198,14 +232,14 @@ class Execution {
         const int64_t ticks = gate.segment().ticks_to_cover(graph_, [&](int length) {
           return lengths[length].final ? lengths[length].count : graph_.lengths.guess(length);
         });
-        const double weight = bytes_per_tick(graph_, gate.segment()).widest;
+        const double weight = work_per_tick(graph_, gate.segment());
         total += weight * static_cast<double>(ticks);
-        done += weight * static_cast<double>(std::min(ticks, gate.next_tick()));
+        done += weight * static_cast<double>(std::min(ticks, gate.done_ticks()));
       }
     });
-    const bool known = total > 0 && std::ranges::all_of(graph_.inflows, [](const Inflow& in) {
-                         return in.store->extent().final;
-                       });
+    const auto has_ended = [](const Inflow& in) { return in.store->extent().final; };
+    const bool known =
+        total > 0 && (context_.settings.trial || std::ranges::all_of(graph_.inflows, has_ended));
     return {now() - started_, std::max(meters_.bytes(Stage::read), meters_.bytes(Stage::write)),
             known ? std::optional{done / total} : std::nullopt};
   }
@@ -234,20 +268,22 @@ class Execution {
   Meters meters_;
   std::deque<Gate> gates_;
   Admission admission_;
-  Context context_;
   std::shared_ptr<Budget> store_memory_;
-  std::string scratch_folder_;
+  Context context_;
+  Machine& machine_;
+  Ranks* ranks_;
   std::vector<Companion*> companions_;
   Journal& journal_;
   bool resumable_;
   Checkpointer checkpointer_{graph_, gates_, meters_};
+  std::optional<Exchange> exchange_;
 };
 
 }  // namespace
 
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,
              const Oversight& oversight, Report& report) {
-  Execution{plan, settings, resources, oversight}.run(resources.gpu, report);
+  Execution{plan, settings, resources, oversight}.run(report);
 }
 
 }  // namespace flowrun

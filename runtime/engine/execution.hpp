@@ -4,8 +4,8 @@
 #include <flowrun/report.hpp>
 #include <functional>
 
-#include "runtime/device/device.hpp"
 #include "runtime/engine/journal.hpp"
+#include "runtime/engine/machine.hpp"
 #include "runtime/engine/meters.hpp"
 #include "runtime/plan/planner.hpp"
 
@@ -19,11 +19,12 @@ struct Oversight {
   // Only a job that is all in files can tell whether it has changed since its checkpoint.
   bool resumes = false;
   bool restart = false;  // whatever checkpoint there is
+  bool trial = false;    // it is only timed, and its outputs are left alone
 };
 
 struct Resources {
-  Accelerator* gpu;     // only if the plan uses one
-  Budget& host_memory;  // that stores share with other jobs
+  Machine& machine;
+  Ranks* ranks;  // if the run is split across them
   std::string scratch_folder;
   Journal& journal;
   bool is_live = false;  // an output keeps what it has when the job is cancelled

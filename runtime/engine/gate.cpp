@@ -11,7 +11,14 @@ constexpr int64_t kIdle = std::numeric_limits<int64_t>::max();
 
 }  // namespace
 
-Gate::Gate(const Graph& graph, const Segment& segment) : graph_{graph}, segment_{segment} {
+Gate::Gate(const Graph& graph, const Segment& segment, int number, Deal deal,
+           const std::vector<Way>& ways)
+    : graph_{graph},
+      segment_{segment},
+      number_{number},
+      deal_{deal},
+      ways_{ways},
+      next_tick_{deal.first_own(0)} {
   for (int k = 0; k < std::ssize(segment.instances); ++k) {
     const Instance& instance = segment.instances[k];
     const Value& value = graph.values[instance.value];
@@ -21,24 +28,32 @@ Gate::Gate(const Graph& graph, const Segment& segment) : graph_{graph}, segment_
   }
 }
 
-void Gate::start(std::span<Slot> slots) {
-  slots_ = slots;
-  for (Slot& slot : slots) free_.push_back(&slot);
-  first_ticks_.assign(slots.size(), kIdle);
+Gate::Taker& Gate::add_taker(const Segment* layout, std::span<Slot> slots) {
+  Taker& taker = takers_.emplace_back(layout, slots);
+  for (Slot& slot : slots) taker.free.push_back(&slot);
+  taker.first_ticks.assign(slots.size(), kIdle);
+  if (layout == nullptr) return taker;
+  has_turns_ = std::ranges::any_of(
+      segment_.drains, [&](const Drain& drain) { return ways_[drain.output] != Way::direct; });
+  ++devices_;
+  span_ += layout->slots * layout->ticks;
+  const int64_t ticks = is_dealt() ? deal_.ranks * (span_ + deal_.stripe) : span_;
   for (const auto& [k, store, reader, follows] : readers_) {
     const Instance& instance = segment_.instances[k];
     const int64_t chunk_bytes = bytes_of(graph_.values[instance.value].dtype, instance.capacity);
-    if (follows) store->start(reader, (segment_.slots + 1) * chunk_bytes);
+    if (follows) store->start(reader, (ceil_div(ticks, segment_.ticks) + 1) * chunk_bytes);
   }
+  release_before(next_tick_);
+  return taker;
 }
 
-bool Gate::is_past_end(const std::vector<Extent>& lengths) const {
+bool Gate::is_past_end(int64_t tick, const std::vector<Extent>& lengths) const {
   return std::ranges::all_of(segment_.drains, [&](const Drain& drain) {
     const Instance& from = segment_.instances[drain.instance];
     const Value& value = graph_.values[from.value];
     const Extent frames = lengths[value.length];
-    return frames.final && round_down(from.rate.floor_of(next_tick_), from.granule) >=
-                               frames.count * value.frame_size;
+    return frames.final &&
+           round_down(from.rate.floor_of(tick), from.granule) >= frames.count * value.frame_size;
   });
 }
 
@@ -64,44 +79,110 @@ Range Gate::ready_part(Range whole, const std::vector<Extent>& lengths) {
   return {whole.begin, useful ? ready : whole.begin};
 }
 
-Slot* Gate::admit(const std::vector<Extent>& lengths, double overdue) {
-  if (exhausted_ || is_past_end(lengths)) return nullptr;
+// Near the end, a device holds only as much of the remaining work as it has done of the rest, so
+// that all of them finish together.
+bool Gate::has_its_share(const Taker& taker, const std::vector<Extent>& lengths) const {
+  if (devices_ == 1 || taker.busy_ticks == 0) return false;
+  bool known = true;
+  const int64_t end = segment_.ticks_to_cover(graph_, [&](int length) {
+    known = known && lengths[length].final;
+    return lengths[length].count;
+  });
+  int64_t left = (end - next_tick_) / deal_.ranks;
+  int64_t done = devices_ * segment_.ticks;  // so that they start as equals
+  for (const Taker& other : takers_) {
+    left += other.busy_ticks;
+    done += other.done_ticks;
+  }
+  return known && Int128{taker.busy_ticks + taker.layout->ticks / 2} * done >
+                      Int128{left} * (taker.done_ticks + segment_.ticks);
+}
+
+Slot& Gate::occupy(Taker& taker) {
+  Slot& slot = *taker.free.back();
+  taker.free.pop_back();
+  ++in_flight_;
+  return slot;
+}
+
+// A relay may look at what its chunk was made from, so that must have arrived here too.
+Slot* Gate::admit_received(Taker& taker, const std::vector<Extent>& lengths) {
+  if (received_.empty() || !is_ready(received_.begin()->second.stamp.ticks, lengths))
+    return nullptr;
+  Slot& slot = occupy(taker);
+  slot.turn = std::move(received_.extract(received_.begin()).mapped());
+  return &slot;
+}
+
+void Gate::receive(Turn turn) {
+  const Range ticks = turn.stamp.ticks;
+  heard_end_ = std::max(heard_end_, ticks.end);
+  received_.emplace(ticks.begin, std::move(turn));
+}
+
+Slot* Gate::admit(Taker& taker, const std::vector<Extent>& lengths, double overdue) {
+  if (exhausted_) return nullptr;
+  if (taker.layout == nullptr) return admit_received(taker, lengths);
+  if (is_past_end(next_tick_, lengths) || has_its_share(taker, lengths)) return nullptr;
+  // Turns wait in every rank's memory for those of the slowest.
+  if (is_dealt() && has_turns_ &&
+      next_tick_ - frontier.tick > 2 * deal_.ranks * (span_ + deal_.stripe))
+    return nullptr;
   for (const Drain& drain : segment_.drains) {
     const Store* store = graph_.outputs[drain.output].store.get();
     if (store != nullptr && store->full()) return nullptr;
   }
-  Range ticks{next_tick_, round_down(next_tick_, segment_.ticks) + segment_.ticks};
+  // A layout has room for any part of one of its own chunks.
+  Range ticks{next_tick_, round_up(next_tick_ + 1, taker.layout->ticks)};
+  if (is_dealt()) ticks.end = std::min(ticks.end, round_up(next_tick_ + 1, deal_.stripe));
   if (!always_ready_ && !is_ready(ticks, lengths)) {
     if (waiting_since_ == 0) waiting_since_ = now();
     if (waiting_since_ > overdue || (ticks = ready_part(ticks, lengths)).empty()) return nullptr;
   }
 
-  Slot& slot = *free_.back();
-  free_.pop_back();
-  if (!readers_.empty()) first_ticks_[&slot - slots_.data()] = ticks.begin;
-  slot.sequence = sequence_++;
+  Slot& slot = occupy(taker);
+  if (!readers_.empty()) taker.first_ticks[&slot - taker.slots.data()] = ticks.begin;
+  taker.busy_ticks += ticks.size();
+  slot.sequence = taker.chunks++;
   slot.ticks = ticks;
   slot.round = 0;
   slot.lengths = lengths;
-  next_tick_ = ticks.end;
+  if (has_turns_) slot.turn = {{number_, ticks, slot.row, sequence_}};
+  ++sequence_;
+  own_end_ = ticks.end;
+  next_tick_ = is_dealt() ? deal_.first_own(ticks.end) : ticks.end;
   waiting_since_ = 0;
   return &slot;
 }
 
-void Gate::retire(Slot& slot) {
-  free_.push_back(&slot);
+void Gate::retire(Taker& taker, Slot& slot) {
+  taker.free.push_back(&slot);
+  --in_flight_;
+  taker.busy_ticks -= slot.ticks.size();
+  taker.done_ticks += slot.ticks.size();
   if (readers_.empty()) return;
-  first_ticks_[&slot - slots_.data()] = kIdle;
-  release_before(std::min(next_tick_, std::ranges::min(first_ticks_)));
+  taker.first_ticks[&slot - taker.slots.data()] = kIdle;
+  int64_t oldest = next_tick_;
+  for (const Taker& any : takers_) oldest = std::min(oldest, std::ranges::min(any.first_ticks));
+  release_before(oldest);
+}
+
+int64_t Gate::done_ticks() const {
+  int64_t ticks = next_tick_;
+  for (const Taker& taker : takers_) ticks -= taker.busy_ticks;
+  return ticks;
 }
 
 void Gate::release_before(int64_t oldest) {
   for (const auto& [k, store, reader, follows] : readers_) {
-    const Instance& instance = segment_.instances[k];
-    const int64_t needed =
-        instance.rate.floor_of(round_down(oldest, segment_.ticks)) + instance.lowest;
-    if (follows)
-      store->release(reader, needed * info(graph_.values[instance.value].dtype).bits / 8);
+    const auto needed_by = [&, which = k](const Segment& layout) {
+      const Instance& instance = layout.instances[which];
+      return instance.rate.floor_of(round_down(oldest, layout.ticks)) + instance.lowest;
+    };
+    int64_t needed = needed_by(segment_);
+    for (const Segment& twin : segment_.twin) needed = std::min(needed, needed_by(twin));
+    const DType dtype = graph_.values[segment_.instances[k].value].dtype;
+    if (follows) store->release(reader, needed * info(dtype).bits / 8);
   }
 }
 
@@ -109,6 +190,7 @@ void Gate::archive(Archive& archive) {
   archive(next_tick_, closed_);
   if (!archive.restoring()) return;
   exhausted_ = closed_;
+  frontier.tick = next_tick_;
   release_before(next_tick_);
   for (const StoreReader& reader : readers_) {
     if (closed_) reader.store->finish(reader.reader);
@@ -116,11 +198,13 @@ void Gate::archive(Archive& archive) {
 }
 
 bool Gate::close(const std::vector<Extent>& lengths) {
-  if (closed_ || !is_past_end(lengths)) return false;
+  if (closed_ || !is_past_end(has_turns_ ? frontier.tick.load() : next_tick_, lengths))
+    return false;
   exhausted_ = true;
-  if (in_flight() > 0) return false;
+  if (is_busy()) return false;
   for (const StoreReader& reader : readers_) reader.store->finish(reader.reader);
   for (const Drain& drain : segment_.drains) {
+    if (ways_[drain.output] == Way::to_first && deal_.rank > 0) continue;
     const Output& output = graph_.outputs[drain.output];
     const Value& value = graph_.values[output.whole()];
     output.sink->end(bytes_of(value.dtype, lengths[value.length].count * value.frame_size));

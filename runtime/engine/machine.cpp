@@ -2,9 +2,9 @@
 
 namespace flowrun {
 
-bool Machine::has_gpu() const {
+int Machine::gpu_count() const {
   std::string absence;
-  return platform_.count(absence) > 0;
+  return platform_.count(absence);
 }
 
 Accelerator& Machine::gpu(int ordinal) {

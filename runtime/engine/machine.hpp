@@ -12,18 +12,16 @@ namespace flowrun {
 // cap on the memory of all the jobs together.
 class Machine {
  public:
-  static constexpr int64_t kUncapped = int64_t{1} << 56;
-
   struct Share {
     Reservation device;
     Reservation host;
   };
 
-  explicit Machine(const Platform& platform, Footprint caps = {kUncapped, kUncapped})
+  explicit Machine(const Platform& platform, Footprint caps = {kNoLimit, kNoLimit})
       : platform_{platform}, device_{caps.device}, host_{caps.host} {}
 
   const Platform& platform() const { return platform_; }
-  bool has_gpu() const;
+  int gpu_count() const;
   // Throws InputError if there is no such GPU.
   Accelerator& gpu(int ordinal);
 

@@ -45,6 +45,10 @@ class Meters {
 
   // Time on a CPU worker, of which there are several.
   void add_work(Stage stage, double seconds) { own(stage).work += seconds; }
+  // The same on one of `threads` others, if there are any.
+  void add_work(Stage stage, double seconds, int threads) {
+    add_work(stage, threads > 0 ? seconds * threads_ / threads : seconds);
+  }
   // Time on something of which there is one, such as a disk. Overlaps count once.
   void add_span(Stage stage, double begin, double end);
   void add_bytes(Stage stage, int64_t bytes) { own(stage).bytes += bytes; }

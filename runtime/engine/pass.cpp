@@ -1,4 +1,4 @@
-// The flow graph of one segment:
+// The flow graph of one segment on one device:
 //
 //   limiter → admit → read → upload → (stage pieces) → compute → write → in order → retire
 //      ↑______________________________________________________________________________|
@@ -13,51 +13,62 @@
 
 #include "runtime/engine/baton.hpp"
 #include "runtime/engine/chunk_work.hpp"
+#include "runtime/engine/exchange.hpp"
+#include "runtime/engine/in_order.hpp"
 
 namespace flowrun {
 namespace {
 
 namespace flow = tbb::flow;
 
+// What the devices of one segment share.
+struct Shared {
+  flow::graph& graph;
+  Context& context;
+  Admission& admission;
+  Gate& gate;
+  InOrder& in_order;
+};
+
 class Pipeline {
  public:
-  Pipeline(flow::graph& graph, Context& context, Admission& admission, Gate& gate, ChunkWork& work)
-      : context_{context},
-        admission_{admission},
-        gate_{gate},
+  // With no `work`, its slots take the turns of other ranks, which go straight to their order.
+  Pipeline(const Shared& shared, ChunkWork* work, std::span<Slot> slots)
+      : graph_{shared.graph},
+        context_{shared.context},
+        admission_{shared.admission},
+        gate_{shared.gate},
+        in_order_{shared.in_order},
         work_{work},
-        limiter_{graph, static_cast<size_t>(gate.segment().slots)},
-        admit_{graph, flow::unlimited, [this](Slot*, auto&) { admit(); }},
-        read_{graph, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }},
-        upload_{graph, flow::unlimited, [this](Slot* slot) { upload(*slot); }},
-        stage_{graph, flow::unlimited, [this](const ChunkWork::Piece& piece) { stage(piece); }},
-        turns_{graph, &sequence_of},
-        compute_{graph, flow::serial, [this](Slot* slot, auto&) { compute_elsewhere(*slot); }},
-        with_baton_{graph, flow::unlimited, [this](Slot* slot) { compute_round(*slot); }},
-        write_{graph, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }},
-        sequencer_{graph, &sequence_of},
-        write_in_order_{graph, flow::serial, [this](Slot* slot, auto&) { write_in_order(*slot); }},
-        retire_{graph, flow::unlimited, [this](Slot* slot) { retire(*slot); }} {
+        gpu_{work != nullptr ? work->gpu() : nullptr},
+        taker_{gate_.add_taker(work != nullptr ? &work->layout() : nullptr, slots)},
+        limiter_{graph_, slots.size()},
+        admit_{graph_, flow::unlimited, [this](Slot*, auto&) { admit(); }, priority()},
+        read_{graph_, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }, priority()},
+        upload_{graph_, flow::unlimited, [this](Slot* slot) { feed([=, this] { upload(*slot); }); },
+                priority()},
+        stage_{graph_, flow::unlimited, [this](const ChunkWork::Piece& piece) { stage(piece); },
+               priority()},
+        calls_in_turn_{graph_, &sequence_of},
+        compute_{graph_, flow::serial, [this](Slot* slot, auto&) { compute_elsewhere(*slot); }},
+        with_baton_{graph_, flow::unlimited,
+                    [this](Slot* slot) { feed([=, this] { compute_round(*slot); }); }},
+        write_{graph_, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }, priority()},
+        order_{graph_, flow::unlimited, [this](Slot* slot, auto&) { order(*slot); }, priority()},
+        retire_{graph_, flow::unlimited, [this](Slot* slot) { retire(*slot); }, priority()} {
     flow::make_edge(limiter_, admit_);
     flow::make_edge(admit_, read_);
     flow::make_edge(read_, upload_);
-    flow::make_edge(turns_, compute_);
+    flow::make_edge(calls_in_turn_, compute_);
     flow::make_edge(compute_, write_);
-    if (work_.has_ordered_sinks()) {
-      flow::make_edge(write_, sequencer_);
-      flow::make_edge(sequencer_, write_in_order_);
-      flow::make_edge(write_in_order_, retire_);
-    } else {
-      flow::make_edge(write_, retire_);
-    }
-    if (work_.has_blocking_sinks()) writer_.emplace(1);
-    if (calls() != Calls::pure)
-      callers_.emplace(calls() == Calls::in_turn ? 1 : gate.segment().slots);
-    gate.start(work_.slots());
+    flow::make_edge(write_, order_);
+    flow::make_edge(order_, retire_);
+    if (work != nullptr && calls() != Calls::pure)
+      callers_.emplace(calls() == Calls::in_turn ? 1 : work->layout().slots);
   }
 
   Admission::Entry entry() {
-    return {&gate_, [gateway = &admit_.gateway()](Slot* slot) {
+    return {&gate_, &taker_, [gateway = &admit_.gateway()](Slot* slot) {
               if (slot != nullptr) gateway->try_put(slot);
               gateway->release_wait();
             }};
@@ -75,6 +86,24 @@ class Pipeline {
 
   static size_t sequence_of(Slot* slot) { return static_cast<size_t>(slot->sequence); }
   Calls calls() const { return gate_.segment().calls; }
+
+  // A worker goes from one CPU chunk to the next, and would never look for a GPU's or a rank's.
+  flow::node_priority_t priority() const {
+    const bool beside_cpu = gpu_ != nullptr && !gate_.segment().twin.empty();
+    return beside_cpu || work_ == nullptr ? 1 : flow::no_priority;
+  }
+
+  bool has_feeders() const { return gpu_ != nullptr && gpu_->feeders; }
+
+  template <class Work>
+  void feed(Work work) {
+    if (!has_feeders()) return work();
+    graph_.reserve_wait();
+    gpu_->feeders->post([work, &graph = graph_] {
+      work();
+      graph.release_wait();
+    });
+  }
 
   // The Done for one part of `node`'s stage.
   Done part_of(AsyncNode& node, Slot& slot) {
@@ -98,39 +127,46 @@ class Pipeline {
 
   void admit() {
     admit_.gateway().reserve_wait();
-    Slot* slot = admission_.request(gate_);
+    Slot* slot = admission_.request(taker_);
     if (slot == nullptr) return;
     admit_.gateway().release_wait();
     read(*slot);
   }
 
   void read(Slot& slot) {
-    if (ends_here(read_, slot, [&](const ChunkWork::Later& later) { work_.read(slot, later); }))
-      upload(slot);
+    if (work_ == nullptr) {
+      context_.failure.attempt([&] { in_order_.preview(slot.turn); });
+      return order(slot);
+    }
+    feed([this, &slot] {
+      if (ends_here(read_, slot, [&](const ChunkWork::Later& later) { work_->read(slot, later); }))
+        upload(slot);
+    });
   }
 
   void upload(Slot& slot) {
     std::vector<ChunkWork::Piece> pieces;
-    context_.failure.attempt([&] { pieces = work_.upload(slot); });
+    context_.failure.attempt([&] { pieces = work_->upload(slot); });
     if (pieces.empty()) return compute(slot);
     slot.pending = static_cast<int>(pieces.size());
-    for (const ChunkWork::Piece& piece : pieces) stage_.try_put(piece);
+    for (const ChunkWork::Piece& piece : pieces)
+      has_feeders() ? feed([=, this] { stage(piece); }) : static_cast<void>(stage_.try_put(piece));
   }
 
   void stage(const ChunkWork::Piece& piece) {
-    context_.failure.attempt([&] { work_.stage(piece); });
+    context_.failure.attempt([&] { work_->stage(piece); });
     if (piece.slot->arrive()) compute(*piece.slot);
   }
 
   void launch(Slot& slot, const ChunkWork::Later& later) {
-    work_.compute(slot);
-    if (calls() == Calls::in_turn) work_.await_kernels(slot);
-    if (slot.lane) context_.completion->watch(*slot.marks[Slot::downloaded], later());
+    work_->compute(slot);
+    if (calls() == Calls::in_turn) work_->await_kernels(slot);
+    if (slot.lane) gpu_->completion->watch(*slot.marks[Slot::downloaded], later());
   }
 
   void compute(Slot& slot) {
     if (calls() == Calls::in_turn) {
-      turns_.try_put(&slot);
+      calls_in_turn_.try_put(&slot);
     } else if (calls() == Calls::blocking) {
       compute_elsewhere(slot);
     } else if (!uses_baton(slot) || baton_.try_take(slot)) {
@@ -144,16 +180,16 @@ class Pipeline {
 
   void compute_round(Slot& slot) {
     bool launched = false;
-    const bool more = work_.has_more_rounds(slot);
+    const bool more = work_->has_more_rounds(slot);
     const bool ended = ends_here(compute_, slot, [&](const ChunkWork::Later& later) {
-      work_.compute(slot);
+      work_->compute(slot);
       launched = true;
       if (uses_baton(slot)) pass_baton_after(*slot.marks[Slot::computed], more);
-      if (slot.lane && !more) context_.completion->watch(*slot.marks[Slot::downloaded], later());
+      if (slot.lane && !more) gpu_->completion->watch(*slot.marks[Slot::downloaded], later());
     });
     if (!launched && uses_baton(slot)) pass_baton(false);
     if (launched && more) {
-      work_.next_round(slot);
+      work_->next_round(slot);
       read_.try_put(&slot);
     } else if (ended) {
       write(slot);
@@ -166,7 +202,7 @@ class Pipeline {
 
   void pass_baton_after(Event& computed, bool has_more_rounds) {
     compute_.gateway().reserve_wait();
-    context_.completion->watch(computed, [this, has_more_rounds](const std::exception_ptr& error) {
+    gpu_->completion->watch(computed, [this, has_more_rounds](const std::exception_ptr& error) {
       if (error) context_.failure.set(error);
       pass_baton(has_more_rounds);
       compute_.gateway().release_wait();
@@ -182,83 +218,103 @@ class Pipeline {
   }
 
   void write(Slot& slot) {
-    if (!ends_here(write_, slot, [&](const ChunkWork::Later& later) { work_.write(slot, later); }))
-      return;
-    work_.has_ordered_sinks() ? static_cast<void>(sequencer_.try_put(&slot)) : retire(slot);
+    const auto write_all = [&](const ChunkWork::Later& later) {
+      work_->write(slot, later);
+      if (gate_.has_turns()) in_order_.prepare(slot);
+      work_->release_workspace(slot);
+    };
+    if (ends_here(write_, slot, write_all)) order(slot);
   }
 
-  void write_in_order(Slot& slot) {
-    const auto put = [this, &slot] {
-      context_.failure.attempt([&] { work_.write_in_order(slot); });
-    };
-    if (!writer_) {
-      put();
-      return retire(slot);
-    }
+  void order(Slot& slot) {
+    if (!gate_.has_turns()) return retire(slot);
+    if (!in_order_.has_own_thread())
+      return in_order_.add(std::move(slot.turn), [this, &slot] { retire(slot); });
     slot.pending = 0;
-    writer_->post([put, done = part_of(write_in_order_, slot)] {
-      put();
-      done(nullptr);
-    });
+    in_order_.add(std::move(slot.turn), [done = part_of(order_, slot)] { done(nullptr); });
   }
 
   // If the next chunk can start at once, it inherits this one's place within the limit.
   void retire(Slot& slot) {
-    if (Slot* next = admission_.retire(gate_, slot)) return static_cast<void>(read_.try_put(next));
+    if (Slot* next = admission_.retire(gate_, taker_, slot))
+      return static_cast<void>(read_.try_put(next));
     limiter_.decrementer().try_put(1);
     offer_tickets();
   }
 
+  flow::graph& graph_;
   Context& context_;
   Admission& admission_;
   Gate& gate_;
-  ChunkWork& work_;
+  InOrder& in_order_;
+  ChunkWork* work_;
+  Gpu* gpu_;
+  Gate::Taker& taker_;
   flow::limiter_node<Slot*, int> limiter_;
   AsyncNode admit_;
   AsyncNode read_;
   flow::function_node<Slot*> upload_;
   flow::function_node<ChunkWork::Piece> stage_;
-  flow::sequencer_node<Slot*> turns_;
+  flow::sequencer_node<Slot*> calls_in_turn_;
   AsyncNode compute_;
   Baton baton_;
   flow::function_node<Slot*> with_baton_;
   AsyncNode write_;
-  flow::sequencer_node<Slot*> sequencer_;
-  AsyncNode write_in_order_;
+  AsyncNode order_;
   flow::function_node<Slot*> retire_;
-  std::optional<BlockingWorkers> writer_;
   std::optional<BlockingWorkers> callers_;
 };
+
+// One for each device that the segment runs on: its GPUs, and then the CPU.
+std::list<ChunkWork> works_for(Context& context, const Segment& segment, int& row) {
+  std::list<ChunkWork> works;
+  const auto add = [&](const Segment& layout, Gpu* gpu) {
+    works.emplace_back(context, layout, gpu, std::exchange(row, row + layout.slots));
+  };
+  for (int k = 0; k < segment.gpus; ++k)
+    add(segment, segment.place == Place::cuda ? &context.gpus[k] : nullptr);
+  for (const Segment& twin : segment.twin) add(twin, nullptr);
+  return works;
+}
 
 }  // namespace
 
 double run_pass(Context& context, Admission& admission, std::span<Gate* const> gates, bool last,
                 const std::function<void()>& ready) {
   // All that may throw comes first, since nodes mustn't be destroyed before their graph is idle.
-  std::list<ChunkWork> works;
+  std::vector<std::list<ChunkWork>> works;
   int row = 0;
-  for (const Gate* gate : gates) {
-    works.emplace_back(context, gate->segment(), row);
-    row += gate->segment().slots;
-  }
+  for (const Gate* gate : gates) works.push_back(works_for(context, gate->segment(), row));
+  std::list<std::vector<Slot>> guests;
   flow::graph graph;
   std::list<Pipeline> pipelines;
-  std::vector<Admission::Entry> entries;
-  for (ChunkWork& work : works) {
-    Gate& gate = *gates[entries.size()];
-    entries.push_back(pipelines.emplace_back(graph, context, admission, gate, work).entry());
+  std::list<InOrder> orders;
+  for (size_t k = 0; k < gates.size(); ++k) {
+    Gate& gate = *gates[k];
+    const Shared shared{graph, context, admission, gate,
+                        orders.emplace_back(context, admission, gate)};
+    for (ChunkWork& work : works[k]) pipelines.emplace_back(shared, &work, work.slots());
+    if (!gate.is_dealt() || !gate.has_turns()) continue;
+    const int threads = tbb::this_task_arena::max_concurrency();
+    pipelines.emplace_back(shared, nullptr, guests.emplace_back(threads));
   }
+  std::vector<Admission::Entry> entries;
+  for (Pipeline& pipeline : pipelines) entries.push_back(pipeline.entry());
+  const auto may_abandon = [&] {
+    return context.exchange == nullptr || context.exchange->all_satisfied();
+  };
   ready();
   const double begin = now();
-  admission.begin_pass(std::move(entries), last);
+  admission.begin_pass(std::move(entries), last ? std::function<bool()>{may_abandon} : nullptr);
   for (Pipeline& pipeline : pipelines) pipeline.offer_tickets();
   graph.wait_for_all();
   const double seconds = now() - begin;
-  admission.begin_pass({}, false);
+  orders.clear();  // a sink's own thread may still be closing its gate
+  admission.begin_pass({}, nullptr);
   context.failure.rethrow();
   // A flow graph that loses a message still returns normally.
   for (const Gate* gate : gates) {
-    if (!gate->exhausted() || gate->in_flight() > 0)
+    if (!gate->exhausted() || gate->is_busy())
       throw Error{"chunks were lost; this is a bug in flowrun"};
   }
   return seconds;

@@ -14,6 +14,16 @@ double rate_of(int64_t bytes, double seconds) {
 
 }  // namespace
 
+void Report::add_share(const ShareReport& share) {
+  const auto key = [](const ShareReport& s) { return std::pair{s.rank, s.position}; };
+  const auto found = std::ranges::lower_bound(shares, key(share), {}, key);
+  if (found != shares.end() && key(*found) == key(share)) {
+    found->chunks += share.chunks;
+  } else {
+    shares.insert(found, share);
+  }
+}
+
 const std::string& Report::bottleneck() const {
   return std::ranges::max_element(stages, {}, &StageReport::busy_seconds)->name;
 }
@@ -27,8 +37,15 @@ std::string Report::json() const {
         stage_lines.empty() ? "" : ",\n", stage.name, stage.busy_seconds, stage.bytes,
         rate_of(stage.bytes, stage.busy_seconds));
   }
+  std::vector<std::string> share_lines;
+  for (const ShareReport& share : shares) {
+    share_lines.push_back(fmt::format(R"({{"rank": {}, "device": "{}", "chunks": {}}})", share.rank,
+                                      share.device, share.chunks));
+  }
   return fmt::format(R"({{
   "device": "{}",
+  "ranks": {},
+  "shares": [{}],
   "resumed": {},
   "passes": {},
   "chunks": {},
@@ -46,15 +63,16 @@ std::string Report::json() const {
   "bottleneck": "{}"
 }}
 )",
-                     device, resumed, passes, chunks, bytes_read, bytes_written, peak_device_bytes,
-                     peak_host_bytes, clipped, skipped, seconds, streaming_seconds, stage_lines,
-                     bottleneck());
+                     device, ranks, fmt::join(share_lines, ", "), resumed, passes, chunks,
+                     bytes_read, bytes_written, peak_device_bytes, peak_host_bytes, clipped,
+                     skipped, seconds, streaming_seconds, stage_lines, bottleneck());
 }
 
 std::string Report::summary() const {
   std::string text =
       fmt::format("done in {:.2f} s on {}: read {}, wrote {}, streamed at {}\nbusy:", seconds,
-                  device, size_text(bytes_read), size_text(bytes_written),
+                  ranks > 1 ? fmt::format("{} in {} ranks", device, ranks) : device,
+                  size_text(bytes_read), size_text(bytes_written),
                   rate_text(rate_of(std::max(bytes_read, bytes_written), streaming_seconds)));
   for (const StageReport& stage : stages) {
     if (stage.bytes == 0 && stage.busy_seconds == 0) continue;

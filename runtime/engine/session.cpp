@@ -4,8 +4,9 @@
 #include <tbb/info.h>
 #include <tbb/task_arena.h>
 
-#include <future>
-
+#include "runtime/base/digest.hpp"
+#include "runtime/cluster/ranks.hpp"
+#include "runtime/engine/trial.hpp"
 #include "runtime/io/output_file.hpp"
 #include "runtime/plan/early.hpp"
 
@@ -51,23 +52,43 @@ std::string identity_of(const JobSource& source) {
   return text;
 }
 
-void note_devices(const Plan& plan, const Settings& settings, std::set<std::string>& devices) {
-  for (const Segment& segment : plan.segments) {
-    const bool computes = std::ranges::any_of(segment.instances, [&](const Instance& i) {
-      return plan.graph.values[i.value].step != nullptr;
-    });
-    if (computes)
-      devices.insert(segment.place == Place::cpu ? "cpu" : fmt::format("cuda:{}", settings.gpu));
-  }
+std::string devices_of(const Report& report) {
+  std::set<std::string> names;
+  for (const ShareReport& share : report.shares) names.insert(share.device);
+  return names.empty() ? "cpu" : fmt::format("{}", fmt::join(names, ","));
 }
 
-bool has_effects(const Plan& plan, const Opened& opened) {
-  const auto is_stream = [](const auto& written) {
+bool writes_a_stream(const Opened& opened) {
+  return std::ranges::any_of(opened.written_paths, [](const auto& written) {
     std::error_code absent;
     return written.first == "-" ||
            (written.first != "/dev/null" && std::filesystem::is_other(written.first, absent));
-  };
-  return !opened.live_paths.empty() || std::ranges::any_of(opened.written_paths, is_stream) ||
+  });
+}
+
+// One bad file doesn't stop a rank's other files, so it mustn't stop the other ranks either.
+Outcome with_all_failures(Ranks& ranks, const std::function<Outcome()>& work) {
+  Outcome outcome;
+  std::string failure;
+  bool only_bad_input = true;
+  try {
+    outcome = work();
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    failure = fmt::format("on rank {}, {}", ranks.rank(), error.what());
+    only_bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  }
+  std::vector<std::string> failures = ranks.gather_bytes(failure);
+  std::erase(failures, "");
+  only_bad_input = ranks.least(only_bad_input ? 1 : 0) == 1;
+  if (failures.empty() || !ranks.is_first()) return outcome;
+  failure = fmt::format("{}", fmt::join(failures, "\n"));
+  only_bad_input ? throw InputError{failure} : throw Error{failure};
+}
+
+bool has_effects(const Plan& plan, const Opened& opened) {
+  return !opened.live_paths.empty() || writes_a_stream(opened) ||
          std::ranges::any_of(plan.graph.values, [](const Value& value) {
            return value.step && (value.step->calls != Calls::pure || value.step->companion);
          });
@@ -84,48 +105,6 @@ void refuse_to_replace_live(const Opened& opened) {
 
 }  // namespace
 
-Plan Session::make_plan(Planner& planner, const Settings& settings, Footprint room) {
-  const auto chosen = [&] {
-    return planner.needs_cuda() || (planner.prefers_cuda() && machine_.has_gpu()) ? Place::cuda
-                                                                                  : Place::cpu;
-  };
-  const Place place = settings.place ? *settings.place : chosen();
-  const int64_t host = settings.host_memory ? *settings.host_memory : available_host_memory() / 2;
-  Footprint limits{std::min(room.device, settings.device_memory.value_or(room.device)),
-                   std::min(room.host, host)};
-  Plan plan = planner.plan(place, limits);
-  const bool reserves = plan.sizing.peak.device > 0 && machine_.has_gpu();
-  if (!plan.uses(Place::cuda) && settings.place != Place::cuda && !reserves) return plan;
-
-  const std::future<void> libraries = std::async(std::launch::async, [&] {
-    for (const Value& value : plan.graph.values) {
-      if (value.step && value.place == Place::cuda) value.step->preload();
-    }
-  });
-  const int64_t free = machine_.gpu(settings.gpu).free_memory();
-  libraries.wait();  // what failed there fails again, with its message, when the kernel is made
-  limits.device = std::min(limits.device, free - free / 10);
-  return plan.sizing.peak.device <= limits.device ? std::move(plan) : planner.plan(place, limits);
-}
-
-// Beside other jobs it makes do with what they leave, or else waits until they leave more.
-std::pair<Machine::Share, Plan> Session::await_room(Planner& planner, const Settings& settings,
-                                                    Footprint caps) {
-  Plan plan = make_plan(planner, settings, caps);
-  for (Footprint tried = machine_.caps();;) {
-    if (std::optional<Machine::Share> share = machine_.try_reserve(plan.sizing.peak))
-      return {*std::move(share), std::move(plan)};
-    if (planner.opened().stopping()) throw Cancelled{};
-    const Footprint room = machine_.room();
-    try {
-      if (std::exchange(tried, room) != room) plan = make_plan(planner, settings, room);
-    } catch (const InputError&) {
-      continue;  // not even one chunk fits yet
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  }
-}
-
 // An op may have a node computed first, as a job of its own.
 Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight) {
   Opened opened{[cancel = oversight.cancel] { return cancel != nullptr && *cancel; }};
@@ -133,7 +112,10 @@ Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight&
                           cancel = oversight.cancel](const Node& asking, const std::string& node,
                                                      const EarlyResult::Prepare& prepare) {
     const EarlyJob early{*wiring, node, prepare};
-    Planner planner{job, early.wiring(), threads_for(job.settings), asking.opened};
+    JobSpec whole = job;  // every rank needs its result, and so does a trial
+    whole.settings.ranks = 1;
+    whole.settings.trial = false;
+    Planner planner{whole, early.wiring(), threads_for(job.settings), asking.opened};
     if (planner.reads_a_pipe()) {
       throw InputError{fmt::format(
           "'{}' is needed before the rest of the job, so it can't come from a pipe or a compressed "
@@ -141,7 +123,7 @@ Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight&
           node)};
     }
     Journal none{{}, "", false};
-    carry_out(planner, job.settings, none, {cancel});
+    carry_out(planner, whole.settings, none, {cancel});
     return early.result();
   };
   return {job, wiring, threads_for(job.settings), std::move(opened)};
@@ -155,24 +137,25 @@ void Session::check_files(const JobSource& source, const Opened& opened) const {
   check_paths(files);
 }
 
-Plan Session::plan(const JobSource& source) {
-  const std::vector<JobSpec> jobs = load_jobs(source);
+Plan Session::plan(const JobSource& source, bool trial) {
+  std::vector<JobSpec> jobs = load_jobs(source);
+  jobs[0].settings.trial = trial;
   if (!jobs[0].each_pattern.empty()) check_each(jobs, registry_);
   Planner planner = open(jobs[0], wire(jobs[0], registry_), {});
   check_files(source, planner.opened());
-  return make_plan(planner, jobs[0].settings, machine_.caps());
+  return placement.plan(planner, jobs[0].settings, machine_.caps());
 }
 
 Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& journal,
                            const Oversight& oversight) {
   // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
-  const auto [share, plan] =
-      await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
+  auto [share, plan] =
+      placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
   Outcome outcome{.has_effects = has_effects(plan, planner.opened())};
-  note_devices(plan, settings, outcome.devices);
-  const Resources resources{plan.uses(Place::cuda) ? &machine_.gpu(settings.gpu) : nullptr,
-                            machine_.host_memory(), scratch_folder(settings, planner.opened()),
-                            journal, !planner.opened().live_paths.empty()};
+  const Resources resources{machine_, settings.ranks > 1 ? placement.ranks : nullptr,
+                            scratch_folder(settings, planner.opened()), journal,
+                            !planner.opened().live_paths.empty()};
+  if (settings.trial) stand_in_for_outputs(plan.graph, resources.scratch_folder);
   execute(plan, settings, resources, oversight, outcome.report);
   return outcome;
 }
@@ -182,7 +165,11 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
   Planner planner = open(job, wire(job, registry_), oversight);
   check_files(source, planner.opened());
   if (is_wanted && !is_wanted(planner.opened())) return {};
-  if (!oversight.restart) refuse_to_replace_live(planner.opened());
+  if (!oversight.restart && !oversight.trial) refuse_to_replace_live(planner.opened());
+  if (oversight.trial || (job.settings.ranks > 1 && !placement.ranks->is_first())) {
+    Journal none{{}, "", false};
+    return carry_out(planner, job.settings, none, oversight);
+  }
 
   const bool is_repeatable = oversight.resumes && !planner.reads_a_pipe();
   Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
@@ -190,18 +177,63 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
   return carry_out(planner, job.settings, journal, oversight);
 }
 
+// With many files each rank takes whole ones, and with few they share each in turn.
+Outcome Session::run_on_ranks(std::vector<JobSpec> jobs, const JobSource& source,
+                              Oversight oversight, const RunJob& run) {
+  constexpr size_t kFilesPerRank = 4;
+  Ranks& ranks = *placement.ranks;
+  std::string identity = identity_of(source);
+  for (const JobSpec& job : jobs) identity += job.each_match;
+  const std::vector<std::string> identities = ranks.gather_bytes(digest(identity));
+  if (std::ranges::count(identities, identities[0]) < ranks.size()) {
+    throw InputError{
+        "the ranks were given different jobs, params or files; if each process has a job of its "
+        "own, set FLOWRUN_MPI=off"};
+  }
+  for (JobSpec& job : jobs) placement.share_host(job.settings);
+  if (!jobs[0].each_pattern.empty()) check_each(jobs, registry_);
+  if (jobs.size() >= kFilesPerRank * ranks.size() && !prints_or_pipes(jobs[0])) {
+    std::vector<JobSpec> own;
+    for (size_t k = ranks.rank(); k < jobs.size(); k += ranks.size()) own.push_back(jobs[k]);
+    return with_all_failures(
+        ranks, [&] { return run_each(own, registry_, identity_of(source), oversight, run); });
+  }
+  oversight.resumes = false;
+  Outcome total;
+  for (JobSpec& job : jobs) {
+    job.settings.ranks = ranks.size();
+    add(total, run(job, oversight, {}), false);
+  }
+  return total;
+}
+
+// Whether its runs write to one stream, and so must keep their order.
+bool Session::prints_or_pipes(const JobSpec& job) {
+  try {
+    return writes_a_stream(open(job, wire(job, registry_), {}).opened());
+  } catch (const InputError&) {
+    return false;  // its own run will report that
+  }
+}
+
 Report Session::run(const JobSource& source, const Oversight& oversight) {
   const double begin = now();
-  const std::vector<JobSpec> jobs = load_jobs(source);
+  std::vector<JobSpec> jobs = load_jobs(source);
   const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
     Outcome outcome;
     with_threads(job.settings, [&] { outcome = run_one(source, job, own, is_wanted); });
     return outcome;
   };
-  auto [report, devices, ignored] =
-      jobs[0].each_pattern.empty() ? run(jobs[0], oversight, {})
-                                   : run_each(jobs, registry_, identity_of(source), oversight, run);
-  report.device = devices.empty() ? "cpu" : fmt::format("{}", fmt::join(devices, ","));
+  jobs[0].settings.trial = oversight.trial;
+  Report report;
+  if (placement.ranks != nullptr) {
+    report = of_all_ranks(*placement.ranks, run_on_ranks(jobs, source, oversight, run).report);
+  } else if (jobs[0].each_pattern.empty() || oversight.trial) {
+    report = run(jobs[0], oversight, {}).report;
+  } else {
+    report = run_each(jobs, registry_, identity_of(source), oversight, run).report;
+  }
+  report.device = devices_of(report);
   report.seconds = now() - begin;
   return report;
 }

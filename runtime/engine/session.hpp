@@ -1,27 +1,29 @@
 #pragma once
 
 #include "runtime/engine/each.hpp"
-#include "runtime/engine/machine.hpp"
+#include "runtime/engine/placement.hpp"
 
 namespace flowrun {
 
 // Takes jobs from their text to their end. Sessions on several threads may share a machine.
 class Session {
  public:
-  Session(const Registry& registry, Machine& machine) : registry_{registry}, machine_{machine} {}
+  Session(const Registry& registry, Machine& machine)
+      : placement{machine}, registry_{registry}, machine_{machine} {}
 
   Report run(const JobSource& source, const Oversight& oversight);
 
   // The plan that `run` would follow; with `each`, that of the first match.
-  Plan plan(const JobSource& source);
+  Plan plan(const JobSource& source, bool trial = false);
 
   // Files that the caller will write itself. They may be none of the job's inputs or outputs.
   std::vector<std::string> other_outputs;
+  Placement placement;
 
  private:
-  Plan make_plan(Planner& planner, const Settings& settings, Footprint room);
-  std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings,
-                                             Footprint caps);
+  Outcome run_on_ranks(std::vector<JobSpec> jobs, const JobSource& source, Oversight oversight,
+                       const RunJob& run);
+  bool prints_or_pipes(const JobSpec& job);
   Planner open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight);
   void check_files(const JobSource& source, const Opened& opened) const;
   Outcome carry_out(Planner& planner, const Settings& settings, Journal& journal,

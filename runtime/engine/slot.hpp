@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "runtime/device/device.hpp"
-#include "runtime/io/endpoints.hpp"
+#include "runtime/engine/turn.hpp"
 #include "runtime/plan/segment.hpp"
 
 namespace flowrun {
@@ -25,7 +25,7 @@ struct alignas(64) Slot {
   int64_t round = 0;
 
   // Set on admission.
-  int64_t sequence = 0;
+  int64_t sequence = 0;  // among its device's chunks
   Range ticks;
   std::vector<Extent> lengths;
 
@@ -34,7 +34,9 @@ struct alignas(64) Slot {
   std::vector<Buffer> inputs;   // of each step in turn
   std::vector<Bytes> results;   // of each drain
   ChunkRanges earlier;          // of the chunk before, if clips are counted
-  double since = 0;             // when the stage that it waits in began
+  Turn turn;
+  std::vector<Memory> tiles;  // that the turn points to
+  double since = 0;           // when the stage that it waits in began
 
   // Counts the parts of a stage that are still running. Whoever ends the last one moves on.
   std::atomic<int> pending = 0;

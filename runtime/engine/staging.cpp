@@ -1,7 +1,6 @@
 #include "runtime/engine/staging.hpp"
 
-#include <tbb/task_arena.h>
-
+#include <atomic>
 #include <thread>
 
 namespace flowrun {
@@ -15,16 +14,23 @@ Staging::Staging(Accelerator& gpu, StagingPlan plan)
   }
 }
 
-size_t Staging::own_station() const {
-  return static_cast<size_t>(tbb::this_task_arena::current_thread_index()) % stations_.size();
+// A thread keeps to the station that it last found free.
+size_t Staging::lock_a_station() {
+  static std::atomic<size_t> threads = 0;
+  thread_local size_t choice = threads++;
+  for (size_t tried = 0; tried < stations_.size(); ++tried, ++choice) {
+    if (stations_[choice % stations_.size()].mutex.try_lock()) return choice % stations_.size();
+  }
+  stations_[choice % stations_.size()].mutex.lock();
+  return choice % stations_.size();
 }
 
 // One piece crosses the bus while the one before it is taken.
 void Staging::download(Lane& lane, const u8* from, Range bytes,
                        const std::function<void(int64_t, ConstBytes)>& take) {
-  const size_t own = own_station();
+  const size_t own = lock_a_station();
   Station& station = stations_[own];
-  const std::scoped_lock lock{station.mutex};
+  const std::scoped_lock lock{std::adopt_lock, station.mutex};
   const auto await = [&](int64_t at) {
     const size_t turn = at / piece_bytes_ % station.copied.size();
     while (!station.copied[turn]->done()) std::this_thread::yield();
@@ -43,9 +49,9 @@ void Staging::download(Lane& lane, const u8* from, Range bytes,
 }
 
 void Staging::upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill) {
-  const size_t own = own_station();
+  const size_t own = lock_a_station();
   Station& station = stations_[own];
-  const std::scoped_lock lock{station.mutex};
+  const std::scoped_lock lock{std::adopt_lock, station.mutex};
   const size_t turn = station.turn++ % station.copied.size();
   u8* piece = memory_.get() + (own * station.copied.size() + turn) * piece_bytes_;
   while (!station.copied[turn]->done()) std::this_thread::yield();

@@ -30,7 +30,7 @@ class Staging {
     size_t turn = 0;
   };
 
-  size_t own_station() const;
+  size_t lock_a_station();
 
   int64_t piece_bytes_;
   Memory memory_;

@@ -13,6 +13,7 @@
 namespace flowrun {
 
 class Disk;
+class Ranks;
 
 using Bytes = std::span<u8>;
 using ConstBytes = std::span<const u8>;
@@ -68,6 +69,9 @@ class Sink : public Stateful {
   virtual std::string replaces() const { return ""; }
 
   virtual void open(const Stopping&) {}
+  // In its place, every rank calls this. If it returns true, each puts its own chunks, and all but
+  // the first end with `persist`. Otherwise it is open on the first rank, which gets all the bytes.
+  virtual bool open_together(Ranks& ranks, const Stopping& stopping);
   // Shows an ordered sink a chunk as soon as it is ready, on any thread.
   virtual void preview(int64_t /*offset*/, ConstBytes) {}
   virtual void put(int64_t offset, ConstBytes from) = 0;

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "runtime/base/digest.hpp"
+#include "runtime/cluster/shared_file.hpp"
 
 namespace flowrun {
 namespace {
@@ -110,6 +111,28 @@ void OutputFile::open_in_place() {
   }
 }
 
+// Of devices, only /dev/null is sure to be the same on every host.
+bool OutputFile::share(Ranks& ranks) {
+  if (ranks.least(is_regular() ? 1 : 0) == 0) {
+    if (ranks.least(resolved(path_) == "/dev/null" ? 1 : 0) == 0) return false;
+    if (!ranks.is_first()) open({});
+    return true;
+  }
+  if (!ranks.is_first()) {
+    file_ = std::make_shared<DiskFile>();
+    named_ = true;  // that is for the first to do
+  }
+  if (share_unnamed(ranks, file_->buffered, path_)) return true;
+  name_draft();
+  if (!share_at(ranks, file_->buffered, draft_of(target_), path_)) return false;
+  if (ranks.is_first()) return true;
+  unfinished_ = {new bool{true}, [draft = draft_of(target_)](const bool* unfinished) {
+                   if (*unfinished) unlink(draft.c_str());
+                   delete unfinished;
+                 }};
+  return true;
+}
+
 void OutputFile::reserve(int64_t bytes) {
   if (is_regular()) file_->buffered.reserve(bytes);
 }
@@ -152,6 +175,7 @@ void OutputFile::persist() {
   if (!is_regular()) return;
   name_draft();
   file_->buffered.sync();
+  if (unfinished_) *unfinished_ = false;
 }
 
 struct OutputFile::Published {

@@ -43,6 +43,8 @@ class OutputFile {
   void archive(Archive& archive);
 
   void open(const Stopping& stopping);
+  // Opens the first rank's draft on the others. Returns false if they can't all write to it.
+  bool share(Ranks& ranks);
   void reserve(int64_t bytes);
   void bypass_cache();
   const std::shared_ptr<DiskFile>& file() const { return file_; }
@@ -83,6 +85,8 @@ class OutputFile {
   int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;
   Stopping stopping_;
+  // On another rank, it removes the draft unless the flag was cleared. The first may be killed.
+  std::shared_ptr<bool> unfinished_;
   std::unique_ptr<Compressor> compressor_;
 };
 

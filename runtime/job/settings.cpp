@@ -2,23 +2,50 @@
 
 #include <charconv>
 #include <filesystem>
+#include <sstream>
+#include <utility>
 
 namespace flowrun {
 namespace {
 
 using Takes = Key::Takes;
 
-void parse_device(const Field& field, Settings& settings) {
-  const std::string name = field.text();
-  if (name == "auto") return;
-  settings.place = name == "cpu" ? Place::cpu : Place::cuda;
-  if (name == "cpu" || name == "cuda") return;
+void add_device(const Field& field, const std::string& name, Settings& settings) {
+  if (name == "cpu" || name == "cuda:all") {
+    if (std::exchange(name == "cpu" ? settings.cpu_helps : settings.all_gpus, true))
+      field.refuse(fmt::format("'{}' is named twice", name));
+    return;
+  }
   if (name.starts_with("cuda:")) {
     const char* end = name.data() + name.size();
-    const auto parsed = std::from_chars(name.data() + 5, end, settings.gpu);
-    if (parsed.ec == std::errc{} && parsed.ptr == end && settings.gpu >= 0) return;
+    int& gpu = settings.gpus.emplace_back();
+    const auto parsed = std::from_chars(name.data() + 5, end, gpu);
+    if (parsed.ec == std::errc{} && parsed.ptr == end && gpu >= 0) return;
   }
-  field.refuse(fmt::format("'{}' is unknown; choose from auto, cpu, cuda, cuda:N", name));
+  field.refuse(fmt::format(
+      "'{}' is unknown; choose from auto, cpu, cuda, cuda:N, cuda:all, or a list such as "
+      "cuda:0,cuda:1,cpu",
+      name));
+}
+
+void parse_devices(const Field& field, Settings& settings) {
+  constexpr size_t kMostDevices = 64;
+  std::vector<std::string> names;
+  for (const Field& entry : field.list()) {
+    std::istringstream text{entry.text() + ","};
+    for (std::string name; std::getline(text >> std::ws, name, ',');) names.push_back(name);
+  }
+  if (names.empty() || names.size() > kMostDevices)
+    field.refuse(fmt::format("expected 1 to {} devices", kMostDevices));
+  if (names.size() == 1 && names[0] == "auto") return;
+  const bool any_gpu = std::erase(names, "cuda") > 0;
+  for (const std::string& name : names) add_device(field, name, settings);
+  const int kinds =
+      (any_gpu ? 1 : 0) + (settings.all_gpus ? 1 : 0) + (settings.gpus.empty() ? 0 : 1);
+  if (kinds > 1)
+    field.refuse("name the GPUs in one way: as cuda, as cuda:all, or by their numbers");
+  settings.place = kinds == 0 ? Place::cpu : Place::cuda;
+  settings.cpu_helps = settings.cpu_helps && kinds > 0;
 }
 
 template <class Enum>
@@ -45,13 +72,16 @@ const std::vector<Key>& runtime_keys() {
       {"threads_per_block", Takes::integer,
        "Threads in each block of a GPU kernel, a multiple of 32."},
       {"items_per_thread", Takes::integer, "Elements for each thread of a GPU kernel."},
-      {"device", Takes::text, "`cpu`, `cuda` or `cuda:N`; `auto` chooses from the job's cost.",
+      {"device", Takes::anything,
+       "`cpu`, `cuda`, `cuda:N`, `cuda:all`, or a list such as `cuda:0,cuda:1,cpu`; `auto` chooses "
+       "from the job's cost.",
        "auto"},
-      {"device_memory", Takes::size, "Hard cap on GPU memory. By default, 90% of what is free."},
+      {"device_memory", Takes::size,
+       "Hard cap on each GPU's memory. By default, 90% of what is free."},
       {"host_memory", Takes::size,
        "Hard cap on host buffers. By default, half of what is available."},
       {"chunk", Takes::size, "Input bytes per chunk, rounded to what the ops and the caps allow."},
-      {"in_flight", Takes::integer, "The most chunks in flight in each segment."},
+      {"in_flight", Takes::integer, "The most chunks in flight in each segment, on each device."},
       {"threads", Takes::integer, "CPU workers. By default, one for each core."},
       {"pattern",
        Takes::choice,
@@ -59,6 +89,12 @@ const std::vector<Key>& runtime_keys() {
        "async",
        false,
        {"async", "sync"}},
+      {"scheme",
+       Takes::choice,
+       "Who feeds the GPUs: all the CPU workers, one thread for all, or one thread for each.",
+       "shared",
+       false,
+       {"shared", "single", "paired"}},
       {"io",
        Takes::choice,
        "Whether files bypass the page cache. With `auto`, large outputs and large uncached inputs "
@@ -97,10 +133,16 @@ Tuning parse_tuning(const Args& args, Tuning fallback) {
   return tuning;
 }
 
+void require_single_run(const Settings& settings, std::string_view reason) {
+  if (settings.ranks == 1 && !settings.trial) return;
+  throw InputError{fmt::format("{}, so this job can't be {}", reason,
+                               settings.trial ? "tuned" : "split across ranks")};
+}
+
 Settings parse_settings(const Item& runtime) {
   const Args args{runtime, "runtime", runtime_keys()};
   Settings settings;
-  parse_device(args["device"], settings);
+  parse_devices(args["device"], settings);
   settings.device_memory = size_of(args, "device_memory");
   settings.host_memory = size_of(args, "host_memory");
   settings.chunk = size_of(args, "chunk");
@@ -108,6 +150,7 @@ Settings parse_settings(const Item& runtime) {
   settings.threads = count_of(args, "threads");
   settings.tuning = parse_tuning(args, {});
   settings.synchronous = args["pattern"].text() == "sync";
+  settings.scheme = chosen<Scheme>(args, "scheme");
   settings.io = chosen<IoMode>(args, "io");
   settings.io_uring = args["io_engine"].text() == "auto";
   settings.transfer = chosen<Transfer>(args, "transfer");

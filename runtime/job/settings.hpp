@@ -9,11 +9,15 @@
 namespace flowrun {
 
 enum class Transfer : std::uint8_t { automatic, pinned, pageable, mapped };
+enum class Scheme : std::uint8_t { shared, single, paired };
 
 // A job's `runtime` block. What is unset is left to the planner.
 struct Settings {
   std::optional<Place> place;
-  int gpu = 0;
+  std::vector<int> gpus;  // as they were named; with none, one is chosen
+  bool all_gpus = false;
+  bool cpu_helps = false;  // it takes chunks beside the GPUs
+  Scheme scheme = Scheme::shared;
   std::optional<int64_t> device_memory;
   std::optional<int64_t> host_memory;
   std::optional<int64_t> chunk;
@@ -27,7 +31,16 @@ struct Settings {
   double latency = 0;
   std::string scratch;
   std::optional<double> checkpoint;  // seconds between them; 0 for none
+
+  // How the job was started.
+  int ranks = 1;
+  bool trial = false;  // it runs only in part, to be timed
+
+  int first_gpu() const { return gpus.empty() ? 0 : gpus[0]; }
 };
+
+// Throws InputError, with the reason, if the job is split across ranks or is a trial.
+void require_single_run(const Settings& settings, std::string_view reason);
 
 const std::vector<Key>& runtime_keys();
 std::span<const Key> tuning_keys();  // those that a node may also have

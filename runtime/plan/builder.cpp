@@ -200,7 +200,9 @@ Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, std::share
 
 std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay,
                                           std::shared_ptr<Store> store) {
-  graph_.outputs.push_back({value, sink_into(store, std::move(relay)), site_.node, store});
+  const bool copies = !relay;
+  graph_.outputs.push_back(
+      {value, sink_into(store, std::move(relay)), site_.node, store, {}, {}, copies});
   return store;
 }
 

@@ -47,6 +47,7 @@ class Builder {
   Lengths& lengths() { return graph_.lengths; }
   // For a node that has no CPU form. The job is then planned again for the GPU.
   void require_cuda() { graph_.needs_cuda = true; }
+  void keep_off_cpu() { graph_.gpu_only.insert(site_.node); }
   // Counts memory that a source or a sink holds for itself against `host_memory`.
   void reserve_host(int64_t bytes) { graph_.reserved_host_bytes += bytes; }
 

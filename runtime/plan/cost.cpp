@@ -16,15 +16,16 @@ constexpr double kGpuStartAndStopSeconds = 0.35;
 
 }  // namespace
 
-Estimate estimate(const Graph& graph, std::span<const Segment> segments, int threads) {
+Estimate estimate(const Graph& graph, std::span<const Segment> segments, int threads, int ranks) {
   Estimate total;
   double library_seconds = 0;
   bool gpu_starts_anyway = false;
   for (const Segment& segment : segments) {
     gpu_starts_anyway |= segment.place == Place::cuda;
     if (segment.place == Place::cuda) continue;
-    const auto ticks = static_cast<double>(
-        segment.ticks_to_cover(graph, [&](int length) { return graph.lengths.guess(length); }));
+    const auto ticks = static_cast<double>(segment.ticks_to_cover(
+                           graph, [&](int length) { return graph.lengths.guess(length); })) /
+                       ranks;
     const double additions = ticks * additions_per_tick(graph, segment);
     for (const Instance& instance : segment.instances) {
       const Step* step = graph.values[instance.value].step.get();

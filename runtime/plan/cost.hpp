@@ -11,6 +11,6 @@ struct Estimate {
 
 // How long the segments that are on the CPU would take there, and on a GPU. It depends only on the
 // job and the thread count, so `auto` chooses the same way every time.
-Estimate estimate(const Graph& graph, std::span<const Segment> segments, int threads);
+Estimate estimate(const Graph& graph, std::span<const Segment> segments, int threads, int ranks);
 
 }  // namespace flowrun

@@ -15,14 +15,20 @@ std::string output_label(const Graph& graph, const Output& output) {
   return output.spill ? "a spill" : output.store ? "a store" : graph.nodes[output.node].label;
 }
 
+std::string devices_of(const Segment& segment) {
+  if (segment.place == Place::cpu) return "cpu";
+  return (segment.gpus > 1 ? fmt::format("{} GPUs", segment.gpus) : "cuda") +
+         (segment.twin.empty() ? "" : " and the CPU");
+}
+
 std::string heading(const Graph& graph, const Segment& segment) {
   const BytesPerTick bytes = bytes_per_tick(graph, segment);
   const std::optional<int64_t> total = segment.known_ticks(graph);
   const auto ticks = static_cast<double>(std::min(segment.ticks, total.value_or(segment.ticks)));
   const std::string count = total ? fmt::format("{} ", ceil_div(*total, segment.ticks)) : "";
   return fmt::format(
-      "pass {} on {}: {}chunk{} of {}, {} in flight", segment.level.pass + 1,
-      segment.place == Place::cpu ? "cpu" : "cuda", count, count == "1 " ? "" : "s",
+      "pass {} on {}: {}chunk{} of {}, {} in flight", segment.level.pass + 1, devices_of(segment),
+      count, count == "1 " ? "" : "s",
       size_text(static_cast<int64_t>(ticks * (bytes.read > 0 ? bytes.read : bytes.widest))),
       segment.slots);
 }

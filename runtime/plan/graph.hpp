@@ -39,6 +39,7 @@ struct Output {
   std::shared_ptr<Store> store{};       // that the sink fills
   std::shared_ptr<Spill> spill{};       // that it is
   std::optional<Scattering> scatter{};  // if the value is a stream of tiles
+  bool copies = false;                  // into its store, with no relay
 
   int whole() const { return scatter ? scatter->whole : value; }  // what the sink gets
   bool is_users() const { return !store && !spill; }
@@ -67,6 +68,7 @@ struct Graph {
   std::vector<NodeSummary> nodes;
   int64_t reserved_host_bytes = 0;
   bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
+  std::set<int> gpu_only;   // nodes that the CPU can't help with, or that name their device
 
   std::vector<Companion*> companions() const {
     std::vector<Companion*> found;

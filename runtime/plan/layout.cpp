@@ -271,6 +271,12 @@ double additions_per_tick(const Graph& graph, const Segment& segment) {
   return total;
 }
 
+double work_per_tick(const Graph& graph, const Segment& segment) {
+  constexpr double kAdditionsPerByte = 16;
+  return std::max(bytes_per_tick(graph, segment).widest,
+                  additions_per_tick(graph, segment) / kAdditionsPerByte);
+}
+
 void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer transfer) {
   // For chunks this small, enqueueing a copy costs more than the kernel's reads across the bus.
   constexpr double kWorthCopying = 32 * KiB;

@@ -15,5 +15,7 @@ struct BytesPerTick {
 };
 BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment);
 double additions_per_tick(const Graph& graph, const Segment& segment);
+// The bytes that it moves or, if that takes longer, its arithmetic in the same measure.
+double work_per_tick(const Graph& graph, const Segment& segment);
 
 }  // namespace flowrun

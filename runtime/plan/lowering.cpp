@@ -64,6 +64,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     const Place place = places[position];
     builder.move_to({position, place, parse_tuning(args, job.settings.tuning),
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
+    if (place == Place::cuda && args.has("device")) builder.keep_off_cpu();
     Metadata meta = wired.inputs.empty() ? Metadata{} : results[wired.inputs[0]].meta.lasting();
     Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names, meta};
     for (const int input : wired.inputs) node.inputs.push_back(results[input]);

@@ -12,6 +12,7 @@ struct Plan {
   std::vector<Segment> segments;  // in the order of their passes
   Sizing sizing;
   Footprint limits;
+  std::vector<int> gpus;  // ordinals, which may repeat
   Spilling spilling{};
 
   int passes() const { return segments.back().level.pass + 1; }
@@ -32,13 +33,15 @@ class Planner {
     return needs_cuda_ || estimate_.cuda_seconds < estimate_.cpu_seconds;
   }
   bool needs_cuda() const { return needs_cuda_; }
+  // Whether it takes several kernels, side by side, to fill a GPU.
+  bool overlaps_kernels() const { return overlaps_kernels_; }
   bool reads_a_pipe() const { return reads_a_pipe_; }
 
   // Throws InputError, with a size that would work, if a limit is too small.
-  Plan plan(Place place, Footprint limits);
+  Plan plan(Place place, Footprint limits, const std::vector<int>& gpus = {0});
 
  private:
-  Plan attempt(Place place, Footprint limits, int64_t grain_divisor);
+  Plan attempt(Place place, Footprint limits, const std::vector<int>& gpus, int64_t grain_divisor);
 
   const JobSpec& job_;
   Wiring wiring_;
@@ -46,6 +49,7 @@ class Planner {
   Opened opened_;
   Estimate estimate_;
   bool needs_cuda_ = false;
+  bool overlaps_kernels_ = false;
   bool reads_a_pipe_ = false;
 };
 

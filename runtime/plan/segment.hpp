@@ -65,7 +65,9 @@ struct Segment {
   int64_t rounds = 1;
 
   // Set by lay_out and by the planner.
-  int64_t ticks = 1;  // in a chunk
+  int gpus = 1;                 // that take its chunks, each with these slots
+  std::vector<Segment> twin{};  // the same laid out for the CPU, if that takes chunks too
+  int64_t ticks = 1;            // in a chunk
   int slots = 1;
   bool mapped = false;
   int64_t slot_bytes = 0;  // on the device; on the CPU that is host memory too
@@ -77,6 +79,12 @@ struct Segment {
   int64_t device_bytes() const { return slots * slot_bytes + resident_bytes; }
   int64_t host_bytes() const {
     return slots * slot_host_bytes + (place == Place::cpu ? device_bytes() : 0);
+  }
+
+  bool computes(const Graph& graph) const {
+    return std::ranges::any_of(instances, [&](const Instance& instance) {
+      return graph.values[instance.value].step != nullptr;
+    });
   }
 
   // Infers a chunk's ranges backwards from its sinks. Returns false if they depend on a length that

@@ -53,12 +53,10 @@ int gpu_slots(const Graph& graph, const Segment& segment) {
 
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
-  constexpr double kAdditionsPerByte = 16;
   if (alone_of(graph, segment) > 0 || segment.bulky > 0) return 1;
   BytesPerTick bytes = bytes_per_tick(graph, segment);
   // A fold of generated data holds almost no bytes, so its work must bound a chunk instead.
-  if (bytes.read == 0)
-    bytes.widest = std::max(bytes.widest, additions_per_tick(graph, segment) / kAdditionsPerByte);
+  if (bytes.read == 0) bytes.widest = work_per_tick(graph, segment);
   const double input = bytes.read > 0 ? bytes.read : bytes.widest;
   double ticks = 0;
   if (settings.chunk) {
@@ -95,9 +93,10 @@ class Fitter {
                       : segment.place == Place::cuda ? gpu_slots(graph_, segment)
                                                      : cpu_slots;
     segment.slots = settings_.synchronous ? 1 : settings_.in_flight.value_or(slots);
-    if (total)
-      segment.slots =
-          static_cast<int>(std::clamp<int64_t>(ceil_div(*total, segment.ticks), 1, segment.slots));
+    if (!total) return;
+    const int64_t chunks = ceil_div(*total, segment.ticks);
+    segment.slots = static_cast<int>(std::clamp<int64_t>(chunks, 1, segment.slots));
+    segment.gpus = static_cast<int>(std::clamp<int64_t>(chunks, 1, segment.gpus));
   }
 
   // Gives up whatever costs the least speed. Unless `desperate`, it won't halve a chunk that is
@@ -113,11 +112,11 @@ class Fitter {
     if (segment.slots > enough_slots && !(on_gpu && saves && roomy)) {
       segment.slots = std::max(enough_slots, segment.slots / 2);
     } else if (saves && (roomy || segment.slots <= 2 || settings_.in_flight)) {
-      segment = std::move(halved);
+      lay_out(graph_, segment, halved.ticks, settings_.transfer);
     } else if (segment.slots > 1) {
       segment.slots /= 2;
     } else if (desperate && halved.ticks < segment.ticks) {
-      segment = std::move(halved);
+      lay_out(graph_, segment, halved.ticks, settings_.transfer);
     } else {
       return false;
     }
@@ -130,10 +129,22 @@ class Fitter {
   int threads_;
 };
 
-Footprint footprint_of(const Segment& segment) {
+// On the busiest card, and on the host.
+Footprint footprint_of(const Segment& segment, const Team& team) {
   const int calls = segment.calls == Calls::in_turn ? 1 : segment.slots;
-  return {(segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve,
-          segment.host_bytes()};
+  const int64_t device =
+      (segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve;
+  return {std::min(segment.gpus, team.on_one_card) * device, segment.gpus * segment.host_bytes()};
+}
+
+// The segments and their twins.
+std::vector<Segment*> layouts_of(std::span<Segment> segments) {
+  std::vector<Segment*> layouts;
+  for (Segment& segment : segments) {
+    layouts.push_back(&segment);
+    for (Segment& twin : segment.twin) layouts.push_back(&twin);
+  }
+  return layouts;
 }
 
 StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, int threads,
@@ -162,26 +173,24 @@ StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, i
                    round_down(std::min({MiB, largest + kPageBytes, share / threads}), kPageBytes))};
 }
 
-Footprint total_of(std::span<const Segment> pass, int64_t staging) {
-  Footprint total{0, staging};
-  for (const Segment& segment : pass) {
-    total.device += footprint_of(segment).device;
-    total.host += footprint_of(segment).host;
+Footprint total_of(std::span<Segment> pass, const Team& team, int64_t staging) {
+  Footprint total{0, team.gpus * staging};
+  for (const Segment* layout : layouts_of(pass)) {
+    total.device += footprint_of(*layout, team).device;
+    total.host += footprint_of(*layout, team).host;
   }
   return total;
 }
 
-// Shrinks the segment that takes most of whichever memory is short, again and again.
-void fit(std::span<Segment> pass, const Fitter& fitter, int64_t staging, Footprint limits,
-         bool desperate) {
+// Shrinks the layout that takes most of whichever memory is short, again and again.
+void fit(std::span<Segment> pass, const Fitter& fitter, const Team& team, int64_t staging,
+         Footprint limits, bool desperate) {
   for (const auto memory : {&Footprint::device, &Footprint::host}) {
-    std::vector<Segment*> shrinkable;
-    for (Segment& segment : pass) shrinkable.push_back(&segment);
-    while (!shrinkable.empty() && total_of(pass, staging).*memory > limits.*memory) {
-      const auto largest = std::ranges::max_element(
-          shrinkable, {}, [&](const Segment* s) { return footprint_of(*s).*memory; });
-      if (footprint_of(**largest).*memory == 0 || !fitter.shrink(**largest, desperate))
-        shrinkable.erase(largest);
+    const auto size = [&](const Segment* layout) { return footprint_of(*layout, team).*memory; };
+    std::vector<Segment*> shrinkable = layouts_of(pass);
+    while (!shrinkable.empty() && total_of(pass, team, staging).*memory > limits.*memory) {
+      const auto largest = std::ranges::max_element(shrinkable, {}, size);
+      if (size(*largest) == 0 || !fitter.shrink(**largest, desperate)) shrinkable.erase(largest);
     }
   }
 }
@@ -189,21 +198,23 @@ void fit(std::span<Segment> pass, const Fitter& fitter, int64_t staging, Footpri
 }  // namespace
 
 Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
-                     int threads, Footprint limits) {
-  const Fitter fitter{graph, settings, threads};
+                     const Team& team, Footprint limits) {
+  const Fitter fitter{graph, settings, team.threads};
+  const int feeders = settings.scheme == Scheme::shared ? team.threads : 1;
   Footprint companions{0, graph.reserved_host_bytes};
   for (const Companion* companion : graph.companions()) {
     companions.device += companion->memory.device;
     companions.host += companion->memory.host;
   }
   limits = {limits.device - companions.device, limits.host - companions.host};
-  for (Segment& segment : segments) {
+  for (Segment* layout : layouts_of(segments)) {
+    Segment& segment = *layout;
     fitter.start(segment);
     if (segment.reserve == 0 || segment.calls == Calls::in_turn) continue;
-    segment.slots =
-        static_cast<int>(std::clamp<int64_t>(limits.device / segment.reserve, 1, segment.slots));
+    segment.slots = static_cast<int>(
+        std::clamp<int64_t>(limits.device / team.on_one_card / segment.reserve, 1, segment.slots));
   }
-  const int64_t staging = staging_for(segments, graph, threads, limits.host).bytes();
+  const int64_t staging = staging_for(segments, graph, feeders, limits.host / team.gpus).bytes();
   // If possible, leave device memory for code and the driver's rounding, and host memory for
   // stores.
   const Footprint comfortable{limits.device - limits.device / 8, limits.host - limits.host / 4};
@@ -213,14 +224,14 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
         first, segments.end(), [&](const Segment& s) { return s.level.pass != first->level.pass; });
     // Smaller chunks would do nothing for calls that reserve their own memory.
     const bool reserves = std::any_of(first, last, [](const Segment& s) { return s.reserve > 0; });
-    fit(passes.emplace_back(first, last), fitter, staging,
+    fit(passes.emplace_back(first, last), fitter, team, staging,
         {reserves ? limits.device : comfortable.device, comfortable.host}, false);
-    fit(passes.back(), fitter, staging, limits, true);
+    fit(passes.back(), fitter, team, staging, limits, true);
     first = last;
   }
-  Sizing sizing{{}, staging_for(segments, graph, threads, limits.host)};
+  Sizing sizing{{}, staging_for(segments, graph, feeders, limits.host / team.gpus)};
   for (const std::span<Segment> pass : passes) {
-    const Footprint total = total_of(pass, sizing.staging.bytes());
+    const Footprint total = total_of(pass, team, sizing.staging.bytes());
     sizing.peak = {std::max(sizing.peak.device, total.device + companions.device),
                    std::max(sizing.peak.host, total.host + companions.host)};
   }

@@ -2,7 +2,7 @@
 
 #include "runtime/job/settings.hpp"
 #include "runtime/plan/builder.hpp"
-#include "runtime/plan/segment.hpp"
+#include "runtime/plan/team.hpp"
 
 namespace flowrun {
 
@@ -16,14 +16,14 @@ struct StagingPlan {
 };
 
 struct Sizing {
-  Footprint peak;  // of any pass, staging included
-  StagingPlan staging;
+  Footprint peak;       // of any pass, staging included
+  StagingPlan staging;  // of each GPU
 };
 
 // Chooses each segment's chunk and slots: the fastest that keep every pass within `limits`, or else
 // the smallest there are.
 Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Settings& settings,
-                     int threads, Footprint limits);
+                     const Team& team, Footprint limits);
 
 Grain grain_for(Place place, const Settings& settings, Footprint limits);
 

@@ -7,6 +7,7 @@
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/cluster/shared_file.hpp"
 
 namespace flowrun {
 
@@ -18,18 +19,25 @@ void Spill::place_in(StoreSpace space) {
   if (bytes_ > 0) block_bytes_ = std::min(block_bytes_, *bytes_);
 }
 
+// Where the folder isn't shared, every rank is sent all the bytes.
+bool Spill::open_together(Ranks& ranks, const Stopping&) {
+  shared_ = shared_scratch(ranks, space_.scratch_folder);
+  return is_shared_ = static_cast<bool>(shared_);
+}
+
 void Spill::discard() {
   in_parallel(std::ssize(blocks_), 1, [this](Range some) {
     for (int64_t k = some.begin; k < some.end; ++k) blocks_[k].memory.reset();
   });
   blocks_.clear();
   file_.reset();
+  shared_ = {};
 }
 
 const std::shared_ptr<DiskFile>& Spill::file() {
   const std::scoped_lock lock{file_mutex_};
   if (file_) return file_;
-  DiskFile opened{space_.open_scratch()};
+  DiskFile opened{is_shared_ ? std::move(shared_) : space_.open_scratch()};
   if (is_slow()) {
     // Direct writes that extend a file wait for each other.
     opened.buffered.reserve(bytes_.value_or(0));
@@ -52,7 +60,7 @@ void Spill::put(int64_t offset, ConstBytes from) {
   while (!from.empty()) {
     const int64_t within = offset % block_bytes_;
     const ConstBytes piece = from.first(std::min(block_bytes_ - within, std::ssize(from)));
-    if (u8* block = is_slow() ? nullptr : block_for_writing(offset / block_bytes_)) {
+    if (u8* block = is_slow() || is_shared_ ? nullptr : block_for_writing(offset / block_bytes_)) {
       copy_in_parallel(block + within, piece);
     } else {
       file()->buffered.write_at(offset, piece);
@@ -74,10 +82,11 @@ void Spill::read(int64_t offset, Bytes to) {
   while (!to.empty()) {
     const int64_t within = offset % block_bytes_;
     const Bytes piece = to.first(std::min(block_bytes_ - within, std::ssize(to)));
-    if (const u8* block = is_slow() ? nullptr : blocks_.at(offset / block_bytes_).memory.get()) {
+    if (const u8* block =
+            is_slow() || is_shared_ ? nullptr : blocks_.at(offset / block_bytes_).memory.get()) {
       std::memcpy(piece.data(), block + within, piece.size());
     } else {
-      file_->buffered.read_at(offset, piece);
+      file()->buffered.read_at(offset, piece);
     }
     to = to.subspan(piece.size());
     offset += std::ssize(piece);
@@ -85,7 +94,7 @@ void Spill::read(int64_t offset, Bytes to) {
 }
 
 void Spill::read_later(Disk& disk, int64_t offset, Bytes to, Done done) {
-  disk.transfer(Disk::Direction::read, file_, offset, to,
+  disk.transfer(Disk::Direction::read, file(), offset, to,
                 std::make_shared<DoneGroup>(std::move(done)));
 }
 

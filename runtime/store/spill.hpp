@@ -19,6 +19,7 @@ class Spill final : public Source, public Sink {
   void discard();
 
   Needs needs() const override { return {.disk = is_slow()}; }
+  bool open_together(Ranks& ranks, const Stopping& stopping) override;
   void put(int64_t offset, ConstBytes from) override;
   void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;
 
@@ -39,6 +40,8 @@ class Spill final : public Source, public Sink {
   std::optional<int64_t> bytes_;  // if known at the start
   StoreSpace space_;
   bool on_disk_ = false;
+  File shared_;  // with the other ranks, until its first use
+  bool is_shared_ = false;
   int64_t block_bytes_ = 0;
   std::mutex blocks_mutex_;  // for writers only, since readers come after them
   std::vector<Block> blocks_;

@@ -28,17 +28,21 @@ File StoreSpace::open_scratch() const {
   return file;
 }
 
+Memory StoreSpace::try_allocate(int64_t bytes) const {
+  std::optional<Reservation> room = memory->try_reserve(bytes);
+  if (!room) return nullptr;
+  struct Held {
+    std::shared_ptr<Budget> budget;
+    Reservation room;
+    std::unique_ptr<u8[]> data;
+  };
+  const auto held = std::make_shared<Held>(
+      Held{memory, *std::move(room), std::make_unique_for_overwrite<u8[]>(bytes)});
+  return {held, held->data.get()};
+}
+
 Memory StoreSpace::allocate(int64_t bytes) const {
-  if (std::optional<Reservation> room = memory->try_reserve(bytes)) {
-    struct Held {
-      std::shared_ptr<Budget> budget;
-      Reservation room;
-      std::unique_ptr<u8[]> data;
-    };
-    const auto held = std::make_shared<Held>(
-        Held{memory, *std::move(room), std::make_unique_for_overwrite<u8[]>(bytes)});
-    return {held, held->data.get()};
-  }
+  if (Memory held = try_allocate(bytes)) return held;
   // Blocks are claimed now, since a mapping can only report a full disk by a signal.
   const File file = open_scratch();
   if (const int error = posix_fallocate(file.descriptor(), 0, bytes)) file.fail("extend", error);
@@ -73,7 +77,7 @@ void Store::drop_unneeded_blocks() {
   for (const Cursor& cursor : cursors_) needed = std::min(needed, cursor.position);
   // The last block may still be filling.
   while (blocks_.size() > (extent_.final ? 0 : 1) && blocks_.front().held.end <= needed) {
-    if (!extent_.final) spare_.push_back(std::move(blocks_.front()));
+    if (!extent_.final && !blocks_.front().deposited) spare_.push_back(std::move(blocks_.front()));
     blocks_.pop_front();
   }
 }
@@ -101,7 +105,7 @@ void Store::fill(const Block& block, int64_t within, ConstBytes bytes) const {
 void Store::append(ConstBytes bytes) {
   std::unique_lock lock{mutex_};
   while (!bytes.empty()) {
-    if (blocks_.empty() || blocks_.back().held.size() == kBlockBytes) {
+    if (blocks_.empty() || blocks_.back().deposited || blocks_.back().held.size() == kBlockBytes) {
       blocks_.emplace_back(new_block()).held = {extent_.count, extent_.count};
     }
     Block& block = blocks_.back();
@@ -138,6 +142,12 @@ void Store::append(Parcel parcel) {
   drop_unneeded_blocks();
 }
 
+void Store::append_deposited(int64_t at, int64_t bytes) {
+  Parcel parcel;
+  parcel.push_back({.scratch_offset = at, .held = {0, bytes}, .deposited = true});
+  append(std::move(parcel));
+}
+
 void Store::read(int64_t offset, Bytes to) {
   while (!to.empty()) {
     std::unique_lock lock{mutex_};
@@ -152,7 +162,7 @@ void Store::read(int64_t offset, Bytes to) {
     if (block.memory) {
       std::memcpy(piece.data(), &block.memory[within], piece.size());
     } else {
-      scratch_.read_at(block.scratch_offset + within, piece);
+      (block.deposited ? shared_ : scratch_).read_at(block.scratch_offset + within, piece);
     }
     to = to.subspan(piece.size());
     offset += std::ssize(piece);

@@ -16,12 +16,13 @@ namespace flowrun {
 // Where stores keep their bytes: in memory while the budget lasts, then in this folder.
 struct StoreSpace {
   std::shared_ptr<Budget> memory;
-  std::string scratch_folder;
+  std::string scratch_folder{};
 
   // It has no name, so it vanishes however the process ends.
   File open_scratch() const;
   // For what must be addressable. Past the budget it is a mapped scratch file.
   Memory allocate(int64_t bytes) const;
+  Memory try_allocate(int64_t bytes) const;  // none past the budget
 };
 
 // The bytes between two segments: one writer appends, and several readers follow at their own pace.
@@ -36,6 +37,7 @@ class Store : public Source {
     std::unique_ptr<u8[]> memory{};
     int64_t scratch_offset = -1;
     Range held{};
+    bool deposited = false;
   };
   using Parcel = std::vector<Block>;
 
@@ -54,6 +56,11 @@ class Store : public Source {
   Parcel wrap(ConstBytes bytes);
   void append(Parcel parcel);
   void close();
+
+  // Between ranks, bytes go by a file that all have open. One deposits them, and all append them.
+  void share(File file) { shared_ = std::move(file); }
+  void deposit(int64_t at, ConstBytes bytes) const { shared_.write_at(at, bytes); }
+  void append_deposited(int64_t at, int64_t bytes);
 
   Extent extent() const;  // in bytes
   bool full() const;
@@ -90,6 +97,7 @@ class Store : public Source {
   std::vector<Block> spare_;  // dropped, and kept for the writer
   Extent extent_;
   int64_t window_ = 0;
+  File shared_;
   File scratch_;
   int64_t scratch_bytes_ = 0;
 };

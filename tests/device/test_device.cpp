@@ -2,8 +2,12 @@
 // Its memory is separate and poisoned, and it runs the CPU's kernels as late as events allow.
 //
 // FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
-// step's CUDA source.
+// step's CUDA source. FLOWRUN_TEST_LAUNCH_US=100,400 makes two of them, whose launches take so many
+// microseconds each. With FLOWRUN_TEST_CORE=n they are near that core, and refuse launches from
+// threads that may run elsewhere.
 #include "tests/device/test_device.hpp"
+
+#include <sched.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -12,6 +16,7 @@
 #include <flowrun/errors.hpp>
 #include <mutex>
 #include <random>
+#include <sstream>
 
 #include "runtime/base/text.hpp"
 #include "runtime/device/cuda/compiler.hpp"
@@ -26,6 +31,44 @@ int64_t setting(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? 0 : std::strtol(value, nullptr, 10);
 }
+
+std::vector<double> launch_seconds() {
+  const char* list = std::getenv("FLOWRUN_TEST_LAUNCH_US");
+  std::istringstream text{list == nullptr ? "0" : list};
+  std::vector<double> seconds;
+  for (std::string entry; std::getline(text, entry, ',');)
+    seconds.push_back(std::stod(entry) / 1e6);
+  return seconds;
+}
+
+std::vector<int> near_core() {
+  if (std::getenv("FLOWRUN_TEST_CORE") == nullptr) return {};
+  return {static_cast<int>(setting("FLOWRUN_TEST_CORE"))};
+}
+
+void check_core() {
+  static const std::vector<int> kNear = near_core();
+  cpu_set_t cores{};
+  if (kNear.empty() || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  if (CPU_COUNT(&cores) != 1 || !CPU_ISSET(kNear[0], &cores))
+    throw DeviceError{"a launch came from a distant core"};
+}
+
+// Launches take their time one after another, whichever lane they are in.
+class Pace {
+ public:
+  explicit Pace(double seconds) : seconds_{seconds} {}
+
+  double next_end() {
+    const std::scoped_lock lock{mutex_};
+    return seconds_ > 0 ? end_ = std::max(end_, now()) + seconds_ : 0;
+  }
+
+ private:
+  double seconds_;
+  std::mutex mutex_;
+  double end_ = 0;
+};
 
 // Like a real fault, an injected one sticks.
 void count_operation() {
@@ -75,18 +118,20 @@ class Queue {
 };
 
 struct TestEvent final : Event {
-  bool done() override { return !queue || queue->run_until(position); }
+  bool done() override { return !queue || (now() >= due && queue->run_until(position)); }
   double seconds_since(const Event& earlier) const override {
     return *time - *static_cast<const TestEvent&>(earlier).time;
   }
 
   std::shared_ptr<Queue> queue;
   int64_t position = 0;
+  double due = 0;
   std::shared_ptr<double> time = std::make_shared<double>();
 };
 
 class TestLane final : public Lane {
  public:
+  explicit TestLane(Pace& pace) : pace_{pace} {}
   ~TestLane() override { queue_->discard(); }
 
   void copy(u8* to, const u8* from, int64_t bytes) override {
@@ -96,6 +141,8 @@ class TestLane final : public Lane {
     add([=] { std::memset(data, 0, bytes); });
   }
   void launch(const Kernel& kernel, Launch launch) override {
+    check_core();
+    due_ = pace_.next_end();
     add([&kernel, launch] { kernel(launch); });
   }
 
@@ -103,6 +150,7 @@ class TestLane final : public Lane {
     auto& own = static_cast<TestEvent&>(event);
     own.position = queue_->add([time = own.time] { *time = now(); });
     own.queue = queue_;
+    own.due = due_;
   }
 
  private:
@@ -113,18 +161,23 @@ class TestLane final : public Lane {
     });
   }
 
+  Pace& pace_;
+  std::atomic<double> due_ = 0;
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
 };
 
 class TestDevice final : public Accelerator {
  public:
+  explicit TestDevice(double launch_seconds) : pace_{launch_seconds} {}
+
+  std::vector<int> near_cores() const override { return near_core(); }
   int64_t free_memory() override {
     count_operation();
     return 2 * GiB;
   }
   Memory allocate(int64_t bytes) override { return poisoned(bytes); }
   Memory allocate_pinned(int64_t bytes) override { return poisoned(bytes); }
-  std::unique_ptr<Lane> make_lane() override { return std::make_unique<TestLane>(); }
+  std::unique_ptr<Lane> make_lane() override { return std::make_unique<TestLane>(pace_); }
   std::unique_ptr<Event> make_event(bool) override { return std::make_unique<TestEvent>(); }
 
   // The plan has room for the GPU's workspace, so the CPU's kernel gets one of its own. The GPU's
@@ -140,13 +193,18 @@ class TestDevice final : public Accelerator {
       kernel(launch);
     };
   }
+
+ private:
+  Pace pace_;
 };
 
 class TestPlatform final : public Platform {
  public:
-  int count(std::string&) const override { return 1; }
+  int count(std::string&) const override { return static_cast<int>(launch_seconds().size()); }
   std::string describe(int) const override { return "test device"; }
-  std::unique_ptr<Accelerator> open(int) const override { return std::make_unique<TestDevice>(); }
+  std::unique_ptr<Accelerator> open(int ordinal) const override {
+    return std::make_unique<TestDevice>(launch_seconds().at(ordinal));
+  }
   std::optional<int> await_owner(const u8*) const override { return 0; }
 };
 

@@ -2,7 +2,8 @@
 //
 // FLOWRUN_TEST_IO_FAIL_AT=n makes the n-th fail with EIO, and FLOWRUN_TEST_IO_KILL_AT=n kills the
 // process just before it. Either first says "upset" on standard error.
-// FLOWRUN_TEST_IO_DELAY slows each call by that many microseconds.
+// FLOWRUN_TEST_IO_DELAY slows each call by that many microseconds. With
+// FLOWRUN_TEST_IO_ONLY=pwrite, only that call counts, which spares MPI's own.
 #include <dlfcn.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -12,6 +13,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 
 namespace {
 
@@ -36,7 +38,8 @@ bool upsets() {
 
 template <class Result, class... Args>
 Result call(const char* name, Args... args) {
-  if (upsets()) return -1;
+  static const char* const kOnly = std::getenv("FLOWRUN_TEST_IO_ONLY");
+  if ((kOnly == nullptr || std::strcmp(kOnly, name) == 0) && upsets()) return -1;
   return reinterpret_cast<Result (*)(Args...)>(dlsym(RTLD_NEXT, name))(args...);
 }
 

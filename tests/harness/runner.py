@@ -170,9 +170,10 @@ class Flowrun:
             assert peak <= budget, f"{memory} peak of {peak} bytes\n{result.transcript}"
         return result
 
-    def start(self, job, *args, **settings):
+    def start(self, job, *args, prefix=(), **settings):
         """A context with the running process, whose three streams are pipes."""
-        return self._spawn([self.job_file(job), *args, *self.device_flags, *flags(settings)])
+        words = [self.job_file(job), *args, *self.device_flags, *flags(settings)]
+        return self._spawn(words, prefix=prefix)
 
     def finish(self, process, stdin=b""):
         stdout, stderr = process.communicate(stdin)

@@ -1,4 +1,4 @@
-"""Runs each example job in graphs/ and compares it with NumPy."""
+"""Compares each job in graphs/ with NumPy, and with itself on several devices and ranks."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from scipy import ndimage, signal
 from harness import hmmer, reference
 from harness.compare import assert_close, assert_file
 from harness.runner import ROOT
+from harness.scale import run_everywhere
 
 GRAPHS = ROOT / "graphs"
 CAPTURE = ROOT / "tests" / "data" / "adsb_2msps.cu8"
@@ -19,7 +20,7 @@ def run_graph(flowrun):
 
     def run(name, chunk="64KiB", **params):
         args = [f"{key}={value}" for key, value in params.items()]
-        return flowrun.run(GRAPHS / f"{name}.yaml", *args, chunk=chunk)
+        return run_everywhere(flowrun, GRAPHS / f"{name}.yaml", *args, chunk=chunk)[0]
 
     return run
 

@@ -8,6 +8,7 @@ import pytest
 
 from harness.compare import assert_within, from_npy, from_raw
 from harness.runner import seeds
+from harness.scale import SCHEMES, needs_mpi, on_ranks, on_two_gpus
 from random_graphs.build import random_graph, random_settings
 
 
@@ -56,3 +57,23 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
 def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
     graph = prepare(flowrun, seed)
     run_and_check(flowrun, graph, random_settings(graph.random))
+
+
+@pytest.mark.devices("test", "cuda")
+@pytest.mark.parametrize("seed", seeds(18))
+def test_graph_matches_numpy_on_several_devices(flowrun, seed):
+    graph = prepare(flowrun, seed)
+    set_up = on_two_gpus(flowrun, SCHEMES[seed % 3], cpu=seed % 2 == 0)
+    run_and_check(flowrun, graph, random_settings(graph.random) | set_up)
+
+
+@needs_mpi
+@pytest.mark.devices("test")
+@pytest.mark.parametrize("seed", seeds(6))
+def test_graph_matches_numpy_on_several_ranks(flowrun, seed):
+    graph = prepare(flowrun, seed)
+    while any(node["op"] == "read" and node["path"] == "-" for node in graph.nodes):
+        for name in graph.files:
+            (flowrun.folder / name).unlink()
+        graph = prepare(flowrun, seed := seed + 10**6)
+    run_and_check(flowrun, graph, random_settings(graph.random) | on_ranks(2 + seed % 2))

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
+#include <array>
 #include <cstring>
 
 #include "runtime/base/text.hpp"
@@ -8,6 +9,7 @@
 #include "runtime/device/cuda/compiler.hpp"
 #include "runtime/device/cuda/module.hpp"
 #include "runtime/device/device.hpp"
+#include "runtime/device/numa.hpp"
 
 namespace flowrun {
 namespace {
@@ -17,19 +19,23 @@ void use(int ordinal) { check(cudaSetDevice(ordinal), "to start the GPU"); }
 
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(bool timed) {
+  CudaEvent(int ordinal, bool timed) : ordinal_{ordinal} {
+    use(ordinal);
     check(cudaEventCreateWithFlags(&event_, timed ? cudaEventDefault : cudaEventDisableTiming),
           "to make an event");
   }
   ~CudaEvent() override { cudaEventDestroy(event_); }
 
+  // A thread that named no device would start the first one.
   bool done() override {
+    use(ordinal_);
     const cudaError_t state = cudaEventQuery(event_);
     if (state != cudaErrorNotReady) check(state, "while running");
     return state == cudaSuccess;
   }
 
   double seconds_since(const Event& earlier) const override {
+    use(ordinal_);
     float milliseconds = 0;
     check(
         cudaEventElapsedTime(&milliseconds, static_cast<const CudaEvent&>(earlier).event_, event_),
@@ -40,6 +46,7 @@ class CudaEvent final : public Event {
   cudaEvent_t get() const { return event_; }
 
  private:
+  int ordinal_;
   cudaEvent_t event_ = nullptr;
 };
 
@@ -80,10 +87,17 @@ class CudaLane final : public Lane {
 
 class CudaDevice final : public Accelerator {
  public:
+  // It makes no context yet, so that those of several GPUs can be made at once.
   explicit CudaDevice(int ordinal) : ordinal_{ordinal} {
-    use(ordinal);
     architecture_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) +
                     attribute(cudaDevAttrComputeCapabilityMinor);
+    std::array<char, 32> address{};
+    check(cudaDeviceGetPCIBusId(address.data(), address.size(), ordinal), "to describe the GPU");
+    node_ = numa_node_of(address.data());
+  }
+
+  std::vector<int> near_cores() const override {
+    return node_ ? cores_on(*node_) : std::vector<int>{};
   }
 
   int64_t free_memory() override {
@@ -105,6 +119,7 @@ class CudaDevice final : public Accelerator {
   Memory allocate_pinned(int64_t bytes) override {
     Memory pages = allocate_host(bytes);
     if (!pages) return pages;
+    if (node_) prefer_node(*node_, pages.get(), bytes);
     tbb::parallel_for(int64_t{0}, bytes, 2 * MiB, [&](int64_t from) {
       for (int64_t at = from; at < std::min(bytes, from + 2 * MiB); at += kPageBytes)
         pages.get()[at] = 0;
@@ -118,14 +133,13 @@ class CudaDevice final : public Accelerator {
   std::unique_ptr<Lane> make_lane() override { return std::make_unique<CudaLane>(ordinal_); }
 
   std::unique_ptr<Event> make_event(bool timed) override {
-    use(ordinal_);
-    return std::make_unique<CudaEvent>(timed);
+    return std::make_unique<CudaEvent>(ordinal_, timed);
   }
 
   Kernel prepare(const Step& step, int64_t capacity, Tuning tuning) override {
     const std::string machine_code = compile_cuda(step.cuda_source(), architecture_, step.foreign);
     use(ordinal_);
-    return step.cuda_kernel(CudaModule{machine_code, tuning}, capacity);
+    return step.cuda_kernel(CudaModule{machine_code, tuning, ordinal_}, capacity);
   }
 
  private:
@@ -137,6 +151,7 @@ class CudaDevice final : public Accelerator {
 
   int ordinal_;
   int architecture_ = 0;
+  std::optional<int> node_;
 };
 
 class CudaPlatform final : public Platform {

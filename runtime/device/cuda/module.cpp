@@ -6,7 +6,8 @@
 
 namespace flowrun {
 
-CudaModule::CudaModule(const std::string& machine_code, Tuning tuning) : tuning_{tuning} {
+CudaModule::CudaModule(const std::string& machine_code, Tuning tuning, int gpu)
+    : tuning_{tuning}, gpu_{gpu} {
   if (machine_code.empty()) return;
   cudaLibrary_t library = nullptr;
   check(

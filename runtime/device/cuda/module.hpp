@@ -8,7 +8,8 @@ namespace flowrun {
 
 class CudaModule final : public Module {
  public:
-  CudaModule(const std::string& machine_code, Tuning tuning);
+  CudaModule(const std::string& machine_code, Tuning tuning, int gpu);
+  int gpu() const override { return gpu_; }
   CudaFunction function(const std::string& name) const override;
   RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const override;
   void connect(hostcall::Service& service) const override;
@@ -16,6 +17,7 @@ class CudaModule final : public Module {
  private:
   std::shared_ptr<CUlib_st> library_;
   Tuning tuning_;
+  int gpu_;
 };
 
 }  // namespace flowrun

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace flowrun {
@@ -15,10 +16,19 @@ struct StageReport {
   std::int64_t bytes = 0;
 };
 
+// The chunks that one device computed.
+struct ShareReport {
+  int rank = 0;
+  int position = 0;  // in the rank's list of GPUs, which the CPU follows
+  std::string device;
+  std::int64_t chunks = 0;
+};
+
 // What a finished run did. With `each`, it covers all the runs.
 struct Report {
   std::string device;
   bool resumed = false;  // the figures then cover only this run's part
+  int ranks = 1;         // counts are their sum, peaks their greatest, and busy times their mean
   int passes = 0;
   std::int64_t chunks = 0;
   std::int64_t bytes_read = 0;
@@ -30,7 +40,9 @@ struct Report {
   double seconds = 0;
   double streaming_seconds = 0;  // from the first read to the last result
   std::array<StageReport, 5> stages{{{"read"}, {"upload"}, {"compute"}, {"download"}, {"write"}}};
+  std::vector<ShareReport> shares{};
 
+  void add_share(const ShareReport& share);
   const std::string& bottleneck() const;
   std::string json() const;
   std::string summary() const;

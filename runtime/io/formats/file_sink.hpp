@@ -33,6 +33,7 @@ class BinarySink final : public FileSink {
 
   Needs needs() const override;
   void open(const Stopping& stopping) override;
+  bool open_together(Ranks& ranks, const Stopping& stopping) override;
   void put(int64_t offset, ConstBytes from) override;
   int64_t page_offset(int64_t offset) const override;
   void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "runtime/cluster/ranks.hpp"
 #include "runtime/device/host_memory.hpp"
 #include "runtime/io/formats/file_sink.hpp"
 
@@ -60,6 +61,13 @@ void BinarySink::open(const Stopping& stopping) {
   }
   if (bytes_ > 0) file_.reserve(start_ + bytes_);
   if (direct_) file_.bypass_cache();
+}
+
+bool BinarySink::open_together(Ranks& ranks, const Stopping& stopping) {
+  Sink::open_together(ranks, stopping);
+  if (ranks.least(needs().order ? 0 : 1) == 0 || !file_.share(ranks)) return false;
+  if (direct_ && !ranks.is_first()) file_.bypass_cache();
+  return true;
 }
 
 void BinarySink::put(int64_t offset, ConstBytes from) {

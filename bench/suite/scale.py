@@ -1,0 +1,227 @@
+"""Several devices, several ranks, and the defaults beside what `flowrun tune` finds."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from suite import checks, files, formulas
+from suite.cases import CASES, Node
+from suite.harness import NOWHERE, SMALL, Contenders, Harness
+from suite.processes import Child, Failure, Sample
+from suite.search import Collection
+from suite.tables import Table, compare
+from suite.units import GiB
+
+SCHEMES = ["single", "paired", "shared"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+ONE_HOST = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+DISCARD: Node = {"op": "write", "path": str(NOWHERE)}
+
+
+def save(bench: Harness, name: str, nodes: Sequence[Node], **runtime: Any) -> Path:
+    path = bench.scratch / f"{name}.yaml"
+    path.write_text(json.dumps({"nodes": nodes, "runtime": runtime}))
+    return path
+
+
+def run(
+    bench: Harness,
+    job: Path,
+    *flags: str,
+    ranks: int = 1,
+    program: str = "flowrun",
+    env: dict[str, str] | None = None,
+) -> Sample:
+    report_file = bench.scratch / "report.json"
+    launcher = [*MPIRUN, "-n", str(ranks)] if ranks > 1 else []
+    command = [*launcher, str(bench.programs / program), str(job), "-q", *flags]
+    start = time.perf_counter()
+    with Child([*command, f"--report={report_file}"], bench.timeout, ONE_HOST | (env or {})) as one:
+        one.finish()
+        seconds = time.perf_counter() - start
+    report = json.loads(report_file.read_text())
+    return {"seconds": seconds, "streaming": report["streaming_seconds"], "report": report}
+
+
+def lanes(bench: Harness) -> Table:
+    if not bench.gpu:
+        return Table("lanes: needs a GPU", [])
+    source, output = bench.cached_input(), bench.scratch / "spectra.npy"
+    job = save(bench, "lanes", CASES["spectrometer"].job(str(source), 0, str(output))["nodes"])
+
+    def checked(*flags: str, ranks: int = 1) -> Sample:
+        output.unlink(missing_ok=True)
+        sample = run(bench, job, *flags, ranks=ranks)
+        checks.check_spectra(source, output)
+        return sample | {"rate": bench.size / sample["streaming"]}
+
+    contenders: Contenders = {"one lane": partial(checked, "--device=cuda")}
+    for scheme in SCHEMES:
+        flags = "--device=cuda:0,cuda:0", f"--scheme={scheme}"
+        contenders[f"two lanes, {scheme}"] = partial(checked, *flags)
+    if shutil.which("mpirun"):
+        contenders["two ranks"] = partial(checked, "--device=cuda", ranks=2)
+    results = bench.alternate("lanes", contenders)
+    rows = [
+        compare(name, results[name]["rate"], "one lane", results["one lane"]["rate"], "GB/s")
+        for name in list(contenders)[1:]
+    ]
+    return Table("lanes: the spectrometer on one card, streaming", rows)
+
+
+def unequal(bench: Harness) -> Table:
+    """The test devices only wait, so their rates add up whatever the host."""
+    count, rows = 400 * 1024, []
+    ramp: Node = {"op": "generate", "frames": count, "expr": "i", "dtype": "float32"}
+    output = bench.scratch / "unequal.npy"
+    jobs: dict[str, tuple[list[Node], Any]] = {
+        "in any order": ([], np.arange(count, dtype=np.float32)),
+        "in order": ([{"op": "reduce", "by": "sum"}], np.float32(count * (count - 1) / 2)),
+    }
+
+    def checked(job: Path, want: Any, *flags: str) -> Sample:
+        env = {"FLOWRUN_TEST_LAUNCH_US": "1000,3000"}
+        sample = run(bench, job, *flags, program="flowrun-test-device", env=env)
+        if not np.array_equal(np.load(output), want):
+            raise Failure(f"{job.name} gave a wrong result")
+        return sample | {"rate": sample["report"]["chunks"] / sample["streaming"]}
+
+    for name, (nodes, want) in jobs.items():
+        write: Node = {"op": "write", "path": str(output)}
+        job = partial(checked, save(bench, "unequal", [ramp, *nodes, write], chunk="4KiB"), want)
+        contenders: Contenders = {
+            gpu: partial(job, f"--device={gpu}") for gpu in ("cuda:0", "cuda:1")
+        }
+        for scheme in SCHEMES:
+            contenders[scheme] = partial(job, "--device=cuda:all", f"--scheme={scheme}")
+        results = bench.alternate(f"unequal, {name}", contenders)
+        ideal = 1 / sum(1 / results[gpu]["streaming"] for gpu in ("cuda:0", "cuda:1"))
+        for scheme in SCHEMES:
+            times = results[scheme]["streaming"], "their rates' sum", ideal
+            rows.append(compare(f"{name}, {scheme}", *times, "s", at_most=1 / 0.9))
+    return Table("unequal: two test devices, one three times as fast as the other", rows)
+
+
+def together(bench: Harness) -> Table:
+    """The bus limits the GPU here, which leaves the cores free."""
+    if not bench.gpu:
+        return Table("together: needs a GPU", [])
+
+    def tone(size: int, write: Node) -> Path:
+        source: Node = {"op": "generate", "frames": size // 8, "expr": "sin(0.001 * i)"}
+        return save(bench, "tone", [source, write])
+
+    output = bench.scratch / "tone.npy"
+    run(bench, tone(8 * SMALL, DISCARD | {"path": str(output)}), "--device=cuda:0,cpu")
+    if not np.allclose(np.load(output), np.sin(0.001 * np.arange(SMALL)), 0, 1e-12):
+        raise Failure("the tone is wrong")
+    size = 8 * bench.size
+    job = tone(size, DISCARD)
+    devices = ["cpu", "cuda:0", "cuda:0,cpu"]
+    results = bench.alternate(
+        "together", {name: partial(run, bench, job, f"--device={name}") for name in devices}
+    )
+    rates = {name: size / results[name]["seconds"] for name in devices}
+    rows = [
+        compare("cuda:0,cpu", rates["cuda:0,cpu"], name, rates[name], "GB/s", at_least=1)
+        for name in devices[:2]
+    ]
+    return Table("together: a float64 tone to /dev/null, whole process", rows)
+
+
+def ranks(bench: Harness) -> Table:
+    """One process does an eighth of the work, so that both take about as long."""
+    if not shutil.which("mpirun"):
+        return Table("ranks: needs mpirun", [])
+    count = min(8, len(os.sched_getaffinity(0)))
+    output = bench.scratch / "noise.json"
+
+    def checked(processes: int) -> Sample:
+        frames = processes * bench.size // 8
+        noise: Node = {"op": "generate", "frames": frames, "expr": "normal()"}
+        nodes: list[Node] = [noise, {"op": "stats"}, {"op": "write", "path": str(output)}]
+        sample = run(bench, save(bench, "noise", nodes, device="cpu", threads=1), ranks=processes)
+        stats = json.loads(output.read_text())
+        if stats["count"] != frames or abs(stats["std"] - 1) > 5 / frames**0.5:
+            raise Failure(f"{stats} are not the statistics of {frames} normal values")
+        return sample | {key: 8 * frames / sample[key] for key in ("seconds", "streaming")}
+
+    results = bench.alternate("ranks", {str(n): partial(checked, n) for n in (1, count)})
+    rows = [
+        compare(
+            label,
+            results[str(count)][key],
+            "linear",
+            count * results["1"][key],
+            "GB/s",
+            at_least=0.85,
+        )
+        for label, key in (("streaming", "streaming"), ("whole, with mpirun", "seconds"))
+    ]
+    return Table(f"ranks: stats of generated noise on {count} ranks of one thread", rows)
+
+
+def tunable_jobs(bench: Harness) -> dict[str, Path]:
+    source = str(bench.cached_input())
+    side = int((min(bench.size, GiB) // 4) ** 0.5)
+    read: Node = {"op": "read", "path": source, "dtype": "float32"}
+    square = read | {"frame": [side], "count": side, "name": "a"}
+    jobs = {}
+
+    def add(name: str, nodes: Sequence[Node], **runtime: Any) -> None:
+        if bench.gpu or runtime["device"] == "cpu":
+            label = f"{name}, {runtime['device']}"
+            jobs[label] = save(bench, label, nodes, **runtime)
+
+    for name in ("spectrometer", "stats", "histogram"):
+        for device in ("cuda", "cpu"):
+            add(name, CASES[name].job(source, 0, str(NOWHERE))["nodes"], device=device)
+    add("transform", CASES["transform"].job(source, 0, str(NOWHERE))["nodes"], device="cpu")
+    stencil: Node = {"op": "stencil", "weights": formulas.FIVE_POINT, "steps": 200}
+    add("stencil", [square, stencil, DISCARD], device="cuda", device_memory="512MiB")
+    keys = read | {"dtype": "uint64", "count": min(bench.size, 2 * GiB) // 8}
+    add("sort", [keys, {"op": "sort"}, DISCARD], device="cuda", device_memory="1GiB")
+    product: Node = {"op": "matmul", "in": ["a", "a"]}
+    add("matmul", [square, product, DISCARD], device="cuda", device_memory="1GiB")
+    samples = Collection(bench)
+    search: Node = {"op": "hmmsearch", "models": str(samples.all_models().path)}
+    targets: Node = {"op": "read", "path": str(samples.targets_for_cells(2e12).path)}
+    add("search", [targets, search | {"output": str(NOWHERE)}], device="cuda")
+    copy = CASES["transform"].job(str(bench.input(bench.size // 8)), 0, f"{bench.scratch}/y.bin")
+    add("disk to disk", copy["nodes"], device="cuda", device_memory="256MiB", io="direct")
+    return jobs
+
+
+def tune(bench: Harness) -> Table:
+    """Whatever `tune` finds is timed again here, in whole processes."""
+    rows = []
+
+    def measure(label: str, job: Path) -> None:
+        with bench.start("flowrun", "tune", job, "--quiet", "--seconds", 10) as child:
+            gain, _, *block = child.finish().splitlines()
+        own = json.loads(job.read_text())["runtime"]
+        found = [line.strip() for line in block if line.split(":")[0].strip() not in own]
+        flags = [f"--{line.replace('_', '-').replace(': ', '=')}" for line in found]
+        print(f"{label}: {gain} {found}", flush=True)
+        if not found:
+            rows.append([label, "", "tune found nothing better", "", "1.00", ""])
+            return
+        contenders: Contenders = {
+            "defaults": partial(run, bench, job),
+            "tuned": partial(run, bench, job, *flags),
+        }
+        results = bench.alternate(f"tune, {label}", contenders)
+        times = results["defaults"]["seconds"], ", ".join(found), results["tuned"]["seconds"]
+        rows.append(compare(label, *times, "s", at_most=1.1))
+
+    for label, job in tunable_jobs(bench).items():
+        bench.attempt(f"tune, {label}", partial(measure, label, job))
+    files.remove(bench.scratch / "y.bin")
+    return Table("tune: the defaults beside what it finds", rows)

@@ -1,0 +1,172 @@
+#include "runtime/cluster/ranks.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <utility>
+
+namespace flowrun {
+
+using namespace std::chrono_literals;
+
+Ranks::Ranks(std::unique_ptr<Transport> transport, std::atomic<bool>& stop)
+    : transport_{std::move(transport)},
+      stop_{stop},
+      peers_(size_),
+      thread_{[this](const std::stop_token& token) { serve(token); }} {}
+
+void Ranks::run(const std::function<void()>& work) {
+  std::exception_ptr error;
+  try {
+    find_neighbours();
+    work();
+  } catch (const Cancelled&) {
+    const std::scoped_lock lock{mutex_};
+    if (std::ranges::none_of(peers_, &Peer::failed)) error = std::current_exception();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  const bool all_left = await_farewells(error != nullptr);
+  if (!all_left) {
+    // Ending MPI would wait for them. The launcher ends them once this process has gone.
+    thread_ = {};
+    std::ignore = transport_.release();
+    std::rethrow_exception(error ? error : std::make_exception_ptr(Error{"another rank failed"}));
+  }
+  for (bool sent = false; !sent; std::this_thread::yield()) {
+    const std::scoped_lock lock{mutex_};
+    sent = outbox_.empty();
+  }
+  thread_ = {};
+  while (transport_->sending()) std::this_thread::yield();
+  transport_.reset();
+  if (error && std::none_of(peers_.begin(), peers_.begin() + rank_, std::mem_fn(&Peer::failed)))
+    std::rethrow_exception(error);
+}
+
+// After a failure, a rank may be dead or stuck, so the wait is bounded.
+bool Ranks::await_farewells(bool failed) {
+  constexpr auto kPatience = 10s;
+  tell_others(farewell, failed ? "failed" : "");
+  std::unique_lock lock{mutex_};
+  peers_[rank_] = {{}, true, failed};
+  const auto all_left = [&] { return std::ranges::all_of(peers_, &Peer::left); };
+  while (!all_left() && !failed && !stop_) heard_.wait_for(lock, 50ms);
+  return heard_.wait_for(lock, kPatience, all_left);
+}
+
+void Ranks::find_neighbours() {
+  struct Seat {
+    std::array<char, HOST_NAME_MAX + 1> host;
+    cpu_set_t cores;
+  } own{};
+  gethostname(own.host.data(), HOST_NAME_MAX);
+  if (const char* name = std::getenv("FLOWRUN_HOST"))
+    std::strncpy(own.host.data(), name, HOST_NAME_MAX);
+  sched_getaffinity(0, sizeof own.cores, &own.cores);
+  neighbours_ = {0, 0, 0, false};
+  const std::vector<Seat> seats = gather(own);
+  for (int rank = 0; rank < size_; ++rank) {
+    const bool here = seats[rank].host == own.host;
+    neighbours_.several_hosts |= !here;
+    neighbours_.rank += here && rank < rank_ ? 1 : 0;
+    neighbours_.count += here ? 1 : 0;
+    neighbours_.on_same_cores += here && CPU_EQUAL(&seats[rank].cores, &own.cores) ? 1 : 0;
+  }
+}
+
+void Ranks::tell_others(Kind kind, std::string text) {
+  Archive archive;
+  archive(text);
+  const auto padded = std::make_shared<std::string>(std::move(archive.bytes()));
+  padded->resize(round_up(std::ssize(*padded), Transport::kUnit));
+  const std::scoped_lock lock{mutex_};
+  for (int peer = 0; peer < size_; ++peer) {
+    if (peer == rank_) continue;
+    outbox_.emplace_back(Transport::Envelope{peer, kind, std::ssize(*padded)},
+                         std::shared_ptr<const void>{padded, padded->data()});
+  }
+  urgent_ = true;
+  urged_.notify_one();
+}
+
+std::vector<std::string> Ranks::gather_bytes(std::string own) {
+  tell_others(note, own);
+  std::unique_lock lock{mutex_};
+  peers_[rank_].notes.push_back(std::move(own));
+  std::vector<std::string> all;
+  for (Peer& peer : peers_) {
+    while (peer.notes.empty()) {
+      if (stop_) throw Cancelled{};
+      if (peer.left) throw Error{"a rank left before its job was done; this is a bug in flowrun"};
+      heard_.wait_for(lock, 50ms);
+    }
+    all.push_back(std::move(peer.notes.front()));
+    peer.notes.pop_front();
+  }
+  urgent_ = false;
+  return all;
+}
+
+void Ranks::send(int to, Memory data, int64_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  outbox_.emplace_back(Transport::Envelope{to, message, bytes}, std::move(data));
+}
+
+void Ranks::listen(Listener listener) {
+  const std::scoped_lock lock{listener_mutex_};
+  listener_ = std::move(listener);
+}
+
+// MPI can only be polled. While chunks stream, others in flight hide a long nap, and the core is
+// better spent on them.
+void Ranks::serve(const std::stop_token& stop) {
+  decltype(outbox_) leaving;
+  for (bool busy = false; !stop.stop_requested();) {
+    {
+      std::unique_lock lock{mutex_};
+      if (!busy && (outbox_.empty() || !urgent_)) urged_.wait_for(lock, urgent_ ? 100us : 500us);
+      leaving.swap(outbox_);
+    }
+    for (auto& [to, data] : leaving) transport_->send(to, std::move(data));
+    leaving.clear();
+    busy = false;
+    for (int count = 0; count < size_; ++count) {
+      const std::optional<Transport::Envelope> from = transport_->waiting();
+      if (!(busy = from.has_value())) break;
+      receive(*from);
+    }
+    transport_->sending();
+  }
+}
+
+void Ranks::receive(Transport::Envelope from) {
+  bool taken = false;
+  if (const std::scoped_lock lock{listener_mutex_}; from.kind == message && listener_) {
+    listener_(from.bytes, [&](u8* to) {
+      transport_->receive(from, to);
+      taken = true;
+    });
+  }
+  if (taken) return;
+  std::string bytes(from.bytes, '\0');
+  transport_->receive(from, bytes.data());
+  if (from.kind == message) return;
+  size_t length = 0;
+  std::memcpy(&length, bytes.data(), sizeof length);
+  std::string text = bytes.substr(sizeof length, length);
+  const std::scoped_lock lock{mutex_};
+  Peer& peer = peers_[from.peer];
+  if (from.kind == note) {
+    peer.notes.push_back(std::move(text));
+  } else {
+    peer.left = true;
+    peer.failed = !text.empty();
+    if (peer.failed) stop_ = true;
+  }
+  heard_.notify_all();
+}
+
+}  // namespace flowrun

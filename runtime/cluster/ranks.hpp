@@ -1,0 +1,97 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "runtime/cluster/transport.hpp"
+#include "runtime/device/host_memory.hpp"
+#include "runtime/io/endpoints.hpp"
+
+namespace flowrun {
+
+// The processes that run one job together. Everything is built on messages that a thread of its own
+// moves, so that no wait outlasts another rank's failure, as one of MPI's collectives would.
+class Ranks {
+ public:
+  // Is told a message's size, and calls `receive` with room for it.
+  using Listener = std::function<void(int64_t bytes, const std::function<void(u8*)>& receive)>;
+
+  // How the ranks lie on the hosts.
+  struct Neighbours {
+    int rank = 0;  // among those on this host
+    int count = 1;
+    int on_same_cores = 1;  // this one included
+    bool several_hosts = false;
+  };
+
+  // Sets `stop` when another rank fails, and stops waiting when anyone sets it.
+  Ranks(std::unique_ptr<Transport> transport, std::atomic<bool>& stop);
+
+  // Runs `work`, and returns once every rank has done so. If any failed, the first of those throws
+  // its error, and the others return as if nothing had happened.
+  void run(const std::function<void()>& work);
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool is_first() const { return rank_ == 0; }
+  const Neighbours& neighbours() const { return neighbours_; }
+
+  // Every rank makes these calls in the same order, from one thread. They throw Cancelled.
+  std::vector<std::string> gather_bytes(std::string own);
+  void meet() { gather_bytes(""); }
+  template <class Value>
+  std::vector<Value> gather(Value own) {
+    Archive out;
+    out(own);
+    std::vector<Value> all;
+    for (std::string& bytes : gather_bytes(std::move(out.bytes())))
+      Archive{std::move(bytes)}(all.emplace_back());
+    return all;
+  }
+  template <class Value>
+  Value least(Value own) {
+    return std::ranges::min(gather(own));
+  }
+
+  // From any thread. The size is a multiple of Transport::kUnit.
+  void send(int to, Memory data, int64_t bytes);
+  // Messages that find no listener are dropped. The old one isn't running when this returns.
+  void listen(Listener listener);
+
+ private:
+  enum Kind : std::uint8_t { message, note, farewell };
+
+  struct Peer {
+    std::deque<std::string> notes;
+    bool left = false;
+    bool failed = false;
+  };
+
+  void tell_others(Kind kind, std::string text);
+  void find_neighbours();
+  void serve(const std::stop_token& stop);
+  void receive(Transport::Envelope from);
+  bool await_farewells(bool failed);
+
+  std::unique_ptr<Transport> transport_;
+  std::atomic<bool>& stop_;
+  int rank_ = transport_->rank();
+  int size_ = transport_->size();
+  Neighbours neighbours_;
+
+  std::mutex mutex_;
+  std::condition_variable heard_;
+  std::condition_variable urged_;
+  bool urgent_ = false;  // someone is waiting for the others
+  std::vector<std::pair<Transport::Envelope, std::shared_ptr<const void>>> outbox_;
+  std::vector<Peer> peers_;
+
+  std::mutex listener_mutex_;
+  Listener listener_;
+  std::jthread thread_;
+};
+
+}  // namespace flowrun

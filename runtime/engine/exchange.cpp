@@ -1,0 +1,113 @@
+#include "runtime/engine/exchange.hpp"
+
+#include "runtime/base/text.hpp"
+#include "runtime/cluster/shared_file.hpp"
+#include "runtime/plan/layout.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int kSatisfied = -1;  // in place of a turn's segment
+constexpr int64_t kWorthDepositing = 64 * KiB;
+
+}  // namespace
+
+Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates)
+    : ranks_{ranks}, context_{context}, admission_{admission}, gates_{gates} {
+  ranks.listen([this](int64_t bytes, const std::function<void(u8*)>& into) {
+    context_.failure.attempt([&] { receive(bytes, into); });
+  });
+}
+
+// A segment that only moves bytes into stores isn't dealt: reading them is cheaper than being sent
+// them. Otherwise a stripe is long enough to suit a parallel file system, and short enough that
+// each rank has many.
+Deal Exchange::deal(const Ranks& ranks, const Graph& graph, const Segment& segment) {
+  constexpr double kStripeBytes = 8 * MiB;
+  constexpr int64_t kStripesPerRank = 32;
+  const auto fills_a_store = [&](const Drain& drain) {
+    return graph.outputs[drain.output].store != nullptr;
+  };
+  if (!segment.computes(graph) && std::ranges::all_of(segment.drains, fills_a_store)) return {};
+  const BytesPerTick bytes = bytes_per_tick(graph, segment);
+  const auto wanted = static_cast<int64_t>(kStripeBytes / std::max(bytes.widest, 1.0));
+  const int64_t total =
+      segment.ticks_to_cover(graph, [&](int length) { return graph.lengths.guess(length); });
+  const int64_t chunks = std::min(wanted, total / (kStripesPerRank * ranks.size())) / segment.ticks;
+  return {ranks.rank(), ranks.size(), std::max<int64_t>(chunks, 1) * segment.ticks};
+}
+
+void Exchange::open_sinks(const Stopping& stopping) {
+  for (const Gate& gate : gates_) {
+    for (const Drain& drain : gate.segment().drains) {
+      const Output& output = context_.graph.outputs[drain.output];
+      if (gate.is_dealt()) context_.ways[drain.output] = open(output, stopping);
+    }
+  }
+  ranks_.meet();  // all are listening
+}
+
+Way Exchange::open(const Output& output, const Stopping& stopping) {
+  if (output.sink->open_together(ranks_, stopping)) return Way::direct;
+  if (output.is_users()) return Way::to_first;
+  File scratch = output.copies ? shared_scratch(ranks_, context_.space.scratch_folder) : File{};
+  if (!scratch) return Way::in_turn;
+  output.store->share(std::move(scratch));
+  return Way::deposited;
+}
+
+// A result is deposited where it would lie if no chunk before it had been cut short, so no rank has
+// to wait for its offset.
+Turn Exchange::publish(Turn turn) {
+  for (Turn::Part& part : turn.parts) {
+    if (part.way != Way::deposited) continue;
+    if (part.size < kWorthDepositing) {
+      part.way = Way::in_turn;
+      continue;
+    }
+    context_.graph.outputs[part.output].store->deposit(part.offset, part.bytes());
+    part.data = nullptr;
+  }
+  return send(turn);
+}
+
+Turn Exchange::send(const Turn& turn) {
+  const PackedTurn packed{turn};
+  const auto bytes_for = [&](int rank) {
+    return rank == 0 ? packed.bytes() : packed.common_bytes();
+  };
+  const Memory memory = context_.space.allocate(packed.bytes());
+  packed.write(memory.get());
+  for (int rank = 0; rank < ranks_.size(); ++rank) {
+    if (rank != ranks_.rank()) ranks_.send(rank, memory, bytes_for(rank));
+  }
+  return PackedTurn::read(memory, bytes_for(ranks_.rank()));
+}
+
+void Exchange::receive(int64_t bytes, const std::function<void(u8*)>& into) {
+  const Memory memory = context_.space.allocate(bytes);
+  into(memory.get());
+  Turn turn = PackedTurn::read(memory, bytes);
+  if (turn.stamp.segment == kSatisfied) {
+    ++others_satisfied_;
+  } else {
+    Gate& gate = gates_.at(turn.stamp.segment);
+    admission_.inspect([&] { gate.receive(std::move(turn)); });
+  }
+  admission_.review();
+}
+
+void Exchange::finish_parts() {
+  for (size_t k = 0; k < context_.ways.size() && !ranks_.is_first(); ++k) {
+    if (context_.ways[k] == Way::direct) context_.graph.outputs[k].sink->persist();
+  }
+  context_.failure.rethrow();
+  ranks_.meet();
+}
+
+bool Exchange::all_satisfied() {
+  if (!std::exchange(satisfied_, true)) send({{.segment = kSatisfied}});
+  return others_satisfied_ == ranks_.size() - 1;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/cluster/ranks.hpp"
+#include "runtime/engine/admission.hpp"
+#include "runtime/engine/context.hpp"
+#include "runtime/plan/planner.hpp"
+
+namespace flowrun {
+
+// How ranks share one run. The chunks of each segment are dealt among them. Every rank keeps every
+// store and relay, and is sent what the others make for those, so all of them merge the same
+// partials in the same order and agree on every length and offset.
+class Exchange {
+ public:
+  Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates);
+  Exchange(const Exchange&) = delete;
+  ~Exchange() { ranks_.listen(nullptr); }
+
+  // Which of a segment's ticks are this rank's.
+  static Deal deal(const Ranks& ranks, const Graph& graph, const Segment& segment);
+
+  // Opens the sinks, and sets the context's ways.
+  void open_sinks(const Stopping& stopping);
+  // Sends a turn to the other ranks, and returns this one's copy.
+  Turn publish(Turn turn);
+  // Says that this rank needs no more chunks from the others, and returns whether all have said so.
+  bool all_satisfied();
+  // Returns once what every rank wrote is safe, so that the first may commit.
+  void finish_parts();
+
+ private:
+  Way open(const Output& output, const Stopping& stopping);
+  Turn send(const Turn& turn);
+  void receive(int64_t bytes, const std::function<void(u8*)>& into);
+
+  Ranks& ranks_;
+  Context& context_;
+  Admission& admission_;
+  std::deque<Gate>& gates_;
+  bool satisfied_ = false;
+  std::atomic<int> others_satisfied_ = 0;
+};
+
+}  // namespace flowrun

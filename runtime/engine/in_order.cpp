@@ -1,0 +1,114 @@
+#include "runtime/engine/in_order.hpp"
+
+#include "runtime/base/text.hpp"
+#include "runtime/engine/exchange.hpp"
+
+namespace flowrun {
+namespace {
+
+// Enough for one device to be several times as fast as another, and little if a sink is slow.
+int64_t parking_bytes(const Graph& graph, const Segment& segment) {
+  constexpr int64_t kChunksPerSlot = 8;
+  int64_t bytes = 0;
+  for (const Drain& drain : segment.drains) {
+    const Instance& from = segment.instances[drain.instance];
+    if (graph.outputs[drain.output].sink->needs().order)
+      bytes += bytes_of(graph.values[from.value].dtype, from.capacity);
+  }
+  return std::max(16 * MiB, kChunksPerSlot * segment.gpus * segment.slots * bytes);
+}
+
+}  // namespace
+
+InOrder::InOrder(Context& context, Admission& admission, Gate& gate)
+    : context_{context}, admission_{admission}, gate_{gate} {
+  const Segment& segment = gate.segment();
+  if (segment.gpus > 1 || !segment.twin.empty()) {
+    parking_.emplace(std::make_shared<Budget>(parking_bytes(context.graph, segment),
+                                              context.space.memory.get()));
+  }
+  if (std::ranges::any_of(segment.drains, [&](const Drain& drain) {
+        return context.graph.outputs[drain.output].sink->needs().own_thread;
+      }))
+    writer_.emplace(1);
+}
+
+void InOrder::prepare(Slot& slot) {
+  Turn& turn = slot.turn;
+  if (gate_.is_dealt()) {
+    turn = context_.exchange->publish(std::move(turn));
+  } else if (parking_ && turn.stamp.ticks.begin > gate_.frontier.tick) {
+    const PackedTurn packed{turn};
+    if (Memory memory = parking_->try_allocate(packed.bytes())) {
+      packed.write(memory.get());
+      turn = PackedTurn::read(std::move(memory), packed.bytes());
+    }
+  }
+  preview(turn);
+}
+
+void InOrder::preview(const Turn& turn) {
+  const double begin = now();
+  for (const Turn::Part& part : turn.parts) {
+    if (part.data != nullptr)
+      context_.graph.outputs[part.output].sink->preview(part.offset, part.bytes());
+  }
+  context_.meters.add_work(Stage::write, now() - begin);
+}
+
+void InOrder::add(Turn turn, std::function<void()> release) {
+  // After a failure, the turns before it may never come.
+  const bool keeps_slot = !turn.memory && !gate_.is_dealt();
+  Waiting own{std::move(turn), keeps_slot ? std::exchange(release, nullptr) : nullptr};
+  tbb::spin_mutex::scoped_lock lock{mutex_};
+  const int64_t first = own.turn.stamp.ticks.begin;
+  const bool is_next = first == gate_.frontier.tick && !gate_.frontier.moving;
+  if (is_next) {
+    gate_.frontier.moving = true;
+  } else {
+    waiting_.emplace(first, std::move(own));
+  }
+  lock.release();
+  if (release) release();
+  if (!is_next) return;
+  // NOLINTBEGIN(bugprone-use-after-move): it wasn't moved if it is next
+  if (!writer_) return drain(std::move(own));
+  writer_->post([this, head = std::move(own)]() mutable { drain(std::move(head)); });
+  // NOLINTEND(bugprone-use-after-move)
+}
+
+// The frontier moves before admission hears of a turn's end, so that it sees the last one.
+void InOrder::drain(Waiting first) {
+  for (std::optional<Waiting> current = std::move(first); current;) {
+    context_.failure.attempt([&] { put(current->turn); });
+    Waiting done = *std::exchange(current, std::nullopt);
+    {
+      const tbb::spin_mutex::scoped_lock lock{mutex_};
+      gate_.frontier.tick = done.turn.stamp.ticks.end;
+      if (auto next = waiting_.extract(done.turn.stamp.ticks.end))
+        current = std::move(next.mapped());
+      gate_.frontier.moving = current.has_value();
+    }
+    done.turn = {};
+    done.release ? done.release() : admission_.review();
+  }
+}
+
+void InOrder::put(const Turn& turn) {
+  for (const Turn::Part& part : turn.parts) {
+    const Output& output = context_.graph.outputs[part.output];
+    const double begin = now();
+    if (part.way == Way::deposited) {
+      output.store->append_deposited(part.offset, part.size);
+    } else if (output.scatter) {
+      output.scatter->put(*output.sink, part.offset, part.bytes());
+    } else {
+      output.sink->put(part.offset, part.bytes());
+    }
+    context_.meters.add_span(Stage::write, begin, now());
+    if (context_.trace != nullptr)
+      context_.trace->add(Stage::write, turn.stamp.row, turn.stamp.sequence, begin, now());
+  }
+}
+
+}  // namespace flowrun

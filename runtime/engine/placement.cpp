@@ -1,0 +1,125 @@
+#include "runtime/engine/placement.hpp"
+
+#include <tbb/info.h>
+
+#include <future>
+
+#include "runtime/base/digest.hpp"
+#include "runtime/cluster/ranks.hpp"
+#include "runtime/plan/layout.hpp"
+#include "runtime/plan/resumption.hpp"
+
+namespace flowrun {
+
+void Placement::share_host(Settings& settings) const {
+  const Ranks::Neighbours& near = ranks->neighbours();
+  if (!settings.threads)
+    settings.threads = std::max(1, tbb::info::default_concurrency() / near.on_same_cores);
+  if (!settings.host_memory) settings.host_memory = available_host_memory() / 2 / near.count;
+}
+
+int64_t Placement::agreed(const Settings& settings, int64_t own) const {
+  return settings.ranks > 1 ? ranks->least(own) : own;
+}
+
+// The GPUs of a host are dealt among its ranks.
+std::vector<int> Placement::gpus_for(const Settings& settings) const {
+  if (!settings.gpus.empty()) return settings.gpus;
+  const Ranks::Neighbours near = ranks != nullptr ? ranks->neighbours() : Ranks::Neighbours{};
+  const int count = std::max(1, machine_.gpu_count());
+  std::vector<int> gpus{near.rank % count};
+  for (int gpu = near.rank + near.count; settings.all_gpus && gpu < count; gpu += near.count)
+    gpus.push_back(gpu);
+  return gpus;
+}
+
+// The GPUs start side by side, and the steps' libraries load meanwhile.
+int64_t Placement::usable_memory(const Plan& plan, const Settings& settings) {
+  const std::future<void> libraries = std::async(std::launch::async, [&] {
+    for (const Value& value : plan.graph.values) {
+      if (value.step && value.place == Place::cuda) value.step->preload();
+    }
+  });
+  const std::vector<int> gpus = gpus_for(settings);
+  std::vector<std::future<int64_t>> answers;
+  for (const int gpu : std::set(gpus.begin(), gpus.end())) {
+    answers.push_back(std::async(answers.empty() ? std::launch::deferred : std::launch::async,
+                                 [this, gpu] { return machine_.gpu(gpu).free_memory(); }));
+  }
+  int64_t free = kNoLimit;
+  for (std::future<int64_t>& answer : answers) free = std::min(free, answer.get());
+  libraries.wait();  // what failed there fails again, with its message, when the kernel is made
+  free -= free / 10;
+  if (ranks == nullptr || settings.device_memory) return free;
+  return free /
+         ceil_div(ranks->neighbours().count, settings.gpus.empty() ? machine_.gpu_count() : 1);
+}
+
+Plan Placement::own_plan(Planner& planner, const Settings& settings, Footprint room) {
+  if (before_gpu) before_gpu(planner);
+  const auto wants_gpu = [&] {
+    return planner.needs_cuda() || (planner.prefers_cuda() && machine_.gpu_count() > 0);
+  };
+  const bool on_gpu = settings.place ? *settings.place == Place::cuda : wants_gpu();
+  const Place place = agreed(settings, on_gpu ? 1 : 0) == 1 ? Place::cuda : Place::cpu;
+  const int64_t host = settings.host_memory ? *settings.host_memory : available_host_memory() / 2;
+  Footprint limits{
+      agreed(settings, std::min(room.device, settings.device_memory.value_or(room.device))),
+      agreed(settings, std::min(room.host, host))};
+  // Which GPU it is can wait, since asking starts the driver.
+  const bool is_one_gpu = settings.gpus.empty() && !settings.all_gpus;
+  Plan plan = planner.plan(place, limits, is_one_gpu ? std::vector{0} : gpus_for(settings));
+  const bool reserves = plan.sizing.peak.device > 0 && machine_.gpu_count() > 0;
+  const bool uses_gpu = plan.uses(Place::cuda) || settings.place == Place::cuda || reserves;
+
+  const int64_t usable = agreed(settings, uses_gpu ? usable_memory(plan, settings) : kNoLimit);
+  if (uses_gpu) plan.gpus = gpus_for(settings);
+  limits.device = std::min(limits.device, usable);
+  const bool fits = agreed(settings, plan.sizing.peak.device <= limits.device ? 1 : 0) == 1;
+  return fits ? std::move(plan) : planner.plan(place, limits, plan.gpus);
+}
+
+// Chunks also follow from what each host has in its page cache, so all take the smallest.
+void Placement::agree_on_chunks(Plan& plan, const Settings& settings) const {
+  const std::vector<std::string> structures = ranks->gather_bytes(
+      digest(fmt::format("{} {} {} {}", structure_of(plan), plan.gpus.size(), settings.cpu_helps,
+                         grain_for(Place::cpu, settings, plan.limits).preferred)));
+  if (std::ranges::count(structures, structures[0]) < ranks->size()) {
+    throw InputError{
+        "the ranks came to different plans; check that they read the same files and have the same "
+        "devices, and on unlike hosts set chunk and threads"};
+  }
+  std::vector<int64_t> own;
+  for (const Segment& segment : plan.segments) own.push_back(segment.ticks);
+  for (const std::vector<int64_t>& ticks : ranks->gather(own)) {
+    for (size_t k = 0; k < ticks.size(); ++k) {
+      if (ticks[k] < plan.segments[k].ticks)
+        lay_out(plan.graph, plan.segments[k], ticks[k], settings.transfer);
+    }
+  }
+}
+
+Plan Placement::plan(Planner& planner, const Settings& settings, Footprint room) {
+  Plan plan = own_plan(planner, settings, room);
+  if (settings.ranks > 1) agree_on_chunks(plan, settings);
+  return plan;
+}
+
+std::pair<Machine::Share, Plan> Placement::await_room(Planner& planner, const Settings& settings,
+                                                      Footprint caps) {
+  Plan fitted = plan(planner, settings, caps);
+  for (Footprint tried = machine_.caps();;) {
+    if (std::optional<Machine::Share> share = machine_.try_reserve(fitted.sizing.peak))
+      return {*std::move(share), std::move(fitted)};
+    if (planner.opened().stopping()) throw Cancelled{};
+    const Footprint room = machine_.room();
+    try {
+      if (std::exchange(tried, room) != room) fitted = plan(planner, settings, room);
+    } catch (const InputError&) {
+      continue;  // not even one chunk fits yet
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
+
+}  // namespace flowrun
