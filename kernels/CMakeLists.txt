@@ -1,4 +1,6 @@
 flowrun_embed(monoids kernels/reduce/monoids.hpp)
+flowrun_embed(order kernels/reduce/order.hpp)
+flowrun_embed(section kernels/iir/section.hpp)
 flowrun_embed(bins kernels/histogram/bins.hpp)
 flowrun_embed(grid kernels/stencil/grid.hpp)
 flowrun_embed(sort_keys kernels/sort/keys.hpp)

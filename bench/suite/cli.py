@@ -14,7 +14,20 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from suite import cached, disk, machine, ops, overhead, own_code, rearranging, scale, search, uneven
+from suite import (
+    batch,
+    cached,
+    disk,
+    jobs,
+    machine,
+    ops,
+    overhead,
+    own_code,
+    rearranging,
+    scale,
+    search,
+    uneven,
+)
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
 from suite.tables import Table
@@ -31,6 +44,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "histogram": cached.histogram,
     "cpu": cached.cpu,
     "ops": ops.ops,
+    "everyday": jobs.everyday,
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
     "search": search.search,
@@ -44,6 +58,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "ranks": scale.ranks,
     "tune": scale.tune,
     "transform": disk.transform,
+    "batch": batch.batch,
     "cap": disk.cap,
 }
 

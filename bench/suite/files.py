@@ -31,6 +31,24 @@ def noise_file(folder: Path, size: int) -> Path:
     return partial.rename(path)
 
 
+def split(source: Path, count: int) -> Path:
+    """A folder of `count` equal parts of a file, in whole float32 values, made once and kept."""
+    folder = source.with_name(f"{source.stem}-in-{count}")
+    if folder.exists():
+        return folder
+    partial = folder.with_suffix(".partial")
+    partial.mkdir(exist_ok=True)
+    size = source.stat().st_size // count // 4 * 4
+
+    def copy(k: int) -> None:
+        np.fromfile(source, np.uint8, size, offset=k * size).tofile(partial / f"{k}.bin")
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(copy, range(count)))
+    os.sync()
+    return partial.rename(folder)
+
+
 def evict(path: Path) -> None:
     with open(path, "rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

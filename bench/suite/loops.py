@@ -11,9 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from suite.cases import CASES, Case
+from suite import cases
+from suite.cases import Case
 from suite.library import Array, Library
+from suite.scripts import SCRIPTS
 from suite.units import MiB
+
+CASES = cases.CASES | SCRIPTS
 
 
 def shares(size: int, piece: int, workers: int) -> list[range]:
@@ -119,6 +123,10 @@ class CupyLoop:
             for worker, share in zip(self.workers[:threads], shares(size, piece, threads))
         ]
         return merged(case, [one.result() for one in running])
+
+    def start(self, name: str, path: str) -> None:
+        """Makes the context."""
+        self.workers[0].lib.xp.cuda.runtime.free(0)
 
     def resident_rate(self, name: str, path: str) -> float:
         """Bytes per second, on a sample that is already on the GPU and stays there."""

@@ -1,8 +1,18 @@
 #include "kernels/common/views.hpp"
 
+#include <array>
 #include <utility>
 
 namespace flowrun {
+namespace {
+
+Access only_along(const Shape& frame, int axis) {
+  Access view = Access::dense(frame);
+  for (int k = 0; k < std::ssize(view.axes); ++k) view.axes[k].stride = k == axis ? 1 : 0;
+  return view;
+}
+
+}  // namespace
 
 Stream reshaped(const Stream& in, Shape frame, int length) {
   return {in.value, std::move(frame), length, StreamAxis::present, {}, in.backing, in.fused};
@@ -44,10 +54,15 @@ Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_
                 (integer(before) <= at) & (at < integer(before + size)));
 }
 
-Expr coordinate(const Shape& frame, int axis) {
-  Access view = Access::dense(frame);
-  for (int k = 0; k < std::ssize(view.axes); ++k) view.axes[k].stride = k == axis ? 1 : 0;
-  return index(view);
+Expr coordinate(const Shape& frame, int axis) { return index(only_along(frame, axis)); }
+
+Number chosen(const Expr& test, const Number& yes, const Number& no) {
+  if (yes.dtype != no.dtype || yes.weak || no.weak)
+    return apply_function("where", std::array{Number::data(DType::boolean, test), yes, no});
+  Number same =
+      yes.with_parts(where(test, yes.re, no.re), yes.im ? where(test, yes.im, no.im) : yes.im);
+  same.precision = common_precision(yes, no);
+  return same;
 }
 
 Stream masked(const Stream& in, const Expr& test) {
@@ -58,9 +73,7 @@ Stream masked(const Stream& in, const Expr& test) {
 }
 
 Number along_axis(Builder& graph, const Stream& table, const Stream& like, int axis) {
-  Access view = Access::dense(like.frame);
-  for (int k = 0; k < std::ssize(view.axes); ++k) view.axes[k].stride = k == axis ? 1 : 0;
-  return graph.view(table, view, like.length).value;
+  return graph.view(table, only_along(like.frame, axis), like.length).value;
 }
 
 Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& operation) {

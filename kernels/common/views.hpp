@@ -21,6 +21,8 @@ Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_
 
 // The position along an axis, for each element of a stream of such frames.
 Expr coordinate(const Shape& frame, int axis);
+// np.where, with its result type.
+Number chosen(const Expr& test, const Number& yes, const Number& no);
 // `in` where the test holds, and zero elsewhere.
 Stream masked(const Stream& in, const Expr& test);
 

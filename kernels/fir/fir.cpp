@@ -1,4 +1,5 @@
 #include <bit>
+#include <utility>
 
 #include "kernels/common/coefficients.hpp"
 #include "kernels/common/views.hpp"
@@ -17,6 +18,7 @@ struct Filter {
   std::span<const double> taps;
   int64_t count;
   int axis;
+  int64_t up;
   int64_t decimate;
 
   int64_t channels() const { return std::ssize(taps) / count; }
@@ -36,15 +38,13 @@ Coefficients taps_of(const Node& node, int64_t up) {
   return {{std::ssize(taps)}, taps};
 }
 
-Stream zero_stuffed(Builder& graph, const Stream& in, int axis, int64_t up) {
+Stream zero_stuffed(Builder& graph, const Stream& in, int64_t up) {
   if (up == 1) return in;
   Access view = Access::dense(in.frame);
-  view.axes.insert(view.axes.begin() + axis + 1, {up, 0});
-  const Stream spread = masked(graph.view(in, view, in.length),
-                               equal(coordinate(view.frame(), axis + 1), integer(0)));
-  Shape frame = in.frame;
-  if (axis > 0) frame[axis - 1] *= up;
-  return reshaped(spread, frame, axis > 0 ? in.length : graph.lengths().scaled(in.length, up));
+  view.axes.insert(view.axes.begin() + 1, {up, 0});
+  const Stream spread =
+      masked(graph.view(in, view, in.length), equal(coordinate(view.frame(), 1), integer(0)));
+  return reshaped(spread, in.frame, graph.lengths().scaled(in.length, up));
 }
 
 // Scaled for the unnormalised inverse transform.
@@ -81,47 +81,55 @@ Stream convolved_by_fft(Builder& graph, const Stream& rows, const Filter& filter
                     graph.lengths().scaled(length, 1, filter.decimate));
 }
 
-// The step wants the taps reversed, and narrow rows of them repeated to fill vectors.
-Stream weights_of(Builder& graph, const Filter& filter, int64_t row, Reg type) {
+// The step wants each phase's taps reversed, and narrow rows of them repeated to fill vectors.
+Stream weights_of(Builder& graph, const Filter& filter, const FirShape& shape, Reg type) {
+  const int64_t row = std::max<int64_t>(shape.weight_row, 1);
   std::vector<double> weights;
-  weights.reserve(filter.count * row);
-  for (int64_t k = filter.count; k-- > 0;) {
-    for (int64_t column = 0; column < row; ++column)
-      weights.push_back(filter.taps[k * filter.channels() + column % filter.channels()]);
+  for (int64_t phase = 0; phase < std::min(filter.up, filter.count); ++phase) {
+    for (int64_t k = phase + (shape.span() - 1) * filter.up; k >= 0; k -= filter.up) {
+      for (int64_t column = 0; column < row; ++column) {
+        const int64_t tap = k * filter.channels() + column % filter.channels();
+        weights.push_back(k < filter.count ? filter.taps[tap] : 0);
+      }
+    }
   }
-  return graph.table(weights, type, {filter.count, row});
+  return graph.table(weights, type, {std::ssize(weights)});
 }
 
-Stream filtered(Builder& graph, const Stream& in, const Filter& filter) {
+Stream filtered(Builder& graph, Stream in, Filter filter) {
   constexpr int64_t kTapsWorthAnFft = 128;
   constexpr int64_t kLargestFftBlock = 1 << 24;
   const int axis = filter.axis;
-  const Stream rows = graph.materialize(padded(graph, in, axis, filter.count - 1, 0));
-  FirShape shape{filter.count, elements(std::span{in.frame}.subspan(axis)), filter.decimate};
-  StreamType type{in.dtype(), in.frame,
-                  axis == 0 ? graph.lengths().scaled(in.length, 1, filter.decimate) : in.length};
-  if (axis > 0) {
+  const int64_t columns = elements(std::span{in.frame}.subspan(axis));
+  const auto size =
+      static_cast<int64_t>(std::bit_ceil<u64>(std::max<int64_t>(4 * filter.count, 2048)));
+  const bool by_fft = axis == 0 && filter.channels() == 1 &&
+                      filter.count / filter.up / filter.decimate > kTapsWorthAnFft &&
+                      (columns == 1 || size * columns <= kLargestFftBlock);
+  if (by_fft) in = zero_stuffed(graph, in, std::exchange(filter.up, 1));
+
+  FirShape shape{filter.count, columns, filter.up, filter.decimate};
+  const Stream rows = graph.materialize(padded(graph, in, axis, shape.span() - 1, 0));
+  StreamType type{in.dtype(), in.frame, in.length};
+  if (axis == 0) {
+    type.length = graph.lengths().scaled(in.length, filter.up, filter.decimate);
+  } else {
     shape.in_rows = rows.frame[axis - 1];
-    shape.out_rows = type.frame[axis - 1] = ceil_div(in.frame[axis - 1], filter.decimate);
+    shape.out_rows = type.frame[axis - 1] =
+        ceil_div(times(in.frame[axis - 1], filter.up), filter.decimate);
   }
   if (filter.channels() > 1) shape.weight_row = round_up(128, shape.columns);
 
   // A NaN spoils a whole block of the FFT, so the step then computes that block again.
   std::optional<Stream> draft;
-  const auto size =
-      static_cast<int64_t>(std::bit_ceil<u64>(std::max<int64_t>(4 * filter.count, 2048)));
-  if (axis == 0 && filter.channels() == 1 && filter.count / filter.decimate > kTapsWorthAnFft &&
-      (shape.columns == 1 || size * shape.columns <= kLargestFftBlock)) {
-    draft = convolved_by_fft(graph, rows, filter, size, in.length);
-  }
-  const Stream weights =
-      weights_of(graph, filter, std::max<int64_t>(shape.weight_row, 1), in.value.re->type);
+  if (by_fft) draft = convolved_by_fft(graph, rows, filter, size, in.length);
+  const Stream weights = weights_of(graph, filter, shape, in.value.re->type);
   return graph.step(make_fir_step(graph, shape, rows, weights, draft), type);
 }
 
 Stream fir(const Node& node, Stream in) {
   const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
-  const int64_t up = node.args["up"].integer(1);
+  const int64_t up = node.args["up"].integer(1, kMostTaps);
   const int64_t decimate = node.args["decimate"].integer(1);
   const Coefficients taps = taps_of(node, up);
   if (taps.shape.size() > 1 && (axis != 0 || taps.shape != concat({taps.shape[0]}, in.frame))) {
@@ -133,9 +141,8 @@ Stream fir(const Node& node, Stream in) {
   node.keep_axes();
   node.result_meta.set_axis(axis, node.in().meta.axis(axis).stretched(static_cast<double>(decimate),
                                                                       static_cast<double>(up)));
-  in = zero_stuffed(node.graph, in, axis, up);
   const auto apply = [&](const std::vector<double>& part_of_taps) {
-    const Filter filter{part_of_taps, taps.shape[0], axis, decimate};
+    const Filter filter{part_of_taps, taps.shape[0], axis, up, decimate};
     return by_parts(in, [&](const Stream& part) { return filtered(node.graph, part, filter); });
   };
   Stream out = apply(taps.re);

@@ -9,12 +9,18 @@ FLOWRUN_KERNEL(fir, kInputs) {
     if (kInputs == 2 || sum - sum != 0) {
       const i64 row = u64(i) / kColumns;
       const i64 column = u64(i) % kColumns;
-      const T* in = call.in[0].at<T>(
-          (row / kOutRows * kInRows + row % kOutRows * kDecimate) * kColumns + column);
+      const i64 within = u64(row) % kOutRows;
+      const i64 ahead = within % kPeriod * kAdvance;
+      const i64 phase = ahead % kPeriod * (kUp / kPeriod);
+      const i64 first = row / kOutRows * kInRows + within / kPeriod * kAdvance + ahead / kPeriod;
+      const T* in = call.in[0].at<T>(first * kColumns + column);
       sum = 0;
 #pragma unroll 8
-      for (i64 k = 0; k < kTaps; ++k)
-        sum = fma(weights[kWeightRow > 0 ? k * kWeightRow + column : k], in[k * kColumns], sum);
+      for (i64 k = kSpan - (kTaps - phase + kUp - 1) / kUp; k < kSpan; ++k) {
+        const i64 weight = phase * kSpan + k;
+        sum = fma(weights[kWeightRow > 0 ? weight * kWeightRow + column : weight], in[k * kColumns],
+                  sum);
+      }
     }
     *call.out.at<T>(i) = sum;
   }

@@ -8,32 +8,35 @@
 namespace flowrun {
 namespace {
 
-// The CPU works on tiles of rows. With decimation, narrow rows are first sorted by their phase, so
-// that each tap again meets consecutive values.
+// The CPU works on tiles of periods. If those advance by several rows, narrow rows are first sorted
+// by their place within an advance, so that each tap again meets consecutive values.
 struct Tiling {
   explicit Tiling(const FirShape& shape) {
     constexpr int64_t kValues = 1024;
     constexpr int64_t kWide = 32;
-    const bool decimates = shape.decimate > 1;
-    rows =
+    constexpr int64_t kFarApart = 1 << 16;
+    const int64_t advance = shape.advance();
+    int64_t reach = shape.inputs_for(shape.period());
+    periods =
         std::max<int64_t>(1, (shape.weight_row > 0 ? shape.weight_row : kValues) / shape.columns);
-    if (decimates && shape.columns >= kWide) rows = 1;
-    if (decimates && shape.columns < kWide) {
-      phases = std::min(shape.decimate, shape.taps);
-      rows = std::min(
-          rows, std::max<int64_t>(128 / shape.columns, 16 * kValues / shape.columns / phases));
-      phase_values = (rows + (shape.taps - 1) / shape.decimate) * shape.columns;
+    if (advance > 1 && (shape.columns >= kWide || reach - shape.span() > kFarApart)) {
+      periods = 1;
+      reach = shape.span();
+    } else if (advance > 1) {
+      places = std::min(advance, reach);
+      periods = std::min(
+          periods, std::max<int64_t>(128 / shape.columns, 16 * kValues / shape.columns / places));
+      place_values = (periods + (reach - 1) / advance) * shape.columns;
     }
-    for (int64_t k = 0; k < shape.taps; ++k) {
-      offsets.push_back(phases > 0
-                            ? k % shape.decimate * phase_values + k / shape.decimate * shape.columns
-                            : k * shape.columns);
+    for (int64_t k = 0; k < reach; ++k) {
+      offsets.push_back(places > 0 ? k % advance * place_values + k / advance * shape.columns
+                                   : k * shape.columns);
     }
   }
 
-  int64_t rows;
-  int64_t phases = 0;
-  int64_t phase_values = 0;
+  int64_t periods;
+  int64_t places = 0;
+  int64_t place_values = 0;
   std::vector<i64> offsets;
 };
 
@@ -43,11 +46,18 @@ class FirStep final : public Step {
       : shape_{shape}, tiling_{shape}, type_{type} {
     inputs = std::move(reads);
     granule = inputs[0].reach.out_period;
-    cost = inputs.size() == 3 ? 3 : 2 + static_cast<double>(shape.taps * size_of(type)) / 10;
+    cost = inputs.size() == 3
+               ? 3
+               : 2 + static_cast<double>((shape.span() + 2 * shape.advance() / shape.period()) *
+                                         size_of(type)) /
+                         10;
   }
 
   int64_t workspace(int64_t, Place place) const override {
-    return place == Place::cpu ? tiling_.phases * tiling_.phase_values * size_of(type_) : 0;
+    const int64_t one_phase = shape_.period() > 1 ? tiling_.periods * shape_.columns : 0;
+    return place == Place::cpu
+               ? (tiling_.places * tiling_.place_values + one_phase) * size_of(type_)
+               : 0;
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -57,11 +67,12 @@ class FirStep final : public Step {
 
   std::string cuda_source() const override {
     return fmt::format(
-               "using T = {};\nconstexpr int kInputs = {};\nconstexpr i64 kTaps = {}, kColumns = "
-               "{}, kDecimate = {}, "
-               "kInRows = {}, kOutRows = {}, kWeightRow = {};\n",
-               name_of(type_), inputs.size(), shape_.taps, shape_.columns, shape_.decimate,
-               shape_.in_rows, shape_.out_rows, shape_.weight_row) +
+               "using T = {};\nconstexpr int kInputs = {};\nconstexpr i64 kTaps = {}, kSpan = {}, "
+               "kColumns = {}, kUp = {}, kPeriod = {}, kAdvance = {}, kInRows = {}, kOutRows = {}, "
+               "kWeightRow = {};\n",
+               name_of(type_), inputs.size(), shape_.taps, shape_.span(), shape_.columns, shape_.up,
+               shape_.period(), shape_.advance(), shape_.in_rows, shape_.out_rows,
+               shape_.weight_row) +
            embedded::fir;
   }
 
@@ -73,27 +84,58 @@ class FirStep final : public Step {
 
  private:
   template <class T>
-  const T* sorted_by_phase(const T* in, int64_t rows, T* work) const {
+  const T* sorted_by_place(const T* in, int64_t rows, T* work) const {
     const int64_t columns = shape_.columns;
-    const int64_t stride = shape_.decimate * columns;
-    for (int64_t phase = 0; phase < tiling_.phases; ++phase) {
-      const int64_t count = rows + (shape_.taps - 1 - phase) / shape_.decimate;
+    const int64_t advance = shape_.advance();
+    const int64_t stride = advance * columns;
+    for (int64_t place = 0; place < tiling_.places; ++place) {
+      const int64_t count = ceil_div(rows - place, advance);
       for (int64_t column = 0; column < columns; ++column) {
-        const T* __restrict from = in + phase * columns + column;
-        T* __restrict to = work + phase * tiling_.phase_values + column;
+        const T* __restrict from = in + place * columns + column;
+        T* __restrict to = work + place * tiling_.place_values + column;
+#pragma GCC unroll 4
         for (int64_t row = 0; row < count; ++row) to[row * columns] = from[row * stride];
       }
     }
     return work;
   }
 
+  // Each phase gives every period's output at one place.
+  template <class T>
+  void filter_tile(const T* in, int64_t rows, const T* weights, T* work, T* out) const {
+    const int64_t columns = shape_.columns;
+    const int64_t period = shape_.period();
+    const int64_t span = shape_.span();
+    const bool sorted = tiling_.places > 0;
+    if (sorted) in = sorted_by_place(in, shape_.inputs_for(rows), work);
+    T* own = work + tiling_.places * tiling_.place_values;
+    for (int64_t first = 0; first < std::min(period, rows); ++first) {
+      const int64_t count = ceil_div(rows - first, period);
+      const int64_t start = first * shape_.advance() / period;
+      const int64_t phase = first * shape_.advance() % period * (shape_.up / period);
+      const int64_t taps = ceil_div(shape_.taps - phase, shape_.up);
+      const int64_t skipped = span - taps;
+      const int64_t weight = taps > 0 ? phase * span + skipped : 0;
+      const bool in_place = period == 1 || count == 1;
+      weighted_sum(in_place ? out + first * columns : own, count * columns,
+                   in + (sorted ? 0 : start * columns),
+                   std::span{tiling_.offsets}.subspan((sorted ? start : 0) + skipped, taps),
+                   weights + weight * std::max<int64_t>(shape_.weight_row, 1), shape_.weight_row);
+      for (int64_t column = 0; !in_place && column < columns; ++column) {
+        for (int64_t k = 0; k < count; ++k)
+          out[(first + k * period) * columns + column] = own[k * columns + column];
+      }
+    }
+  }
+
   template <class T>
   void run(const Launch& launch) const {
     const int64_t columns = shape_.columns;
     const int64_t end = launch.out.end / columns;
+    const int64_t period = shape_.period();
     for (int64_t row = launch.out.begin / columns, rows = 0; row < end; row += rows) {
       const int64_t within = row % shape_.out_rows;
-      rows = std::min({tiling_.rows, end - row, shape_.out_rows - within});
+      rows = std::min({tiling_.periods * period, end - row, shape_.out_rows - within});
       const int64_t count = rows * columns;
       T* out = launch.out.at<T>(row * columns);
       const T* draft = launch.in.size() == 3 ? launch.in[2].at<T>(row * columns) : nullptr;
@@ -105,9 +147,8 @@ class FirStep final : public Step {
         continue;
       }
       const T* in = launch.in[0].at<T>(
-          (row / shape_.out_rows * shape_.in_rows + within * shape_.decimate) * columns);
-      if (tiling_.phases > 0) in = sorted_by_phase(in, rows, reinterpret_cast<T*>(launch.work));
-      weighted_sum(out, count, in, tiling_.offsets, launch.in[1].at<T>(0), shape_.weight_row);
+          (row / shape_.out_rows * shape_.in_rows + within / period * shape_.advance()) * columns);
+      filter_tile(in, rows, launch.in[1].at<T>(0), reinterpret_cast<T*>(launch.work), out);
       for (int64_t k = 0; draft != nullptr && k < count; ++k)
         out[k] = std::isfinite(draft[k]) ? draft[k] : out[k];
     }
@@ -123,10 +164,10 @@ class FirStep final : public Step {
 std::shared_ptr<Step> make_fir_step(Builder& graph, const FirShape& shape, const Stream& in,
                                     const Stream& weights, const std::optional<Stream>& draft) {
   const int64_t columns = shape.columns;
-  const Reach reach =
-      shape.in_rows == kMaxElements
-          ? Reach{columns, times(shape.decimate, columns), 0, times(shape.taps, columns)}
-          : Reach::blocks(shape.out_rows * columns, shape.in_rows * columns);
+  const Reach reach = shape.in_rows == kMaxElements
+                          ? Reach{times(shape.period(), columns), times(shape.advance(), columns),
+                                  0, times(shape.inputs_for(shape.period()), columns)}
+                          : Reach::blocks(shape.out_rows * columns, shape.in_rows * columns);
   std::vector<Input> inputs{graph.input(in, reach),
                             graph.input(weights, Reach::whole(weights.frame_size()))};
   if (draft) inputs.push_back(graph.input(*draft, {}));

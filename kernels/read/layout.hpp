@@ -46,14 +46,10 @@ int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail);
 // Says which file any InputError of `action` is about.
 template <class Action>
 auto reading(const std::string& path, Action action) {
-  try {
-    return action();
-  } catch (const JobError&) {
-    throw;
-  } catch (const InputError& error) {
+  return rephrasing(action, [&](const char* problem) {
     throw InputError{fmt::format("can't read {}: {}",
-                                 path == "-" ? "standard input" : "'" + path + "'", error.what())};
-  }
+                                 path == "-" ? "standard input" : "'" + path + "'", problem)};
+  });
 }
 
 }  // namespace flowrun

@@ -37,12 +37,6 @@ int64_t most_piece_rows(int64_t columns, Grain grain) {
                   std::min<int64_t>(values / columns, is_narrow(columns) ? 8192 : 1024));
 }
 
-struct MonoidInfo {
-  std::string name;
-  int64_t partial_bytes;
-  int64_t out_bytes;
-};
-
 class FoldStep final : public Step {
  public:
   FoldStep(const Stream& in, Fold kind, const Pieces& pieces, const MonoidInfo& monoid,
@@ -57,7 +51,7 @@ class FoldStep final : public Step {
     measured = in.length;
     reports =
         program_.can_overflow() || (finishes && kind == Fold::sum && program_.type(0) < Reg::u64);
-    cost = (program_.cost() + (kind == Fold::stats ? 3 : 2)) *
+    cost = (program_.cost() + (kind >= Fold::stats ? 3 : 2)) *
            static_cast<double>(pieces.piece_rows) / static_cast<double>(item_elements);
     // A short piece at the end of each period lets the others run up to a piece ahead of an even
     // pace.
@@ -85,15 +79,13 @@ class FoldStep final : public Step {
   }
 
   std::string cuda_source() const override {
-    return embedded::monoids + program_.cuda_function() +
+    return embedded::monoids + program_.cuda_function() + pieces_source(pieces_) +
            fmt::format(R"(
 using Monoid = monoid::{};
-constexpr monoid::Pieces kPieces{{{}, {}, {}, {}, {}}};
 constexpr int kTeam = {}, kDepth = {}, kOutElements = {}, kInputs = {};
 constexpr bool kFinishes = {};
 )",
-                       monoid_, pieces_.columns, pieces_.rows_per_frame, pieces_.period,
-                       pieces_.piece_rows, pieces_.leaf_rows, team(),
+                       monoid_, team(),
                        std::bit_width<u64>(ceil_div(pieces_.piece_rows, pieces_.leaf_rows)),
                        item_elements_, inputs.size(), finishes_) +
            embedded::fold;
@@ -167,11 +159,45 @@ class Merger final : public Relay {
 
 Stream as_folded(const Stream& in, Fold kind) {
   const Expr& value = in.value.re;
-  Reg type = std::max(value->type, in.dtype() == DType::uint64 ? Reg::u64 : Reg::i32);
-  if ((kind == Fold::mean || kind == Fold::stats) && !is_float(type)) {
+  Reg type = register_to_fold(in);
+  if ((kind == Fold::mean || kind == Fold::stats || kind == Fold::variance) && !is_float(type)) {
     type = value->bounds.within({-(1 << 24), 1 << 24}) ? Reg::f32 : Reg::f64;
   }
   return type == value->type ? in : in.with(Number::data(dtype_of(type), cast(value, type)));
+}
+
+DType folded_dtype(Fold kind, Reg type) {
+  if (kind == Fold::min || kind == Fold::max) return dtype_of(type);
+  if (kind == Fold::argmax) return DType::int64;
+  return dtype_of(is_float(type) ? Reg::f64 : std::max(type, Reg::i64));
+}
+
+// Has the host merge each `per_group` frames of partials, or all of them, into a frame of results.
+Stream merged(Builder& graph, const Stream& partials, Fold kind, Reg type, int64_t per_group,
+              bool needs_values, int length) {
+  const MonoidInfo monoid = monoid_info(kind, type);
+  const int64_t columns = 4 * partials.frame_size() / monoid.partial_bytes;
+  auto merger = visit_monoid(
+      kind, type, [&]<class Monoid>(Monoid, const std::string&) -> std::shared_ptr<Relay> {
+        return std::make_shared<Merger<Monoid>>(columns, per_group, needs_values);
+      });
+  const DType dtype = folded_dtype(kind, type);
+  return graph.relay(partials, std::move(merger),
+                     {dtype, {columns * monoid.out_bytes / bytes_of(dtype, 1)}, length});
+}
+
+}  // namespace
+
+MonoidInfo monoid_info(Fold kind, Reg type) {
+  return visit_monoid(kind, type, []<class Monoid>(Monoid, const std::string& name) {
+    return MonoidInfo{name, sizeof(typename Monoid::Leaf), sizeof(typename Monoid::Partial),
+                      sizeof(typename Monoid::Out)};
+  });
+}
+
+std::string pieces_source(const Pieces& pieces) {
+  return fmt::format("constexpr monoid::Pieces kPieces{{{}, {}, {}, {}, {}}};\n", pieces.columns,
+                     pieces.rows_per_frame, pieces.period, pieces.piece_rows, pieces.leaf_rows);
 }
 
 int count_pieces(Lengths& lengths, int frames, const Pieces& pieces) {
@@ -182,10 +208,13 @@ int count_pieces(Lengths& lengths, int frames, const Pieces& pieces) {
   });
 }
 
-}  // namespace
-
-Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
-  const auto [columns, group, given_period] = grouping;
+Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping) {
+  const auto& [columns, group, given_period, labels, label_count] = grouping;
+  if (labels) {
+    const Stream values = as_folded(in, kind);
+    return merged(graph, partials_by_label(graph, values, kind, grouping), kind,
+                  values.value.re->type, 0, false, graph.lengths().fixed(1));
+  }
   const int64_t most = most_piece_rows(columns, graph.site().grain);
   const bool finishes = group > 0 && (group <= most || given_period % group != 0);
   const int64_t piece_rows = finishes ? group : power_of_two_within(most);
@@ -197,14 +226,8 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
 
   Stream values = as_folded(fusable(graph, in, FoldStep::block_of(pieces)), kind);
   const Reg type = values.value.re->type;
-  const MonoidInfo monoid =
-      visit_monoid(kind, type, []<class Monoid>(Monoid, const std::string& name) {
-        return MonoidInfo{name, sizeof(typename Monoid::Partial), sizeof(typename Monoid::Out)};
-      });
-  const bool is_extreme = kind == Fold::min || kind == Fold::max;
-  const DType dtype = dtype_of(is_extreme       ? type
-                               : is_float(type) ? Reg::f64
-                                                : std::max(type, Reg::i64));
+  const MonoidInfo monoid = monoid_info(kind, type);
+  const DType dtype = folded_dtype(kind, type);
   const int64_t results = monoid.out_bytes / bytes_of(dtype, 1);
   const int64_t item_elements = finishes ? results : monoid.partial_bytes / 4;
   Stream folded =
@@ -215,14 +238,11 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
                  values.fused);
   if (finishes) return folded;
 
-  const int64_t per_group = group > 0 ? pieces.per_period() : 0;
-  auto merger = visit_monoid(
-      kind, type, [&]<class Monoid>(Monoid, const std::string&) -> std::shared_ptr<Relay> {
-        return std::make_shared<Merger<Monoid>>(columns, per_group, is_extreme);
-      });
   const int groups = group > 0 ? graph.lengths().scaled(in.length, pieces.rows_per_frame, group)
                                : graph.lengths().fixed(1);
-  return graph.relay(folded, std::move(merger), {dtype, {columns * results}, groups});
+  const bool needs_values = kind == Fold::min || kind == Fold::max || kind == Fold::argmax;
+  return merged(graph, folded, kind, type, group > 0 ? pieces.per_period() : 0, needs_values,
+                groups);
 }
 
 Stream fold_all(Builder& graph, const Stream& in, Fold kind) {

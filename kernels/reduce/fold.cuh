@@ -10,7 +10,7 @@ FLOWRUN_INLINE Partial fold_leaf(const Buffer* in, i64 first, i64 end, i64 colum
   for (i64 row = first + lane; row < end; row += kTeam, ++count) {
     Monoid::In value;
     evaluate(in, row * kPieces.columns + column, overflow, value);
-    leaf = Monoid::add(leaf, value);
+    leaf = monoid::add<Monoid>(leaf, value, row);
   }
   Partial partial = Monoid::close(leaf, count);
   for (int distance = kTeam / 2; distance > 0; distance /= 2) {

@@ -4,20 +4,29 @@
 
 namespace flowrun {
 
-enum class Fold : std::uint8_t { sum, mean, min, max, stats };
+// `argmax` gives a row, counted from the stream's start.
+enum class Fold : std::uint8_t { sum, mean, min, max, stats, variance, argmax };
 
 // A real stream seen as rows of `columns` values, and the groups of rows that are folded. Groups
 // start afresh every `period` rows, so the last before that may be short. No `group` means all
-// rows.
+// rows. With `labels`, one int32 for each row, those are sorted into `groups`, or into none by -1.
 struct Grouping {
   int64_t columns;
   int64_t group = 0;
   int64_t period = 0;  // by default, `group`
+  std::optional<Stream> labels{};
+  int64_t groups = 1;
 };
 
-// One frame of [columns] for each group, in the type that the fold accumulates in; for `stats`, of
-// six values for each column. The result doesn't depend on chunks or grain.
-Stream fold(Builder& graph, const Stream& in, Fold kind, Grouping grouping);
+// One frame of [columns] for each group, or one of [groups * columns] for labels, in the type that
+// the fold accumulates in. `stats` has six values for each column, and `variance` two: the count of
+// NaN, and the variance of the rest. The result doesn't depend on chunks or grain.
+Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
+
+// The narrowest register that folds and scans take these values in.
+inline Reg register_to_fold(const Stream& in) {
+  return std::max(in.value.re->type, in.dtype() == DType::uint64 ? Reg::u64 : Reg::i32);
+}
 
 // The fold of every element: a scalar, or the record of `stats`.
 Stream fold_all(Builder& graph, const Stream& in, Fold kind);

@@ -81,6 +81,42 @@ HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count
   return leaf;
 }
 
+// NaN if there is one. The last vector overlaps the one before.
+template <bool kLargest, class T>
+HWY_INLINE T extreme_of(const T* values, i64 count) {
+  using Extreme = monoid::Extreme<T, kLargest>;
+  const hn::ScalableTag<T> d;
+  constexpr i64 kLanes = hn::MaxLanes(d);
+  if (count < kLanes) {
+    T best = values[0];
+    for (i64 k = 1; k < count; ++k) best = Extreme::add(best, values[k]);
+    return best;
+  }
+  auto best = hn::LoadU(d, values + count - kLanes);
+  auto ordered = hn::Eq(best, best);
+  for (i64 k = 0; k + kLanes < count; k += kLanes) {
+    const auto next = hn::LoadU(d, values + k);
+    best = kLargest ? hn::Max(best, next) : hn::Min(best, next);
+    ordered = hn::And(ordered, hn::Eq(next, next));
+  }
+  if (!hn::AllTrue(d, ordered)) return std::numeric_limits<T>::quiet_NaN();
+  return hn::GetLane(kLargest ? hn::MaxOfLanes(d, best) : hn::MinOfLanes(d, best));
+}
+
+template <class T>
+HWY_INLINE i64 first_greatest(const T* values, i64 count) {
+  const hn::ScalableTag<T> d;
+  constexpr i64 kLanes = hn::MaxLanes(d);
+  const T greatest = extreme_of<true>(values, count);
+  i64 k = 0;
+  for (; k + kLanes <= count && !scalar::is_nan(greatest); k += kLanes) {
+    const i64 lane = hn::FindFirstTrue(d, hn::Eq(hn::LoadU(d, values + k), hn::Set(d, greatest)));
+    if (lane >= 0) return k + lane;
+  }
+  while (monoid::ArgMax<T>::beats(greatest, values[k])) ++k;
+  return k;
+}
+
 template <class Monoid>
 class Folder {
   using In = typename Monoid::In;
@@ -116,9 +152,9 @@ class Folder {
         for (i64 first = row; first < end; first += pieces.leaf_rows) {
           const i64 rows = std::min(pieces.leaf_rows, end - first);
           if (columns_ > kWide) {
-            fold_strip(first * columns_ + column, rows, count, tree_.next());
+            fold_strip(first, column, rows, count, tree_.next());
           } else {
-            fold_leaf(values(first * columns_, rows * count), rows, count, tree_.next());
+            fold_leaf(values(first * columns_, rows * count), first, rows, count, tree_.next());
           }
           tree_.push(count);
         }
@@ -140,29 +176,47 @@ class Folder {
     return data_ + (first - held_.begin);
   }
 
-  HWY_INLINE void fold_strip(i64 first, i64 rows, i64 count, Partial* __restrict out) {
+  HWY_INLINE void fold_strip(i64 first, i64 column, i64 rows, i64 count, Partial* __restrict out) {
     Leaf* __restrict lanes = lanes_.data();
     std::fill_n(lanes, count, Monoid::start());
-    for (i64 row = 0; row < rows; ++row) {
+    for (i64 row = first; row < first + rows; ++row) {
       const auto* in = static_cast<const In*>(
-          call_.values.values(first + row * columns_, count, computed_.data()));
-      for (i64 k = 0; k < count; ++k) lanes[k] = Monoid::add(lanes[k], in[k]);
+          call_.values.values(row * columns_ + column, count, computed_.data()));
+      for (i64 k = 0; k < count; ++k) lanes[k] = monoid::add<Monoid>(lanes[k], in[k], row);
     }
     for (i64 k = 0; k < count; ++k) out[k] = Monoid::close(lanes[k], rows);
   }
 
-  HWY_INLINE void fold_leaf(const In* __restrict in, i64 rows, i64 columns,
+  HWY_INLINE void fold_leaf(const In* __restrict in, i64 first_row, i64 rows, i64 columns,
                             Partial* __restrict out) {
-    if constexpr (std::is_same_v<Monoid, monoid::Stats<In>>) {
+    if constexpr (std::is_base_of_v<monoid::Stats<In>, Monoid>) {
       if (columns == 1) {
         *out = Monoid::close(stats_leaf(in, rows), rows);
+        return;
+      }
+    }
+    if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
+      if (columns > 1) return fold_few(in, first_row, rows, columns, out);
+      const i64 best = first_greatest(in, rows);
+      *out = {in[best], first_row + best};
+    } else {
+      fold_side_by_side(in, rows, columns, out);
+    }
+  }
+
+  HWY_INLINE void fold_side_by_side(const In* __restrict in, i64 rows, i64 columns,
+                                    Partial* __restrict out) {
+    if constexpr (std::is_same_v<Monoid, monoid::Extreme<In, true>> ||
+                  std::is_same_v<Monoid, monoid::Extreme<In, false>>) {
+      if (columns == 1) {
+        *out = extreme_of<std::is_same_v<Monoid, monoid::Extreme<In, true>>>(in, rows);
         return;
       }
     }
     i64 side_by_side = 1;
     while (side_by_side * columns < kWidth && side_by_side * 16 <= rows) side_by_side *= 2;
     const i64 width = side_by_side * columns;
-    if (width < 8) return fold_few(in, rows, columns, out);
+    if (width < 8) return fold_few(in, 0, rows, columns, out);
     Leaf* __restrict lanes = lanes_.data();
     for (i64 k = 0; k < width; ++k) lanes[k] = Monoid::add(Monoid::start(), in[k]);
     const i64 count = rows * columns;
@@ -180,10 +234,12 @@ class Folder {
     }
   }
 
-  static HWY_INLINE void fold_few(const In* in, i64 rows, i64 columns, Partial* out) {
+  static HWY_INLINE void fold_few(const In* in, i64 first_row, i64 rows, i64 columns,
+                                  Partial* out) {
     for (i64 k = 0; k < columns; ++k) {
       Leaf leaf = Monoid::start();
-      for (i64 row = 0; row < rows; ++row) leaf = Monoid::add(leaf, in[row * columns + k]);
+      for (i64 row = 0; row < rows; ++row)
+        leaf = monoid::add<Monoid>(leaf, in[row * columns + k], first_row + row);
       out[k] = Monoid::close(leaf, rows);
     }
   }

@@ -20,7 +20,9 @@ auto visit_monoid(Fold kind, Reg type, Visit visit) {
     };
     if (kind == Fold::min) return visit(Extreme<T, false>{}, named("Extreme<{}, false>"));
     if (kind == Fold::max) return visit(Extreme<T, true>{}, named("Extreme<{}, true>"));
+    if (kind == Fold::argmax) return visit(ArgMax<T>{}, named("ArgMax<{}>"));
     if constexpr (std::is_floating_point_v<T>) {
+      if (kind == Fold::variance) return visit(Variance<T>{}, named("Variance<{}>"));
       if (kind == Fold::stats) return visit(Stats<T>{}, named("Stats<{}>"));
       if (kind == Fold::mean) return visit(Mean<T>{}, named("Mean<{}>"));
       return visit(Sum<T, f64>{}, named("Sum<{}, f64>"));
@@ -43,6 +45,21 @@ auto visit_monoid(Fold kind, Reg type, Visit visit) {
       return on(f64{});
   }
 }
+
+struct MonoidInfo {
+  std::string name;
+  int64_t leaf_bytes;
+  int64_t partial_bytes;
+  int64_t out_bytes;
+};
+MonoidInfo monoid_info(Fold kind, Reg type);
+
+int count_pieces(Lengths& lengths, int frames, const monoid::Pieces& pieces);
+// Defines kPieces.
+std::string pieces_source(const monoid::Pieces& pieces);
+
+// A frame of partials for each piece, with one for each label and column.
+Stream partials_by_label(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
 
 // Merges rows of partials along the binary tree over their positions, as a binary counter carries.
 // Any run of 2^k rows that starts at a multiple of 2^k is a subtree, so it may be merged

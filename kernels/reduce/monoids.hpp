@@ -164,6 +164,53 @@ struct Stats {
   }
 };
 
+template <class T>
+struct Variance : Stats<T> {
+  struct Out {
+    f64 nan_count, variance;
+  };
+  static FLOWRUN_INLINE Out finish(typename Stats<T>::Partial all, u64&) {
+    return {all.nan_count, canonical(all.spread / all.count)};
+  }
+};
+
+// The first row that holds a NaN, or else the greatest value; -1 if there is no row.
+template <class T>
+struct ArgMax {
+  struct Leaf {
+    T value;
+    i64 row;
+  };
+  using In = T;
+  using Partial = Leaf;
+  using Out = i64;
+
+  static FLOWRUN_INLINE bool beats(T a, T b) {
+    return a > b || (scalar::is_nan(a) && !scalar::is_nan(b));
+  }
+  static FLOWRUN_INLINE Leaf start() { return {0, -1}; }
+  static FLOWRUN_INLINE Leaf add(Leaf best, T value, i64 row) {
+    return best.row < 0 || beats(value, best.value) ? Leaf{value, row} : best;
+  }
+  static FLOWRUN_INLINE Partial close(Leaf leaf, i64) { return leaf; }
+  static FLOWRUN_INLINE Partial merge(Partial a, Partial b) {
+    if (a.row < 0 || b.row < 0) return a.row < 0 ? b : a;
+    return a.row < b.row ? add(a, b.value, b.row) : add(b, a.value, a.row);
+  }
+  static FLOWRUN_INLINE Out finish(Partial best, u64&) { return best.row; }
+};
+
+// Rows are added in their order, and a monoid may want to know them.
+template <class Monoid>
+FLOWRUN_INLINE typename Monoid::Leaf add(typename Monoid::Leaf leaf, typename Monoid::In value,
+                                         i64 row) {
+  if constexpr (requires { leaf.row; }) {
+    return Monoid::add(leaf, value, row);
+  } else {
+    return Monoid::add(leaf, value);
+  }
+}
+
 // How a fold cuts its input, seen as rows of `columns` values, into pieces. Every `period` rows the
 // pieces start afresh. A piece's leaves are merged along a binary tree.
 struct Pieces {

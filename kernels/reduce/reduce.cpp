@@ -1,25 +1,10 @@
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
+#include "kernels/reduce/labels.hpp"
+#include "kernels/reduce/statistic.hpp"
 
 namespace flowrun {
 namespace {
-
-const std::vector<std::string> kFoldNames{"sum", "mean", "min", "max"};  // in the order of Fold
-
-// From the type that was accumulated in to the one that users get.
-Number result_of(const Number& folded, const Number& in, Fold kind) {
-  if (is_inexact(in.dtype) || kind == Fold::mean) return to_float(folded, in.precision);
-  if (kind == Fold::sum) return folded;
-  return in.with_parts(cast(folded.re, register_of(in.dtype)), {});
-}
-
-Stream fold_numbers(Builder& graph, const Stream& in, Fold kind, Grouping grouping) {
-  return by_parts(in, [&](const Stream& part) {
-    const Stream folded = fold(graph, part, kind, grouping);
-    return folded.with(result_of(folded.value, part.value, kind));
-  });
-}
 
 // A group of channels lies at its middle, and a stretch of time where it starts.
 std::vector<Scale> scales_after(const Metadata& meta, const std::vector<int>& reduced,
@@ -42,16 +27,21 @@ std::vector<Scale> scales_after(const Metadata& meta, const std::vector<int>& re
 // The reduced axes are brought together, so the array becomes [outer, rows, columns].
 Stream reduce(const Node& node, const Stream& in) {
   Builder& graph = node.graph;
-  const auto kind =
-      static_cast<Fold>(std::ranges::find(kFoldNames, node.args["by"].text()) - kFoldNames.begin());
-  if (in.value.im && kind >= Fold::min)
-    node.args["by"].refuse("complex numbers have no order; take abs(x) first");
+  const std::vector<std::string>& names = statistic_names();
+  const auto which =
+      static_cast<Statistic>(std::ranges::find(names, node.args["by"].text()) - names.begin());
   std::vector<int> axes = axes_of(node.args["axis"], in.frame.size() + 1);
   std::ranges::sort(axes);
   const int first = axes[0];
   const int64_t every = node.args.has("every") ? node.args["every"].integer(1) : 0;
   const bool keepdims = node.args["keepdims"].flag();
+  const bool labelled = node.args.has("group");
+  if (labelled && (first > 0 || every > 0))
+    node.args["group"].refuse(
+        "labels sort whole streams, so axis must include 0 and every be unset");
+  if (!labelled && node.args.has("groups")) node.args["groups"].refuse("goes with group");
   node.result_meta.axes = scales_after(node.in().meta, axes, every, keepdims);
+  if (labelled && !keepdims) node.result_meta.axes.emplace(node.result_meta.axes.begin());
 
   std::vector<int> order;
   std::vector<int> after;
@@ -70,14 +60,21 @@ Stream reduce(const Node& node, const Stream& in) {
   order.insert(order.end(), after.begin(), after.end());
   const Stream rows = transposed(graph, in, order);
 
+  const auto apply = [&](const Grouping& grouping) {
+    return node.args["by"].blame(
+        [&] { return statistic(graph, rows, which, grouping, node.args["skip_nan"].flag()); });
+  };
   if (first > 0) {
     const int64_t period = in.frame[first - 1] * inner_rows;
     const int64_t group = every > 0 ? std::min(times(every, inner_rows), period) : period;
-    return reshaped(fold_numbers(graph, rows, kind, {columns, group, period}), frame, in.length);
+    return reshaped(apply({columns, group, period}), frame, in.length);
   }
-  const Stream folded = fold_numbers(graph, rows, kind, {columns, times(every, inner_rows)});
-  Stream out = reshaped(folded, frame, folded.length);
-  if (every == 0) out.axis = keepdims ? StreamAxis::single : StreamAxis::absent;
+  const int64_t frames = graph.lengths().known(in.length).value_or(every);
+  Grouping grouping{columns, times(std::min(every, std::max<int64_t>(frames, 1)), inner_rows)};
+  if (labelled) add_labels(node, rows, grouping);
+  const Stream folded = apply(grouping);
+  Stream out = reshaped(folded, labelled ? concat({grouping.groups}, frame) : frame, folded.length);
+  if (every == 0) out.axis = keepdims && !labelled ? StreamAxis::single : StreamAxis::absent;
   return out;
 }
 
@@ -85,14 +82,20 @@ Stream reduce(const Node& node, const Stream& in) {
 
 OpSpec reduce_op() {
   return {"reduce",
-          "Sums, averages or takes extremes along axes.",
+          "NumPy's function of that name along axes, over runs, or for each label.",
           Arity::one,
-          {{"by", Takes::choice, "What to compute.", "", true, kFoldNames},
+          {{"by", Takes::choice, "What to compute.", "", true, statistic_names()},
            {"axis", Takes::integers, "One axis or a list.", "0"},
            {"every", Takes::integer,
             "One result for each run of this many along the first of those axes; the last is from "
             "those left."},
-           {"keepdims", Takes::flag, "Keeps the reduced axes, with size 1.", "false"}},
+           {"keepdims", Takes::flag, "Keeps the reduced axes, with size 1.", "false"},
+           {"skip_nan", Takes::flag, "Leaves NaN out, as `np.nanmean` and the like do.", "false"},
+           {"group", Takes::node,
+            "The name of a node with an integer label, from 0, for each frame. Axis 0 of the "
+            "result then has one entry for each label."},
+           {"groups", Takes::integer,
+            "The number of labels. By default, an earlier pass finds the greatest."}},
           [](const Node& node) {
             return on_array(node.graph, node.in(),
                             [&](const Stream& in) { return reduce(node, in); });

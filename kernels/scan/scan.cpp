@@ -1,5 +1,5 @@
-// A fold sums fixed blocks of rows, the host turns those sums into each block's starting value, and
-// a step runs through each block from there.
+// A fold sums fixed blocks of rows, the host turns those sums into running totals, and a
+// step runs through each block from the total before it.
 #include "embedded/scan.hpp"
 
 #include <bit>
@@ -25,20 +25,19 @@ class Carrier final : public Relay {
   void put(ConstBytes from, Store& to) override {
     const std::span sums{reinterpret_cast<const Sum*>(from.data()), from.size() / sizeof(Sum)};
     total_.resize(columns_);
-    starts_.clear();
+    ends_.clear();
     for (const Sum sum : sums) {
-      starts_.push_back(total_[column_]);
-      total_[column_] += sum;
+      ends_.push_back(total_[column_] += sum);
       if (++column_ == columns_) column_ = 0;
     }
-    to.append({reinterpret_cast<const u8*>(starts_.data()), from.size()});
+    to.append({reinterpret_cast<const u8*>(ends_.data()), from.size()});
   }
 
  private:
   int64_t columns_;
   int64_t column_ = 0;
   std::vector<Sum> total_;
-  std::vector<Sum> starts_;
+  std::vector<Sum> ends_;
 };
 
 template <class In, class Sum, class Out>
@@ -50,11 +49,17 @@ void scan_on_cpu(const Launch& launch, int64_t columns, int64_t block) {
     return monoid::canonical(static_cast<Out>(sum += static_cast<Sum>(value)));
   };
   auto* __restrict sums = reinterpret_cast<Sum*>(launch.work);
-  for (int64_t first = launch.out.begin; first < launch.out.end; first += block * columns) {
-    const int64_t count = std::min(block * columns, launch.out.end - first);
-    const In* __restrict in = launch.in[0].at<In>(first);
-    Out* __restrict out = launch.out.at<Out>(first);
-    std::copy_n(launch.in[1].at<Sum>(first / block), columns, sums);
+  const int64_t size = block * columns;
+  for (int64_t first = round_down(launch.out.begin, size); first < launch.out.end; first += size) {
+    first == 0 ? std::fill_n(sums, columns, 0)
+               : std::copy_n(launch.in[1].at<Sum>(first / block - columns), columns, sums);
+    const int64_t begin = std::max(first, launch.out.begin);
+    for (int64_t row = first; row < begin; row += columns) {
+      for (int64_t k = 0; k < columns; ++k) add(sums[k], *launch.in[0].at<In>(row + k));
+    }
+    const int64_t count = std::min(first + size, launch.out.end) - begin;
+    const In* __restrict in = launch.in[0].at<In>(begin);
+    Out* __restrict out = launch.out.at<Out>(begin);
     if (columns == 1) {
       Sum sum = sums[0];
       for (int64_t k = 0; k < count; ++k) out[k] = add(sum, in[k]);
@@ -69,10 +74,12 @@ void scan_on_cpu(const Launch& launch, int64_t columns, int64_t block) {
 
 class ScanStep final : public Step {
  public:
-  ScanStep(Builder& graph, const Stream& in, const Stream& starts, int64_t block)
+  ScanStep(Builder& graph, const Stream& in, const Stream& ends, int64_t block)
       : type_{register_of(in.dtype())}, columns_{in.frame_size()}, block_{block} {
-    granule = block * columns_;
-    inputs = {graph.input(in, {}), graph.input(starts, Reach::blocks(granule, columns_))};
+    // A row needs only those before it, so a slow pipe needn't fill a block first.
+    granule = columns_;
+    inputs = {graph.input(in, {columns_, columns_, (1 - block) * columns_, columns_}),
+              graph.input(ends, {block * columns_, columns_, -columns_, 0})};
     reports = type_ < Reg::u64;
     cost = columns_ == 1 ? 20 : 4;
   }
@@ -105,7 +112,8 @@ class ScanStep final : public Step {
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
     return [this, scan = module.function("scan")](const Launch& launch) {
-      scan(launch, ceil_div(launch.out.end - launch.out.begin, granule) * columns_ * team());
+      scan(launch, Range{launch.out.begin, launch.out.end}.rounded_out(block_ * columns_).size() /
+                       block_ * team());
     };
   }
 
@@ -118,8 +126,7 @@ class ScanStep final : public Step {
 };
 
 Stream scan(Builder& graph, const Stream& stream) {
-  const Reg type =
-      std::max(stream.value.re->type, stream.dtype() == DType::uint64 ? Reg::u64 : Reg::i32);
+  const Reg type = register_to_fold(stream);
   const Stream in = stream.dtype() == dtype_of(type)
                         ? stream
                         : stream.with(Number::data(dtype_of(type), cast(stream.value.re, type)));
@@ -133,8 +140,8 @@ Stream scan(Builder& graph, const Stream& stream) {
   const Stream sums = fold(graph, summed, Fold::sum, {columns, block});
   std::shared_ptr<Relay> carrier = std::make_shared<Carrier<u64>>(columns);
   if (is_float(type)) carrier = std::make_shared<Carrier<f64>>(columns);
-  const Stream starts = graph.relay(sums, carrier, {sums.dtype(), sums.frame, sums.length});
-  const auto step = std::make_shared<ScanStep>(graph, in, starts, block);
+  const Stream ends = graph.relay(sums, carrier, {sums.dtype(), sums.frame, sums.length});
+  const auto step = std::make_shared<ScanStep>(graph, in, ends, block);
   return graph.step(step, {dtype_of(step->out_type()), in.frame, in.length});
 }
 

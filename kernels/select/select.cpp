@@ -1,27 +1,39 @@
 #include "embedded/select.hpp"
 
+#include <cstring>
+
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/select/compact.hpp"
+#include "runtime/expr/evaluator.hpp"
 
 namespace flowrun {
 namespace {
 
 class SelectStep final : public Step {
  public:
-  SelectStep(Builder& graph, const Stream& in, const Stream& mask)
-      : element_bytes_{bytes_of(in.dtype(), 1)} {
+  // If it is `lazy`, it computes its input itself, and only around the frames that are kept.
+  SelectStep(Builder& graph, const Stream& in, const Stream& mask, bool lazy)
+      : dtype_{in.dtype()}, element_bytes_{bytes_of(dtype_, 1)} {
     granule = in.frame_size();
-    inputs = {graph.input(in, {}), graph.input(mask, Reach::blocks(granule, 1))};
+    const auto as_stored = [&](const Expr& part) {
+      return part ? cast(part, register_of(dtype_)) : part;
+    };
+    if (lazy) program_.emplace(std::array{as_stored(in.value.re), as_stored(in.value.im)});
+    inputs = lazy ? program_->inputs : std::vector{graph.input(in, {})};
+    inputs.push_back(graph.input(mask, Reach::blocks(granule, 1)));
     variable = reports = true;
-    cost = 3;
+    cost = lazy ? 1 : 3;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {
-    return place == Place::cuda ? 8 * tiles(capacity) : 0;
+    return place == Place::cuda ? 8 * tiles(capacity)
+           : program_           ? lazy_frames() * granule * element_bytes_
+                                : 0;
   }
 
   Kernel cpu_kernel(int64_t) const override {
+    if (program_) return std::bind_front(&SelectStep::select_lazily, this, CpuProgram{*program_});
     return [this](const Launch& launch) {
       const Buffer& out = launch.out;
       const u8* in = launch.in[0].data + (out.begin - launch.in[0].begin) * element_bytes_;
@@ -54,8 +66,30 @@ class SelectStep final : public Step {
  private:
   int64_t tile_frames() const { return std::max<int64_t>(1, 2048 / granule); }
   int64_t tiles(int64_t count) const { return ceil_div(count / granule, tile_frames()); }
+  int64_t lazy_frames() const { return std::max<int64_t>(1, 512 / granule); }
 
+  void select_lazily(const CpuProgram& program, const Launch& launch) const {
+    Evaluator values{program, launch.in};
+    const int64_t frame_bytes = granule * element_bytes_;
+    const b8* mask = launch.in.back().at<b8>(0);
+    const int64_t end = launch.out.end / granule;
+    int64_t kept = 0;
+    for (int64_t first = launch.out.begin / granule; first < end;) {
+      const auto* next = static_cast<const b8*>(std::memchr(mask + first, 1, end - first));
+      if (next == nullptr) break;
+      first = next - mask;
+      int64_t count = std::min(lazy_frames(), end - first);
+      count = static_cast<const b8*>(memrchr(next, 1, count)) - next + 1;
+      values.store(first * granule, count * granule, dtype_, launch.work);
+      kept += compact(launch.out.data + kept * frame_bytes, launch.work, next, count, frame_bytes);
+      first += count;
+    }
+    launch.status->produced = kept * granule;
+  }
+
+  DType dtype_;
   int64_t element_bytes_;
+  std::optional<Program> program_;
 };
 
 Stream lower(const Node& node) {
@@ -71,8 +105,13 @@ Stream lower(const Node& node) {
     field.refuse(fmt::format("must give one value for each frame, not {}; use x[0] or a reduce",
                              shape_text(mask.frame)));
   }
-  Stream out = node.graph.step(std::make_shared<SelectStep>(node.graph, in, mask),
-                               {in.dtype(), in.frame, mask.length});
+  // An overflow must be found wherever it is.
+  const bool lazy = node.graph.site().place == Place::cpu && in.backing < 0 &&
+                    !Program{std::array{in.value.re, in.value.im}}.can_overflow();
+  Stream out =
+      node.graph.step(std::make_shared<SelectStep>(node.graph, in, mask, lazy),
+                      {in.dtype(), in.frame, mask.length}, lazy ? in.fused : std::set<int>{});
+  out.fields = in.fields;
   out.value.precision = in.value.precision;
   node.keep_axes();
   node.result_meta.set_axis(0, {});

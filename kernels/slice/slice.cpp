@@ -67,7 +67,11 @@ Stream lower(const Node& node) {
                                ? static_cast<double>(slice.first(extent.value_or(kMaxElements)))
                                : NAN,
                            static_cast<double>(slice.step));
-    if (axis == 0) return slice_frames(node.graph, in, slice);
+    if (axis == 0) {
+      Stream out = slice_frames(node.graph, in, slice);
+      out.fields = in.fields;
+      return out;
+    }
     const int64_t size = in.frame[axis - 1];
     if (slice.count(size) == 0)
       throw InputError{

@@ -33,7 +33,9 @@ Stream lower(const Node& node) {
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     SortBy by{column_of(node.args, in.frame), node.args["descending"].flag()};
     if (node.args.has("limit")) by.limit = node.args["limit"].integer(0);
-    return sorted(node.graph, in, by);
+    Stream out = sorted(node.graph, in, by);
+    out.fields = in.fields;
+    return out;
   });
 }
 

@@ -33,6 +33,19 @@ struct Key {
   std::vector<std::string> choices{};
 };
 
+// Passes any InputError of `action` that has no position yet to `rephrase`, which must throw.
+template <class Action, class Rephrase>
+auto rephrasing(Action action, Rephrase rephrase) {
+  try {
+    return action();
+  } catch (const JobError&) {
+    throw;
+  } catch (const InputError& error) {
+    rephrase(error.what());
+    throw;
+  }
+}
+
 // A value as a key wants it. Each reading throws a JobError that points at the value.
 class Field {
  public:
@@ -57,13 +70,7 @@ class Field {
   // Gives any InputError of `action` this value's position.
   template <class Action>
   auto blame(Action action) const {
-    try {
-      return action();
-    } catch (const JobError&) {
-      throw;
-    } catch (const InputError& error) {
-      refuse(error.what());
-    }
+    return rephrasing(action, [this](const char* problem) { refuse(problem); });
   }
 
  private:

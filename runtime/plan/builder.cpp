@@ -149,6 +149,25 @@ Stream Builder::kept(const Stream& in) {
   return stream_of(stored(materialize(in).backing), in);
 }
 
+// A later pass computes a value again, unless that is small and comes from far more data.
+bool Builder::is_worth_keeping(int value) const {
+  constexpr int64_t kLargest = int64_t{256} << 20;  // that a checkpoint takes
+  constexpr int64_t kLeastSaving = 16;
+  const auto bytes = [&](const Value& of) {
+    return Int128{graph_.lengths.guess(of.length)} * bytes_of(of.dtype, of.frame_size);
+  };
+  const Value& own = graph_.values[value];
+  if (!own.step || (bytes(own) > kLargest && graph_.lengths.known(own.length))) return false;
+  for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
+    const Value& from = graph_.values[earlier];
+    if (from.source && bytes(from) > kLeastSaving * bytes(own)) return true;
+    for (const Input& input : from.inputs) {
+      if (!input.reach.resident()) behind.insert(input.value);
+    }
+  }
+  return false;
+}
+
 int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
                       const std::set<int>& fused) {
   Value value{.dtype = type.dtype,
@@ -170,6 +189,10 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const bool waits_for_end = resident && read.store;
     value.level = std::max(value.level, waits_for_end ? read.level.next_pass() : read.level);
     value.inputs.push_back(input);
+  }
+  for (Input& input : value.inputs) {
+    if (graph_.values[input.value].level.pass < value.level.pass && is_worth_keeping(input.value))
+      input.value = stored(input.value);
   }
   value.step = std::move(step);
   return add(std::move(value));

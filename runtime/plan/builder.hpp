@@ -109,6 +109,7 @@ class Builder {
   std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
                                    std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
+  bool is_worth_keeping(int value) const;
   int add_spill(int from, int64_t frame_size, int length);
   Stream read_through(const Stream& seekable, std::shared_ptr<Source> source, const Shape& frame,
                       int length);

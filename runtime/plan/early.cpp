@@ -38,7 +38,13 @@ EarlyJob::EarlyJob(const Wiring& whole, const std::string& node,
   const WiredNode& wanted = *std::ranges::find(whole.nodes, node, &WiredNode::name);
   item_ = {Item::Form::map, wanted.item->at};
   const int last = static_cast<int>(whole.nodes.size());
-  wiring_.nodes.push_back({last, &item_, &keep_, keep_.all_keys(), "", {wanted.position}, {"x"}});
+  wiring_.nodes.push_back({last,
+                           &item_,
+                           &keep_,
+                           {tuning_keys().begin(), tuning_keys().end()},
+                           "",
+                           {wanted.position},
+                           {"x"}});
 
   for (WiredNode& any : wiring_.nodes) any.readers.clear();
   const std::function<void(int)> include = [&](int position) {

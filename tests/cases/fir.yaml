@@ -85,3 +85,34 @@ nan_spoils_no_more_with_many_taps:
   steps: {op: fir, taps: taps.npy}
   want: f32(fir(taps, x))
   tolerance: 64
+
+resampling_by_a_large_ratio:
+  given: noise(3001, 2)
+  steps: {op: fir, taps: {lowpass: 1/160, n: 1601}, up: 147, decimate: 160}
+  want: f32(signal.upfirdn(signal.firwin(1601, 1 / 160) * 147, x, 147, 160, axis=0)[:2758])
+
+resampling_with_a_common_factor_and_a_nan:
+  given: put(noise(1009), {500:nan})
+  steps: {op: fir, taps: [1, 2, 3, 4, 5, 6, 7], up: 6, decimate: 4}
+  want: f32(np.where(np.isin(np.arange(1514), [750, 751]), nan, fir(np.arange(1, 8), stuff(np.nan_to_num(x), 6))[::4]))
+
+fewer_taps_than_phases_on_wide_frames:
+  given: noise(101, 40)
+  steps: {op: fir, taps: [1, 2, 3], up: 5, decimate: 3}
+  want: f32(fir([1, 2, 3], stuff(x, 5))[::3])
+
+resampling_within_frames:
+  given: noise(31, 50, 2)
+  steps: {op: fir, taps: [1, 2, 3, 4, 5], up: 3, decimate: 4, axis: 1}
+  want: f32(fir([1, 2, 3, 4, 5], stuff(x.swapaxes(0, 1), 3))[::4].swapaxes(0, 1))
+
+resampling_with_taps_for_each_channel:
+  given: {x: "noise(701, 3)", taps: "noise(8, 3)"}
+  steps: {op: fir, taps: taps.npy, up: 3, decimate: 2}
+  want: f32(fir(taps, stuff(x, 3))[::2])
+
+upsampling_by_fft:
+  given: {x: noise(3001), taps: rng.normal(size=401)}
+  steps: {op: fir, taps: taps.npy, up: 2}
+  want: f32(fir(taps, stuff(x, 2)))
+  tolerance: 64

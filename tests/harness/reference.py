@@ -62,6 +62,19 @@ def windows(x, n, hop, tail="drop"):
     return x[starts[:, None] + np.arange(n)]
 
 
+def shift(x, by, fill=0):
+    source = np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 1)) - np.broadcast_to(by, x.shape[1:])
+    moved = np.take_along_axis(x, source.clip(0, len(x) - 1), 0)
+    return np.where((source >= 0) & (source < len(x)), moved, x.dtype.type(fill))
+
+
+def overlap_add(x, hop):
+    count, size = x.shape[:2]
+    y = np.zeros(((count - 1) * hop + size if count else 0, *x.shape[2:]), x.dtype)
+    np.add.at(y, hop * np.arange(count)[:, None] + np.arange(size), x)
+    return y
+
+
 def stuff(x, up):
     stuffed = np.zeros((len(x) * up, *x.shape[1:]), x.dtype)
     stuffed[::up] = x

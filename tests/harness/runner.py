@@ -160,9 +160,11 @@ class Flowrun:
         raised = set()
         while (result := self.run(job, status=None, stdin=stdin, **settings)).status != 0:
             advice = result.expect(2).budget_advice()
-            if not advice or advice[0] in raised:
+            # A node that is computed first is planned, and so refused, by itself.
+            whose = advice and (advice[0], result.stderr.split(" ")[0])
+            if not advice or whose in raised:
                 result.expect(0)
-            raised.add(advice[0])
+            raised.add(whose)
             settings[advice[0]] = advice[1]
         for memory in ("device", "host"):
             peak = result.report[f"peak_{memory}_bytes"]

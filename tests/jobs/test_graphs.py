@@ -1,17 +1,20 @@
 """Compares each job in graphs/ with NumPy, and with itself on several devices and ranks."""
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import ndimage, signal
+from scipy import ndimage, signal, spatial
+from scipy.io import wavfile
 
-from harness import hmmer, reference
+from harness import formats, hmmer, reference
 from harness.compare import assert_close, assert_file
 from harness.runner import ROOT
 from harness.scale import run_everywhere
 
 GRAPHS = ROOT / "graphs"
 CAPTURE = ROOT / "tests" / "data" / "adsb_2msps.cu8"
+STRAIN = ROOT / "tests" / "data" / "gw150914_h1.hdf5"
 
 
 @pytest.fixture
@@ -148,3 +151,126 @@ def test_annotate(flowrun, run_graph):
     run_graph("annotate", models="family.hmm", input=hmmer.PROTEINS)
     found = {row[0].split("|")[2] for row in hmmer.rows(flowrun.folder / "domains.txt")}
     assert found == {"GLGB_ECOLI", "GLGX_ECOLI", "YIEL_ECOLI"}
+
+
+def test_fm_radio(flowrun, run_graph):
+    time = np.arange(240_007) / 2.4e6
+    message = 0.5 * np.sin(2 * np.pi * 1000 * time) + 0.1 * np.sin(2 * np.pi * 19_000 * time)
+    carrier = 100 * np.exp(2j * np.pi * 75_000 * np.cumsum(message) / 2.4e6)
+    parts = np.uint8(np.round(carrier.view(np.float64) + 127.5))
+    run_graph("fm_radio", input=flowrun.save("station.cu8", parts))
+    flowrun.run(GRAPHS / "fm_radio.yaml", "output=piped.wav", stdin=parts.tobytes())
+    rate, sound = wavfile.read(flowrun.folder / "radio.wav")
+
+    z = signal.lfilter(signal.firwin(81, 1 / 12), 1, reference.from_iq(parts, 127.5))[::10]
+    turns = np.angle(z * np.append(0, z[:-1]).conj()) * 240_000 / (2 * np.pi * 75_000)
+    pole = np.exp(-1 / (240_000 * 75e-6))
+    taps = 147 * signal.firwin(160 * 147 + 1, 16 / 120 / 147)
+    want = signal.upfirdn(taps, signal.lfilter([1 - pole], [1, -pole], turns), 147, 800)
+    np.testing.assert_array_equal(wavfile.read(flowrun.folder / "piped.wav")[1], sound)
+    assert (rate, sound.dtype, len(sound)) == (44_100, np.int16, 4411)
+    # The first angle is that of a zero, whose signs are a matter of rounding.
+    np.testing.assert_allclose(sound[100:], 32768 * want[100:4411], atol=0.6)
+    spectrum = np.abs(np.fft.rfft(sound[441:4410])) * 2 / 3969 / 32768
+    assert spectrum[90] == pytest.approx(0.5 / np.hypot(1, 2 * np.pi * 1000 * 75e-6), rel=0.01)
+    assert spectrum[19 * 90] < 1e-4
+
+
+def test_spectrogram(flowrun, run_graph):
+    sweep = signal.chirp(np.arange(20_000) / 8000, 100, 2.5, 3900)
+    sound = np.int16(20_000 * sweep + np.random.default_rng(3).normal(0, 300, len(sweep)))
+    wavfile.write(flowrun.folder / "sweep.wav", 8000, sound)
+    run_graph("spectrogram", input="sweep.wav", window=256, output="db.npy")
+    run_graph("spectrogram", input="sweep.wav", window=256)
+    keys = {"boundary": None, "padded": False, "nperseg": 256, "noverlap": 192}
+    want = np.abs(128 * signal.stft(sound / 32768, **keys)[2].T) ** 2
+    np.testing.assert_allclose(10 ** (flowrun.load("db.npy") / 10), want.clip(1e-6), 0.02)
+    assert_colourful(flowrun.folder / "spectrogram.png")
+
+
+def test_dedisperse(flowrun, run_graph):
+    header = {"nchans": 336, "nbits": 8, "nifs": 1, "tsamp": 0.00126646875, "fch1": 1465.0}
+    megahertz = 1465.0 - np.arange(336)
+    delays = np.round(4148.808 * 475 * (megahertz**-2 - 1465.0**-2) / header["tsamp"]).astype(int)
+    x = np.uint8(np.random.default_rng(4).normal(128, 18, (2500, 336)))
+    x[1602 + delays, np.arange(336)] += 14
+    flowrun.save("burst.fil", formats.filterbank(x.tobytes(), **header, foff=-1.0))
+    report = run_graph("dedisperse", input="burst.fil", dm=475).report
+    series = reference.shift(x, -delays)[: -delays.max()].mean(1)
+    got = flowrun.load("dedispersed.npy")
+    np.testing.assert_allclose(got, (series - series.mean()) / series.std(), atol=1e-4)
+    assert got.argmax() == 1602 and got.max() > 10
+    assert report["passes"] == 2
+    assert run_graph("dedisperse", "1MiB", input="burst.fil", dm=475).report["bytes_read"] <= x.size
+
+
+def test_whiten(flowrun, run_graph):
+    run_graph("whiten", input=STRAIN, dataset="/strain/Strain", start=2, stop=30)
+    with h5py.File(STRAIN) as file:
+        strain = file["/strain/Strain"][:]
+    keys = {"fs": 4096, "nperseg": 16384}
+    hertz, _, spectra = signal.stft(strain, boundary=None, **keys)
+    density = signal.welch(strain, detrend=False, **keys)[1]
+    with np.errstate(divide="ignore"):
+        band = 1 / (1 + (35 / hertz) ** 16) / (1 + (hertz / 350) ** 16)
+    pieces = np.fft.irfft(8192 * spectra.T * np.sqrt(band / (2048 * density)))
+    got = flowrun.load("whitened.npy")
+    np.testing.assert_allclose(got, reference.overlap_add(pieces, 8192)[8192:-8192], atol=1e-6)
+    # The two black holes merged 16.42 s into the file.
+    assert 2 + np.abs(got).argmax() / 4096 == pytest.approx(16.42, abs=0.02)
+
+
+def test_events(flowrun, run_graph):
+    flowrun.save("pulses.npy", x := np.float32(np.abs(capture()) + capture().real / 1000))
+    run_graph("events", input="pulses.npy", threshold=120)
+    peaks = signal.find_peaks(x, height=np.nextafter(120, 121), plateau_size=1)[1]["left_edges"]
+    header, *lines = flowrun.read("events.csv").decode().splitlines()
+    assert header == "position,value" and len(peaks) > 500
+    rows = np.loadtxt(lines, delimiter=",")
+    np.testing.assert_array_equal(rows[:, 1], x[np.int64(rows[:, 0])])
+    # A flat step on the way up counts too.
+    steps = [at for at in np.int64(rows[:, 0]) if at not in peaks]
+    assert set(peaks) <= set(rows[:, 0]) and all(x[at] == x[at + 1] for at in steps)
+
+
+def test_median_stack(flowrun, run_graph):
+    images = np.uint16(np.random.default_rng(5).poisson(500, (40, 150, 301)))
+    images[7, 30] = 60_000
+    for number, image in enumerate(images):
+        flowrun.save(f"lights/{number}.npy", image)
+    run_graph("median_stack", images="lights/*.npy")
+    assert_close(flowrun.load("median.npy"), np.float32(np.median(images, axis=0)), 0)
+
+
+def test_nearest(flowrun, run_graph):
+    table = np.random.default_rng(6).standard_normal((5003, 48), np.float32)
+    flowrun.save("table.npy", table[1:])
+    flowrun.save("query.npy", table[0])
+    run_graph("nearest", input="table.npy", query="query.npy")
+    distances, rows = spatial.KDTree(table[1:]).query(table[0], 100)
+    got = np.loadtxt(flowrun.folder / "nearest.csv", delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(got[:, 0], rows)
+    np.testing.assert_allclose(got[:, 1], distances, rtol=1e-6)
+
+
+def test_kmeans(flowrun, run_graph):
+    points = np.random.default_rng(7).standard_normal((4001, 20), np.float32)
+    centres = np.vstack([points[:11], np.full((1, 20), 50, np.float32)])
+    flowrun.save("points.npy", points)
+    flowrun.save("centres.npy", centres)
+    run_graph("kmeans", input="points.npy", centres="centres.npy", k=12)
+    labels = spatial.KDTree(centres).query(points)[1]
+    want = [*(points[labels == k].mean(0, np.float64) for k in range(11)), centres[11]]
+    assert_close(flowrun.load("next.npy"), np.float32(want), 1)
+
+
+def test_quantize(flowrun, run_graph):
+    weights = np.random.default_rng(8).normal(0, 0.02, (301, 100)).astype(np.float32)
+    weights[5] = 0
+    flowrun.save("weights.npy", weights)
+    assert run_graph("quantize", input="weights.npy").report["clipped"] == 0
+    blocks = reference.reframe(weights, [32], "pad")
+    scales = np.float16(np.abs(blocks).max(1) / np.float32(7))
+    assert_close(flowrun.load("scales.npy"), scales)
+    levels = np.rint(blocks / np.where(scales > 0, scales, 1)[:, None])
+    assert flowrun.read("weights.int4") == reference.pack(levels, 4).tobytes()

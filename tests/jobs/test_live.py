@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
+from harness import reference
+
 X = np.arange(3000, dtype=np.float32).reshape(-1, 3)
 
 
@@ -67,6 +69,9 @@ def test_ctrl_c_keeps_every_frame_that_arrived(flowrun, name):
     ("step", "expected"),
     [
         ({"op": "expr", "expr": "x + 1"}, X + 1),
+        ({"op": "iir", "sos": [1, 0, 0, 1, -1, 0]}, X.cumsum(0)),
+        ({"op": "scan"}, X.cumsum(0)),
+        ({"op": "shift", "by": [0, 1, 5]}, reference.shift(X, [0, 1, 5])),
     ],
     ids=lambda value: value["op"] if isinstance(value, dict) else "",
 )

@@ -8,6 +8,7 @@ from harness.runner import KiB, MiB
 from random_graphs.graph import Graph, Unsuitable
 from random_graphs.joins import JOINS
 from random_graphs.ops import OPS
+from random_graphs.signals import SIGNALS
 
 
 def random_graph(seed, devices):
@@ -22,7 +23,7 @@ def random_graph(seed, devices):
             x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
             if len(x) < 3 and g.chance(0.7):
                 x = g.pick(g.streams)
-            g.pick(OPS + JOINS)(g, x)
+            g.pick(OPS + SIGNALS + JOINS)(g, x)
     g.add_writes()
     return g
 

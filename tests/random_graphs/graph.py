@@ -62,6 +62,7 @@ class Graph:
             node["in"] = inputs.name
             self._used.add(inputs.name)
         node.update({key: setting for key, setting in keys.items() if setting is not None})
+        self._used.update(node[key] for key in ("by", "group") if isinstance(node.get(key), str))
         sources = (
             inputs.values() if isinstance(inputs, dict) else [inputs] if inputs is not None else []
         )

@@ -182,7 +182,7 @@ def stencil(g, x):
     return g.add("stencil", x, value, weights=weights.tolist(), steps=steps, boundary=boundary)
 
 
-def _fold(x, by, apply):
+def fold(x, by, apply):
     """The value of a reduction, where `apply(function, array)` runs it on any array."""
     if by in ("min", "max"):
         require(x.is_ordered)
@@ -202,7 +202,7 @@ def _pick_reduction(g):
 def reduce_every(g, x, every=None):
     by, every = _pick_reduction(g), every or g.pick([1, 2, 7, 64, 1000])
     require(len(x) // every < 3000)
-    value = _fold(x, by, lambda function, a: reference.every(function, a, every))
+    value = fold(x, by, lambda function, a: reference.every(function, a, every))
     return g.add("reduce", x, value, by=by, every=every)
 
 
@@ -211,12 +211,12 @@ def reduce_axes(g, x, axes=None, keepdims=None):
         axes = sorted({g.random.randrange(x.data.ndim) for _ in range(g.pick([1, 1, 2]))})
         keepdims = g.chance(0.3)
     by = _pick_reduction(g) if len(x) or 0 not in axes else "sum"
-    value = _fold(x, by, lambda function, a: function(a, axis=tuple(axes), keepdims=keepdims))
+    value = fold(x, by, lambda function, a: function(a, axis=tuple(axes), keepdims=keepdims))
     return g.add("reduce", x, value, stream=0 not in axes, by=by, axis=axes, keepdims=keepdims)
 
 
 def scan(g, x):
-    return g.add("scan", x, _fold(x, "cumsum", lambda function, a: function(a, axis=0)))
+    return g.add("scan", x, fold(x, "cumsum", lambda function, a: function(a, axis=0)))
 
 
 def stats(g, x):

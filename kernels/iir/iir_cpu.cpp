@@ -1,0 +1,136 @@
+// A recursion can't be vectorised along itself, so each lane takes one column of one block.
+#include "kernels/iir/iir_step.hpp"
+#include "kernels/iir/section.hpp"
+#include "runtime/base/dispatch.hpp"
+#include "runtime/base/scratch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/iir/iir_cpu.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace flowrun::HWY_NAMESPACE {
+
+constexpr i64 kLanes = 32;
+constexpr i64 kTileRows = 64;
+using Lanes = std::array<f64, kLanes>;
+
+HWY_NOINLINE void filter_tile(const Section section, Lanes* __restrict tile, i64 rows,
+                              Lanes* __restrict state) {
+  Lanes z0 = state[0];
+  Lanes z1 = state[1];
+  for (i64 row = 0; row < rows; ++row) {
+    for (i64 lane = 0; lane < kLanes; ++lane)
+      tile[row][lane] = section.next(tile[row][lane], z0[lane], z1[lane]);
+  }
+  state[0] = z0;
+  state[1] = z1;
+}
+
+template <class T>
+class Filterer {
+  using Task = IirShape::Task;
+
+ public:
+  Filterer(const IirShape& shape, const Launch& launch)
+      : shape_{shape}, launch_{launch}, state_(2 * shape.sections), tile_(kTileRows) {}
+
+  void run() {
+    const Range blocks = shape_.blocks(launch_.out);
+    const i64 end =
+        shape_.task == Task::ends ? blocks.end * shape_.block_values() : launch_.out.end;
+    const i64 last_item = blocks.end * shape_.columns;
+    for (i64 item = blocks.begin * shape_.columns; item < last_item; item += kLanes) {
+      lanes_ = std::min(kLanes, last_item - item);
+      start(item);
+      for (i64 row = 0; row < shape_.block && firsts_[0] + row * shape_.columns < end;
+           row += kTileRows)
+        filter(row, std::min(kTileRows, shape_.block - row), end);
+      if (shape_.task == Task::ends) save(item);
+    }
+  }
+
+ private:
+  i64 state_index(i64 item) const {
+    return item / shape_.columns * shape_.state_values() + item % shape_.columns;
+  }
+
+  void start(i64 item) {
+    std::fill_n(state_.data(), 2 * shape_.sections, Lanes{});
+    for (i64 lane = 0; lane < lanes_; ++lane, ++item) {
+      firsts_[lane] = item / shape_.columns * shape_.block_values() + item % shape_.columns;
+      if (shape_.task != Task::continued || item < shape_.columns) continue;
+      const f64* from = launch_.in[2].at<f64>(state_index(item) - shape_.state_values());
+      for (i64 k = 0; k < 2 * shape_.sections; ++k)
+        state_.data()[k][lane] = from[k * shape_.columns];
+    }
+  }
+
+  void save(i64 item) const {
+    for (i64 lane = 0; lane < lanes_; ++lane) {
+      f64* to = launch_.out.at<f64>(state_index(item + lane));
+      for (i64 k = 0; k < 2 * shape_.sections; ++k) to[k * shape_.columns] = state_.data()[k][lane];
+    }
+  }
+
+  // Calls `move` with each cell of the tile whose element lies `within`, and with that element.
+  template <class Move>
+  HWY_INLINE void each_cell(i64 first_row, i64 rows, Range within, const Buffer& buffer,
+                            Move move) const {
+    const i64 columns = shape_.columns;
+    Lanes* __restrict tile = tile_.data();
+    const bool adjacent = lanes_ == kLanes && firsts_[kLanes - 1] - firsts_[0] == kLanes - 1;
+    for (i64 lane = 0; lane < (adjacent ? 1 : lanes_); ++lane) {
+      const i64 first = firsts_[lane] + first_row * columns;
+      const i64 begin = first >= within.begin ? 0 : ceil_div(within.begin - first, columns);
+      const i64 end =
+          first + (rows - 1) * columns < within.end ? rows : ceil_div(within.end - first, columns);
+      T* __restrict data = buffer.at<T>(first);
+      if (!adjacent) {
+#pragma GCC unroll 4
+        for (i64 row = begin; row < end; ++row) move(tile[row][lane], data[row * columns]);
+        continue;
+      }
+      for (i64 row = begin; row < end; ++row) {
+        for (i64 k = 0; k < kLanes; ++k) move(tile[row][k], data[row * columns + k]);
+      }
+    }
+  }
+
+  void filter(i64 row, i64 rows, i64 end) {
+    if (lanes_ < kLanes || firsts_[kLanes - 1] + (row + rows - 1) * shape_.columns >= end)
+      std::fill_n(tile_.data(), rows, Lanes{});
+    each_cell(row, rows, {0, end}, launch_.in[0], [](f64& cell, T x) { cell = x; });
+    const Section* sections = launch_.in[1].at<Section>(0);
+    for (i64 k = 0; k < shape_.sections; ++k)
+      filter_tile(sections[k], tile_.data(), rows, state_.data() + 2 * k);
+    if (shape_.task == Task::ends) return;
+    each_cell(row, rows, {launch_.out.begin, end}, launch_.out,
+              [](f64 cell, T& y) { y = static_cast<T>(cell); });
+  }
+
+  const IirShape& shape_;
+  const Launch& launch_;
+  Scratch<Lanes> state_;
+  Scratch<Lanes> tile_;
+  std::array<i64, kLanes> firsts_{};  // each lane's first element
+  i64 lanes_ = 0;
+};
+
+void filter_blocks(const IirShape& shape, Reg type, const Launch& launch) {
+  type == Reg::f32 ? Filterer<f32>{shape, launch}.run() : Filterer<f64>{shape, launch}.run();
+}
+
+}  // namespace flowrun::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flowrun {
+
+void iir_on_cpu(const IirShape& shape, Reg type, const Launch& launch) {
+  FLOWRUN_DISPATCH(filter_blocks)(shape, type, launch);
+}
+
+}  // namespace flowrun
+#endif

@@ -1,0 +1,156 @@
+// Each statistic is a fold or two, between expressions.
+#include "kernels/reduce/statistic.hpp"
+
+#include <cmath>
+
+#include "kernels/common/views.hpp"
+#include "kernels/reduce/median.hpp"
+
+namespace flowrun {
+namespace {
+
+class Reduction {
+ public:
+  Reduction(Builder& graph, const Stream& in, const Grouping& grouping, bool skip_nan)
+      : graph_{graph},
+        in_{in},
+        grouping_{grouping},
+        is_float_{is_inexact(in.dtype())},
+        skips_{skip_nan && is_float_},
+        is_nan_{in.value.im ? is_nan(in.value.re) | is_nan(in.value.im) : is_nan(in.value.re)} {}
+
+  Stream sum() const {
+    const Stream sums = folded(nan_as(0), Fold::sum);
+    return is_float_ ? in_precision(sums) : sums;
+  }
+
+  Stream mean() const {
+    if (!skips_) return in_precision(folded(in_, Fold::mean));
+    const Stream sums = folded(nan_as(0), Fold::sum);
+    return in_precision(sums.with(apply_binary("/", sums.value, count(~is_nan_).value)));
+  }
+
+  Stream extreme(Fold kind) const {
+    const Stream found = folded(nan_as(kind == Fold::min ? INFINITY : -INFINITY), kind);
+    if (is_float_) {
+      const bool may_be_empty = skips_ || grouping_.labels;
+      return in_precision(may_be_empty ? unless_empty(found, real(NAN, Reg::f64)) : found);
+    }
+    Expr value = found.value.re;
+    if (const Bounds limits = bounds_of(in_.dtype()); grouping_.labels) {
+      value = kind == Fold::min ? binary(Op::min, value, integer(limits.high))
+                                : binary(Op::max, value, integer(limits.low));
+    }
+    return found.with(in_.value.with_parts(cast(value, register_of(in_.dtype())), {}));
+  }
+
+  Stream spread(bool root) const {
+    Stream out;
+    Expr variance;
+    for (int part = 0; part < (in_.value.im ? 2 : 1); ++part) {
+      const Stream values = in_.value.im ? nan_as(NAN).part(part) : in_;
+      const Stream pairs = fold(graph_, values, Fold::variance, grouping_);
+      const int64_t count = pairs.frame_size() / 2;
+      const auto entry = [&](int64_t k) {
+        return graph_.view(pairs, {{{0, 2 * count}, {count, 2}}, k}, pairs.length);
+      };
+      out = entry(1);
+      const Expr own =
+          skips_ ? out.value.re
+                 : where(integer(0) < entry(0).value.re, real(NAN, Reg::f64), out.value.re);
+      variance = variance ? variance + own : own;
+    }
+    return in_precision(out.with(Number::inexact(root ? unary(Op::sqrt, variance) : variance)));
+  }
+
+  // The fold finds the row of the greatest value, so for the least the order is turned round.
+  Stream position(bool of_least) const {
+    Stream values = nan_as(of_least ? INFINITY : -INFINITY);
+    if (const Expr x = values.value.re; of_least && is_float_) {
+      values = values.with(Number::inexact(-x));
+    } else if (of_least) {
+      const DType dtype = in_.dtype() == DType::uint64 ? DType::uint64 : DType::int64;
+      const Expr wide = dtype == DType::uint64 ? cast(x, Reg::u64) : x;
+      values = values.with(Number::data(dtype, binary(Op::bit_xor, wide, integer(-1))));
+    }
+    const Stream found = fold(graph_, values, Fold::argmax, grouping_);
+    Expr row = found.value.re;
+    if (grouping_.period > grouping_.group) row = binary(Op::mod, row, integer(grouping_.period));
+    if (grouping_.group > 0) row = binary(Op::mod, row, integer(grouping_.group));
+    const Stream rows = found.with(Number::data(DType::int64, row));
+    return skips_ ? unless_empty(rows, integer(-1)) : rows;
+  }
+
+  Stream holds(bool for_all) const {
+    const Expr is_true = to_truth(nan_as(for_all ? 1 : 0).value);
+    const Stream found = count(for_all ? ~is_true : is_true);
+    const Expr none = equal(found.value.re, integer(0));
+    return found.with(Number::data(DType::boolean, for_all ? none : ~none));
+  }
+
+ private:
+  Stream folded(const Stream& in, Fold kind) const {
+    return by_parts(in, [&](const Stream& part) { return fold(graph_, part, kind, grouping_); });
+  }
+
+  Stream count(const Expr& test) const {
+    return fold(graph_, in_.with(Number::data(DType::boolean, test)), Fold::sum, grouping_);
+  }
+
+  Stream nan_as(double value) const {
+    if (!skips_) return in_;
+    const auto replaced = [&](const Expr& part) {
+      return part ? where(is_nan_, real(value, part->type), part) : part;
+    };
+    return in_.with(Number::inexact(replaced(in_.value.re), replaced(in_.value.im)));
+  }
+
+  Stream unless_empty(const Stream& found, const Expr& otherwise) const {
+    const Expr numbers = count(skips_ ? ~is_nan_ : truth(true)).value.re;
+    return found.with(chosen(integer(0) < numbers, found.value, Number::constant(otherwise)));
+  }
+
+  Stream in_precision(const Stream& result) const {
+    return result.with(to_float(result.value, in_.value.precision));
+  }
+
+  Builder& graph_;
+  const Stream& in_;
+  const Grouping& grouping_;
+  bool is_float_;
+  bool skips_;
+  Expr is_nan_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& statistic_names() {
+  static const std::vector<std::string> kNames{"sum",    "mean",   "min",    "max", "std", "var",
+                                               "median", "argmin", "argmax", "any", "all"};
+  return kNames;
+}
+
+Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,
+                 bool skip_nan) {
+  const Reduction reduction{graph, in, grouping, skip_nan};
+  switch (which) {
+    case Statistic::sum:
+      return reduction.sum();
+    case Statistic::mean:
+      return reduction.mean();
+    case Statistic::std:
+    case Statistic::var:
+      return reduction.spread(which == Statistic::std);
+    case Statistic::any:
+    case Statistic::all:
+      return reduction.holds(which == Statistic::all);
+    default:
+      break;
+  }
+  if (in.value.im) throw InputError{"complex numbers have no order; take abs(x) first"};
+  if (which == Statistic::median) return median(graph, in, grouping, skip_nan);
+  if (which >= Statistic::argmin) return reduction.position(which == Statistic::argmin);
+  return reduction.extreme(which == Statistic::min ? Fold::min : Fold::max);
+}
+
+}  // namespace flowrun

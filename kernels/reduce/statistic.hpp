@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/reduce/fold.hpp"
+
+namespace flowrun {
+
+enum class Statistic : std::uint8_t {
+  sum,
+  mean,
+  min,
+  max,
+  std,
+  var,
+  median,
+  argmin,
+  argmax,
+  any,
+  all
+};
+
+const std::vector<std::string>& statistic_names();  // in that order
+
+// What `reduce` gives for each group, in the frames of `fold` and in the type that users get.
+Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,
+                 bool skip_nan);
+
+}  // namespace flowrun

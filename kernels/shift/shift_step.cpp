@@ -1,0 +1,96 @@
+#include "kernels/shift/shift_step.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "embedded/shift.hpp"
+#include "runtime/io/table_source.hpp"
+
+namespace flowrun {
+namespace {
+
+// Columns go in strips, since the lines of a whole row's sources wouldn't stay in the cache.
+template <size_t kBytes>
+void shift_on_cpu(const Launch& launch, int64_t columns, Range distances) {
+  using Word = std::array<u8, kBytes>;
+  constexpr int64_t kStrip = 256;
+  const Buffer in = launch.in[0];
+  for (int64_t column = 0; column < columns; column += kStrip) {
+    const int64_t count = std::min(kStrip, columns - column);
+    const i64* __restrict distance = launch.in[1].at<i64>(column);
+    for (int64_t i = launch.out.begin + column; i < launch.out.end; i += columns) {
+      Word* __restrict out = launch.out.at<Word>(i);
+      const Word* __restrict row = in.at<Word>(i);
+      if (i + distances.begin >= in.begin && i + count + distances.end <= in.end) {
+#pragma GCC unroll 8
+        for (int64_t k = 0; k < count; ++k) out[k] = row[k + distance[k]];
+        continue;
+      }
+      for (int64_t k = 0; k < count; ++k) {
+        const int64_t from = i + k + distance[k];
+        out[k] = from >= in.begin && from < in.end ? *in.at<Word>(from) : Word{};
+      }
+    }
+  }
+}
+
+class ShiftStep final : public Step {
+ public:
+  ShiftStep(Builder& graph, const Stream& in, std::span<const int64_t> by)
+      : bytes_{bytes_of(in.dtype(), 1)}, alignment_{bytes_ / parts_of(in.dtype())} {
+    granule = in.frame_size();
+    const auto [least, most] = std::ranges::minmax(by);
+    distances_ = {-times(most, granule), -times(least, granule)};
+    std::vector<u8> table(by.size() * sizeof(i64));
+    for (size_t k = 0; k < by.size(); ++k) {
+      const i64 distance = -by[k] * granule;
+      std::memcpy(&table[k * sizeof distance], &distance, sizeof distance);
+    }
+    const auto source = std::make_shared<TableSource>(std::move(table));
+    inputs = {graph.input(in, {granule, granule, distances_.begin, distances_.end + granule}),
+              graph.input(graph.table(source, DType::int64, {granule}), Reach::whole(granule))};
+    cost = 8;
+  }
+
+  Kernel cpu_kernel(int64_t) const override {
+    constexpr std::array kBySize{shift_on_cpu<1>, shift_on_cpu<2>, shift_on_cpu<4>, shift_on_cpu<8>,
+                                 shift_on_cpu<16>};
+    return [this, shift = kBySize[std::countr_zero<u64>(bytes_)]](const Launch& launch) {
+      shift(launch, granule, distances_);
+    };
+  }
+
+  std::string cuda_source() const override {
+    return fmt::format("struct Word {{ u{} parts[{}]; }};\nconstexpr i64 kColumns = {};\n",
+                       8 * alignment_, bytes_ / alignment_, granule) +
+           embedded::shift;
+  }
+
+  Kernel cuda_kernel(const Module& module, int64_t) const override {
+    return [shift = module.function("shift")](const Launch& launch) {
+      shift(launch, launch.out.end - launch.out.begin);
+    };
+  }
+
+ private:
+  int64_t bytes_;
+  int64_t alignment_;
+  Range distances_;  // the least and the greatest
+};
+
+}  // namespace
+
+Stream shifted(Builder& graph, const Stream& in, std::span<const int64_t> by, int length) {
+  if (std::ranges::count(by, by[0]) == std::ssize(by)) {
+    Access view = Access::dense(in.frame);
+    view.offset = -times(by[0], in.frame_size());
+    return graph.view(in, view, length, true);
+  }
+  Stream out =
+      graph.step(std::make_shared<ShiftStep>(graph, in, by), {in.dtype(), in.frame, length});
+  out.value.precision = in.value.precision;
+  return out;
+}
+
+}  // namespace flowrun
