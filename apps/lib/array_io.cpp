@@ -83,9 +83,10 @@ class CollectingSink final : public Sink {
   void open(const Stopping&) override { grow(type_.frames.value_or(0) * type_.frame_bytes()); }
 
   void put(int64_t offset, ConstBytes from) override {
-    if (offset + std::ssize(from) > room_) grow(2 * (offset + std::ssize(from)));
+    const int64_t end = offset + std::ssize(from);
+    if (end > room_) grow(std::min(8 * end, 2 * end + GiB));
     copy_in_parallel(memory_.get() + offset, from);
-    if (!type_.frames) bytes_ = offset + std::ssize(from);
+    if (!type_.frames) bytes_ = end;
   }
   void end(int64_t bytes) override { bytes_ = bytes; }
 

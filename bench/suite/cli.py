@@ -26,6 +26,7 @@ from suite import (
     rearranging,
     scale,
     search,
+    survey,
     uneven,
 )
 from suite.harness import SMALL, Harness
@@ -47,6 +48,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "everyday": jobs.everyday,
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
+    "survey": survey.survey,
     "search": search.search,
     "uneven": uneven.uneven,
     "handover": uneven.handover,
@@ -69,12 +71,18 @@ def parse_arguments() -> argparse.Namespace:
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)} [all]")
     add("--size", type=parse_size, default=2 * GiB, help="of the input; cap's is fixed [2GiB]")
     add("--repeats", type=int, default=3, help="runs to take the median of [3]")
+    add("--seed", type=int, default=0, help="for the survey's shapes and types [0]")
     add("--dir", type=Path, default=BUILD / "bench-data", help="on the disk to test; keeps inputs")
     add("--json", type=Path, metavar="FILE", help="gets the tables, every sample and every report")
     add(
         "--profiles", type=Path, default=SAMPLES / "profiles.hmm.gz", help="to search with, gzipped"
     )
-    add("--proteins", type=Path, default=SAMPLES / "proteins.fa.gz", help="to search, gzipped")
+    add(
+        "--proteins",
+        type=Path,
+        default=SAMPLES / "proteins.fa.gz",
+        help="to search, survey, gzipped",
+    )
     add("--timeout", type=float, default=90, help="seconds for one run; twice that for a peer [90]")
     arguments = parser.parse_intermixed_args()
     arguments.programs = Path(os.environ.get("FLOWRUN_BIN", BUILD / "bin")).resolve()
@@ -115,6 +123,7 @@ def main() -> int:
             scratch=Path(scratch),
             size=size,
             repeats=arguments.repeats,
+            seed=arguments.seed,
             timeout=arguments.timeout,
             gpu=gpu,
             numpy=numpy,

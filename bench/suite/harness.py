@@ -32,6 +32,7 @@ class Harness:
     scratch: Path
     size: int
     repeats: int
+    seed: int
     timeout: float
     gpu: Gpu | None
     numpy: Peer

@@ -7,6 +7,9 @@
 #include <limits>
 #include <numbers>
 
+#include "runtime/base/parallel.hpp"
+#include "runtime/base/text.hpp"
+
 namespace flowrun::hmm {
 namespace {
 
@@ -223,6 +226,8 @@ void TableBlock::cut_into_parts() {
 
 Memory TableBlock::build(Place reader) const {
   Memory memory = allocate_host(bytes_);
+  in_parallel(bytes_, 2 * MiB,
+              [&](Range part) { std::memset(memory.get() + part.begin, 0, part.size()); });
   u8* block = memory.get();
   std::memcpy(block, &head_, sizeof head_);
   tbb::parallel_for(size_t{0}, profiles_.size(), [&](size_t k) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <mutex>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -24,6 +25,7 @@ class Sorter {
   using Key = std::conditional_t<sizeof(Word) == 8, u64, u32>;
   static constexpr int kMostBuckets = 256;
   static constexpr int64_t kLeastInPart = 16384;
+  static constexpr int64_t kKeys = sizeof(Word) == 1 ? 256 : 65536;  // of a narrow type
 
  public:
   using Item = std::conditional_t<kBare, Key, Tag>;
@@ -37,6 +39,9 @@ class Sorter {
             std::min(4 * tbb::this_task_arena::max_concurrency(), kMostBuckets))} {}
 
   void sort() const {
+    if constexpr (kBare && sizeof(Word) <= 2) {
+      if (block_.count >= kKeys && order_.coding.infinity == 0) return count_keys();
+    }
     const int levels = std::bit_width<u64>(parts_) - 1;
     const std::vector<int64_t> starts = levels == 0 ? one_bucket() : distribute(levels);
     in_parallel(std::ssize(starts) - 1, 1, [&](Range bucket) {
@@ -81,6 +86,32 @@ class Sorter {
     return Tag{key(place)} << 8 * sizeof(Key) | static_cast<Key>(place);
   }
   Item item(int64_t place) const { return kBare ? key(place) : static_cast<Item>(tag(place)); }
+
+  // Narrow integers need only be counted.
+  void count_keys() const {
+    std::vector<int64_t> ranks(kKeys + 1);
+    std::mutex mutex;
+    in_parallel(block_.count, std::max(slab(), 16 * kKeys), [&](Range places) {
+      // Several tables, so that a run of one key doesn't wait on one counter.
+      constexpr int64_t kTables = sizeof(Word) == 1 ? 4 : 2;
+      std::vector<u32> counts(kTables * kKeys);
+      const Sorter own = *this;
+      for (int64_t place = places.begin; place < places.end; ++place)
+        ++counts[own.key(place) * kTables + (place & (kTables - 1))];
+      const std::scoped_lock lock{mutex};
+      for (int64_t k = 0; k < kTables * kKeys; ++k) ranks[k / kTables + 1] += counts[k];
+    });
+    ranks[0] = -block_.skip;
+    std::partial_sum(ranks.begin(), ranks.end(), ranks.begin());
+    in_parallel(block_.take, slab(), [&](Range part) {
+      for (int64_t key = std::ranges::upper_bound(ranks, part.begin) - ranks.begin() - 1;
+           ranks[key] < part.end; ++key) {
+        Word* out = reinterpret_cast<Word*>(block_.out);
+        std::fill(out + std::max(ranks[key], part.begin), out + std::min(ranks[key + 1], part.end),
+                  order_.coding.stored_of(static_cast<Word>(key)));
+      }
+    });
+  }
 
   std::vector<int64_t> one_bucket() const {
     for (int64_t place = 0; place < block_.count; ++place) items_[place] = item(place);

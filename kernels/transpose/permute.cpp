@@ -150,7 +150,7 @@ class Swap {
 
 // `order` lists the frame's axes, from 1.
 Stream within_frames(Builder& graph, const Stream& in, const std::vector<int>& order) {
-  constexpr int64_t kStaysInCache = 2048;
+  constexpr int64_t kStaysInCache = 256;
   Shape frame;
   for (const int axis : order) frame.push_back(in.frame[axis - 1]);
   if (std::ranges::is_sorted(order)) return reshaped(in, frame, in.length);

@@ -39,15 +39,20 @@ int64_t cgroup_limit() {
 Memory allocate_host(int64_t bytes) {
   constexpr int64_t kHugePage = 2 * MiB;
   if (bytes == 0) return nullptr;
-  const bool huge = bytes >= 8 * kHugePage;
-  const size_t mapped = bytes + (huge ? kHugePage : 0);
+  // Faulting in fresh pages would take most of a small job's time, and the heap has used ones.
+  if (bytes < 2 * kHugePage) {
+    constexpr std::align_val_t kAlignment{kPageBytes};
+    return {static_cast<u8*>(operator new(round_up(bytes, kPageBytes), kAlignment)),
+            [](u8* data) { operator delete(data, kAlignment); }};
+  }
+  const size_t mapped = bytes + kHugePage;
   void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) {
     throw Error{"can't allocate " + size_text(bytes) + " of host memory; lower host_memory"};
   }
   void* start = base;
-  if (size_t room = mapped; huge)
-    madvise(std::align(kHugePage, bytes, start, room), bytes, MADV_HUGEPAGE);
+  size_t room = mapped;
+  madvise(std::align(kHugePage, bytes, start, room), bytes, MADV_HUGEPAGE);
   return {static_cast<u8*>(start), [=](u8*) { munmap(base, mapped); }};
 }
 

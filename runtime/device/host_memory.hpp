@@ -12,7 +12,7 @@ inline constexpr int64_t kPageBytes = 4096;
 // An allocation on any device. The deleter knows how to free it.
 using Memory = std::shared_ptr<u8>;
 
-// Page-aligned, and in huge pages if it is large. Pages cost nothing until touched.
+// Uninitialised, page-aligned, and in huge pages if it is large. Pages cost nothing until touched.
 Memory allocate_host(int64_t bytes);
 
 // What this process may still take, given the machine and its cgroup.

@@ -106,7 +106,8 @@ FLOWRUN_INLINE typename Codec::Value load(const u8* data, i64 at) {
     return Codec::unpack(data[u64(at) / kPerByte], int(u64(at) % kPerByte));
   } else {
     const auto raw = reinterpret_cast<const typename Codec::Raw*>(data)[at];
-    return Codec::decode(kSwapped ? swapped(raw) : raw);
+    if constexpr (kSwapped) return Codec::decode(swapped(raw));
+    return Codec::decode(raw);
   }
 }
 

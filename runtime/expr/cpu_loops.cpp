@@ -1,5 +1,6 @@
 #include "runtime/expr/cpu_loops.hpp"
 
+#include <array>
 #include <cstring>
 #include <stdexcept>
 #include <type_traits>
@@ -241,6 +242,8 @@ void gather(void* out, const u8* data, i64 first, i64 stride, const i64* table, 
     }
   } else if (stride == 2 && !kSwapped && !codec::IsPacked<Stored>) {
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(2 * k); });
+  } else if (stride == -1 && !kSwapped && !codec::IsPacked<Stored>) {
+    fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(-k); });
   } else {
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(stride * k); });
   }
@@ -284,6 +287,14 @@ Gather pick_gather_as_float(Codec stored) {
   return stored == Codec::uint16 ? gather<codec::Plain<u16, f32>, false> : nullptr;
 }
 
+template <class Element>
+constexpr Gather kMove = gather<codec::Plain<Element, Element>, false>;
+
+Gather pick_move(i64 bytes, bool is_pair) {
+  if (is_pair) return bytes == 8 ? kMove<std::array<u32, 2>> : kMove<std::array<u64, 2>>;
+  return bytes == 1 ? kMove<u8> : bytes == 2 ? kMove<u16> : bytes == 4 ? kMove<u32> : kMove<u64>;
+}
+
 Gather pick_count(Reg type) { return type == Reg::i32 ? count_loop<i32> : count_loop<i64>; }
 
 Scatter pick_scatter(Codec stored) {
@@ -305,6 +316,9 @@ Gather cpu_gather(Codec codec, bool swapped) {
   return FLOWRUN_DISPATCH(pick_gather)(codec, swapped);
 }
 Gather cpu_gather_as_float(Codec codec) { return FLOWRUN_DISPATCH(pick_gather_as_float)(codec); }
+Gather cpu_move(DType dtype) {
+  return FLOWRUN_DISPATCH(pick_move)(bytes_of(dtype, 1), is_complex(dtype));
+}
 Gather cpu_count(Reg type) { return FLOWRUN_DISPATCH(pick_count)(type); }
 Scatter cpu_scatter(Codec codec) { return FLOWRUN_DISPATCH(pick_scatter)(codec); }
 

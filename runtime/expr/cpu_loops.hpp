@@ -17,6 +17,7 @@ using Gather = void (*)(void* out, const u8* data, i64 first, i64 stride, const 
 Gather cpu_gather(Codec codec, bool swapped);
 Gather cpu_gather_as_float(Codec codec);  // none unless it is an 8-bit or 16-bit integer
 Gather cpu_count(Reg type);               // gives the positions themselves
+Gather cpu_move(DType dtype);             // copies whole elements as they are
 
 // Encodes one part, or interleaves two.
 using Scatter = void (*)(u8* out, const void* first, const void* second, int count);

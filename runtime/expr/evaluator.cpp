@@ -48,6 +48,8 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
       const Load& from = node->load;
       instruction.gather = node->op == Op::index ? cpu_count(node->type)
                                                  : cpu_gather(codec_of(from.dtype), from.swapped);
+      instruction.parts = parts_of(from.dtype);
+      instruction.width = size_of(node->type);
       const Runs& runs = instruction.runs = runs_of(node->access, parts_of(from.dtype));
       instruction.invariant = node->access.axes.size() == 1 && runs.stride == 0;
       instruction.in_place = node->op == Op::load && from.dtype == dtype_of(node->type) &&
@@ -56,8 +58,29 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
     }
     instructions_.push_back(std::move(instruction));
   }
+  find_move();
   fuse_casts(program);
   assign_tiles(program);
+}
+
+void CpuProgram::find_move() {
+  const Instruction& first = instructions_[results_[0]];
+  const Load& from = first.node->load;
+  if (first.node->op != Op::load || from.swapped || is_stored_only(from.dtype) ||
+      from.dtype == DType::boolean || std::ssize(results_) != first.parts) {
+    return;
+  }
+  for (int part = 0; part < first.parts; ++part) {
+    const Expr& node = instructions_[results_[part]].node;
+    Load wanted = from;
+    wanted.part = part;
+    if (node->op != Op::load || node->load != wanted || node->access != first.node->access) return;
+  }
+  move_ = {.node = first.node,
+           .input = first.input,
+           .gather = cpu_move(from.dtype),
+           .runs = runs_of(first.node->access, 1),
+           .width = bytes_of(from.dtype, 1)};
 }
 
 // Samples of 8 or 16 bits become floats as they are fetched.
@@ -110,8 +133,8 @@ void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int co
   const ExprNode& node = *leaf.node.get();
   const CpuProgram::Runs& runs = leaf.runs;
   const Buffer in = leaf.input < 0 ? Buffer{} : inputs_[leaf.input];
-  const int64_t parts = parts_of(node.load.dtype);
-  const int64_t width = size_of(node.type);
+  const int64_t parts = leaf.parts;
+  const int64_t width = leaf.width;
   const auto scalar_at = [&](int64_t element) {
     return (element - in.begin) * parts + node.load.part;
   };
@@ -185,10 +208,16 @@ const void* Evaluator::values(int64_t first, int64_t count, void* scratch) {
 void Evaluator::store(int64_t first, int64_t count, DType dtype, u8* out) {
   const Scatter scatter = cpu_scatter(codec_of(dtype));
   const bool two_parts = is_complex(dtype);
+  const std::optional<CpuProgram::Instruction>& move = program_.move_;
   for (int64_t done = 0; done < count; done += CpuProgram::kTile) {
     const int size = static_cast<int>(std::min<int64_t>(CpuProgram::kTile, count - done));
-    run(first + done, size);
-    scatter(out + bytes_of(dtype, done), result(0), two_parts ? result(1) : nullptr, size);
+    u8* to = out + bytes_of(dtype, done);
+    if (move && move->node->load.dtype == dtype) {
+      fetch(*move, first + done, size, to);
+    } else {
+      run(first + done, size);
+      scatter(to, result(0), two_parts ? result(1) : nullptr, size);
+    }
   }
 }
 

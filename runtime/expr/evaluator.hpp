@@ -44,15 +44,19 @@ class CpuProgram {
     Loop loop = nullptr;
     Gather gather = nullptr;
     Runs runs{};
+    int64_t parts = 1;  // of an element that is fetched
+    int64_t width = 0;  // of what is fetched, in bytes
   };
 
   static Runs runs_of(const Access& access, int parts);
+  void find_move();
   void fuse_casts(const Program& program);
   void assign_tiles(const Program& program);
 
   std::vector<Instruction> instructions_;
   std::vector<int> results_;
   int tiles_ = 0;
+  std::optional<Instruction> move_;  // does it all, if the result is an input's elements unchanged
 };
 
 // One thread's use of a CpuProgram on one chunk.

@@ -5,6 +5,19 @@
 #include <cstring>
 
 namespace flowrun {
+namespace {
+
+// A known size makes each copy one move.
+template <int64_t kBytes = 16>
+void copy_items(u8* to, const u8* from, int64_t stride, int64_t count, int64_t bytes) {
+  if constexpr (kBytes > 0) {
+    if (bytes != kBytes) return copy_items<kBytes / 2>(to, from, stride, count, bytes);
+    bytes = kBytes;
+  }
+  for (int64_t k = 0; k < count; ++k) std::memcpy(to + k * bytes, from + k * stride, bytes);
+}
+
+}  // namespace
 
 void PickedSource::read(int64_t offset, Bytes to) {
   constexpr int64_t kGapWorthSkipping = 4096;
@@ -29,9 +42,7 @@ void PickedSource::read(int64_t offset, Bytes to) {
     } else {
       const int64_t lowest = std::min(start, start + (items - 1) * stride);
       from_->read(lowest, Bytes{nearby}.first((items - 1) * std::abs(stride) + item_bytes_));
-      for (int64_t k = 0; k < items; ++k) {
-        std::memcpy(&to[k * item_bytes_], &nearby[start - lowest + k * stride], item_bytes_);
-      }
+      copy_items(to.data(), &nearby[start - lowest], stride, items, item_bytes_);
     }
     to = to.subspan(size);
     offset += size;
