@@ -48,7 +48,7 @@ if(FLOWRUN_MPI)
   target_compile_definitions(flowrun_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   set_target_properties(flowrun_mpi PROPERTIES
     PREFIX "" OUTPUT_NAME mpi LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/flowrun"
-    INSTALL_RPATH_USE_LINK_PATH ON)
+    INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 endif()
 
 # For plugins, which need one header and no library.

@@ -69,11 +69,15 @@ class Trials {
         source_{source},
         interrupted_{interrupted},
         sample_seconds_{std::clamp(seconds / 100, 0.1, 5.0)},
-        deadline_{now() + seconds} {}
+        seconds_{seconds} {}
 
   int count() const { return count_; }
   bool covered_all() const { return covered_all_; }
   bool have_time_for(int trials) const { return now() + trials * longest_ < deadline_; }
+  // Of these, as many as take a quarter of all the time, and at least two.
+  int affordable(int trials) const {
+    return static_cast<int>(std::clamp<double>(seconds_ / 4 / longest_, 2, trials));
+  }
 
   // How long the whole job would take; kFailed if the time ran out first.
   double time(const Choice& choice) {
@@ -88,7 +92,8 @@ class Trials {
     Sample sample;
     const auto follow = [&](const Progress& progress) {
       sample.add(now() - begin, progress.fraction.value_or(0));
-      if (sample.seconds() >= sample_seconds_) stop = true;
+      // A short job runs to its end, which also tries its later passes.
+      if (sample.is_enough(sample_seconds_) && sample.projected_end() > seconds_ / 20) stop = true;
     };
     double seconds = 0;
     try {
@@ -112,7 +117,9 @@ class Trials {
       if (fraction <= last_.fraction) return;
       if (first_.fraction == 0) first_ = {time, fraction};
       last_ = {time, fraction};
+      ++moves_;
     }
+    bool is_enough(double least_seconds) const { return moves_ >= 4 && seconds() >= least_seconds; }
     double seconds() const { return last_.time - first_.time; }
     double projected_end() const {
       if (seconds() == 0) return kFailed;
@@ -126,13 +133,15 @@ class Trials {
     };
     Point first_;
     Point last_;
+    int moves_ = 0;
   };
 
   Session& session_;
   const JobSource& source_;
   const std::atomic<bool>& interrupted_;
   double sample_seconds_;
-  double deadline_;
+  double seconds_;
+  double deadline_ = now() + seconds_;
   double longest_ = 0;
   int count_ = 0;
   bool covered_all_ = true;
@@ -200,7 +209,7 @@ class Search {
     for (int level = 0; const std::string& value : ladder) {
       Choice choice = best_;
       choice[key] = value;
-      if (!trials_.have_time_for(2 * kFinalRounds + 2)) return;
+      if (!trials_.have_time_for(2 + trials_.affordable(2 * kFinalRounds))) return;
       if (!tried_.insert(choice).second) continue;
       double seconds = measure(choice);
       if (seconds * kWorthwhile < best_seconds_) seconds = std::max(seconds, measure(choice));

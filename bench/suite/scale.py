@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Sequence
@@ -11,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from suite import checks, files, formulas
+from suite import checks, formulas
 from suite.cases import CASES, Node
 from suite.harness import NOWHERE, SMALL, Contenders, Harness
 from suite.processes import Child, Failure, Sample
 from suite.search import Collection
 from suite.tables import Table, compare
-from suite.units import GiB
+from suite.units import GiB, KiB
 
 SCHEMES = ["single", "paired", "shared"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 ONE_HOST = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 DISCARD: Node = {"op": "write", "path": str(NOWHERE)}
 
@@ -36,11 +37,12 @@ def run(
     job: Path,
     *flags: str,
     ranks: int = 1,
+    binding: str = "none",
     program: str = "flowrun",
     env: dict[str, str] | None = None,
 ) -> Sample:
     report_file = bench.scratch / "report.json"
-    launcher = [*MPIRUN, "-n", str(ranks)] if ranks > 1 else []
+    launcher = [*MPIRUN, "--bind-to", binding, "-n", str(ranks)] if ranks > 1 else []
     command = [*launcher, str(bench.programs / program), str(job), "-q", *flags]
     start = time.perf_counter()
     with Child([*command, f"--report={report_file}"], bench.timeout, ONE_HOST | (env or {})) as one:
@@ -78,24 +80,24 @@ def lanes(bench: Harness) -> Table:
 
 def unequal(bench: Harness) -> Table:
     """The test devices only wait, so their rates add up whatever the host."""
-    count, rows = 400 * 1024, []
-    ramp: Node = {"op": "generate", "frames": count, "expr": "i", "dtype": "float32"}
-    output = bench.scratch / "unequal.npy"
+    source, rows = bench.cached_input(1000 * 32 * KiB), []
+    read: Node = {"op": "read", "path": str(source), "dtype": "float32"}
+    x, output = np.fromfile(source, np.float32), bench.scratch / "unequal.npy"
     jobs: dict[str, tuple[list[Node], Any]] = {
-        "in any order": ([], np.arange(count, dtype=np.float32)),
-        "in order": ([{"op": "reduce", "by": "sum"}], np.float32(count * (count - 1) / 2)),
+        "x + 1, in any order": ([{"op": "expr", "expr": "x + 1"}], x + 1),
+        "max, merged in order": ([{"op": "reduce", "by": "max"}], x.max()),
     }
 
     def checked(job: Path, want: Any, *flags: str) -> Sample:
-        env = {"FLOWRUN_TEST_LAUNCH_US": "1000,3000"}
+        env = {"FLOWRUN_TEST_LAUNCH_US": "500,1500"}
         sample = run(bench, job, *flags, program="flowrun-test-device", env=env)
         if not np.array_equal(np.load(output), want):
             raise Failure(f"{job.name} gave a wrong result")
-        return sample | {"rate": sample["report"]["chunks"] / sample["streaming"]}
+        return sample
 
     for name, (nodes, want) in jobs.items():
         write: Node = {"op": "write", "path": str(output)}
-        job = partial(checked, save(bench, "unequal", [ramp, *nodes, write], chunk="4KiB"), want)
+        job = partial(checked, save(bench, "unequal", [read, *nodes, write], chunk="32KiB"), want)
         contenders: Contenders = {
             gpu: partial(job, f"--device={gpu}") for gpu in ("cuda:0", "cuda:1")
         }
@@ -105,7 +107,7 @@ def unequal(bench: Harness) -> Table:
         ideal = 1 / sum(1 / results[gpu]["streaming"] for gpu in ("cuda:0", "cuda:1"))
         for scheme in SCHEMES:
             times = results[scheme]["streaming"], "their rates' sum", ideal
-            rows.append(compare(f"{name}, {scheme}", *times, "s", at_most=1 / 0.9))
+            rows.append(compare(f"{name}, {scheme}", *times, "s", at_most=1.11))
     return Table("unequal: two test devices, one three times as fast as the other", rows)
 
 
@@ -137,17 +139,18 @@ def together(bench: Harness) -> Table:
 
 
 def ranks(bench: Harness) -> Table:
-    """One process does an eighth of the work, so that both take about as long."""
+    """Each rank is bound to one core, its MPI thread included. A lone process does less work."""
     if not shutil.which("mpirun"):
         return Table("ranks: needs mpirun", [])
     count = min(8, len(os.sched_getaffinity(0)))
     output = bench.scratch / "noise.json"
 
     def checked(processes: int) -> Sample:
-        frames = processes * bench.size // 8
+        frames = processes * bench.size // (12 if processes > 1 else 48)
         noise: Node = {"op": "generate", "frames": frames, "expr": "normal()"}
         nodes: list[Node] = [noise, {"op": "stats"}, {"op": "write", "path": str(output)}]
-        sample = run(bench, save(bench, "noise", nodes, device="cpu", threads=1), ranks=processes)
+        job = save(bench, "noise", nodes, device="cpu", threads=1)
+        sample = run(bench, job, ranks=processes, binding="core")
         stats = json.loads(output.read_text())
         if stats["count"] != frames or abs(stats["std"] - 1) > 5 / frames**0.5:
             raise Failure(f"{stats} are not the statistics of {frames} normal values")
@@ -169,10 +172,17 @@ def ranks(bench: Harness) -> Table:
 
 
 def tunable_jobs(bench: Harness) -> dict[str, Path]:
-    source = str(bench.cached_input())
-    side = int((min(bench.size, GiB) // 4) ** 0.5)
+    """A file of at most 2 GiB is read several times over, which keeps the setting-up short."""
+    size = min(bench.size, 2 * GiB)
+    source = str(bench.cached_input(size))
+    side = int((min(size, GiB) // 4) ** 0.5)
     read: Node = {"op": "read", "path": source, "dtype": "float32"}
     square = read | {"frame": [side], "count": side, "name": "a"}
+
+    def long(name: str, target: Path = NOWHERE) -> list[Node]:
+        first, *rest = CASES[name].job(source, 0, str(target))["nodes"]
+        return [first | {"path": [source] * (bench.size // size)}, *rest]
+
     jobs = {}
 
     def add(name: str, nodes: Sequence[Node], **runtime: Any) -> None:
@@ -182,11 +192,11 @@ def tunable_jobs(bench: Harness) -> dict[str, Path]:
 
     for name in ("spectrometer", "stats", "histogram"):
         for device in ("cuda", "cpu"):
-            add(name, CASES[name].job(source, 0, str(NOWHERE))["nodes"], device=device)
-    add("transform", CASES["transform"].job(source, 0, str(NOWHERE))["nodes"], device="cpu")
+            add(name, long(name), device=device)
+    add("transform", long("transform"), device="cpu")
     stencil: Node = {"op": "stencil", "weights": formulas.FIVE_POINT, "steps": 200}
     add("stencil", [square, stencil, DISCARD], device="cuda", device_memory="512MiB")
-    keys = read | {"dtype": "uint64", "count": min(bench.size, 2 * GiB) // 8}
+    keys = read | {"dtype": "uint64"}
     add("sort", [keys, {"op": "sort"}, DISCARD], device="cuda", device_memory="1GiB")
     product: Node = {"op": "matmul", "in": ["a", "a"]}
     add("matmul", [square, product, DISCARD], device="cuda", device_memory="1GiB")
@@ -194,34 +204,26 @@ def tunable_jobs(bench: Harness) -> dict[str, Path]:
     search: Node = {"op": "hmmsearch", "models": str(samples.all_models().path)}
     targets: Node = {"op": "read", "path": str(samples.targets_for_cells(2e12).path)}
     add("search", [targets, search | {"output": str(NOWHERE)}], device="cuda")
-    copy = CASES["transform"].job(str(bench.input(bench.size // 8)), 0, f"{bench.scratch}/y.bin")
-    add("disk to disk", copy["nodes"], device="cuda", device_memory="256MiB", io="direct")
+    copy = long("transform", bench.scratch / "never written.bin")
+    add("disk to disk", copy, device="cuda", device_memory="256MiB", io="direct")
     return jobs
 
 
 def tune(bench: Harness) -> Table:
-    """Whatever `tune` finds is timed again here, in whole processes."""
+    """The gain is the one that `tune` measures last, in alternating runs. Near 1, it reports 1."""
     rows = []
 
     def measure(label: str, job: Path) -> None:
-        with bench.start("flowrun", "tune", job, "--quiet", "--seconds", 10) as child:
-            gain, _, *block = child.finish().splitlines()
+        seconds = min(30, bench.timeout / 3)
+        with bench.start("flowrun", "tune", job, "--seconds", seconds) as child:
+            headline, _, *block = child.finish().splitlines()
         own = json.loads(job.read_text())["runtime"]
         found = [line.strip() for line in block if line.split(":")[0].strip() not in own]
-        flags = [f"--{line.replace('_', '-').replace(': ', '=')}" for line in found]
-        print(f"{label}: {gain} {found}", flush=True)
-        if not found:
-            rows.append([label, "", "tune found nothing better", "", "1.00", ""])
-            return
-        contenders: Contenders = {
-            "defaults": partial(run, bench, job),
-            "tuned": partial(run, bench, job, *flags),
-        }
-        results = bench.alternate(f"tune, {label}", contenders)
-        times = results["defaults"]["seconds"], ", ".join(found), results["tuned"]["seconds"]
-        rows.append(compare(label, *times, "s", at_most=1.1))
+        gain, trials = re.findall(r"gain (\S+):.* (\d+) trials", headline)[0]
+        verdict = "met" if float(gain) <= 1.1 else "MISSED"
+        rows.append([label, ", ".join(found) or "the defaults", trials, gain, "<= 1.1", verdict])
 
     for label, job in tunable_jobs(bench).items():
         bench.attempt(f"tune, {label}", partial(measure, label, job))
-    files.remove(bench.scratch / "y.bin")
-    return Table("tune: the defaults beside what it finds", rows)
+    columns = ["job", "best settings", "trials", "gain", "target", "verdict"]
+    return Table("tune: the defaults beside what it finds", rows, columns)

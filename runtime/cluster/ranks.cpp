@@ -127,7 +127,7 @@ void Ranks::serve(const std::stop_token& stop) {
   for (bool busy = false; !stop.stop_requested();) {
     {
       std::unique_lock lock{mutex_};
-      if (!busy && (outbox_.empty() || !urgent_)) urged_.wait_for(lock, urgent_ ? 100us : 500us);
+      if (!busy && (outbox_.empty() || !urgent_)) urged_.wait_for(lock, urgent_ ? 100us : 1000us);
       leaving.swap(outbox_);
     }
     for (auto& [to, data] : leaving) transport_->send(to, std::move(data));

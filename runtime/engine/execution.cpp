@@ -198,13 +198,13 @@ class Execution {
 
   // Lets time and cancellation take effect, and reports progress.
   void watch(const std::stop_token& stop) {
-    constexpr double kProgressSeconds = 0.1;
+    const double pause = context_.settings.trial ? 0 : 0.1;
     const double interval = std::clamp(context_.settings.latency / 4, 0.001, 0.025);
     for (double reported = started_; sleep_unless_stopped(interval, stop);) {
       if (drains_ && *oversight_.cancel && !drained_) drain();
       admission_.review();
       if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
-      if (!oversight_.progress || now() - reported < kProgressSeconds) continue;
+      if (!oversight_.progress || now() - reported < pause) continue;
       reported = now();
       failure_.attempt([&] { oversight_.progress(progress()); });
     }

@@ -79,10 +79,12 @@ Range Gate::ready_part(Range whole, const std::vector<Extent>& lengths) {
   return {whole.begin, useful ? ready : whole.begin};
 }
 
-// Near the end, a device holds only as much of the remaining work as it has done of the rest, so
-// that all of them finish together.
+// A device starts with few chunks, since it may be slow. Near the end, it holds only as much of the
+// remaining work as it has done of the rest, so that all of them finish together.
 bool Gate::has_its_share(const Taker& taker, const std::vector<Extent>& lengths) const {
   if (devices_ == 1 || taker.busy_ticks == 0) return false;
+  const int64_t at_first = std::max(2, taker.layout->slots / 4) * taker.layout->ticks;
+  if (taker.busy_ticks >= at_first + taker.done_ticks) return true;
   bool known = true;
   const int64_t end = segment_.ticks_to_cover(graph_, [&](int length) {
     known = known && lengths[length].final;
@@ -126,7 +128,7 @@ Slot* Gate::admit(Taker& taker, const std::vector<Extent>& lengths, double overd
   if (is_past_end(next_tick_, lengths) || has_its_share(taker, lengths)) return nullptr;
   // Turns wait in every rank's memory for those of the slowest.
   if (is_dealt() && has_turns_ &&
-      next_tick_ - frontier.tick > 2 * deal_.ranks * (span_ + deal_.stripe))
+      next_tick_ - frontier.tick > 4 * deal_.ranks * (span_ + deal_.stripe))
     return nullptr;
   for (const Drain& drain : segment_.drains) {
     const Store* store = graph_.outputs[drain.output].store.get();

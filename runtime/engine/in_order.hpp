@@ -16,6 +16,7 @@ class InOrder {
  public:
   InOrder(Context& context, Admission& admission, Gate& gate);
 
+  bool parks() const { return gate_.has_turns() && (parking_ || gate_.is_dealt()); }
   // Whether turns end on a thread outside the graph.
   bool has_own_thread() const { return writer_.has_value(); }
 

@@ -7,6 +7,7 @@
 // in one core's cache. One that ends on a disk or a GPU re-enters through its node's gateway.
 #include "runtime/engine/pass.hpp"
 
+#include <tbb/concurrent_queue.h>
 #include <tbb/flow_graph.h>
 
 #include <list>
@@ -44,6 +45,7 @@ class Pipeline {
         taker_{gate_.add_taker(work != nullptr ? &work->layout() : nullptr, slots)},
         limiter_{graph_, slots.size()},
         admit_{graph_, flow::unlimited, [this](Slot*, auto&) { admit(); }, priority()},
+        start_{graph_, flow::unlimited, [this](Slot* slot) { start(slot); }, priority()},
         read_{graph_, flow::unlimited, [this](Slot* slot, auto&) { read(*slot); }, priority()},
         upload_{graph_, flow::unlimited, [this](Slot* slot) { feed([=, this] { upload(*slot); }); },
                 priority()},
@@ -57,19 +59,20 @@ class Pipeline {
         order_{graph_, flow::unlimited, [this](Slot* slot, auto&) { order(*slot); }, priority()},
         retire_{graph_, flow::unlimited, [this](Slot* slot) { retire(*slot); }, priority()} {
     flow::make_edge(limiter_, admit_);
-    flow::make_edge(admit_, read_);
+    flow::make_edge(admit_, start_);
     flow::make_edge(read_, upload_);
     flow::make_edge(calls_in_turn_, compute_);
     flow::make_edge(compute_, write_);
     flow::make_edge(write_, order_);
     flow::make_edge(order_, retire_);
+    if (in_order_.parks()) line_.emplace();
     if (work != nullptr && calls() != Calls::pure)
       callers_.emplace(calls() == Calls::in_turn ? 1 : work->layout().slots);
   }
 
   Admission::Entry entry() {
-    return {&gate_, &taker_, [gateway = &admit_.gateway()](Slot* slot) {
-              if (slot != nullptr) gateway->try_put(slot);
+    return {&gate_, &taker_, [this, gateway = &admit_.gateway()](Slot* slot) {
+              if (slot != nullptr) gateway->try_put(lined_up(slot));
               gateway->release_wait();
             }};
   }
@@ -130,6 +133,18 @@ class Pipeline {
     Slot* slot = admission_.request(taker_);
     if (slot == nullptr) return;
     admit_.gateway().release_wait();
+    start(lined_up(slot));
+  }
+
+  // A worker runs its newest task first. Where turns are parked, nothing would stop it from running
+  // ahead of an old chunk for which all others wait, so each task takes the oldest.
+  Slot* lined_up(Slot* slot) {
+    if (line_) line_->push(slot);
+    return slot;
+  }
+
+  void start(Slot* slot) {
+    if (line_) line_->try_pop(slot);
     read(*slot);
   }
 
@@ -237,7 +252,7 @@ class Pipeline {
   // If the next chunk can start at once, it inherits this one's place within the limit.
   void retire(Slot& slot) {
     if (Slot* next = admission_.retire(gate_, taker_, slot))
-      return static_cast<void>(read_.try_put(next));
+      return static_cast<void>(start_.try_put(lined_up(next)));
     limiter_.decrementer().try_put(1);
     offer_tickets();
   }
@@ -252,6 +267,8 @@ class Pipeline {
   Gate::Taker& taker_;
   flow::limiter_node<Slot*, int> limiter_;
   AsyncNode admit_;
+  std::optional<tbb::concurrent_queue<Slot*>> line_;
+  flow::function_node<Slot*> start_;
   AsyncNode read_;
   flow::function_node<Slot*> upload_;
   flow::function_node<ChunkWork::Piece> stage_;
