@@ -139,13 +139,14 @@ void Ranks::serve(const std::stop_token& stop) {
       receive(*from);
     }
     transport_->sending();
+    if (const std::scoped_lock lock{listener_mutex_}; listener_.tick) listener_.tick();
   }
 }
 
 void Ranks::receive(Transport::Envelope from) {
   bool taken = false;
-  if (const std::scoped_lock lock{listener_mutex_}; from.kind == message && listener_) {
-    listener_(from.bytes, [&](u8* to) {
+  if (const std::scoped_lock lock{listener_mutex_}; from.kind == message && listener_.take) {
+    listener_.take(from.bytes, [&](u8* to) {
       transport_->receive(from, to);
       taken = true;
     });

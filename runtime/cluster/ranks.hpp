@@ -16,8 +16,12 @@ namespace flowrun {
 // moves, so that no wait outlasts another rank's failure, as one of MPI's collectives would.
 class Ranks {
  public:
-  // Is told a message's size, and calls `receive` with room for it.
-  using Listener = std::function<void(int64_t bytes, const std::function<void(u8*)>& receive)>;
+  // Both are called on the thread that moves messages.
+  struct Listener {
+    // Is told a message's size, and calls `receive` with room for it.
+    std::function<void(int64_t bytes, const std::function<void(u8*)>& receive)> take;
+    std::function<void()> tick;  // about every millisecond
+  };
 
   // How the ranks lie on the hosts.
   struct Neighbours {

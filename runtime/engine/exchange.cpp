@@ -14,9 +14,10 @@ constexpr int64_t kWorthDepositing = 64 * KiB;
 
 Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates)
     : ranks_{ranks}, context_{context}, admission_{admission}, gates_{gates} {
-  ranks.listen([this](int64_t bytes, const std::function<void(u8*)>& into) {
+  const auto take = [this](int64_t bytes, const std::function<void(u8*)>& into) {
     context_.failure.attempt([&] { receive(bytes, into); });
-  });
+  };
+  ranks.listen({take, [this] { context_.failure.attempt([&] { send_overdue(); }); }});
 }
 
 // A segment that only moves bytes into stores isn't dealt: reading them is cheaper than being sent
@@ -68,20 +69,60 @@ Turn Exchange::publish(Turn turn) {
     context_.graph.outputs[part.output].store->deposit(part.offset, part.bytes());
     part.data = nullptr;
   }
-  return send(turn);
+  const Message message = pack(turn);
+  const int64_t stripe = gates_[turn.stamp.segment].deal().stripe;
+  if (message.bytes >= kWorthDepositing || turn.stamp.ticks.size() == stripe) {
+    send(message);
+  } else {
+    hold(PackedTurn::read(message.memory, message.bytes), stripe);
+  }
+  return PackedTurn::read(message.memory, message.bytes_for(ranks_.rank()));
 }
 
-Turn Exchange::send(const Turn& turn) {
+Exchange::Message Exchange::pack(const Turn& turn) const {
   const PackedTurn packed{turn};
-  const auto bytes_for = [&](int rank) {
-    return rank == 0 ? packed.bytes() : packed.common_bytes();
-  };
-  const Memory memory = context_.space.allocate(packed.bytes());
-  packed.write(memory.get());
+  Message message{context_.space.allocate(packed.bytes()), packed.bytes(), packed.common_bytes()};
+  packed.write(message.memory.get());
+  return message;
+}
+
+void Exchange::send(const Message& message) {
   for (int rank = 0; rank < ranks_.size(); ++rank) {
-    if (rank != ranks_.rank()) ranks_.send(rank, memory, bytes_for(rank));
+    if (rank != ranks_.rank()) ranks_.send(rank, message.memory, message.bytes_for(rank));
   }
-  return PackedTurn::read(memory, bytes_for(ranks_.rank()));
+}
+
+// Every rank hears of every chunk, so the small turns of a stripe travel as one.
+void Exchange::hold(Turn turn, int64_t stripe) {
+  const Range ticks = turn.stamp.ticks;
+  std::unique_lock lock{mutex_};
+  const auto held = held_.try_emplace({turn.stamp.segment, ticks.begin / stripe}).first;
+  held->second.turns.emplace(ticks.begin, std::move(turn));
+  if ((held->second.ticks += ticks.size()) < stripe) return;
+  const auto whole = held_.extract(held);
+  lock.unlock();
+  send_joined(whole.mapped());
+}
+
+void Exchange::send_overdue() {
+  constexpr double kLongestHold = 0.01;
+  const std::scoped_lock lock{mutex_};
+  std::erase_if(held_, [&](const auto& held) {
+    const bool overdue = now() - held.second.since > kLongestHold;
+    if (overdue) send_joined(held.second);
+    return overdue;
+  });
+}
+
+void Exchange::send_joined(const Held& held) {
+  for (auto turn = held.turns.begin(); turn != held.turns.end();) {
+    Turn joined = turn->second;
+    for (++turn; turn != held.turns.end() && turn->first == joined.stamp.ticks.end; ++turn) {
+      std::ranges::copy(turn->second.parts, std::back_inserter(joined.parts));
+      joined.stamp.ticks.end = turn->second.stamp.ticks.end;
+    }
+    send(pack(joined));
+  }
 }
 
 void Exchange::receive(int64_t bytes, const std::function<void(u8*)>& into) {
@@ -106,7 +147,7 @@ void Exchange::finish_parts() {
 }
 
 bool Exchange::all_satisfied() {
-  if (!std::exchange(satisfied_, true)) send({{.segment = kSatisfied}});
+  if (!std::exchange(satisfied_, true)) send(pack({{.segment = kSatisfied}}));
   return others_satisfied_ == ranks_.size() - 1;
 }
 

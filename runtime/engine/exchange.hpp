@@ -16,7 +16,7 @@ class Exchange {
  public:
   Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates);
   Exchange(const Exchange&) = delete;
-  ~Exchange() { ranks_.listen(nullptr); }
+  ~Exchange() { ranks_.listen({}); }
 
   // Which of a segment's ticks are this rank's.
   static Deal deal(const Ranks& ranks, const Graph& graph, const Segment& segment);
@@ -31,14 +31,35 @@ class Exchange {
   void finish_parts();
 
  private:
+  struct Message {
+    Memory memory;
+    int64_t bytes;
+    int64_t common_bytes;
+
+    int64_t bytes_for(int rank) const { return rank == 0 ? bytes : common_bytes; }
+  };
+
+  // Turns of one stripe that haven't been sent yet.
+  struct Held {
+    std::map<int64_t, Turn> turns;
+    int64_t ticks = 0;
+    double since = now();
+  };
+
   Way open(const Output& output, const Stopping& stopping);
-  Turn send(const Turn& turn);
+  Message pack(const Turn& turn) const;
+  void send(const Message& message);
+  void hold(Turn turn, int64_t stripe);
+  void send_overdue();
+  void send_joined(const Held& held);
   void receive(int64_t bytes, const std::function<void(u8*)>& into);
 
   Ranks& ranks_;
   Context& context_;
   Admission& admission_;
   std::deque<Gate>& gates_;
+  std::mutex mutex_;
+  std::map<std::pair<int, int64_t>, Held> held_;  // by segment and stripe
   bool satisfied_ = false;
   std::atomic<int> others_satisfied_ = 0;
 };

@@ -54,6 +54,7 @@ class Gate {
   bool exhausted() const { return exhausted_; }  // safe without the lock
   bool closed() const { return closed_; }
   bool is_busy() const { return in_flight_ > 0 || frontier.moving; }
+  const Deal& deal() const { return deal_; }
   bool is_dealt() const { return deal_.ranks > 1; }
   bool has_turns() const { return has_turns_; }
   // Whether this rank has passed a chunk whose turn has yet to come from another, and the reverse.

@@ -28,7 +28,7 @@ typedef struct flowrun_node {
   const flowrun_type* in;
   int params;
   const flowrun_param* param;
-  int gpu;  // the job's GPU; with `memory: device` it is current in `open` and `run`
+  int gpu;  // with `memory: device`, the GPU that is current in `open` and `run`
 } flowrun_node;
 
 // What a node makes of its inputs. It starts as the first input's type, one for one.
