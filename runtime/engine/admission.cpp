@@ -91,6 +91,9 @@ void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& g
     const bool flowing = std::ranges::any_of(graph_.inflows, [](const Inflow& inflow) {
       return !inflow.store->full() && !inflow.store->extent().final;
     });
+    // So will a parked turn that is being put.
+    const bool putting = std::ranges::any_of(
+        entries_, [](const Entry& entry) { return entry.gate->frontier.moving.load(); });
     graph_.lengths.measure(lengths_);
     changed = false;
     for (Entry& entry : entries_) {
@@ -107,7 +110,7 @@ void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& g
       changed |= entry.gate->close(lengths_);
     }
     if (changed || !alone_) abandon_if_done();
-    if (changed || flowing || held_depths_ > 0 || !is_stalled()) continue;
+    if (changed || flowing || putting || held_depths_ > 0 || !is_stalled()) continue;
     changed = widen_a_store();
     if (!changed && alone_)
       throw Error{"the job's segments wait for each other; this is a bug in flowrun"};
