@@ -183,17 +183,12 @@ Stream within_frames(Builder& graph, const Stream& in, const std::vector<int>& o
 
 Stream permuted(Builder& graph, const Stream& in, const std::vector<int>& order) {
   if (order[0] == 0) return within_frames(graph, in, {order.begin() + 1, order.end()});
-  const std::optional<int64_t> frames = graph.lengths().known(in.length);
-  if (!frames) {
-    throw InputError{
-        "axis 0 can't move, because the stream's length isn't known before the job runs; write it "
-        "to a file first"};
-  }
-  if (*frames == 0) throw InputError{"this leaves the frames empty, since axis 0 has no entries"};
+  const int64_t frames = graph.lengths().guess(in.length);
+  if (frames == 0) throw InputError{"this leaves the frames empty, since axis 0 has no entries"};
   std::vector<int> shifted = order;
   for (int& axis : shifted) ++axis;
   const Stream out = within_frames(
-      graph, reshaped(in, concat({*frames}, in.frame), graph.lengths().fixed(1)), shifted);
+      graph, reshaped(in, concat({frames}, in.frame), graph.lengths().fixed(1)), shifted);
   return reshaped(out, {out.frame.begin() + 1, out.frame.end()},
                   graph.lengths().fixed(out.frame[0]));
 }

@@ -1,9 +1,24 @@
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/reduce/fold.hpp"
 #include "kernels/transpose/permute.hpp"
 
 namespace flowrun {
 namespace {
+
+// Frames have a fixed shape, so a length that depends on the data is counted by a job of its own.
+Stream with_known_length(const Node& node) {
+  Lengths& lengths = node.graph.lengths();
+  const Stream& in = node.in();
+  if (lengths.known(in.length)) return in;
+  const auto count = [](const Node& own) {
+    return fold_all(own.graph, {Number::constant(integer(1)), {}, own.in().length}, Fold::sum);
+  };
+  const EarlyResult& frames = node.once([&] { return node.opened.compute_early(node, "", count); });
+  const int length = lengths.fixed(static_cast<int64_t>(frames.values[0]));
+  lengths.joined(in.length, length);  // which fails the job if they come to differ
+  return reshaped(in, in.frame, length);
+}
 
 Stream lower(const Node& node) {
   const Stream& in = node.in();
@@ -20,7 +35,7 @@ Stream lower(const Node& node) {
     for (int& axis : order) ++axis;
     order.insert(order.begin(), 0);
   }
-  Stream out = permuted(node.graph, in, order);
+  Stream out = permuted(node.graph, order[0] == 0 ? in : with_known_length(node), order);
   if (order[0] == 0) out.axis = in.axis;
   return out;
 }
@@ -29,7 +44,7 @@ Stream lower(const Node& node) {
 
 OpSpec transpose_op() {
   return {"transpose",
-          "`x.transpose(axes)`, of any size. Axis 0 can move if its length is known at the start.",
+          "`x.transpose(axes)`, of any size.",
           Arity::one,
           {{"axes", Takes::integers, "The old axes in their new order. By default, reversed."}},
           lower};

@@ -8,6 +8,7 @@
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/engine/trial.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/recording.hpp"
 #include "runtime/plan/early.hpp"
 
 namespace flowrun {
@@ -103,6 +104,18 @@ void refuse_to_replace_live(const Opened& opened) {
   }
 }
 
+// What an early job takes from a pipe is kept for the jobs after it.
+void replay_pipes(Graph& graph, const Opened& opened, const std::string& scratch_folder) {
+  for (Inflow& inflow : graph.inflows) {
+    std::shared_ptr<Recording>& recording = (*opened.recordings)[inflow.feed.get()];
+    if (!recording && opened.is_early) {
+      recording = std::make_shared<Recording>(
+          inflow.feed, StoreSpace{nullptr, scratch_folder}.open_scratch(), opened.stopping);
+    }
+    if (recording) inflow.feed = recording->replay(!opened.is_early);
+  }
+}
+
 }  // namespace
 
 // An op may have a node computed first, as a job of its own.
@@ -111,17 +124,16 @@ Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight&
   opened.compute_early = [this, &job, wiring = std::make_shared<Wiring>(wiring),
                           cancel = oversight.cancel](const Node& asking, const std::string& node,
                                                      const EarlyResult::Prepare& prepare) {
-    const EarlyJob early{*wiring, node, prepare};
+    const int position = node.empty()
+                             ? wiring->nodes[asking.position].inputs[0]
+                             : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
+    const EarlyJob early{*wiring, position, prepare};
     JobSpec whole = job;  // every rank needs its result, and so does a trial
     whole.settings.ranks = 1;
     whole.settings.trial = false;
-    Planner planner{whole, early.wiring(), threads_for(job.settings), asking.opened};
-    if (planner.reads_a_pipe()) {
-      throw InputError{fmt::format(
-          "'{}' is needed before the rest of the job, so it can't come from a pipe or a compressed "
-          "file",
-          node)};
-    }
+    Opened so_far = asking.opened;
+    so_far.is_early = true;
+    Planner planner{whole, early.wiring(), threads_for(job.settings), std::move(so_far)};
     Journal none{{}, "", false};
     carry_out(planner, whole.settings, none, {cancel});
     return early.result();
@@ -155,6 +167,7 @@ Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& 
   const Resources resources{machine_, settings.ranks > 1 ? placement.ranks : nullptr,
                             scratch_folder(settings, planner.opened()), journal,
                             !planner.opened().live_paths.empty()};
+  replay_pipes(plan.graph, planner.opened(), resources.scratch_folder);
   if (settings.trial) stand_in_for_outputs(plan.graph, resources.scratch_folder);
   execute(plan, settings, resources, oversight, outcome.report);
   return outcome;

@@ -24,8 +24,7 @@ class ValuesSink final : public Sink {
 
 }  // namespace
 
-EarlyJob::EarlyJob(const Wiring& whole, const std::string& node,
-                   const EarlyResult::Prepare& prepare)
+EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare& prepare)
     : wiring_{whole.nodes, {}} {
   const auto keep = [this, prepare](const Node& own) {
     const Stream in = own.graph.convert(prepare ? prepare(own) : own.in(), DType::float64);
@@ -35,7 +34,7 @@ EarlyJob::EarlyJob(const Wiring& whole, const std::string& node,
     return in;
   };
   keep_ = {"keep", "", OpSpec::Arity::sink, {}, keep};
-  const WiredNode& wanted = *std::ranges::find(whole.nodes, node, &WiredNode::name);
+  const WiredNode& wanted = whole.nodes[position];
   item_ = {Item::Form::map, wanted.item->at};
   const int last = static_cast<int>(whole.nodes.size());
   wiring_.nodes.push_back({last,
@@ -47,14 +46,14 @@ EarlyJob::EarlyJob(const Wiring& whole, const std::string& node,
                            {"x"}});
 
   for (WiredNode& any : wiring_.nodes) any.readers.clear();
-  const std::function<void(int)> include = [&](int position) {
-    for (int& input : wiring_.nodes[position].inputs) {
+  const std::function<void(int)> include = [&](int reader) {
+    for (int& input : wiring_.nodes[reader].inputs) {
       while (whole.nodes[input].op->arity == OpSpec::Arity::sink)
         input = whole.nodes[input].inputs[0];
-      wiring_.nodes[input].readers.push_back(position);
+      wiring_.nodes[input].readers.push_back(reader);
       if (wiring_.nodes[input].readers.size() == 1) include(input);
     }
-    wiring_.order.push_back(position);
+    wiring_.order.push_back(reader);
   };
   include(last);
 }

@@ -8,7 +8,7 @@ namespace flowrun {
 // reads, and a sink in memory. It writes no file.
 class EarlyJob {
  public:
-  EarlyJob(const Wiring& whole, const std::string& node, const EarlyResult::Prepare& prepare);
+  EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare& prepare);
   EarlyJob(const EarlyJob&) = delete;
 
   const Wiring& wiring() const { return wiring_; }

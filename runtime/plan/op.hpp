@@ -7,6 +7,7 @@
 
 namespace flowrun {
 
+class Recording;
 struct Node;
 
 // A small array that is computed before the rest of its job is planned.
@@ -26,9 +27,13 @@ struct Opened {
   std::vector<std::string> read_paths{};
   std::vector<std::pair<std::string, Location>> written_paths{};  // without links
   std::vector<std::pair<std::string, Location>> live_paths{};     // those that grow in place
+  // With no name, of the asking node's first input.
   std::function<EarlyResult(const Node& asking, const std::string& node,
                             const EarlyResult::Prepare&)>
       compute_early{};
+  bool is_early = false;  // the job is such a one
+  using Recordings = std::map<const Feed*, std::shared_ptr<Recording>>;
+  std::shared_ptr<Recordings> recordings = std::make_shared<Recordings>();
 };
 
 // One node of a job, as its op sees it.

@@ -72,4 +72,4 @@ delays_from_a_pipe:
     - {op: read, path: x.npy}
     - {op: shift, by: delays}
     - {op: write, path: y.npy}
-  refused: ["'delays' is needed before", pipe]
+  want: shift(x, stdin)

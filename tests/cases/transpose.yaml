@@ -44,13 +44,36 @@ a_result_with_no_stream_axis:
   steps: [{op: reduce, by: max}, {op: transpose}]
   want: x.max(axis=0).T
 
-axis_0_of_unknown_length:
-  given: noise(30, 2)
+axis_0_of_what_select_kept:
+  given: noise(30_000, 7)
+  args: [--host-memory, 256KiB]
   steps: [{op: select, where: "x[0] > 0"}, {op: transpose}]
-  refused: [axis 0, length]
-  line: 4
+  want: x[x[:, 0] > 0].T
+
+axis_0_of_a_pipe_with_a_header:
+  stdin: npy_bytes(np.arange(6000).reshape(200, 30))
+  nodes: [{op: read, path: "-", format: npy}, {op: transpose}, {op: write, path: y.npy}]
+  want: np.arange(6000).reshape(200, 30).T
+
+axis_0_of_a_pipe_of_unknown_length:
+  stdin: noise(300_001, 2)
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [2]}
+    - {op: transpose}
+    - {op: write, path: y.npy}
+  want: stdin.T
 
 axis_0_of_nothing:
   given: noise(0, 2)
   steps: {op: transpose}
   refused: [empty]
+
+a_pipe_that_is_counted_in_part_and_also_read_whole:
+  stdin: ints(i32, 700_001, 2)
+  nodes:
+    - {op: read, path: "-", dtype: int32, frame: [2], name: x}
+    - {op: slice, stop: 50}
+    - {op: transpose}
+    - {op: write, path: start.npy}
+    - {op: write, in: x, path: whole.npy}
+  want: {start: "stdin[:50].T", whole: stdin}

@@ -42,7 +42,6 @@ class Graph:
         self.streams = []
         self.outputs = {}
         self.uses_fft = False
-        self.open_ended = set()  # nodes whose length may be unknown until the job runs
         self._values = []
         self._used = set()
 
@@ -63,12 +62,6 @@ class Graph:
             self._used.add(inputs.name)
         node.update({key: setting for key, setting in keys.items() if setting is not None})
         self._used.update(node[key] for key in ("by", "group") if isinstance(node.get(key), str))
-        sources = (
-            inputs.values() if isinstance(inputs, dict) else [inputs] if inputs is not None else []
-        )
-        inherits = any(source.name in self.open_ended for source in sources)
-        if inherits or op == "select" or keys.get("path") == "-":
-            self.open_ended.add(value.name)
         if self.devices and op != "read" and self.chance(0.4):
             node["device"] = self.pick(self.devices)
         self.nodes.append(node)

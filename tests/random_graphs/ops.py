@@ -86,7 +86,7 @@ def slice_(g, x, axis=None, **bounds):
 
 def transpose(g, x):
     axes = g.random.sample(range(x.data.ndim), x.data.ndim)
-    if x.name in g.open_ended:
+    if g.chance(0.3):
         axes.sort(key=bool)
     require(axes != sorted(axes))
     return g.add("transpose", x, x.moved(lambda a: a.transpose(axes)), axes=axes)
