@@ -89,6 +89,10 @@ stencil::Boundary boundary_of(const Args& args) {
                                         names.begin());
 }
 
+Key steps_key(std::string help) { return {"steps", Key::Takes::integer, std::move(help), "1"}; }
+
+int64_t steps_of(const Args& args) { return args["steps"].integer(1, 1'000'000); }
+
 Stream with_halo(Builder& graph, const Stream& in, const Halo& halo) {
   if (halo.frames() == 0) return in;
   const bool wraps = halo.boundary == stencil::Boundary::wrap;

@@ -17,6 +17,9 @@ struct Halo {
 Key boundary_key();
 stencil::Boundary boundary_of(const Args& args);
 
+Key steps_key(std::string help);
+int64_t steps_of(const Args& args);
+
 // np.pad along axis 0. An empty stream stays empty.
 Stream with_halo(Builder& graph, const Stream& in, const Halo& halo);
 

@@ -16,13 +16,15 @@ inline int64_t room_for_tiles(const Builder::Site& site, double host_share) {
                   static_cast<int64_t>(std::min(0.86 * static_cast<double>(device), by_host)));
 }
 
+inline constexpr double kRunOnADisk = 32 * KiB;
+
 // What it costs to begin a run of a gathered stream, as the bytes that could be read meanwhile.
 inline double cost_of_a_run(const Builder& graph, const Stream& in) {
   constexpr double kInMemory = 128;
   if (!graph.is_seekable(in)) return kInMemory;
   const Source& source = *graph.origin(in).source;
   const std::optional<Exposed> array = source.exposed();
-  if (source.is_slow() || (array && array->space == Exposed::Space::device)) return 32 * KiB;
+  if (source.is_slow() || (array && array->space == Exposed::Space::device)) return kRunOnADisk;
   return array || graph.origin(in).spill ? kInMemory : 2 * KiB;
 }
 

@@ -138,6 +138,19 @@ extern "C" __attribute__((global)) void FLOWRUN_BOUNDS flowrun_entry(const Call 
   run(call, long(blockIdx.x) * blockDim.x + threadIdx.x, long(gridDim.x) * blockDim.x);
 }
 
+// For the frames beyond the stream's ends, between two steps.
+struct FrameCopy {
+  Out* to;
+  const Out* from;
+  long count, step;
+};
+
+extern "C" __attribute__((global)) void flowrun_copy(const FrameCopy copy) {
+  for (long i = long(blockIdx.x) * blockDim.x + threadIdx.x; i < copy.count * kOutSize;
+       i += long(gridDim.x) * blockDim.x)
+    copy.to[i] = copy.from ? copy.from[i / kOutSize * copy.step * kOutSize + i % kOutSize] : Out{};
+}
+
 #else
 
 // Returns false after a failed assertion, which the service has been told of.

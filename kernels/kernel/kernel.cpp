@@ -6,6 +6,7 @@
 #include "kernels/common/coefficients.hpp"
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/kernel/host_compiler.hpp"
+#include "kernels/kernel/iterated.hpp"
 #include "kernels/kernel/program.hpp"
 #include "kernels/kernel/records.hpp"
 #include "kernels/kernel/stdio_service.hpp"
@@ -165,6 +166,7 @@ Halo halo_of(const Args& args) {
 Stream on_records(const Node& node, const Loaded& loaded, const UserStep::Result& record) {
   if (node.inputs.size() > 1) throw InputError{"ragged records must be a kernel's only input"};
   if (node.args.has("halo")) node.args["halo"].refuse("ragged records have no halo");
+  if (steps_of(node.args) > 1) node.args["steps"].refuse("ragged records take only one step");
   if (loaded.entry.function.global)
     node.args["entry"].refuse("ragged records need a function of one record, not a __global__ one");
   Builder& graph = node.graph;
@@ -186,8 +188,18 @@ Stream on_arrays(const Node& node, const Loaded& loaded, std::span<const Stream>
   }
   if (loaded.entry.function.global)
     require_cuda(node, fmt::format("'{}' is a __global__ function", loaded.entry.name));
-  return UserStep::add(
-      node, std::make_shared<KernelStep>(node, loaded, streams, halo_of(node.args), result));
+  const auto make = [&](std::span<const Stream> in, const Halo& halo) {
+    return std::make_shared<KernelStep>(node, loaded, in, halo, result);
+  };
+  const int64_t steps = steps_of(node.args);
+  if (steps == 1) return UserStep::add(node, make(streams, halo_of(node.args)));
+  if (result.dtype != streams[0].dtype() || result.frame != streams[0].frame) {
+    node.args["steps"].refuse(
+        "each step reads the result of the one before, so that must have the first input's dtype "
+        "and frame");
+  }
+  return iterated(node, {streams.begin(), streams.end()}, halo_of(node.args), steps,
+                  loaded.entry.source.uses_stdio, make);
 }
 
 Stream lower(const Node& node) {
@@ -220,6 +232,7 @@ OpSpec kernel_op() {
        {"frame", Takes::integers, "The output's frame. By default, the first input's."},
        {"halo", Takes::integers, "`[before, after]`: frames that it reads around its own."},
        boundary_key(),
+       steps_key("How many times to apply it, each time to its result as the first input."),
        {"tables", Takes::anything, "A map of names to lists or files, loaded once."},
        {"files", Takes::anything, "What it may open: names for `{read: PATH}` or `{write: PATH}`."},
        {"shared_memory", Takes::size, "Dynamic shared memory for each block.", "0"},

@@ -10,16 +10,23 @@ namespace flowrun::stencil {
 
 enum class Boundary : u8 { reflect, constant, nearest, wrap };
 
+// The last three are those that weights may cover; the ones that they don't have size 1. The first
+// counts separate grids.
+inline constexpr int kAxes = 4;
+
 struct Tap {
-  i64 offset[3];
+  i64 offset[kAxes];
   f64 weight;
 };
 
-// The last three axes of the array; those that the weights don't cover have size 1.
 struct Grid {
-  i64 size[3];
+  i64 size[kAxes];
   Boundary boundary;
   int stream_axis;  // or -1. It never wraps, since its other end is out of a chunk's reach.
+
+  FLOWRUN_INLINE bool wraps(int axis) const {
+    return boundary == Boundary::wrap && axis != stream_axis;
+  }
 
   // Where a position outside an axis takes its value from, or -1 if it is zero.
   FLOWRUN_INLINE i64 folded(i64 position, int axis) const {
@@ -27,32 +34,63 @@ struct Grid {
     if (position >= 0 && position < n) return position;
     if (boundary == Boundary::constant) return -1;
     if (boundary == Boundary::nearest) return position < 0 ? 0 : n - 1;
-    if (boundary == Boundary::wrap && axis != stream_axis) return scalar::mod(position, n);
+    if (wraps(axis)) return scalar::mod(position, n);
     const i64 phase = scalar::mod(position, 2 * n);
     return phase < n ? phase : 2 * n - 1 - phase;
   }
 
-  struct Point {
-    i64 at[3];
-  };
-
-  FLOWRUN_INLINE Point point_of(i64 element) const {
-    const u64 row = u64(element) / u64(size[2]);
-    return {{i64(row / u64(size[1]) % u64(size[0])), i64(row % u64(size[1])),
-             i64(u64(element) % u64(size[2]))}};
-  }
-
-  // Sets how many elements away a tap's value lies. Returns false if it is zero.
-  FLOWRUN_INLINE bool reach(const Point& from, const Tap& tap, i64& distance) const {
-    distance = 0;
-    bool inside = true;
-    for (int axis = 0; axis < 3; ++axis) {
-      const i64 position = folded(from.at[axis] + tap.offset[axis], axis);
-      inside = inside && position >= 0;
-      distance = distance * size[axis] + position - from.at[axis];
-    }
-    return inside;
+  FLOWRUN_INLINE i64 stride(int axis) const {
+    i64 elements = 1;
+    for (int inner = axis + 1; inner < kAxes; ++inner) elements *= size[inner];
+    return elements;
   }
 };
+
+struct Box {
+  i64 begin[kAxes];
+  i64 end[kAxes];
+};
+
+// Some steps for one box of a grid. `from` holds all that the box depends on, and `to` may be
+// spoilt beside it.
+struct Sweep {
+  Buffer from;
+  Buffer to;
+  Grid grid;
+  Box box;
+  int steps;
+};
+
+// A copy of a part of the grid, seen along one axis as [outer][size][inner].
+struct Block {
+  i64 origin;
+  i64 outer, size, inner;
+};
+
+// Sets the block's cells that lie up to `radius` beyond the axis's ends, so that a step needn't
+// know about boundaries. The work may be shared among threads.
+template <class T>
+FLOWRUN_INLINE void fill_ghosts(T* cells, Block block, const Grid& grid, int axis, i64 radius,
+                                int thread = 0, int threads = 1) {
+  const auto [origin, outer, size, inner] = block;
+  for (i64 ghost = -radius; ghost < radius; ++ghost) {
+    const i64 position = ghost < 0 ? ghost : grid.size[axis] + ghost;
+    const i64 source = grid.folded(position, axis);
+    const i64 to = position - origin;
+    const i64 from = source < 0 ? to : source - origin;
+    if (to < 0 || to >= size || from < 0 || from >= size) continue;
+    const auto fill = [&](i64 line, i64 k) {
+      T* first = cells + line * size * inner + k;
+      first[to * inner] = source < 0 ? 0 : first[from * inner];
+    };
+    if (inner == 1) {
+      for (i64 line = thread; line < outer; line += threads) fill(line, 0);
+      continue;
+    }
+    for (i64 line = 0; line < outer; ++line) {
+      for (i64 k = thread; k < inner; k += threads) fill(line, k);
+    }
+  }
+}
 
 }  // namespace flowrun::stencil

@@ -15,7 +15,8 @@ namespace flowrun {
 struct Grain {
   int64_t preferred;
   int64_t most;
-  Footprint room;  // in bytes, for an op whose blocks are the better the larger they are
+  Footprint room;   // in bytes, for an op whose blocks are the better the larger they are
+  int sharers = 1;  // the GPUs and ranks that such blocks are dealt out to
 };
 
 // The type of a step's or a source's result.

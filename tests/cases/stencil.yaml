@@ -86,3 +86,22 @@ zero_weights_do_not_spread_nan:
   given: "put(noise(60, 12), {(30, 5): nan})"
   steps: {op: stencil, weights: [[0, 1, 0], [1, 0, 1], [0, 1, 0]]}
   want: ndimage.correlate(x, [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+
+frames_larger_than_the_budget:
+  given: {x: "noise(3, 151, 211)", w: "f64(ints(u8, 3, 3, 3, low=1)) / 4096"}
+  args: &small [--device-memory, 100KiB, --host-memory, 200KiB]
+  steps: {op: stencil, weights: w.npy, steps: 2}
+  want: f32(ndimage.correlate(ndimage.correlate(f64(x), w), w))
+  report: {passes: 1}
+
+a_nan_spreads_one_cell_in_each_step:
+  given: "put(noise(211, 307), {(100, 150): nan, (0, 306): nan})"
+  args: *small
+  steps: {op: stencil, weights: [[0, 0.25, 0], [0.25, 0, 0.25], [0, 0.25, 0]], steps: 13, boundary: wrap}
+  want: f32(stencil([[0, 0.25, 0], [0.25, 0, 0.25], [0, 0.25, 0]], x, 'wrap', 13))
+
+a_ring_far_shorter_than_the_halo_of_all_steps:
+  given: noise(101)
+  steps: {op: stencil, weights: [1, 0, 0], steps: 100000, boundary: wrap}
+  want: np.roll(x, 100000)
+  tolerance: 0
