@@ -38,6 +38,8 @@ struct Product {
 using Gemm = std::function<void(const Product&, u8* work, void* stream)>;
 
 Gemm openblas_gemm(Arithmetic arithmetic);
+// It sets environment variables, so only a program that has no other thread yet may call it.
+void advise_openblas();
 
 Gemm cublas_gemm(Arithmetic arithmetic, int64_t work_bytes);
 void preload_cublas();

@@ -1,10 +1,12 @@
 #include <cblas.h>
 
+#include <array>
 #include <complex>
 #include <memory>
 #include <mutex>
 
 #include "kernels/matmul/gemm.hpp"
+#include "runtime/base/dispatch.hpp"
 #include "runtime/base/library.hpp"
 #include "runtime/base/scratch.hpp"
 #include "runtime/expr/codec.hpp"
@@ -127,8 +129,27 @@ void multiply_halves(const Blas<f32>& blas, const Product& whole, const u16* a, 
   }
 }
 
+// A call to the library would take longer than the product.
+template <int kColumns, class T>
+void multiply_tiny(const Product& size, const T* a, const T* b, T* c) {
+  for (int64_t row = 0; row < size.m; ++row) {
+    std::array<T, kColumns> sums{};
+    for (int64_t inner = 0; inner < size.k; ++inner) {
+      for (int column = 0; column < kColumns; ++column)
+        sums[column] += a[row * size.k + inner] * b[inner * size.pitch + column];
+    }
+    std::ranges::copy(sums, c + row * size.pitch);
+  }
+}
+
 template <class T>
 void multiply_whole(const Blas<T>& blas, const Product& size, const T* a, const T* b, T* c) {
+  if constexpr (std::is_floating_point_v<T>) {
+    static constexpr std::array kTiny{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>,
+                                      multiply_tiny<4, T>};
+    if (size.m * size.k <= 64 && size.n <= std::ssize(kTiny) && !size.adds)
+      return kTiny[size.n - 1](size, a, b, c);
+  }
   blas.multiply(size, {a, size.k}, {b, size.pitch}, {c, size.pitch});
 }
 
@@ -146,6 +167,14 @@ Gemm one_by_one(const char* prefix,
 }
 
 }  // namespace
+
+// OpenBLAS picks its kernels by the processor's model, and slow ones if that is newer than itself.
+// It also starts threads as it loads, which nothing here would use.
+void advise_openblas() {
+  if (best_simd() != Simd::baseline)
+    setenv("OPENBLAS_CORETYPE", best_simd() == Simd::avx512 ? "SkylakeX" : "Haswell", 0);
+  setenv("OPENBLAS_NUM_THREADS", "1", 0);
+}
 
 Gemm openblas_gemm(Arithmetic arithmetic) {
   switch (arithmetic.dtype) {

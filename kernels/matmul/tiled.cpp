@@ -116,6 +116,17 @@ class TileStep final : public GemmStep {
   Tiling tiling_;
 };
 
+bool is_on_disk(Builder& graph, const Stream& in) {
+  return graph.is_seekable(in) && graph.origin(in).source->is_slow();
+}
+
+// A disk is slow to give short runs, and to give them again, so a factor that isn't cached is first
+// read into memory if there is room.
+Stream within_reach(Builder& graph, const Stream& in) {
+  const int64_t bytes = bytes_of(in.dtype(), graph.lengths().guess(in.length) * in.frame_size());
+  return is_on_disk(graph, in) && bytes <= graph.site().grain.room.host / 4 ? graph.spill(in) : in;
+}
+
 TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a, const Stream& b) {
   const bool on_gpu = graph.site().place == Place::cuda;
   const int64_t size = bytes_of(arithmetic.dtype, 1);
@@ -126,6 +137,10 @@ TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a,
   const auto held = [&](const Stream& in) {
     return bytes_to_use(graph, in, arithmetic.dtype) + (on_gpu ? stored(in) : 0);
   };
+  const auto slowness = [&](const Stream& in) { return is_on_disk(graph, in) ? 16.0 : 1.0; };
+  const auto reading = [&](const Stream& in) {
+    return static_cast<double>(stored(in)) * slowness(in);
+  };
   const int64_t k = a.frame.back();
   const int64_t m = std::max<int64_t>(1, graph.lengths().guess(a.length) * (a.frame_size() / k));
   const bool could_stay =
@@ -134,13 +149,18 @@ TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a,
           .k = k,
           .n = b.frame_size(),
           .room = room_for_tiles(graph.site(), 0.25),
+          .sharers = graph.site().grain.sharers,
           .a_bytes = held(a),
           .b_bytes = held(b),
           .tile_bytes = bytes_of(arithmetic.sums(), 1) + (arithmetic.is_half() ? size : 0),
-          .a_read = static_cast<double>(stored(a)),
-          .b_read = static_cast<double>(stored(b)),
-          .a_run = cost_of_a_run(graph, a),
-          .b_run = cost_of_a_run(graph, b),
+          .a_read = reading(a),
+          .b_read = reading(b),
+          .a_run = cost_of_a_run(graph, a) * slowness(a),
+          .b_run = cost_of_a_run(graph, b) * slowness(b),
+          .arithmetic = arithmetic.cost() * (!on_gpu                                   ? 0.1
+                                             : arithmetic.tf32 || arithmetic.is_half() ? 5e-4
+                                                                                       : 4e-3),
+          .overlaps = on_gpu,
           .whole_a_bytes = could_stay ? std::optional{m * k * size} : std::nullopt,
           // Past these, arithmetic hides all reading, and a tile only gets slower to finish.
           .largest_tile = on_gpu ? 1 << 28 : 1 << 25};
@@ -148,8 +168,10 @@ TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a,
 
 }  // namespace
 
-Stream tiled_product(Builder& graph, Arithmetic arithmetic, const Stream& a, const Stream& b,
-                     const Shape& frame) {
+Stream tiled_product(Builder& graph, Arithmetic arithmetic, const Stream& given_a,
+                     const Stream& given_b, const Shape& frame) {
+  const Stream a = within_reach(graph, given_a);
+  const Stream b = within_reach(graph, given_b);
   const TilingProblem problem = problem_of(graph, arithmetic, a, b);
   const Tiling tiling = choose_tiling(problem);
   const auto [rows, depth, columns, keeps_a] = tiling;

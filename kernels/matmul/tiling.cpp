@@ -1,5 +1,6 @@
 #include "kernels/matmul/tiling.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "runtime/base/text.hpp"
@@ -17,20 +18,24 @@ int64_t evened(int64_t total, int64_t most) {
   return round_up(ceil_div(total, ceil_div(total, round_down(most, unit))), unit);
 }
 
-// In bytes. Besides those that are read, it counts the last tile, which is written while nothing
-// else happens, and each round's pass over its tile in the device's much faster memory.
+// The first panels and the last tile move while nothing else
+// happens. Each round also goes over its whole tile once more, so shallow ones are slow.
 double cost_of(const TilingProblem& p, const Tiling& t) {
   constexpr double kRound = 256 * KiB;
-  constexpr double kSlowdownOfTheBus = 100;
+  constexpr double kDepthLostInARound = 60;
+  constexpr double kShareOfHiddenReads = 0.05;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const double bands = real(ceil_div(p.m, t.rows));
-  const double tiles = bands * real(ceil_div(p.n, t.columns));
+  const double tiles =
+      std::ceil(real(ceil_div(p.m, t.rows)) * real(ceil_div(p.n, t.columns)) / real(p.sharers));
   const double rounds = real(ceil_div(p.k, t.depth));
   const double a = real(t.rows) * (real(t.depth) * p.a_read + (t.depth < p.k ? p.a_run : 0));
   const double b = real(t.depth) * (real(t.columns) * p.b_read + (t.columns < p.n ? p.b_run : 0));
-  const double tile = real(t.rows * t.columns * p.tile_bytes);
-  return rounds * (a * (t.keeps_a ? 1 : tiles) + tiles * (b + kRound + tile / kSlowdownOfTheBus)) +
-         a + b + tile;
+  const double reading = rounds * tiles * ((t.keeps_a ? 0 : a) + b + kRound);
+  const double computing = rounds * tiles * real(t.rows * t.columns) *
+                           (real(t.depth) + kDepthLostInARound) * p.arithmetic;
+  const double both = p.overlaps ? std::max(reading, computing) + kShareOfHiddenReads * reading
+                                 : reading + computing;
+  return both + a * (t.keeps_a ? rounds : 1) + b + real(t.rows * t.columns * p.tile_bytes);
 }
 
 std::optional<Tiling> widest(const TilingProblem& p, int64_t rows, int64_t depth, bool keeps_a) {
@@ -49,11 +54,14 @@ Tiling choose_tiling(const TilingProblem& problem) {
   constexpr int64_t kLongestSide = 1 << 20;
   Tiling best{1, 1, 1};
   double least = std::numeric_limits<double>::infinity();
-  const auto consider = [&](const std::optional<Tiling>& tiling) {
-    const double cost = tiling ? cost_of(problem, *tiling) : least;
-    if (cost >= least) return;
-    best = *tiling;
-    least = cost;
+  const auto consider = [&](std::optional<Tiling> tiling) {
+    for (int64_t parts = 1; tiling && parts < 2 * problem.sharers; parts *= 2) {
+      if (const double cost = cost_of(problem, *tiling); cost < least) {
+        best = *tiling;
+        least = cost;
+      }
+      tiling->columns = evened(problem.n, ceil_div(tiling->columns, 2));
+    }
   };
   const auto less = [](int64_t size) { return size - ceil_div(size, 16); };
   for (int64_t rows = std::min(problem.m, kLongestSide); rows > 0; rows = less(rows)) {

@@ -1,46 +1,33 @@
 #pragma once
 
-#include <algorithm>
+#include <deque>
 #include <mutex>
-#include <vector>
 
 #include "runtime/engine/slot.hpp"
 
 namespace flowrun {
 
-// The right to run kernels on a GPU, among bulky chunks. Two that shared the GPU would end
-// together, and leave it idle while both were copied. A chunk keeps it through all of its rounds.
+// Staggers the bulky chunks on a GPU. Two that started together would end together, and leave it
+// idle while both were copied.
 class Baton {
  public:
   // If not, a later `release` returns the slot.
   bool try_take(Slot& slot) {
     const std::scoped_lock lock{mutex_};
-    waiting_.push_back(&slot);
-    return next() != nullptr;
+    line_.push_back(&slot);
+    return line_.size() == 1;
   }
 
-  // The holder's kernels have ended. Returns the slot that may launch now, if any.
-  Slot* release(bool has_more_rounds) {
+  // Returns the slot that has it now, if any.
+  Slot* release() {
     const std::scoped_lock lock{mutex_};
-    busy_ = false;
-    if (!has_more_rounds) holder_ = nullptr;
-    return next();
+    line_.pop_front();
+    return line_.empty() ? nullptr : line_.front();
   }
 
  private:
-  Slot* next() {
-    const auto found = holder_ != nullptr ? std::ranges::find(waiting_, holder_) : waiting_.begin();
-    if (busy_ || found == waiting_.end()) return nullptr;
-    busy_ = true;
-    holder_ = *found;
-    waiting_.erase(found);
-    return holder_;
-  }
-
   std::mutex mutex_;
-  std::vector<Slot*> waiting_;
-  Slot* holder_ = nullptr;
-  bool busy_ = false;
+  std::deque<Slot*> line_;
 };
 
 }  // namespace flowrun

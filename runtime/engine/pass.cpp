@@ -53,8 +53,8 @@ class Pipeline {
                priority()},
         calls_in_turn_{graph_, &sequence_of},
         compute_{graph_, flow::serial, [this](Slot* slot, auto&) { compute_elsewhere(*slot); }},
-        with_baton_{graph_, flow::unlimited,
-                    [this](Slot* slot) { feed([=, this] { compute_round(*slot); }); }},
+        rounds_{graph_, flow::unlimited,
+                [this](Slot* slot) { feed([=, this] { compute_round(*slot); }); }},
         write_{graph_, flow::unlimited, [this](Slot* slot, auto&) { write(*slot); }, priority()},
         order_{graph_, flow::unlimited, [this](Slot* slot, auto&) { order(*slot); }, priority()},
         retire_{graph_, flow::unlimited, [this](Slot* slot) { retire(*slot); }, priority()} {
@@ -184,25 +184,33 @@ class Pipeline {
       calls_in_turn_.try_put(&slot);
     } else if (calls() == Calls::blocking) {
       compute_elsewhere(slot);
-    } else if (!uses_baton(slot) || baton_.try_take(slot)) {
+    } else if (!is_staggered(slot) ||
+               (slot.round == 0 ? baton_.try_take(slot) : --slot.awaited == 0)) {
       compute_round(slot);
     }
   }
 
-  bool uses_baton(const Slot& slot) const {
+  bool is_staggered(const Slot& slot) const {
     return slot.lane && gate_.segment().bulky > 0 && !gate_.segment().mapped;
   }
 
+  // The baton moves on after half of a chunk's rounds. From then on, each chunk's kernels fill the
+  // gaps between the other's.
   void compute_round(Slot& slot) {
-    bool launched = false;
+    const int64_t halfway = is_staggered(slot) ? (gate_.segment().rounds - 1) / 2 - slot.round : -1;
     const bool more = work_->has_more_rounds(slot);
+    bool launched = false;
     const bool ended = ends_here(compute_, slot, [&](const ChunkWork::Later& later) {
       work_->compute(slot);
       launched = true;
-      if (uses_baton(slot)) pass_baton_after(*slot.marks[Slot::computed], more);
-      if (slot.lane && !more) gpu_->completion->watch(*slot.marks[Slot::downloaded], later());
+      if (!slot.lane) return;
+      if (halfway == 0) after(*slot.marks[Slot::computed], [this] { return baton_.release(); });
+      if (!more) return gpu_->completion->watch(*slot.marks[Slot::downloaded], later());
+      slot.awaited = 2;
+      after(*slot.marks[Slot::downloaded],
+            [&slot] { return --slot.awaited == 0 ? &slot : nullptr; });
     });
-    if (!launched && uses_baton(slot)) pass_baton(false);
+    if (!launched && halfway >= 0) start_round(baton_.release());
     if (launched && more) {
       work_->next_round(slot);
       read_.try_put(&slot);
@@ -211,17 +219,19 @@ class Pipeline {
     }
   }
 
-  void pass_baton(bool has_more_rounds) {
-    if (Slot* next = baton_.release(has_more_rounds)) with_baton_.try_put(next);
+  void start_round(Slot* slot) {
+    if (slot != nullptr) rounds_.try_put(slot);
   }
 
-  void pass_baton_after(Event& computed, bool has_more_rounds) {
+  // `freed` gives the slot that the event lets go on, if any.
+  void after(Event& event, std::function<Slot*()> freed) {
     compute_.gateway().reserve_wait();
-    gpu_->completion->watch(computed, [this, has_more_rounds](const std::exception_ptr& error) {
-      if (error) context_.failure.set(error);
-      pass_baton(has_more_rounds);
-      compute_.gateway().release_wait();
-    });
+    gpu_->completion->watch(event,
+                            [this, freed = std::move(freed)](const std::exception_ptr& error) {
+                              if (error) context_.failure.set(error);
+                              start_round(freed());
+                              compute_.gateway().release_wait();
+                            });
   }
 
   void compute_elsewhere(Slot& slot) {
@@ -275,7 +285,7 @@ class Pipeline {
   flow::sequencer_node<Slot*> calls_in_turn_;
   AsyncNode compute_;
   Baton baton_;
-  flow::function_node<Slot*> with_baton_;
+  flow::function_node<Slot*> rounds_;
   AsyncNode write_;
   AsyncNode order_;
   flow::function_node<Slot*> retire_;

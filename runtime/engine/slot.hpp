@@ -23,6 +23,7 @@ struct alignas(64) Slot {
   Marks other_marks;  // of the round before, if there are rounds
   std::unique_ptr<Lane> other_lane;
   int64_t round = 0;
+  std::atomic<int> awaited = 0;  // of this round's upload and the last one's kernels
 
   // Set on admission.
   int64_t sequence = 0;  // among its device's chunks

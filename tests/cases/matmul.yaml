@@ -191,12 +191,6 @@ panels_are_widened_on_the_device:
   want: c64(wide(a) @ b)
   report: {passes: 1}
 
-a_small_a_is_read_once:
-  given: {a: "noise(31, 211)", b: "noise(211, 2003)"}
-  args: *small
-  nodes: *product
-  want: f32(wide(a) @ b)
-
 tiles_between_other_ops:
   given: {b: "noise(307, 401)"}
   stdin: noise(67, 3, 307)

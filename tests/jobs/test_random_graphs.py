@@ -47,7 +47,7 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
     graph = prepare(flowrun, seed)
     first = run_and_check(flowrun, graph, random_settings(graph.random))
     second = run_and_check(flowrun, graph, random_settings(graph.random) | {"in_flight": 1})
-    if not graph.uses_fft:
+    if not graph.rounds_by_budget:
         for path in graph.outputs:
             np.testing.assert_array_equal(second[path], first[path], f"{path} depends on settings")
 

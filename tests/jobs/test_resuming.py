@@ -4,10 +4,12 @@ import os
 import random
 import signal
 import stat
+import time
 
 import numpy as np
 import pytest
 
+from harness import reference
 from harness.runner import BIN, KiB
 
 pytestmark = pytest.mark.devices("cpu", "test")
@@ -206,3 +208,38 @@ def test_containers_resume_to_the_same_bits(flowrun):
         resumed += flowrun.run(job).report["resumed"]
         assert take_outputs() == whole
     assert resumed > 0
+
+
+@pytest.mark.parametrize(
+    "node, formula",
+    [
+        ({"op": "matmul", "in": ["x", "x"]}, lambda x: x @ x),
+        (
+            {"op": "stencil", "weights": [[1, 0, 0]] * 3, "boundary": "wrap", "steps": 6},
+            lambda x: reference.stencil([[1, 0, 0]] * 3, x, "wrap", 6),
+        ),
+    ],
+)
+def test_tiles_that_were_written_are_not_made_again(flowrun, node, formula):
+    x = np.random.default_rng(1).integers(-9, 9, (211, 211)).astype(np.float32)
+    flowrun.save("x.npy", x)
+    job = [{"op": "read", "path": "x.npy", "name": "x"}, node, {"op": "write", "path": "y.npy"}]
+    settings = {"host_memory": 200 * KiB, "device_memory": 100 * KiB, "checkpoint": "200us"}
+    chunks = flowrun.run(job, **settings).report["chunks"]
+    preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
+    env = flowrun.env
+    for delay in (100, 400, 1600):  # a busy machine saves late
+        flowrun.env = env | {"LD_PRELOAD": preload, "FLOWRUN_TEST_IO_DELAY": str(delay)}
+        with flowrun.start(job, **settings) as process:
+            while (
+                process.poll() is None
+                and not (flowrun.folder / ".y.npy.flowrun-checkpoint").exists()
+            ):
+                time.sleep(0.001)
+            process.kill()
+        flowrun.env = env
+        report = flowrun.run(job, **settings).report
+        assert np.array_equal(flowrun.load("y.npy"), formula(x))
+        if report["resumed"] and 0 < report["chunks"] < chunks:
+            return
+    pytest.fail("no run resumed part of the way")

@@ -9,6 +9,7 @@ from random_graphs.graph import Graph, Unsuitable
 from random_graphs.joins import JOINS
 from random_graphs.ops import OPS
 from random_graphs.signals import SIGNALS
+from random_graphs.tiled import TILED
 
 
 def random_graph(seed, devices):
@@ -23,7 +24,7 @@ def random_graph(seed, devices):
             x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
             if len(x) < 3 and g.chance(0.7):
                 x = g.pick(g.streams)
-            g.pick(OPS + SIGNALS + JOINS)(g, x)
+            g.pick(OPS + SIGNALS + TILED + JOINS)(g, x)
     g.add_writes()
     return g
 
@@ -32,8 +33,8 @@ def random_settings(random):
     """Runtime keys that must not change a result. A budget may be too small, and get refused."""
     choices = {
         "chunk": [None, 100, 333, 1000, 4 * KiB, 4 * KiB, 50_000, 1 * MiB],
-        "device_memory": [None, None, 16 * KiB, 3 * MiB, 64 * MiB],
-        "host_memory": [None, None, 16 * KiB, 8 * MiB, 64 * MiB],
+        "device_memory": [None, None, 16 * KiB, 200 * KiB, 3 * MiB, 64 * MiB],
+        "host_memory": [None, None, 16 * KiB, 400 * KiB, 8 * MiB, 64 * MiB],
         "threads": [None, 1, 2, 5],
         "in_flight": [None, 1, 2, 4],
         "pattern": [None, "async", "sync"],

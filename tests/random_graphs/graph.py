@@ -41,7 +41,7 @@ class Graph:
         self.stdin = b""
         self.streams = []
         self.outputs = {}
-        self.uses_fft = False
+        self.rounds_by_budget = False  # as a library's FFT or matrix product may
         self._values = []
         self._used = set()
 

@@ -138,7 +138,7 @@ def fft(g, x):
     # A library may pack two real transforms into one, so that rounding crosses between them.
     scale = size + x.magnitude.max(initial=0)
     value = rounded(data, error, x, scale=scale, roundings=8 + 4 * np.log2(n))
-    g.uses_fft = True
+    g.rounds_by_budget = True
     keys = {"inverse": kind == "ifft", "real": kind == "rfft", "shift": shift, "window": window}
     return g.add("fft", x, value, axis=axis, **{key: on for key, on in keys.items() if on})
 
@@ -160,7 +160,7 @@ def fir(g, x, axis=None, decimate=None):
     scale = size + (spread if by_fft or isinstance(key, dict) else 0)
     data = reference.fir(taps, x.data, axis)
     value = rounded(data, error, x, scale=scale, roundings=min(n, 64) + 4, vague=by_fft)
-    g.uses_fft |= by_fft
+    g.rounds_by_budget |= by_fft
     value = value.moved(lambda a: a[::decimate])
     return g.add("fir", x, value, taps=key, axis=axis, decimate=decimate)
 
@@ -172,7 +172,7 @@ def stencil(g, x):
     weights = g.arrays.integers(-1, 4, shape).astype(float)
     require(weights.any())
     weights = np.round(weights / np.abs(weights).sum(), 4)
-    steps = g.pick([1, 1, 2, 7])
+    steps = g.pick([1, 1, 2, 7] + [29, 83] * (x.data.size * weights.size < 200_000))
     boundary = g.pick(["reflect", "constant", "nearest", "wrap"])
     error, size = (
         reference.stencil(np.abs(weights), a, boundary, steps) for a in (x.error, x.magnitude)
