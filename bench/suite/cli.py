@@ -27,6 +27,7 @@ from suite import (
     scale,
     search,
     survey,
+    tiles,
     uneven,
 )
 from suite.harness import SMALL, Harness
@@ -49,6 +50,8 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
     "survey": survey.survey,
+    "stencil": tiles.stencil,
+    "matmul": tiles.matmul,
     "search": search.search,
     "uneven": uneven.uneven,
     "handover": uneven.handover,

@@ -27,19 +27,22 @@ ROW_SUM = f"""__global__ void row_sum(const float* x, float* y, long n) {{
 }}"""
 
 
-def arrays(bench: Harness) -> Table:
-    if not bench.gpu:
-        return Table("arrays: skipped, since it needs a GPU", [])
-    source, libraries = bench.cached_input(), bench.programs.parent / "lib"
+def with_library(bench: Harness, module: str, *words: object) -> Child:
+    """Starts a module that can import the build's own Python package."""
     package = Path(__file__).resolve().parents[2] / "apps" / "python"
     environment = PEER_ENVIRONMENT | {
         "PYTHONPATH": f"{package}{os.pathsep}{PEER_ENVIRONMENT['PYTHONPATH']}",
-        "FLOWRUN_LIBRARY": str(libraries / "libflowrun.so"),
+        "FLOWRUN_LIBRARY": str(bench.programs.parent / "lib" / "libflowrun.so"),
     }
-    words = [source, libraries / "libbench_arrays.so", bench.scratch, "cuda"]
-    command = [sys.executable, "-m", "suite.arrays", *map(str, words)]
+    return Child([sys.executable, "-m", module, *map(str, words)], bench.timeout, environment)
+
+
+def arrays(bench: Harness) -> Table:
+    if not bench.gpu:
+        return Table("arrays: skipped, since it needs a GPU", [])
+    source, helper = bench.cached_input(), bench.programs.parent / "lib" / "libbench_arrays.so"
     rows = []
-    with Child(command, bench.timeout, environment) as child:
+    with with_library(bench, "suite.arrays", source, helper, bench.scratch, "cuda") as child:
 
         def ask(*request: str) -> Sample:
             print(*request, file=child.process.stdin, flush=True)
