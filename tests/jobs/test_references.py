@@ -51,7 +51,7 @@ def test_comparison_notices(got):
 
 
 def test_random_graphs_use_every_op_and_have_tight_bounds():
-    graphs = [random_graph(seed, ["cpu"]) for seed in range(60)]
+    graphs = [random_graph(seed, ["cpu"]) for seed in range(120)]
     assert {node["op"] for graph in graphs for node in graph.nodes} == {
         *("read", "write", "generate", "expr", "reshape", "fft", "reduce", "stats", "slice"),
         *("transpose", "fir", "stencil", "scan", "histogram", "select", "stack", "shift"),
