@@ -217,3 +217,33 @@ a_vector_larger_than_the_budget:
   args: *small
   nodes: *product
   want: f32(wide(a) @ b)
+
+a_stream_times_its_own_transpose:
+  given: noise(20011, 7)
+  args: *small
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: transpose, name: t}
+    - {op: matmul, in: [t, x]}
+    - {op: write, path: y.npy}
+  want: f32(wide(x).T @ x)
+
+tiles_of_a_packed_factor_in_another_output_type:
+  given: {a: "ints(i8, 211, 307, low=-3, high=3)", b: "ints(u8, 307, 402, high=15)", packed.bin: "pack(b, 4)"}
+  args: *small
+  nodes:
+    - {op: read, path: a.npy, name: a}
+    - {op: read, path: packed.bin, dtype: uint4, frame: [402], name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy, dtype: int32}
+  want: i32(a) @ i32(b)
+
+tiles_of_an_empty_pipe:
+  given: {b: "noise(307, 401)"}
+  args: *small
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [307], name: a}
+    - {op: read, path: b.npy, name: b}
+    - {op: matmul, in: [a, b]}
+    - {op: write, path: y.npy}
+  want: noise(0, 401)

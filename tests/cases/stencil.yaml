@@ -105,3 +105,13 @@ a_ring_far_shorter_than_the_halo_of_all_steps:
   steps: {op: stencil, weights: [1, 0, 0], steps: 100000, boundary: wrap}
   want: np.roll(x, 100000)
   tolerance: 0
+
+windows_of_a_pipe_that_is_shorter_than_one:
+  stdin: ints(i8, 2, 2 * 9001)
+  args: *small
+  nodes:
+    - {op: read, path: "-", dtype: cint8, frame: [9001]}
+    - {op: stencil, weights: [[1, 0], [0, -1], [1, 0]], steps: 3}
+    - {op: write, path: y.npy}
+  want: c64(stencil([[1, 0], [0, -1], [1, 0]], from_iq(stdin), steps=3))
+  tolerance: 0

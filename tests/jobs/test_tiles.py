@@ -77,6 +77,16 @@ def test_a_factor_that_fits_is_read_once_and_so_is_the_other(flowrun):
     np.testing.assert_array_equal(flowrun.load("y.npy"), a @ b)
 
 
+@pytest.mark.devices("test")
+def test_a_device_that_fails_in_any_round_ends_the_job(flowrun):
+    a = whole_numbers(np.random.default_rng(4), "float32", (211, 211))
+    job = [source(flowrun, "a", a), {"op": "matmul", "in": ["a", "a"]}, WRITE]
+    for operation in range(4, 100, 5):
+        env = {"FLOWRUN_TEST_FAIL_AT": str(operation)}
+        flowrun.run(job, status=1, env=env, device_memory=150 * KiB).says("injected device failure")
+        assert "y.npy" not in flowrun.files()
+
+
 # The array's shape and that of the weights.
 GRIDS = [((331, 293), (3, 3)), ((331, 293), (5, 2)), ((50_021,), (7,)), ((43, 47, 53), (3, 3, 3))]
 GRIDS += [((3, 151, 211), (3, 3)), ((5, 20_011), (4,)), ((7, 15_013), (3, 1)), ((23, 19), (3, 5))]
