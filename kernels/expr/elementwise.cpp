@@ -1,5 +1,6 @@
 #include "kernels/expr/elementwise.hpp"
 
+#include <array>
 #include <numbers>
 
 #include "kernels/common/views.hpp"
@@ -140,6 +141,19 @@ class Elementwise {
     }
   }
 
+  // What is stretched would be computed again for each place that it meets.
+  Stream ready_to_stretch(const Stream& operand, bool repeats) const {
+    constexpr double kWorthABuffer = 4;
+    constexpr double kWorthAPass = 24;
+    const bool is_half = is_inexact(operand.dtype()) && info(operand.dtype()).bits == 16;
+    const double cost = Program{std::array{operand.value.re, operand.value.im}}.cost();
+    if (repeats ? cost <= kWorthAPass : cost <= kWorthABuffer && !is_half) return operand;
+    Stream held = graph_.materialize(is_half ? operand.with(to_float(operand.value)) : operand);
+    held.value.dtype = operand.dtype();
+    held.backing = is_half ? -1 : held.backing;
+    return held;
+  }
+
   Number spread(const Stream& operand) {
     const bool repeats = grid_.axis == StreamAxis::present && operand.axis != StreamAxis::present;
     Stream on_grid = operand;
@@ -151,7 +165,7 @@ class Elementwise {
         view.axes[k].stride =
             operand.frame.empty() || own.axes[k].size == 1 ? 0 : own.axes[k].stride;
       }
-      on_grid = graph_.view(operand, view, grid_.length);
+      on_grid = graph_.view(ready_to_stretch(operand, repeats), view, grid_.length);
     }
     grid_.fused.insert(on_grid.fused.begin(), on_grid.fused.end());
     return on_grid.value;

@@ -81,6 +81,27 @@ HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count
   return leaf;
 }
 
+// In the same order whatever the width of a vector.
+template <class T>
+HWY_INLINE f64 sum_of(const T* values, i64 count) {
+  constexpr i64 kLanes = 32;
+  f64 sum = 0;
+  if (count >= kLanes) {
+    f64 sums[kLanes];
+    for (i64 k = 0; k < kLanes; ++k) sums[k] = values[k];
+    for (i64 first = kLanes; first + kLanes <= count; first += kLanes) {
+      for (i64 k = 0; k < kLanes; ++k) sums[k] += values[first + k];
+    }
+#pragma GCC unroll 5
+    for (i64 half = kLanes / 2; half > 0; half /= 2) {
+      for (i64 k = 0; k < half; ++k) sums[k] += sums[k + half];
+    }
+    sum += sums[0];
+  }
+  for (i64 k = count - count % kLanes; k < count; ++k) sum += values[k];
+  return sum;
+}
+
 // NaN if there is one. The last vector overlaps the one before.
 template <bool kLargest, class T>
 HWY_INLINE T extreme_of(const T* values, i64 count) {
@@ -189,30 +210,36 @@ class Folder {
 
   HWY_INLINE void fold_leaf(const In* __restrict in, i64 first_row, i64 rows, i64 columns,
                             Partial* __restrict out) {
-    if constexpr (std::is_base_of_v<monoid::Stats<In>, Monoid>) {
-      if (columns == 1) {
-        *out = Monoid::close(stats_leaf(in, rows), rows);
-        return;
-      }
-    }
-    if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
-      if (columns > 1) return fold_few(in, first_row, rows, columns, out);
-      const i64 best = first_greatest(in, rows);
-      *out = {in[best], first_row + best};
+    if (columns == 1) {
+      *out = fold_column(in, first_row, rows);
+    } else if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
+      fold_few(in, first_row, rows, columns, out);
     } else {
       fold_side_by_side(in, rows, columns, out);
     }
   }
 
+  static HWY_INLINE Partial fold_column(const In* __restrict in, i64 first_row, i64 rows) {
+    if constexpr (std::is_base_of_v<monoid::Stats<In>, Monoid>) {
+      return Monoid::close(stats_leaf(in, rows), rows);
+    } else if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
+      const i64 best = first_greatest(in, rows);
+      return {in[best], first_row + best};
+    } else if constexpr (std::is_same_v<Monoid, monoid::Extreme<In, true>>) {
+      return extreme_of<true>(in, rows);
+    } else if constexpr (std::is_same_v<Monoid, monoid::Extreme<In, false>>) {
+      return extreme_of<false>(in, rows);
+    } else if constexpr (std::is_floating_point_v<In>) {
+      return Monoid::close(sum_of(in, rows), rows);
+    } else {
+      Leaf leaf = Monoid::start();  // the compiler may reorder sums of integers
+      for (i64 row = 0; row < rows; ++row) leaf = Monoid::add(leaf, in[row]);
+      return Monoid::close(leaf, rows);
+    }
+  }
+
   HWY_INLINE void fold_side_by_side(const In* __restrict in, i64 rows, i64 columns,
                                     Partial* __restrict out) {
-    if constexpr (std::is_same_v<Monoid, monoid::Extreme<In, true>> ||
-                  std::is_same_v<Monoid, monoid::Extreme<In, false>>) {
-      if (columns == 1) {
-        *out = extreme_of<std::is_same_v<Monoid, monoid::Extreme<In, true>>>(in, rows);
-        return;
-      }
-    }
     i64 side_by_side = 1;
     while (side_by_side * columns < kWidth && side_by_side * 16 <= rows) side_by_side *= 2;
     const i64 width = side_by_side * columns;

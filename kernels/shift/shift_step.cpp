@@ -10,27 +10,37 @@
 namespace flowrun {
 namespace {
 
-// Columns go in strips, since the lines of a whole row's sources wouldn't stay in the cache.
+template <class Word>
+void shift_strip(const Launch& launch, Range places, int64_t columns, int64_t count,
+                 Range distances) {
+  const Buffer in = launch.in[0];
+  const i64* __restrict distance = launch.in[1].at<i64>(places.begin % columns);
+  for (int64_t i = places.begin; i < places.end; i += columns) {
+    Word* __restrict out = launch.out.at<Word>(i);
+    const Word* __restrict row = in.at<Word>(i);
+    if (i + distances.begin >= in.begin && i + count + distances.end <= in.end) {
+#pragma GCC unroll 8
+      for (int64_t k = 0; k < count; ++k) out[k] = row[k + distance[k]];
+      continue;
+    }
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t from = i + k + distance[k];
+      out[k] = from >= in.begin && from < in.end ? *in.at<Word>(from) : Word{};
+    }
+  }
+}
+
+// Each value of a row may come from a cache line of its own, and the next rows want the rest of
+// those lines. So columns go in strips, for a band of rows at a time.
 template <size_t kBytes>
 void shift_on_cpu(const Launch& launch, int64_t columns, Range distances) {
-  using Word = std::array<u8, kBytes>;
-  constexpr int64_t kStrip = 256;
-  const Buffer in = launch.in[0];
-  for (int64_t column = 0; column < columns; column += kStrip) {
-    const int64_t count = std::min(kStrip, columns - column);
-    const i64* __restrict distance = launch.in[1].at<i64>(column);
-    for (int64_t i = launch.out.begin + column; i < launch.out.end; i += columns) {
-      Word* __restrict out = launch.out.at<Word>(i);
-      const Word* __restrict row = in.at<Word>(i);
-      if (i + distances.begin >= in.begin && i + count + distances.end <= in.end) {
-#pragma GCC unroll 8
-        for (int64_t k = 0; k < count; ++k) out[k] = row[k + distance[k]];
-        continue;
-      }
-      for (int64_t k = 0; k < count; ++k) {
-        const int64_t from = i + k + distance[k];
-        out[k] = from >= in.begin && from < in.end ? *in.at<Word>(from) : Word{};
-      }
+  constexpr int64_t kStrip = 32;
+  const int64_t band = 256 * columns;
+  for (int64_t first = launch.out.begin; first < launch.out.end; first += band) {
+    for (int64_t column = 0; column < columns; column += kStrip) {
+      shift_strip<std::array<u8, kBytes>>(launch,
+                                          {first + column, std::min(first + band, launch.out.end)},
+                                          columns, std::min(kStrip, columns - column), distances);
     }
   }
 }
