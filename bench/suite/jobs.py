@@ -223,8 +223,13 @@ def everyday(bench: Harness) -> Table:
     """$FLOWRUN_JOBS may name some of the jobs."""
     rows: list[list[str]] = []
     with bench.cupy() as cupy:
-        # One process serves all the scripts, and each is charged for the start of its context.
-        context_seconds = cupy.ask("start", "", NOWHERE)["seconds"] if bench.gpu else 0
+        # One process serves all the scripts, which also keeps the driver up for flowrun. They are
+        # charged what a context takes to make beside that one, as flowrun's is.
+        context_seconds = 0.0
+        if bench.gpu:
+            cupy.ask("start", "", NOWHERE)
+            with bench.cupy() as second:
+                context_seconds = second.ask("start", "", NOWHERE)["seconds"]
 
         def measure(name: str) -> None:
             rows.append(Runs(bench, name).measure(cupy, context_seconds))
@@ -237,4 +242,5 @@ def everyday(bench: Harness) -> Table:
     caption = (
         "everyday: GB/s; the target is 2 times the best script, or 0.9 of the feed or the pipe"
     )
+    caption += f"; CuPy's times include {context_seconds:.2f} s for a context"
     return Table(caption, rows, columns)

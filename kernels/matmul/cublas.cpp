@@ -75,6 +75,7 @@ class Multiplier {
     int found = 0;
     FLOWRUN_CUBLAS(cublasLtMatmulAlgoGetHeuristic, handle_, &operation_, &b, &a, &c, &c, &limits, 1,
                    &best, &found);
+    if (product.c == nullptr) return;
     if (found == 0) check(CUBLAS_STATUS_NOT_SUPPORTED);
     FLOWRUN_CUBLAS(cublasLtMatmul, handle_, &operation_, scalar(true), product.b, &b, product.a, &a,
                    scalar(product.adds), product.c, &c, product.c, &c, &best.algo, work,

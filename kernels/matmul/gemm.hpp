@@ -41,6 +41,7 @@ Gemm openblas_gemm(Arithmetic arithmetic);
 // It sets environment variables, so only a program that has no other thread yet may call it.
 void advise_openblas();
 
+// Given no `c`, it only loads what such a product needs.
 Gemm cublas_gemm(Arithmetic arithmetic, int64_t work_bytes);
 void preload_cublas();
 inline constexpr double kCublasStartSeconds = 0.15;

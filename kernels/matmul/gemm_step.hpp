@@ -21,13 +21,17 @@ class GemmStep : public Step {
   }
   std::string cuda_source() const override { return ""; }
   Kernel cuda_kernel(const Module&, int64_t capacity) const override {
-    return std::bind_front(&GemmStep::multiply, this,
-                           cublas_gemm(arithmetic_, workspace(capacity, Place::cuda)));
+    const Gemm gemm = cublas_gemm(arithmetic_, workspace(capacity, Place::cuda));
+    // The first product would otherwise hold up all the chunks behind it.
+    if (const std::optional<Product> product = usual_product(capacity))
+      gemm(*product, nullptr, nullptr);
+    return std::bind_front(&GemmStep::multiply, this, gemm);
   }
   void preload() const override { preload_cublas(); }
 
  protected:
   virtual void multiply(const Gemm& gemm, const Launch& launch) const = 0;
+  virtual std::optional<Product> usual_product(int64_t /*capacity*/) const { return std::nullopt; }
 
   static u8* address(const Buffer& buffer, DType dtype, int64_t element) {
     return buffer.data + bytes_of(dtype, element - buffer.begin);

@@ -33,6 +33,11 @@ class MappedStep final : public GemmStep {
   // Rows that meet one matrix.
   bool is_one_product() const { return size_.a_step > 0 && size_.b_step == 0; }
 
+  std::optional<Product> usual_product(int64_t capacity) const override {
+    if (!is_one_product()) return std::nullopt;
+    return Product{std::min<int64_t>(capacity / size_.n, 1 << 20), size_.k, size_.n};
+  }
+
   void multiply(const Gemm& gemm, const Launch& launch) const override {
     // Some of cuBLAS's kernels put rows or products on an axis of the grid that ends at 65,535.
     const int64_t most = is_one_product() ? std::max<int64_t>(1, (1 << 20) / size_.m) : 65'535;

@@ -120,7 +120,7 @@ Stream partials_by_label(Builder& graph, const Stream& stream, Fold kind,
   // but the shapes.
   Layout layout{grouping.columns, grouping.groups, 0};
   layout.piece_rows =
-      std::max(layout.groups * std::clamp<int64_t>((1 << 23) / layout.cells(), 2, 32),
+      std::max(layout.groups * std::clamp<int64_t>((1 << 23) / layout.cells(), 2, 64),
                std::min<int64_t>(kLeafValues / layout.columns, 1024));
   const Stream in = fusable(graph, stream, times(layout.piece_rows, layout.columns));
   const auto step = std::make_shared<GroupedStep>(graph, in, *grouping.labels, kind, layout);

@@ -25,9 +25,10 @@ class Reduction {
   }
 
   Stream mean() const {
-    if (!skips_) return in_precision(folded(in_, Fold::mean));
+    // Counting once for each label, not for each column too, halves what the host must merge.
+    if (!skips_ && !(is_float_ && grouping_.labels)) return in_precision(folded(in_, Fold::mean));
     const Stream sums = folded(nan_as(0), Fold::sum);
-    return in_precision(sums.with(apply_binary("/", sums.value, count(~is_nan_).value)));
+    return in_precision(sums.with(apply_binary("/", sums.value, numbers().value)));
   }
 
   Stream extreme(Fold kind) const {
@@ -97,6 +98,17 @@ class Reduction {
     return fold(graph_, in_.with(Number::data(DType::boolean, test)), Fold::sum, grouping_);
   }
 
+  // How many values each result is of.
+  Stream numbers() const {
+    if (skips_) return count(~is_nan_);
+    const Stream& labels = *grouping_.labels;
+    const Stream ones = labels.with(Number::data(DType::boolean, truth(true)));
+    const Stream sizes = fold(graph_, ones, Fold::sum, {1, 0, 0, labels, grouping_.groups});
+    return graph_.view(sizes,
+                       {{{0, grouping_.groups}, {grouping_.groups, 1}, {grouping_.columns, 0}}},
+                       sizes.length);
+  }
+
   Stream nan_as(double value) const {
     if (!skips_) return in_;
     const auto replaced = [&](const Expr& part) {
@@ -106,8 +118,8 @@ class Reduction {
   }
 
   Stream unless_empty(const Stream& found, const Expr& otherwise) const {
-    const Expr numbers = count(skips_ ? ~is_nan_ : truth(true)).value.re;
-    return found.with(chosen(integer(0) < numbers, found.value, Number::constant(otherwise)));
+    const Expr has_any = integer(0) < numbers().value.re;
+    return found.with(chosen(has_any, found.value, Number::constant(otherwise)));
   }
 
   Stream in_precision(const Stream& result) const {

@@ -9,7 +9,7 @@ int Machine::gpu_count() const {
 
 Accelerator& Machine::gpu(int ordinal) {
   const std::scoped_lock lock{mutex_};
-  std::unique_ptr<Accelerator>& gpu = gpus_[ordinal];
+  std::unique_ptr<Recycler>& gpu = gpus_[ordinal];
   if (gpu) return *gpu;
   std::string absence;
   const int count = platform_.count(absence);
@@ -19,7 +19,18 @@ Accelerator& Machine::gpu(int ordinal) {
         count == 0 ? absence
                    : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
   }
-  return *(gpu = platform_.open(ordinal));
+  return *(gpu = std::make_unique<Recycler>(platform_.open(ordinal), batches_));
+}
+
+std::shared_ptr<void> Machine::recycle_memory() {
+  ++batches_;
+  return {nullptr, [this](void*) {
+            const std::scoped_lock lock{mutex_};
+            --batches_;
+            for (const auto& entry : gpus_) {
+              if (entry.second) entry.second->free_idle();
+            }
+          }};
 }
 
 std::optional<Machine::Share> Machine::try_reserve(Footprint bytes) {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "runtime/device/budget.hpp"
-#include "runtime/device/device.hpp"
+#include "runtime/engine/recycler.hpp"
 
 namespace flowrun {
 
@@ -24,6 +24,8 @@ class Machine {
   int gpu_count() const;
   // Throws InputError if there is no such GPU.
   Accelerator& gpu(int ordinal);
+  // While the result lives, jobs take over the GPU buffers of earlier ones.
+  std::shared_ptr<void> recycle_memory();
 
   Footprint caps() const { return {device_.limit(), host_.limit()}; }
   Footprint room() const {
@@ -38,7 +40,8 @@ class Machine {
   Budget device_;
   Budget host_;
   std::mutex mutex_;
-  std::map<int, std::unique_ptr<Accelerator>> gpus_;
+  std::atomic<int> batches_ = 0;
+  std::map<int, std::unique_ptr<Recycler>> gpus_;
 };
 
 }  // namespace flowrun

@@ -238,6 +238,7 @@ Report Session::run(const JobSource& source, const Oversight& oversight) {
     return outcome;
   };
   jobs[0].settings.trial = oversight.trial;
+  const std::shared_ptr<void> recycling = jobs.size() > 1 ? machine_.recycle_memory() : nullptr;
   Report report;
   if (placement.ranks != nullptr) {
     report = of_all_ranks(*placement.ranks, run_on_ranks(jobs, source, oversight, run).report);

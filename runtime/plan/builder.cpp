@@ -149,15 +149,18 @@ Stream Builder::kept(const Stream& in) {
   return stream_of(stored(materialize(in).backing), in);
 }
 
-// A later pass computes a value again, unless that is small and comes from far more data.
-bool Builder::is_worth_keeping(int value) const {
-  constexpr int64_t kLargest = int64_t{256} << 20;  // that a checkpoint takes
+Stream Builder::apart(const Stream& in) {
+  const Stream held = materialize(in);
+  return is_much_reduced(held.backing) ? stream_of(stored(held.backing), in) : held;
+}
+
+bool Builder::is_much_reduced(int value) const {
   constexpr int64_t kLeastSaving = 16;
   const auto bytes = [&](const Value& of) {
     return Int128{graph_.lengths.guess(of.length)} * bytes_of(of.dtype, of.frame_size);
   };
   const Value& own = graph_.values[value];
-  if (!own.step || (bytes(own) > kLargest && graph_.lengths.known(own.length))) return false;
+  if (!own.step) return false;
   for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
     const Value& from = graph_.values[earlier];
     if (from.source && bytes(from) > kLeastSaving * bytes(own)) return true;
@@ -190,8 +193,13 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     value.level = std::max(value.level, waits_for_end ? read.level.next_pass() : read.level);
     value.inputs.push_back(input);
   }
+  // A later pass computes a value again, unless that is small and comes from far more data.
+  constexpr int64_t kLargestKept = int64_t{256} << 20;  // that a checkpoint takes
   for (Input& input : value.inputs) {
-    if (graph_.values[input.value].level.pass < value.level.pass && is_worth_keeping(input.value))
+    const Value& from = graph_.values[input.value];
+    const int64_t count = lengths().known(from.length).value_or(0) * from.frame_size;
+    if (from.level.pass < value.level.pass && bytes_of(from.dtype, count) <= kLargestKept &&
+        is_much_reduced(input.value))
       input.value = stored(input.value);
   }
   value.step = std::move(step);

@@ -69,6 +69,9 @@ class Builder {
   Stream materialize(const Stream& in);
   // For a stream that several segments read. If it is costly, it is computed once, into a ring.
   Stream kept(const Stream& in);
+  // For a step with large blocks. If the stream is made from far more data, a ring spares that data
+  // from coming in chunks so much larger still.
+  Stream apart(const Stream& in);
   // How a step names such a buffer.
   Input input(const Stream& in, Reach reach) { return {materialize(in).backing, reach}; }
 
@@ -110,7 +113,7 @@ class Builder {
   std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
                                    std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
-  bool is_worth_keeping(int value) const;
+  bool is_much_reduced(int value) const;
   int add_spill(int from, int64_t frame_size, int length);
   Stream read_through(const Stream& seekable, std::shared_ptr<Source> source, const Shape& frame,
                       int length);

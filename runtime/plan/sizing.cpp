@@ -153,21 +153,26 @@ StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, i
     return bytes_of(graph.values[instance.value].dtype, instance.capacity);
   };
   int64_t largest = 0;
+  int64_t pieces = 0;  // more threads than these would only pin memory
+  const auto stage = [&](const Instance& instance) {
+    const Value& value = graph.values[instance.value];
+    largest = std::max(largest, bytes(instance));
+    const std::optional<int64_t> frames = graph.lengths.known(value.length);
+    pieces += frames ? ceil_div(bytes_of(value.dtype, *frames * value.frame_size), MiB) : threads;
+  };
   for (const Segment& segment : segments) {
     for (const Instance& instance : segment.instances) {
       const bool large_table =
           instance.resident && segment.place == Place::cuda && bytes(instance) > 4 * MiB;
-      if (instance.route == Route::staged || large_table)
-        largest = std::max(largest, bytes(instance));
+      if (instance.route == Route::staged || large_table) stage(instance);
     }
     for (const Drain& drain : segment.drains) {
-      if (drain.route == Route::staged)
-        largest = std::max(largest, bytes(segment.instances[drain.instance]));
+      if (drain.route == Route::staged) stage(segment.instances[drain.instance]);
     }
   }
   if (largest == 0) return {};
   const int64_t share = host_limit / 4 / StagingPlan::kPiecesPerThread;
-  threads = static_cast<int>(std::clamp<int64_t>(share / kPageBytes, 1, threads));
+  threads = static_cast<int>(std::clamp<int64_t>(std::min(pieces, share / kPageBytes), 1, threads));
   return {threads,
           std::max(kPageBytes,
                    round_down(std::min({MiB, largest + kPageBytes, share / threads}), kPageBytes))};

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "runtime/base/text.hpp"
 #include "runtime/device/cuda/check.hpp"
@@ -137,12 +139,29 @@ class CudaDevice final : public Accelerator {
   }
 
   Kernel prepare(const Step& step, int64_t capacity, Tuning tuning) override {
-    const std::string machine_code = compile_cuda(step.cuda_source(), architecture_, step.foreign);
+    const CudaModule module = module_for(step, tuning);
     use(ordinal_);
-    return step.cuda_kernel(CudaModule{machine_code, tuning, ordinal_}, capacity);
+    return step.cuda_kernel(module, capacity);
   }
 
  private:
+  // Later jobs often want the same kernels. A user's may have state, so those are loaded afresh.
+  CudaModule module_for(const Step& step, Tuning tuning) {
+    constexpr size_t kMostKept = 256;
+    const std::string source = step.cuda_source();
+    const std::tuple key{source, tuning.threads_per_block, tuning.items_per_thread};
+    std::unique_lock lock{mutex_};
+    if (const auto found = modules_.find(key); found != modules_.end()) return found->second;
+    lock.unlock();
+    const std::string machine_code = compile_cuda(source, architecture_, step.foreign);
+    use(ordinal_);
+    CudaModule module{machine_code, tuning, ordinal_};
+    lock.lock();
+    if (modules_.size() == kMostKept) modules_.clear();
+    if (!step.foreign) modules_.emplace(key, module);
+    return module;
+  }
+
   int attribute(cudaDeviceAttr which) const {
     int value = 0;
     check(cudaDeviceGetAttribute(&value, which, ordinal_), "to describe the GPU");
@@ -151,6 +170,8 @@ class CudaDevice final : public Accelerator {
 
   int ordinal_;
   int architecture_ = 0;
+  std::mutex mutex_;
+  std::map<std::tuple<std::string, int, int>, CudaModule> modules_;
   std::optional<int> node_;
 };
 
