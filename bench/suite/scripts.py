@@ -62,7 +62,7 @@ def fm_radio(lib: Library, x: Array) -> Array:
     turn = xp.zeros(len(z), np.float32)
     turn[1:] = xp.angle(z[1:] * z[:-1].conj()) * np.float32(240000 / (2 * np.pi * 75000))
     if xp is np:
-        sound = signal.lfilter(np.float32([1 - _POLE]), np.float32([1, -_POLE]), turn)
+        sound = signal.lfilter(np.array([1 - _POLE], "f4"), np.array([1, -_POLE], "f4"), turn)
     else:
         sound = lib.signal.upfirdn(table(xp, "de-emphasis"), turn)[: len(turn)]
     sound = lib.signal.upfirdn(table(xp, "audio"), sound, 147, 800)[: -(-len(z) * 147 // 800)]

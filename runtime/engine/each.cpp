@@ -2,7 +2,6 @@
 
 #include <tbb/task_arena.h>
 
-#include <numeric>
 #include <thread>
 
 #include "runtime/engine/finished.hpp"
@@ -12,23 +11,42 @@
 namespace flowrun {
 namespace {
 
-// Which run writes each output.
-class Writers {
+// The files of all the runs. A file that no key names, such as the second of a pair, is claimed
+// only when its run starts.
+class Claims {
  public:
-  void claim(const JobSpec& job, const Opened& files) {
-    const std::scoped_lock lock{mutex_};
+  // These all come before the outputs.
+  void add_input(const std::string& path) {
+    if (const std::optional<Identity> identity = identity_of(path)) inputs_.insert(*identity);
+  }
+
+  void add_outputs(const JobSpec& job, const Opened& files) {
     for (const auto& [path, at] : files.written_paths) {
-      const JobSpec* first = by_path_.try_emplace(path, &job).first->second;
       std::error_code absent;
-      if (first == &job || path == "-" || std::filesystem::is_other(path, absent)) continue;
+      if (path == "-" || std::filesystem::is_other(path, absent)) continue;
+      if (const auto identity = identity_of(path); identity && inputs_.contains(*identity))
+        throw JobError{
+            at, fmt::format("the output '{}' is also an input; write to another file", path)};
+      const std::scoped_lock lock{mutex_};
+      const JobSpec* first = writers_.try_emplace(path, &job).first->second;
+      if (first == &job) continue;
       throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
                                      first->each_match, job.each_match)};
     }
   }
 
  private:
+  using Identity = std::pair<dev_t, ino_t>;
+
+  static std::optional<Identity> identity_of(const std::string& path) {
+    struct stat found{};
+    if (stat(path.c_str(), &found) != 0) return std::nullopt;
+    return Identity{found.st_dev, found.st_ino};
+  }
+
+  std::set<Identity> inputs_;
   std::mutex mutex_;
-  std::map<std::string, const JobSpec*> by_path_;
+  std::map<std::string, const JobSpec*> writers_;
 };
 
 void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
@@ -65,16 +83,14 @@ Opened named_files(const JobSpec& job, const Wiring& wiring) {
   return files;
 }
 
-void survey(std::span<const JobSpec> jobs, const Registry& registry, Writers& writers) {
+void survey(std::span<const JobSpec> jobs, const Registry& registry, Claims& claims) {
   const Wiring wiring = wire(jobs[0], registry);
-  Opened all{};
+  std::vector<Opened> files;
   for (const JobSpec& job : jobs) {
-    const Opened files = named_files(job, wiring);
-    writers.claim(job, files);
-    std::ranges::copy(files.read_paths, std::back_inserter(all.read_paths));
-    std::ranges::copy(files.written_paths, std::back_inserter(all.written_paths));
+    for (const std::string& path : files.emplace_back(named_files(job, wiring)).read_paths)
+      claims.add_input(path);
   }
-  check_paths(all);
+  for (size_t k = 0; k < jobs.size(); ++k) claims.add_outputs(jobs[k], files[k]);
 }
 
 class Batch {
@@ -82,7 +98,7 @@ class Batch {
   Batch(std::span<const JobSpec> jobs, const Registry& registry, const std::string& identity,
         const Oversight& oversight, const RunJob& run)
       : jobs_{jobs}, identity_{identity}, oversight_{oversight}, run_{run}, errors_(jobs.size()) {
-    survey(jobs, registry, writers_);
+    survey(jobs, registry, claims_);
   }
 
   Outcome run() {
@@ -121,7 +137,7 @@ class Batch {
     std::optional<FinishedMark> mark;
     bool skipped = false;
     const auto is_wanted = [&](const Opened& files) {
-      writers_.claim(jobs_[k], files);
+      claims_.add_outputs(jobs_[k], files);
       if (oversight_.resumes) mark.emplace(files, identity_);
       skipped = mark && !oversight_.restart && mark->is_set();
       return !skipped;
@@ -224,7 +240,7 @@ class Batch {
   const std::string& identity_;
   const Oversight& oversight_;
   const RunJob& run_;
-  Writers writers_;
+  Claims claims_;
   std::vector<std::exception_ptr> errors_;
   Outcome total_;
   std::atomic<size_t> done_ = 0;
@@ -237,8 +253,8 @@ class Batch {
 }  // namespace
 
 void check_each(std::span<const JobSpec> jobs, const Registry& registry) {
-  Writers writers;
-  survey(jobs, registry, writers);
+  Claims claims;
+  survey(jobs, registry, claims);
 }
 
 Outcome run_each(std::span<const JobSpec> jobs, const Registry& registry,

@@ -18,7 +18,7 @@ void parse(const std::string& bytes) {
   if (parse_yaml(bytes, "job.yaml").find("each") != nullptr) return;
   JobSpec job = load_jobs({bytes, "job.yaml"}).front();
   for (const Item& node : job.nodes) {
-    for (const char* key : {"taps", "weights"}) {
+    for (const char* key : {"taps", "weights", "sos"}) {
       if (node.find(key) != nullptr && node.find(key)->form == Item::Form::scalar) return;
     }
   }

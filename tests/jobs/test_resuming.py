@@ -243,3 +243,26 @@ def test_tiles_that_were_written_are_not_made_again(flowrun, node, formula):
         if report["resumed"] and 0 < report["chunks"] < chunks:
             return
     pytest.fail("no run resumed part of the way")
+
+
+@pytest.mark.devices("cpu")
+def test_filters_labels_and_medians_resume_to_the_same_bits(flowrun):
+    save_input(flowrun, 0)
+    job = """nodes:
+      - {op: read, path: x.npy, name: x}
+      - {op: iir, sos: [0.001, 0, 0, 1, -0.999, 0]}
+      - {op: write, path: sums.npy}
+      - {op: expr, in: x, expr: "x[0] % 5", name: labels}
+      - {op: reduce, in: x, by: std, group: labels, groups: 5}
+      - {op: write, path: kept.npy}
+      - {op: reduce, in: x, by: median, group: labels, groups: 5}
+      - {op: write, path: groups.csv}
+    """
+    flowrun.run(job)
+    whole, resumed = outputs(flowrun), 0
+    for call in range(20, 400, 15):
+        remove_outputs(flowrun)
+        upset(flowrun, "KILL", call, job=job, delay=200)
+        resumed += flowrun.run(job).report["resumed"]
+        assert outputs(flowrun) == whole
+    assert resumed > 0
