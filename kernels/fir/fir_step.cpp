@@ -46,11 +46,8 @@ class FirStep final : public Step {
       : shape_{shape}, tiling_{shape}, type_{type} {
     inputs = std::move(reads);
     granule = inputs[0].reach.out_period;
-    cost = inputs.size() == 3
-               ? 3
-               : 2 + static_cast<double>((shape.span() + 2 * shape.advance() / shape.period()) *
-                                         size_of(type)) /
-                         10;
+    const int64_t loads = shape.span() + 2 * shape.advance() / shape.period();
+    cost = inputs.size() == 3 ? 3 : 2 + static_cast<double>(loads * size_of(type)) / 10;
   }
 
   int64_t workspace(int64_t, Place place) const override {

@@ -19,7 +19,7 @@ struct Overlap {
 Stream parts_of_windows(Builder& graph, const Stream& in, const Overlap& overlap, int64_t first,
                         int64_t count) {
   const auto [window, hop, hops] = overlap;
-  const Stream parts = graph.view(
+  Stream parts = graph.view(
       in, {{{0, window}, {count, hop - window}, {hop, 1}}, times(first, hop - window)}, hops, true);
   if ((first + count) * hop <= window) return parts;
   return masked(parts, index({{{0, 0}, {count, hop}, {hop, 1}}, first * hop}) < integer(window));
@@ -29,9 +29,9 @@ Stream summed(Builder& graph, const Stream& in, const Overlap& overlap) {
   constexpr int64_t kMostTerms = 16;
   const int64_t parts = overlap.parts();
   if (parts > kMostTerms) {
-    const Stream sums = by_parts(parts_of_windows(graph, in, overlap, 0, parts), [&](auto part) {
-      return fold(graph, part, Fold::sum, {overlap.hop, parts});
-    });
+    const Stream sums = by_parts(
+        parts_of_windows(graph, in, overlap, 0, parts),
+        [&](const Stream& part) { return fold(graph, part, Fold::sum, {overlap.hop, parts}); });
     return is_inexact(in.dtype()) ? sums.with(to_float(sums.value, in.value.precision)) : sums;
   }
   Stream sums = parts_of_windows(graph, in, overlap, 0, 1);

@@ -60,7 +60,7 @@ Stream shift(const Node& node, const Stream& in) {
   node.keep_axes();
   const Field fill = node.args["fill"];
   if (fill.text() == "drop") return covered_frames(node, in, std::move(by));
-  const Stream out = shifted(graph, in, by, in.length);
+  Stream out = shifted(graph, in, by, in.length);
   if (fill.number() == 0) return out;
   // Ones that are shifted likewise show the gaps, also before the stream's length is known.
   const Stream ones{Number::data(DType::boolean, truth(true)), in.frame, in.length};
