@@ -1,6 +1,6 @@
 // Any permutation is a series of swaps of rows and columns. A swap that is too large for a chunk
-// gathers tiles of whole columns. Where that would take short reads, a pass first joins groups of
-// rows, so that the next one swaps fewer rows of longer items.
+// gathers tiles of whole columns, or scatters tiles of whole rows. Where both would take short
+// runs, a pass first joins groups of rows, so that the next one swaps fewer rows of longer items.
 #include "kernels/transpose/permute.hpp"
 
 #include <cmath>
@@ -54,12 +54,15 @@ class Swap {
       const bool can_gather = across == columns_ || graph_.is_seekable(flat_);
       if (can_gather && rows_ * std::min(least, row_bytes()) <= most_)
         return tiled(rows_, even_share(columns_, across), width_);
+      if (std::min(most_, kAmpleTile) / columns_ >= std::max(kLongWrite, 2 * item_bytes()))
+        return scattered();
       join_rows(least);
     }
   }
 
  private:
   static constexpr int64_t kAmpleTile = 64 * MiB;
+  static constexpr int64_t kLongWrite = 64 * KiB;
 
   int64_t item_bytes() const { return item_ * element_bytes_; }
   int64_t row_bytes() const { return columns_ * item_bytes(); }
@@ -120,6 +123,26 @@ class Swap {
     }
     return swapped_tiles(graph_, tiles, {down, across, item_, width}, {},
                          graph_.lengths().fixed(all_columns * width));
+  }
+
+  // With few columns, each tile of whole rows gives long pieces of the result.
+  Stream scattered() {
+    const int64_t tile = std::min(
+        {most_, kAmpleTile,
+         std::max(4 * kLongWrite * columns_, graph_.site().grain.preferred * element_bytes_)});
+    const int64_t down = even_share(rows_, tile / row_bytes());
+    const auto runs = [columns = columns_, groups = ceil_div(rows_, down),
+                       piece = down * item_bytes(),
+                       width = width_ * element_bytes_](int64_t offset) {
+      const int64_t group = offset / piece / columns;
+      const int64_t along = group % groups * piece + offset % piece;
+      const int64_t bytes = piece - offset % piece;
+      if (along >= width) return Run{Run::kZeros, bytes};
+      return Run{(group / groups * columns + offset / piece % columns) * width + along,
+                 std::min(bytes, width - along)};
+    };
+    return graph_.scatter(tiled(down, columns_, down * item_), runs, {},
+                          graph_.lengths().fixed(count_ * columns_ * width_));
   }
 
   // Items this long are read straight into their places.

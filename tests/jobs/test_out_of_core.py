@@ -119,6 +119,15 @@ def test_transpose_of_any_shape_in_any_budget(flowrun, seed):
     assert flowrun.read("y.bin") == x[len(steps) :].transpose(axes).tobytes()
 
 
+@pytest.mark.parametrize("shape, axes", [((1_500_007, 3), [1, 0]), ((3, 250_007, 5), [0, 2, 1])])
+def test_transpose_of_few_columns_takes_one_pass(flowrun, shape, axes):
+    x = any_bits(np.random.default_rng(4), "int16", shape)
+    flowrun.save("x.bin", x)
+    job = through(x, {"op": "transpose", "axes": axes})
+    assert flowrun.run_within(job, **budgets(16 * MiB)).report["passes"] == 1
+    assert flowrun.read("y.bin") == x.transpose(axes).tobytes()
+
+
 @pytest.mark.parametrize("op, shape", [("sort", (5_000_011,)), ("transpose", (2203, 2309))])
 @pytest.mark.parametrize("budget", [16 * MiB, 512 * MiB])
 def test_large_chunks_and_the_steps_around_them(flowrun, op, shape, budget):
