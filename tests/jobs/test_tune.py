@@ -36,7 +36,9 @@ def test_a_sample_is_enough_and_outputs_are_left_alone(flowrun):
     }
     for name, content in kept.items():
         flowrun.save(name, content)
-    result = tune(flowrun, ENDLESS, "--seconds", 2 if flowrun.device == "cpu" else 12, *flowrun.device_flags)
+    result = tune(
+        flowrun, ENDLESS, "--seconds", 2 if flowrun.device == "cpu" else 12, *flowrun.device_flags
+    )
     assert re.match(r"# gain \d+\.\d\d: .* on the job's start\n", result.text)
     assert "runtime" in yaml.safe_load(result.text)
     assert {name: flowrun.read(name) for name in flowrun.files() - {"job.yaml"}} == kept
