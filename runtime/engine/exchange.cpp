@@ -12,8 +12,9 @@ constexpr int64_t kWorthDepositing = 64 * KiB;
 
 }  // namespace
 
-Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates)
-    : ranks_{ranks}, context_{context}, admission_{admission}, gates_{gates} {
+Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates,
+                   bool to_all)
+    : ranks_{ranks}, context_{context}, admission_{admission}, gates_{gates}, to_all_{to_all} {
   const auto take = [this](int64_t bytes, const std::function<void(u8*)>& into) {
     context_.failure.attempt([&] { receive(bytes, into); });
   };
@@ -50,7 +51,7 @@ void Exchange::open_sinks(const Stopping& stopping) {
 
 Way Exchange::open(const Output& output, const Stopping& stopping) {
   if (output.sink->open_together(ranks_, stopping)) return Way::direct;
-  if (output.is_users()) return Way::to_first;
+  if (output.is_users()) return to_all_ ? Way::in_turn : Way::to_first;
   File scratch = output.copies ? shared_scratch(ranks_, context_.space.scratch_folder) : File{};
   if (!scratch) return Way::in_turn;
   output.store->share(std::move(scratch));

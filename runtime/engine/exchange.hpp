@@ -14,7 +14,9 @@ namespace flowrun {
 // partials in the same order and agree on every length and offset.
 class Exchange {
  public:
-  Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates);
+  // With `to_all`, every rank gets the job's results too.
+  Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates,
+           bool to_all);
   Exchange(const Exchange&) = delete;
   ~Exchange() { ranks_.listen({}); }
 
@@ -58,6 +60,7 @@ class Exchange {
   Context& context_;
   Admission& admission_;
   std::deque<Gate>& gates_;
+  bool to_all_;
   std::mutex mutex_;
   std::map<std::pair<int, int64_t>, Held> held_;  // by segment and stripe
   bool satisfied_ = false;

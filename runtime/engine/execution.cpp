@@ -45,7 +45,8 @@ class Execution {
       gates_.emplace_back(graph_, segment, static_cast<int>(gates_.size()), deal, context_.ways);
     }
     if (ranks_ != nullptr)
-      context_.exchange = &exchange_.emplace(*ranks_, context_, admission_, gates_);
+      context_.exchange =
+          &exchange_.emplace(*ranks_, context_, admission_, gates_, resources.is_early);
   }
 
   void run(Report& report) {

@@ -27,7 +27,8 @@ struct Resources {
   Ranks* ranks;  // if the run is split across them
   std::string scratch_folder;
   Journal& journal;
-  bool is_live = false;  // an output keeps what it has when the job is cancelled
+  bool is_live = false;   // an output keeps what it has when the job is cancelled
+  bool is_early = false;  // its result goes into the plan of another job, on every rank
 };
 
 // Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.

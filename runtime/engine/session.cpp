@@ -128,8 +128,7 @@ Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight&
                              ? wiring->nodes[asking.position].inputs[0]
                              : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
     const EarlyJob early{*wiring, position, prepare};
-    JobSpec whole = job;  // every rank needs its result, and so does a trial
-    whole.settings.ranks = 1;
+    JobSpec whole = job;  // even a trial needs its result
     whole.settings.trial = false;
     Opened so_far = asking.opened;
     so_far.is_early = true;
@@ -164,9 +163,12 @@ Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& 
   auto [share, plan] =
       placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
   Outcome outcome{.has_effects = has_effects(plan, planner.opened())};
-  const Resources resources{machine_, settings.ranks > 1 ? placement.ranks : nullptr,
-                            scratch_folder(settings, planner.opened()), journal,
-                            !planner.opened().live_paths.empty()};
+  const Resources resources{machine_,
+                            settings.ranks > 1 ? placement.ranks : nullptr,
+                            scratch_folder(settings, planner.opened()),
+                            journal,
+                            !planner.opened().live_paths.empty(),
+                            planner.opened().is_early};
   replay_pipes(plan.graph, planner.opened(), resources.scratch_folder);
   if (settings.trial) stand_in_for_outputs(plan.graph, resources.scratch_folder);
   execute(plan, settings, resources, oversight, outcome.report);

@@ -30,6 +30,8 @@ LAPLACE = [[0, 0.25, 0], [0.25, 0, 0.25], [0, 0.25, 0]]
 SPLIT = {
     "fold": [{"op": "reduce", "by": "mean"}],
     "filter": [FLAT, {"op": "select", "where": "x > -1"}, {"op": "fir", "taps": [1, 2, 3]}],
+    "iir": [FLAT, {"op": "iir", "sos": [[0.5, 0, 0, 1, -0.5, 0]]}],
+    "median": [FLAT, {"op": "reduce", "by": "median"}],
     "scan": [FLAT, {"op": "scan"}],
     "sort": [FLAT, {"op": "sort"}],
     "transpose": [{"op": "transpose"}, DOUBLE],

@@ -89,6 +89,14 @@ def test_ordered_outputs_and_a_job_that_ends_early(flowrun):
     assert np.array_equal(np.frombuffer(result.stdout, np.int64), 3 * np.arange(50_000))
 
 
+def test_a_result_that_the_plan_needs_reaches_every_rank(flowrun):
+    pairs = [{"op": "slice", "stop": 400_000}, {"op": "reshape", "frame": [2]}]
+    job = [READ, *pairs, {"op": "select", "where": "x[0] > 0"}, {"op": "transpose"}, WRITE]
+    flowrun.run(job, chunk=64 * KiB, **on_ranks(2))
+    x = X[:400_000].reshape(-1, 2)
+    assert np.array_equal(flowrun.load("y.npy"), x[x[:, 0] > 0].T)
+
+
 @pytest.mark.parametrize("count", [2, 9], ids=["shared", "dealt"])
 def test_each(flowrun, count):
     for k in range(count):
