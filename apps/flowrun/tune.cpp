@@ -78,6 +78,11 @@ class Trials {
   int affordable(int trials) const {
     return static_cast<int>(std::clamp<double>(seconds_ / 4 / longest_, 2, trials));
   }
+  // Spends what time is left on longer samples, for so many more trials.
+  void lengthen(int trials) {
+    const double spare = (deadline_ - now()) / (trials + 2) - longest_;
+    sample_seconds_ += std::clamp(spare, 0.0, 4 * sample_seconds_);
+  }
 
   // How long the whole job would take; kFailed if the time ran out first.
   double time(const Choice& choice) {
@@ -85,7 +90,7 @@ class Trials {
     for (const auto& [key, value] : choice) source.settings[key] = value;
     std::atomic<bool> stop = false;
     const double begin = now();
-    const double limit = deadline_ - std::min(1.0, sample_seconds_);
+    const double limit = deadline_ - std::min(1.0, seconds_ / 40);  // it takes a moment to stop
     const std::jthread timer{[&](const std::stop_token& done) {
       while (sleep_unless_stopped(0.01, done)) stop = stop || interrupted_ || now() > limit;
     }};
@@ -176,6 +181,7 @@ class Search {
   std::pair<double, double> confirm() {
     std::vector<double> own;
     std::vector<double> best;
+    trials_.lengthen(2 * kFinalRounds);
     while (!best_.empty() && own.size() < kFinalRounds && trials_.have_time_for(2)) {
       own.push_back(measure({}));
       best.push_back(measure(best_));

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from suite.tables import Table, compare
 from suite.units import GiB, KiB
 
 SCHEMES = ["single", "paired", "shared"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 ONE_HOST = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 DISCARD: Node = {"op": "write", "path": str(NOWHERE)}
 
@@ -37,12 +38,11 @@ def run(
     job: Path,
     *flags: str,
     ranks: int = 1,
-    binding: str = "none",
     program: str = "flowrun",
     env: dict[str, str] | None = None,
 ) -> Sample:
     report_file = bench.scratch / "report.json"
-    launcher = [*MPIRUN, "--bind-to", binding, "-n", str(ranks)] if ranks > 1 else []
+    launcher = [*MPIRUN, "-n", str(ranks)] if ranks > 1 else []
     command = [*launcher, str(bench.programs / program), str(job), "-q", *flags]
     start = time.perf_counter()
     with Child([*command, f"--report={report_file}"], bench.timeout, ONE_HOST | (env or {})) as one:
@@ -139,35 +139,48 @@ def together(bench: Harness) -> Table:
 
 
 def ranks(bench: Harness) -> Table:
-    """Each rank is bound to one core, its MPI thread included. A lone process does less work."""
+    """A lone process does less work. Unrelated processes show what the cores themselves allow."""
     if not shutil.which("mpirun"):
         return Table("ranks: needs mpirun", [])
     count = min(8, len(os.sched_getaffinity(0)))
-    output = bench.scratch / "noise.json"
+    output, little = bench.scratch / "noise.json", bench.size // 64
 
-    def checked(processes: int) -> Sample:
-        frames = processes * bench.size // (12 if processes > 1 else 48)
+    def job(frames: int, write: Node) -> Path:
         noise: Node = {"op": "generate", "frames": frames, "expr": "normal()"}
-        nodes: list[Node] = [noise, {"op": "stats"}, {"op": "write", "path": str(output)}]
-        job = save(bench, "noise", nodes, device="cpu", threads=1)
-        sample = run(bench, job, ranks=processes, binding="core")
+        return save(bench, "noise", [noise, {"op": "stats"}, write], device="cpu", threads=1)
+
+    def rates(frames: int, sample: Sample) -> Sample:
+        return sample | {key: 8 * frames / sample[key] for key in ("seconds", "streaming")}
+
+    def checked(frames: int, processes: int) -> Sample:
+        sample = run(bench, job(frames, DISCARD | {"path": str(output)}), ranks=processes)
         stats = json.loads(output.read_text())
         if stats["count"] != frames or abs(stats["std"] - 1) > 5 / frames**0.5:
             raise Failure(f"{stats} are not the statistics of {frames} normal values")
-        return sample | {key: 8 * frames / sample[key] for key in ("seconds", "streaming")}
+        return rates(frames, sample)
 
-    results = bench.alternate("ranks", {str(n): partial(checked, n) for n in (1, count)})
+    def unrelated() -> Sample:
+        path, start = job(little, DISCARD), time.perf_counter()
+        with ExitStack() as stack:
+            for child in [
+                stack.enter_context(bench.start("flowrun", path, "-q")) for _ in range(count)
+            ]:
+                child.finish()
+        return {"seconds": 8 * count * little / (time.perf_counter() - start)}
+
+    contenders: Contenders = {
+        "one": partial(checked, little, 1),
+        "ranks": partial(checked, 5 * count * little, count),
+        "unrelated": unrelated,
+    }
+    results = bench.alternate("ranks", contenders)
+    ours = results["ranks"]
     rows = [
-        compare(
-            label,
-            results[str(count)][key],
-            "linear",
-            count * results["1"][key],
-            "GB/s",
-            at_least=0.85,
-        )
+        compare(label, ours[key], "linear", count * results["one"][key], "GB/s", at_least=0.85)
         for label, key in (("streaming", "streaming"), ("whole, with mpirun", "seconds"))
     ]
+    limit = "unrelated processes", results["unrelated"]["seconds"]
+    rows.append(compare("streaming", ours["streaming"], *limit, "GB/s"))
     return Table(f"ranks: stats of generated noise on {count} ranks of one thread", rows)
 
 
