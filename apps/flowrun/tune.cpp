@@ -72,12 +72,28 @@ class Trials {
         seconds_{seconds} {}
 
   int count() const { return count_; }
-  bool covered_all() const { return covered_all_; }
+  std::string coverage() const {
+    if (record_bytes_ != kNoLimit)
+      return fmt::format("its first {} of records", size_text(record_bytes_));
+    return covered_all_ ? "the whole job" : "the job's start";
+  }
   bool have_time_for(int trials) const { return now() + trials * longest_ < deadline_; }
   // Of these, as many as take a quarter of all the time, and at least two.
   int affordable(int trials) const {
     return static_cast<int>(std::clamp<double>(seconds_ / 4 / longest_, 2, trials));
   }
+  // Bins hold so much back that a job's early pace says nothing of its later steps. So each trial
+  // takes the same first records through all of them. That size is found here.
+  void sample_records() {
+    has_records_ = true;
+    for (record_bytes_ = 256 * KiB;; record_bytes_ *= 2) {
+      const double seconds = time({});
+      if (count_ > 1 && seconds > seconds_ / 40) return;
+      if (bytes_read_ < record_bytes_) break;
+    }
+    record_bytes_ = kNoLimit;
+  }
+
   // Spends what time is left on longer samples, for so many more trials.
   void lengthen(int trials) {
     const double spare = (deadline_ - now()) / (trials + 2) - longest_;
@@ -102,7 +118,9 @@ class Trials {
     };
     double seconds = 0;
     try {
-      session_.run(source, {.cancel = &stop, .progress = follow, .trial = true});
+      Oversight oversight{.cancel = &stop, .trial = true, .record_bytes = record_bytes_};
+      if (!has_records_) oversight.progress = follow;
+      bytes_read_ = session_.run(source, oversight).bytes_read;
       seconds = now() - begin;
     } catch (const Cancelled&) {
       if (interrupted_) throw;
@@ -148,6 +166,9 @@ class Trials {
   double seconds_;
   double deadline_ = now() + seconds_;
   double longest_ = 0;
+  bool has_records_ = false;
+  int64_t record_bytes_ = kNoLimit;
+  int64_t bytes_read_ = 0;
   int count_ = 0;
   bool covered_all_ = true;
 };
@@ -274,6 +295,9 @@ std::string tune(Session& session, const JobSource& source, const Arguments& arg
   std::vector<Knob> knobs = knobs_for(plan, settings);
   std::erase_if(knobs, [&](const Knob& knob) { return source.settings.contains(knob.key); });
 
+  if (std::ranges::any_of(plan.graph.values,
+                          [](const Value& value) { return value.step && value.step->alone > 0; }))
+    trials.sample_records();
   Search search{trials, arguments.quiet};
   search.run(knobs);
   const auto [own, best] = search.confirm();
@@ -281,8 +305,7 @@ std::string tune(Session& session, const JobSource& source, const Arguments& arg
       search.best().empty()
           ? fmt::format("# gain 1.00: nothing beat the job's own settings, at about {:.3g} s", own)
           : fmt::format("# gain {:.2f}: about {:.3g} s instead of {:.3g} s", own / best, best, own);
-  text += fmt::format(", in {} trials on {}\n", trials.count(),
-                      trials.covered_all() ? "the whole job" : "the job's start");
+  text += fmt::format(", in {} trials on {}\n", trials.count(), trials.coverage());
   return text + runtime_block(source, search.best());
 }
 

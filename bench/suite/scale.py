@@ -215,7 +215,7 @@ def tunable_jobs(bench: Harness) -> dict[str, Path]:
     add("matmul", [square, product, DISCARD], device="cuda", device_memory="1GiB")
     samples = Collection(bench)
     search: Node = {"op": "hmmsearch", "models": str(samples.all_models().path)}
-    targets: Node = {"op": "read", "path": str(samples.targets_for_cells(2e12).path)}
+    targets: Node = {"op": "read", "path": str(samples.targets_for_cells(2e11).path)}
     add("search", [targets, search | {"output": str(NOWHERE)}], device="cuda")
     copy = long("transform", bench.scratch / "never written.bin")
     add("disk to disk", copy, device="cuda", device_memory="256MiB", io="direct")

@@ -113,11 +113,11 @@ class Scanner {
 
 class FastaParser final : public ParallelRelay {
  public:
-  FastaParser(std::string name, RecordUse use, std::shared_ptr<Bins> bins)
-      : name_{std::move(name)}, use_{std::move(use)}, bins_{std::move(bins)} {}
+  FastaParser(std::string name, RecordUse use, std::shared_ptr<Bins> bins, bool is_cut)
+      : name_{std::move(name)}, use_{std::move(use)}, bins_{std::move(bins)}, is_cut_{is_cut} {}
 
   void end(Store&) override {
-    add(parse(unfinished_));
+    if (!is_cut_) add(parse(unfinished_));
     bins_->flush();
   }
 
@@ -154,6 +154,7 @@ class FastaParser final : public ParallelRelay {
   std::string name_;
   RecordUse use_;
   std::shared_ptr<Bins> bins_;
+  bool is_cut_;  // by a trial, anywhere within its last record
   std::string unfinished_;
   int64_t line_ = 1;
   int64_t records_ = 0;
@@ -161,16 +162,17 @@ class FastaParser final : public ParallelRelay {
 
 class Fasta final : public Ragged {
  public:
-  explicit Fasta(std::string path) : path_{std::move(path)} {}
+  Fasta(std::string path, bool is_cut) : path_{std::move(path)}, is_cut_{is_cut} {}
 
   const std::string& path() const override { return path_; }
   std::shared_ptr<Relay> parser(RecordUse use, std::shared_ptr<Bins> bins) const override {
     return std::make_shared<FastaParser>(path_ == "-" ? "standard input" : path_, std::move(use),
-                                         std::move(bins));
+                                         std::move(bins), is_cut_);
   }
 
  private:
   std::string path_;
+  bool is_cut_;
 };
 
 struct FastaInput {
@@ -207,11 +209,15 @@ Stream read_fasta(const Node& node, const std::string& path, bool is_pipe) {
   }
   const FastaInput& input = node.once([&] { return open_fasta(node, path, is_pipe); });
   Builder& graph = node.graph;
+  const auto cut = [most = node.job.settings.record_bytes](Extent read) {
+    return read.count < most ? read : Extent{most, true};
+  };
   Stream bytes =
       input.feed
-          ? graph.feed(input.feed, DType::uint8, false, std::identity{}, input.bytes)
-          : graph.source(input.source, {DType::uint8, {}, graph.lengths().fixed(input.bytes)});
-  bytes.ragged = std::make_shared<Fasta>(path);
+          ? graph.feed(input.feed, DType::uint8, false, cut, input.bytes)
+          : graph.source(input.source,
+                         {DType::uint8, {}, graph.lengths().fixed(cut({input.bytes, true}).count)});
+  bytes.ragged = std::make_shared<Fasta>(path, node.job.settings.record_bytes != kNoLimit);
   return bytes;
 }
 

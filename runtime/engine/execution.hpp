@@ -18,8 +18,9 @@ struct Oversight {
   Trace* trace = nullptr;
   // Only a job that is all in files can tell whether it has changed since its checkpoint.
   bool resumes = false;
-  bool restart = false;  // whatever checkpoint there is
-  bool trial = false;    // it is only timed, and its outputs are left alone
+  bool restart = false;             // whatever checkpoint there is
+  bool trial = false;               // it is only timed, and its outputs are left alone
+  int64_t record_bytes = kNoLimit;  // as in Settings
 };
 
 struct Resources {

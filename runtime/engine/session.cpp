@@ -240,6 +240,7 @@ Report Session::run(const JobSource& source, const Oversight& oversight) {
     return outcome;
   };
   jobs[0].settings.trial = oversight.trial;
+  jobs[0].settings.record_bytes = oversight.record_bytes;
   const std::shared_ptr<void> recycling = jobs.size() > 1 ? machine_.recycle_memory() : nullptr;
   Report report;
   if (placement.ranks != nullptr) {

@@ -34,7 +34,8 @@ struct Settings {
 
   // How the job was started.
   int ranks = 1;
-  bool trial = false;  // it runs only in part, to be timed
+  bool trial = false;               // it runs only in part, to be timed
+  int64_t record_bytes = kNoLimit;  // of FASTA, after which a trial takes its input to end
 
   int first_gpu() const { return gpus.empty() ? 0 : gpus[0]; }
 };

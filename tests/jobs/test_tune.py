@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
+from harness import hmmer
 from harness.runner import job_text
 
 ENDLESS = [
@@ -63,6 +64,17 @@ def test_it_mends_a_bad_chunk_and_its_block_runs(flowrun):
     assert all(block[key] == own[key] for key in ("device", "scratch", "io"))
     flowrun.run(job_text(SMALL) + result.text)
     assert np.array_equal(flowrun.load("y.npy"), X + 1)
+
+
+@pytest.mark.devices("cpu")
+def test_a_search_is_timed_on_its_first_records(flowrun):
+    flowrun.save("many.fa.gz", 400 * hmmer.PROTEINS.read_bytes())
+    flowrun.save("family.hmm", hmmer.models("CBM_48"))
+    search = {"op": "hmmsearch", "models": "family.hmm", "tblout": "hits"}
+    job = [{"op": "read", "path": "many.fa.gz"}, search]
+    result = tune(flowrun, job, "--seconds", 1, *flowrun.device_flags)
+    assert re.match(r"# gain .* on its first \S+ .iB of records\nruntime:", result.text)
+    assert flowrun.files() == {"job.yaml", "many.fa.gz", "family.hmm"}
 
 
 @pytest.mark.devices("cpu")
