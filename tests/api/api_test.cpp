@@ -89,7 +89,7 @@ TEST_P(Api, UnpulledResultsHoldThePusherBackUntilCancelWakesIt) {
 TEST_P(Api, JobBuiltInCodeWithALambdaBetweenOtherOps) {
   const Floats x = ramp(kCount);
   Job built;
-  built.define("shift", {.run = [](const Chunk& chunk) {
+  built.define("drift", {.run = [](const Chunk& chunk) {
                  EXPECT_STREQ(chunk.node->param[1].text, "a \"$b\"\n\\");
                  for (int64_t i = 0; i < chunk.elements; ++i) {
                    static_cast<float*>(chunk.out)[i] =
@@ -99,7 +99,7 @@ TEST_P(Api, JobBuiltInCodeWithALambdaBetweenOtherOps) {
                  }
                }});
   built.add("read", {{"name", "x"}}).add("fir", {{"taps", Setting::list({2.5, 0})}});
-  built.add("shift", {{"params", Setting::map({{"by", 0.5}, {"note", "a \"$b\"\n\\"}})}});
+  built.add("drift", {{"params", Setting::map({{"by", 0.5}, {"note", "a \"$b\"\n\\"}})}});
   built.add("expr", {{"expr", "-x"}}).add("write", {{"name", "y"}});
   built.runtime("device", GetParam() == "cpu" ? "cpu" : "cuda").runtime("chunk", "10000");
   engine().run(built.read_from("x", Array::of(x)).collect("y"));
