@@ -28,9 +28,12 @@ class FftStep final : public Step {
         through_blocks(fill_.inputs, transform.in_count(), Reach::blocks(transform.out_count(), 1));
     granule = transform.out_count();
     reports = fill_.reports;
-    cost = fill_.cost + std::log2(transform.size) *
-                            (has_only_small_factors(transform.size) ? 3 : 15) *
-                            size_of(transform.precision) / 4;
+    // A real transform makes half as many results, but FFTW takes far more than half as long.
+    const double shrinkage =
+        static_cast<double>(transform.in_count()) / static_cast<double>(granule);
+    cost = shrinkage * fill_.cost + std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
+                                        (has_only_small_factors(transform.size) ? 3 : 15) *
+                                        size_of(transform.precision) / 4;
     cuda_start_seconds = 0.03;
   }
 
