@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
      base/*.cpp expr/*.cpp job/*.cpp plan/*.cpp engine/*.cpp store/*.cpp
      io/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
-     device/numa.cpp cluster/launch.cpp cluster/ranks.cpp cluster/shared_file.cpp)
+     device/numa.cpp cluster/launch.cpp cluster/ranks.cpp)
 add_library(flowrun_runtime STATIC ${sources})
 target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")

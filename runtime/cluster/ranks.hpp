@@ -3,12 +3,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <thread>
 
+#include "runtime/base/archive.hpp"
 #include "runtime/cluster/transport.hpp"
 #include "runtime/device/host_memory.hpp"
-#include "runtime/io/endpoints.hpp"
 
 namespace flowrun {
 

@@ -1,7 +1,7 @@
 #include "runtime/engine/exchange.hpp"
 
 #include "runtime/base/text.hpp"
-#include "runtime/cluster/shared_file.hpp"
+#include "runtime/io/shared_file.hpp"
 #include "runtime/plan/layout.hpp"
 
 namespace flowrun {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "runtime/base/digest.hpp"
-#include "runtime/cluster/shared_file.hpp"
+#include "runtime/io/shared_file.hpp"
 
 namespace flowrun {
 namespace {

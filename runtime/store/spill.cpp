@@ -7,7 +7,7 @@
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/cluster/shared_file.hpp"
+#include "runtime/io/shared_file.hpp"
 
 namespace flowrun {
 

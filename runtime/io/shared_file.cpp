@@ -1,4 +1,4 @@
-#include "runtime/cluster/shared_file.hpp"
+#include "runtime/io/shared_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
