@@ -1,14 +1,32 @@
 #include "runtime/io/disk.hpp"
 
 #include <liburing.h>
+#include <sys/statvfs.h>
 
 #include <cstring>
 #include <flowrun/errors.hpp>
+#include <utility>
 
 #include "runtime/base/text.hpp"
 #include "runtime/device/host_memory.hpp"
+#include "runtime/io/io_mode.hpp"
 
 namespace flowrun {
+
+// A ring is torn down by a kernel thread, which then drops the last reference to its files.
+void dispose_of(std::shared_ptr<DiskFile> file) {
+  struct statvfs room{};
+  if (!file || fstatvfs(file->buffered.descriptor(), &room) != 0) return;
+  const int64_t bytes = file->buffered.size();
+  io_uring ring{};
+  if (bytes < kLargeFile || std::cmp_less(room.f_bavail * room.f_frsize, 3 * bytes) ||
+      io_uring_queue_init(1, &ring, 0) != 0)
+    return;
+  const int descriptor = file->buffered.descriptor();
+  io_uring_register_files(&ring, &descriptor, 1);
+  file.reset();
+  io_uring_queue_exit(&ring);
+}
 
 Disk::Disk(bool use_io_uring) : ring_{std::make_unique<io_uring>()} {
   constexpr unsigned kEntries = 256;

@@ -15,6 +15,10 @@ struct DiskFile {
   File direct{};  // may be closed
 };
 
+// Closes an unnamed file. Freeing a large one's blocks can take a tenth of the time that writing
+// them did, so where there is room to spare, the kernel does that in the background.
+void dispose_of(std::shared_ptr<DiskFile> file);
+
 // One Done made of many: it is called, with the first error, when the last copy is gone.
 class DoneGroup {
  public:

@@ -30,7 +30,7 @@ void Spill::discard() {
     for (int64_t k = some.begin; k < some.end; ++k) blocks_[k].memory.reset();
   });
   blocks_.clear();
-  file_.reset();
+  dispose_of(std::move(file_));
   shared_ = {};
 }
 

@@ -197,7 +197,8 @@ def test_concurrent_jobs_with_one_kernel_keep_their_own_files(package, runtime, 
 
 
 def test_ctrl_c_interrupts_and_leaves_no_output(device, runtime, tmp_path):
-    program = f"""import flowrun
+    program = f"""import flowrun, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 nodes = [{{"op": "generate", "frames": 1e14, "expr": "i"}}, {{"op": "stats"}}]
 try:
     flowrun.run([*nodes, {{"op": "write", "path": "y.json"}}], runtime={{"device": "{device}"}},
