@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from suite.harness import Harness
+from suite.harness import Contenders, Harness
 from suite.processes import Child, Failure, Sample
 from suite.tables import Table, compare
 from suite.units import GiB
@@ -149,9 +149,9 @@ def contest(
     ours = partial(run_flowrun, bench, models, targets, *flags)
     processes = partial(run_hmmer, bench, pairs, 0)
     medians = bench.alternate(label, {"flowrun": ours, "processes": processes})
-    # HMMER's threads start sooner than its processes. On a long search they lose by far.
-    once = 1 if medians["processes"]["seconds"] > 1 else None
-    medians |= bench.alternate(label, {"threads": partial(run_hmmer, bench, [whole], CORES)}, once)
+    # With many models, HMMER's threads lose to its processes by far, so one run shows enough.
+    threads: Contenders = {"threads": partial(run_hmmer, bench, [whole], CORES)}
+    medians |= bench.alternate(label, threads, 1 if len(models.records) > 1 else None)
     way = min(["processes", "threads"], key=lambda name: medians[name]["seconds"])
     found, expected = medians["flowrun"]["hits"], medians[way]["hits"] * factor
     if not abs(found - expected) <= 0.01 * expected:

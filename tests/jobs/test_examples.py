@@ -1,4 +1,4 @@
-"""Runs apps/examples, and the code in the pages about bringing your own."""
+"""Runs apps/examples, and the code in the manual."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import yaml
+from scipy.io import wavfile
 
 from harness.compare import assert_close
 from harness.runner import BIN, HANG_SECONDS, ROOT
@@ -91,6 +92,32 @@ def test_kernels_page(flowrun, block):
         flowrun.run(nodes, status=2).says("runs only on a")
     else:
         flowrun.run(nodes)
+
+
+JOBS = [
+    pytest.param(block, id=f"{page}-{number}")
+    for page in ["../README.md", "jobs.md", "formats.md", "out-of-core.md"]
+    for number, block in enumerate(blocks(page, "yaml"))
+]
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("block", JOBS)
+def test_job_in_the_manual_writes_its_outputs(flowrun, block):
+    """A list of nodes alone is a part of a job."""
+    job = yaml.safe_load(block)
+    if isinstance(job, list):
+        last = [] if job[-1]["op"] == "write" else [{"op": "write", "path": "y.npy"}]
+        job = {"params": {"input": "a.npy"}, "nodes": job + last}
+    flowrun.save("capture.bin", np.zeros(2**16, np.int8))
+    for name, array in {"a": X, "b": X.T.copy(), "delays": np.arange(64)}.items():
+        flowrun.save(f"{name}.npy", array)
+    (flowrun.folder / "night").mkdir()
+    for name in ("speech.wav", "night/1.wav"):
+        wavfile.write(flowrun.folder / name, 8000, X.ravel())
+    before = flowrun.files() | {"job.yaml"}
+    flowrun.run(job if block.startswith("-") else block)
+    assert len(flowrun.files() - before) == sum(node["op"] == "write" for node in job["nodes"])
 
 
 def test_python_page(tmp_path):
