@@ -15,9 +15,9 @@ int64_t column_of(const Args& args, const Shape& frame) {
   const Field key = args["key"];
   const Shape entry = key.integers();
   if (entry.size() != frame.size())
-    key.refuse(frame.empty()
-                   ? "scalars are their own keys"
-                   : fmt::format("frames of {} need {} indices", shape_text(frame), frame.size()));
+    key.refuse(frame.empty() ? "scalars are their own keys"
+                             : fmt::format("frames of {} need one index for each of their axes",
+                                           shape_text(frame)));
   int64_t column = 0;
   for (size_t axis = 0; axis < frame.size(); ++axis) {
     if (entry[axis] < -frame[axis] || entry[axis] >= frame[axis])
