@@ -22,6 +22,8 @@ target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)
 # Otherwise g++ copies Highway's tables to the stack for every vector that it compresses.
 set_source_files_properties(sort/quicksort.cpp select/compact.cpp PROPERTIES
   COMPILE_OPTIONS -fmerge-all-constants)
+# Highway steps a pointer back by adding a size that has wrapped.
+set_property(SOURCE sort/quicksort.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 
 # A target of its own, since nvcc doesn't take the runtime's options.
 if(FLOWRUN_CUDA)

@@ -66,6 +66,7 @@ def compete(bench: Harness, engine: Any, trial: Trial, device: str, bandwidth: f
         "peer": partial(with_numpy if device == "cpu" else with_cupy, trial, x),
     }
     y = calls["flowrun"]()
+    y = np.array(y.tolist()) if y.dtype.names else y
     require_same(y, calls["peer"]())
     limit = (x.nbytes + y.nbytes if device == "cpu" else max(x.nbytes, y.nbytes)) / bandwidth
 
