@@ -22,9 +22,8 @@ inline constexpr double kRunOnADisk = 32 * KiB;
 inline double cost_of_a_run(const Builder& graph, const Stream& in) {
   constexpr double kInMemory = 128;
   if (!graph.is_seekable(in)) return kInMemory;
-  const Source& source = *graph.origin(in).source;
-  const std::optional<Exposed> array = source.exposed();
-  if (source.is_slow() || (array && array->space == Exposed::Space::device)) return kRunOnADisk;
+  const std::optional<Exposed> array = graph.origin(in).source->exposed();
+  if (graph.is_on_disk(in) || (array && array->space == Exposed::Space::device)) return kRunOnADisk;
   return array || graph.origin(in).spill ? kInMemory : 2 * KiB;
 }
 

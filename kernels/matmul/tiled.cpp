@@ -117,7 +117,7 @@ class TileStep final : public GemmStep {
 };
 
 bool is_on_disk(Builder& graph, const Stream& in) {
-  return graph.is_seekable(in) && graph.origin(in).source->is_slow();
+  return graph.is_seekable(in) && graph.is_on_disk(in);
 }
 
 // A disk is slow to give short runs, and to give them again, so a factor that isn't cached is first

@@ -70,7 +70,7 @@ class Swap {
 
   bool is_slow() const {
     if (!graph_.is_seekable(flat_) || graph_.origin(flat_).spill) return spills_to_disk_;
-    return graph_.origin(flat_).source->is_slow();
+    return graph_.is_on_disk(flat_);
   }
 
   Reads reads(bool from_disk) const {

@@ -13,6 +13,7 @@ namespace flowrun {
 
 void Placement::share_host(Settings& settings) const {
   const Ranks::Neighbours& near = ranks->neighbours();
+  settings.several_hosts = near.several_hosts;
   if (!settings.threads)
     settings.threads = std::max(1, tbb::info::default_concurrency() / near.on_same_cores);
   if (!settings.host_memory) settings.host_memory = available_host_memory() / 2 / near.count;

@@ -34,6 +34,7 @@ struct Settings {
 
   // How the job was started.
   int ranks = 1;
+  bool several_hosts = false;
   bool trial = false;               // it runs only in part, to be timed
   int64_t record_bytes = kNoLimit;  // of FASTA, after which a trial takes its input to end
 

@@ -271,6 +271,11 @@ int Builder::add_spill(int from, int64_t frame_size, int length) {
   return add(std::move(copy));
 }
 
+bool Builder::is_on_disk(const Stream& seekable) const {
+  const Value& value = origin(seekable);
+  return value.source->is_slow() || (site_.grain.several_hosts && value.external);
+}
+
 Stream Builder::spill(const Stream& in) {
   const int whole = materialize(in).backing;
   if (!spilled_.contains(whole))

@@ -17,6 +17,7 @@ struct Grain {
   int64_t most;
   Footprint room;   // in bytes, for an op whose blocks are the better the larger they are
   int sharers = 1;  // the GPUs and ranks that such blocks are dealt out to
+  bool several_hosts = false;
 };
 
 // The type of a step's or a source's result.
@@ -87,6 +88,8 @@ class Builder {
 
   // Whether the stream can be read in any order where it is.
   bool is_seekable(const Stream& in) const;
+  // Whether to cut a seekable stream as for a disk. Hosts must cut alike, whatever each has cached.
+  bool is_on_disk(const Stream& seekable) const;
   // Keeps the whole stream for the next pass, where it is seekable.
   Stream spill(const Stream& in);
   Stream seekable(const Stream& in) { return is_seekable(in) ? in : spill(in); }

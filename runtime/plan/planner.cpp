@@ -31,7 +31,8 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
     return Grain{ceil_div(whole.preferred, grain_divisor),
                  ceil_div(std::min(whole.most, kMaxElements), grain_divisor),
                  {each.device / grain_divisor, each.host / grain_divisor},
-                 job_.settings.ranks * (of == Place::cuda ? std::max(1, team.gpus) : 1)};
+                 job_.settings.ranks * (of == Place::cuda ? std::max(1, team.gpus) : 1),
+                 job_.settings.several_hosts};
   };
   Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, opened_),
             {},

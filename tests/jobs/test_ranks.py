@@ -57,6 +57,19 @@ def test_two_hosts_with_one_file_system(flowrun):
     assert flowrun.files() == {"job.yaml", "x.npy", "y.npy", "sorted.npy"}
 
 
+def test_hosts_cut_alike_when_only_one_has_the_input_cached(flowrun):
+    x = np.random.default_rng(0).integers(0, 2**31, (4099, 4111), np.int32)
+    for folder in "ab":
+        path = flowrun.save(f"{folder}/x.npy", x)
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    job = flowrun.folder / flowrun.job_file([READ, {"op": "transpose"}, WRITE])
+    flags = [job, "--host-memory", "512MiB"]
+    unlike_ranks(flowrun, (["env", "-C", "a"], flags), (["env", "-C", "b", *ELSEWHERE[1:]], flags))
+    assert np.array_equal(flowrun.load("a/y.npy"), x.T)
+
+
 def test_folders_that_are_not_shared(flowrun):
     """Everything then travels in messages, and a stale draft on the second disk is left alone."""
     for folder in "ab":
