@@ -1,7 +1,7 @@
-// Runs a job from the floats `x` to `y`, or to nowhere, through each compiled API. suite/arrays.py
-// lends the same arrays that it gives the Python package. Both return the report, or else an error.
+// Runs jobs through each compiled API, on the arrays that the suite also gives the Python package.
 #include <flowrun/flowrun.h>
 
+#include <chrono>
 #include <flowrun/flowrun.hpp>
 
 namespace {
@@ -10,6 +10,20 @@ std::string answer;
 
 #pragma GCC visibility push(default)
 
+// The seconds from a job's text and any array `x` to a new array `y`; negative if it fails.
+extern "C" double seconds_in_cpp(const char* text, void* x, const char* dtype, const int64_t* shape,
+                                 int rank) try {
+  static flowrun::Engine& engine = *new flowrun::Engine;  // it would outlive the driver
+  const auto start = std::chrono::steady_clock::now();
+  flowrun::Job job = flowrun::Job::parse(text);
+  if (x != nullptr) job.read_from("x", {x, dtype, {shape, shape + rank}});
+  engine.run(job.collect("y"));
+  return std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
+} catch (const flowrun::Error&) {
+  return -1;
+}
+
+// These two go from the floats `x` to `y`, or to nowhere. They return the report, or else an error.
 extern "C" const char* through_cpp(const char* text, float* x, float* y, int64_t count) try {
   flowrun::Job job = flowrun::Job::parse(text);
   job.read_from("x", {x, "float32", {count}});

@@ -84,7 +84,7 @@ def parse_arguments() -> argparse.Namespace:
         "--proteins",
         type=Path,
         default=SAMPLES / "proteins.fa.gz",
-        help="to search, survey, gzipped",
+        help="to search, gzipped",
     )
     add("--timeout", type=float, default=90, help="seconds for one run; twice that for a peer [90]")
     arguments = parser.parse_intermixed_args()

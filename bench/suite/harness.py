@@ -56,6 +56,11 @@ class Harness:
     def cupy(self) -> Peer:
         return Peer("cupy", 2 * self.timeout)
 
+    def context_seconds(self) -> float:
+        """What a CUDA context takes to make while another process keeps the driver up."""
+        with self.cupy() as second:
+            return float(second.ask("start", "", NOWHERE)["seconds"])
+
     def start(self, program: str, *arguments: object) -> Child:
         return Child([str(self.programs / program), *map(str, arguments)], self.timeout)
 

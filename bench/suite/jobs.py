@@ -228,8 +228,7 @@ def everyday(bench: Harness) -> Table:
         context_seconds = 0.0
         if bench.gpu:
             cupy.ask("start", "", NOWHERE)
-            with bench.cupy() as second:
-                context_seconds = second.ask("start", "", NOWHERE)["seconds"]
+            context_seconds = bench.context_seconds()
 
         def measure(name: str) -> None:
             rows.append(Runs(bench, name).measure(cupy, context_seconds))
