@@ -18,6 +18,7 @@ from suite import (
     batch,
     cached,
     disk,
+    formats,
     jobs,
     machine,
     ops,
@@ -50,6 +51,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
     "survey": survey.survey,
+    "formats": formats.formats,
     "stencil": tiles.stencil,
     "matmul": tiles.matmul,
     "search": search.search,
@@ -74,7 +76,7 @@ def parse_arguments() -> argparse.Namespace:
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)} [all]")
     add("--size", type=parse_size, default=2 * GiB, help="of the input; cap's is fixed [2GiB]")
     add("--repeats", type=int, default=3, help="runs to take the median of [3]")
-    add("--seed", type=int, default=0, help="for the survey's shapes and types [0]")
+    add("--seed", type=int, default=0, help="for the shapes and types of survey and formats [0]")
     add("--dir", type=Path, default=BUILD / "bench-data", help="on the disk to test; keeps inputs")
     add("--json", type=Path, metavar="FILE", help="gets the tables, every sample and every report")
     add(

@@ -1,0 +1,156 @@
+"""Every format beside its peer, on shapes and types that nothing was tuned for."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from suite import format_peers as peers
+from suite.cases import Node
+from suite.library import Array
+from suite.trials import COMPLEX, FRAMES, REAL, Trial
+
+CHANNELS = [(), (3,)]
+ROWS = [(1000,), (1009,)]
+TABLES = [frame for frame in FRAMES if math.prod(frame) > 1]
+
+
+@dataclass(frozen=True)
+class Format:
+    suffix: str
+    load: Callable[[Path, Array], Array]  # Given an array like the one that was saved.
+    save: Callable[[Path, Array], None]
+    share: float  # Of --size, so that slow peers and codecs end in time.
+    needs: tuple[str, ...] = ()  # Modules.
+    dtypes: tuple[str, ...] = (*REAL, *COMPLEX)
+    frames: Sequence[tuple[int, ...]] = tuple(FRAMES)
+    reads: bool = True
+    writes: bool = True
+    is_raw: bool = False
+    read_keys: Node = field(default_factory=dict)
+    write_keys: Node = field(default_factory=dict)
+    after_read: tuple[Node, ...] = ()
+    scale: float = 1  # Of the values, which otherwise reach 100.
+
+    def reading(self, path: Path | str, x: Array) -> list[Node]:
+        layout = {"dtype": x.dtype.name, "frame": list(x.shape[1:])} if self.is_raw else {}
+        return [{"op": "read", "path": str(path)} | layout | self.read_keys, *self.after_read]
+
+    def writing(self, path: Path | str) -> Node:
+        return {"op": "write", "path": str(path)} | self.write_keys
+
+
+hdf5 = partial(Format, ".h5", peers.load_hdf5, needs=("h5py",))
+SOUND: Node = {"meta": {"sample_rate": peers.RATE}}
+STRONG_BASES: Node = {
+    "op": "kernel",
+    "source": str(Path(__file__).with_name("strong_bases.cu")),
+    "entry": "strong_bases",
+    "dtype": "int32",
+}
+RAW = Format(".bin", peers.load_raw, peers.save_raw, 1, is_raw=True)
+FORMATS = {
+    "raw": RAW,
+    "npy": Format(".npy", peers.load_npy, peers.save_npy, 1 / 8),
+    "npy, Fortran order": Format(
+        ".npy", peers.load_npy, peers.save_fortran, 1 / 8, frames=TABLES, writes=False
+    ),
+    "wav": Format(
+        ".wav",
+        peers.load_wav,
+        peers.save_wav,
+        1 / 8,
+        dtypes=("int16",),
+        frames=CHANNELS,
+        read_keys={"normalize": False},
+        write_keys=SOUND | {"dtype": "int16"},
+    ),
+    "wav, 24 bits": Format(
+        ".wav",
+        peers.load_wav24,
+        peers.save_wav24,
+        1 / 8,
+        needs=("soundfile",),
+        dtypes=("float32",),
+        frames=CHANNELS,
+        write_keys=SOUND | {"dtype": "int24"},
+        scale=1 / 128,
+    ),
+    "sigmf": Format(
+        ".sigmf-data",
+        peers.load_raw,
+        peers.save_sigmf,
+        1 / 8,
+        dtypes=tuple(peers.SIGMF_TYPES),
+        frames=CHANNELS,
+    ),
+    "fil": Format(
+        ".fil",
+        peers.load_after_header,
+        peers.save_filterbank,
+        1 / 8,
+        dtypes=("uint8", "float32"),
+        frames=[(3,), *ROWS],
+    ),
+    "hdf5": hdf5(peers.save_hdf5, 1 / 8),
+    "hdf5, chunked": hdf5(partial(peers.save_hdf5, chunks=True), 1 / 8, writes=False),
+    "hdf5, compressed": hdf5(
+        partial(peers.save_hdf5, compression=1, shuffle=True), 1 / 32, writes=False
+    ),
+    "gz": Format(
+        ".bin.gz", peers.load_gzip, partial(peers.save_members, peers.gzipped), 1 / 32, is_raw=True
+    ),
+    "zst": Format(
+        ".bin.zst",
+        peers.load_zstd,
+        partial(peers.save_members, peers.zstd_frame),
+        1 / 8,
+        needs=("zstandard",),
+        is_raw=True,
+    ),
+    "fasta": Format(
+        ".fa",
+        peers.count_strong_bases,
+        peers.save_fasta,
+        1 / 16,
+        dtypes=("uint8",),
+        frames=ROWS,
+        writes=False,
+        after_read=(STRONG_BASES,),
+    ),
+    "csv": Format(
+        ".csv",
+        peers.load_csv,
+        peers.save_csv,
+        1 / 512,
+        needs=("pyarrow",),
+        dtypes=tuple(REAL),
+        frames=CHANNELS + ROWS,
+        reads=False,
+    ),
+    "json": Format(
+        ".json", peers.load_json, peers.save_json, 1 / 512, dtypes=tuple(REAL), reads=False
+    ),
+    "png": Format(
+        ".png",
+        peers.load_png,
+        peers.save_png,
+        1 / 8,
+        needs=("matplotlib",),
+        dtypes=tuple(REAL),
+        frames=ROWS,
+        reads=False,
+    ),
+}
+
+
+def draw(seed: int, name: str, form: Format, size: int) -> Trial:
+    pick = random.Random(f"{seed} {name}").choice
+    dtype = pick(form.dtypes)
+    count = size // np.dtype(dtype).itemsize
+    frame = pick([frame for frame in form.frames if 2 * math.prod(frame) <= count])
+    return Trial(name, dtype, (count // math.prod(frame), *frame))
