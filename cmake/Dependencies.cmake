@@ -3,12 +3,12 @@ find_package(TBB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(HWY REQUIRED libhwy)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
-pkg_check_modules(STB REQUIRED stb)
+pkg_check_modules(STB REQUIRED stb)  # only the headers
 find_path(FFTW_INCLUDE_DIR fftw3.h REQUIRED)  # only the header: FFTW is loaded when a job needs it
 pkg_check_modules(OPENBLAS REQUIRED openblas)  # likewise
 pkg_check_modules(SNDFILE REQUIRED sndfile)  # likewise
@@ -28,7 +28,6 @@ function(flowrun_find_library variable name)
 endfunction()
 flowrun_find_library(YAML_CPP_LIBRARY yaml-cpp)
 flowrun_find_library(URING_LIBRARY uring)
-flowrun_find_library(STB_LIBRARY stb)
 
 include(CheckLanguage)
 if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})

@@ -11,8 +11,8 @@ set_source_files_properties(io/formats/hdf5/library.cpp PROPERTIES
   COMPILE_DEFINITIONS "FLOWRUN_HDF5_SONAME=\"${HDF5_SONAME}\"")
 target_link_libraries(flowrun_runtime
   PUBLIC flowrun::hostcall TBB::tbb fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE PkgConfig::SLEEF PkgConfig::ZSTD ZLIB::ZLIB
-          ${YAML_CPP_LIBRARY} ${URING_LIBRARY} ${STB_LIBRARY})
+  PRIVATE PkgConfig::SLEEF PkgConfig::ZSTD PkgConfig::ISAL
+          ${YAML_CPP_LIBRARY} ${URING_LIBRARY})
 
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops
 # vectorise only without errno and traps. Three Highway targets keep the build short.

@@ -1,13 +1,12 @@
 #include "runtime/io/compress.hpp"
 
-#define ZLIB_CONST
-#include <zlib.h>
 #include <zstd.h>
 
 #include <filesystem>
 #include <utility>
 
 #include "runtime/base/text.hpp"
+#include "runtime/io/deflate.hpp"
 #include "runtime/io/formats/bytes.hpp"
 
 namespace flowrun {
@@ -15,26 +14,7 @@ namespace {
 
 constexpr size_t kBlockBytes = MiB;
 
-// With room enough for the output, only a lack of memory can make either library fail.
-std::vector<u8> gzip_member(ConstBytes from, int level) {
-  constexpr int kMemoryLevel = 8;
-  constexpr size_t kHeaderAndTrailer = 32;
-  std::vector<u8> member(deflateBound(nullptr, from.size()) + kHeaderAndTrailer);
-  z_stream stream{};
-  if (deflateInit2(&stream, level, Z_DEFLATED, 16 + MAX_WBITS, kMemoryLevel, Z_DEFAULT_STRATEGY) !=
-      Z_OK)
-    throw std::bad_alloc{};
-  stream.next_in = from.data();
-  stream.avail_in = static_cast<uInt>(from.size());
-  stream.next_out = member.data();
-  stream.avail_out = static_cast<uInt>(member.size());
-  const int result = deflate(&stream, Z_FINISH);
-  member.resize(stream.total_out);
-  deflateEnd(&stream);
-  if (result != Z_STREAM_END) throw std::bad_alloc{};
-  return member;
-}
-
+// With room enough for the output, only a lack of memory can make it fail.
 std::vector<u8> zstd_frame(ConstBytes from) {
   thread_local const std::shared_ptr<ZSTD_CCtx> context{ZSTD_createCCtx(), ZSTD_freeCCtx};
   if (!context) throw std::bad_alloc{};
@@ -92,10 +72,7 @@ void Compressor::finish(const Emit& emit) {
 }
 
 std::string Compressor::stored(std::string_view bytes) const {
-  if (kind_ == Compression::zstd) return stored_zstd_frame(bytes);
-  const std::vector<u8> member =
-      gzip_member({reinterpret_cast<const u8*>(bytes.data()), bytes.size()}, Z_NO_COMPRESSION);
-  return {member.begin(), member.end()};
+  return kind_ == Compression::zstd ? stored_zstd_frame(bytes) : stored_gzip_member(bytes);
 }
 
 void Compressor::submit() {
@@ -103,7 +80,7 @@ void Compressor::submit() {
   const auto task = std::make_shared<std::packaged_task<std::vector<u8>()>>(
       [kind = kind_, kept = std::exchange(block_, {})]() mutable {
         const std::vector<u8> block = std::move(kept);  // the future would keep it alive
-        return kind == Compression::gzip ? gzip_member(block, Z_BEST_SPEED) : zstd_frame(block);
+        return kind == Compression::gzip ? deflated(block, Wrapper::gzip) : zstd_frame(block);
       });
   members_.push_back(task->get_future());
   workers_->post([task] { (*task)(); });

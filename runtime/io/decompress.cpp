@@ -1,8 +1,7 @@
 #include "runtime/io/decompress.hpp"
 
-#define ZLIB_CONST
 #include <fmt/format.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include <array>
@@ -26,32 +25,48 @@ class Codec {
 
 class Gzip final : public Codec {
  public:
-  Gzip() {
-    if (inflateInit2(&stream_, 16 + MAX_WBITS) != Z_OK) throw std::bad_alloc{};
-  }
-  ~Gzip() override { inflateEnd(&stream_); }
-
   bool decode(ConstBytes& from, Bytes& to) override {
-    // Tapes and tar pad a file with zeros after its last member.
-    while (between_members_ && !from.empty() && from[0] == 0) from = from.subspan(1);
-    if (between_members_ && from.empty()) return true;
-    stream_.next_in = from.data();
-    stream_.avail_in = static_cast<uInt>(from.size());
-    stream_.next_out = to.data();
-    stream_.avail_out = static_cast<uInt>(std::min<size_t>(to.size(), GiB));
-    const int result = inflate(&stream_, Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
-      throw InputError{stream_.msg != nullptr ? stream_.msg : zError(result)};
-    from = from.last(stream_.avail_in);
-    to = to.subspan(stream_.next_out - to.data());
-    between_members_ = result == Z_STREAM_END;
-    if (between_members_) inflateReset(&stream_);
-    return between_members_;
+    if (!in_member_) {
+      // Tapes and tar pad a file with zeros after its last member.
+      while (header_.empty() && !from.empty() && from[0] == 0) from = from.subspan(1);
+      if (!from.empty()) in_member_ = read_header(from);
+      return !in_member_ && header_.empty();
+    }
+    state_.next_in = const_cast<u8*>(from.data());
+    state_.avail_in = from.size();
+    state_.next_out = to.data();
+    state_.avail_out = std::min<size_t>(to.size(), GiB);
+    const int result = isal_inflate(&state_);
+    if (result != ISAL_DECOMP_OK)
+      throw InputError{result == ISAL_INCORRECT_CHECKSUM ? "wrong checksum" : "invalid block"};
+    from = from.last(state_.avail_in);
+    to = to.subspan(state_.next_out - to.data());
+    in_member_ = state_.block_state != ISAL_BLOCK_FINISH;
+    return !in_member_;
   }
 
  private:
-  z_stream stream_{};
-  bool between_members_ = false;
+  // The library wants a whole header at once, so more is gathered until it has one.
+  bool read_header(ConstBytes& from) {
+    const size_t taken = std::min(from.size(), header_.size() + 64);
+    header_.insert(header_.end(), from.data(), from.data() + taken);
+    isal_inflate_init(&state_);
+    state_.crc_flag = ISAL_GZIP_NO_HDR_VER;
+    state_.next_in = header_.data();
+    state_.avail_in = header_.size();
+    isal_gzip_header fields{};
+    const int result = isal_read_gzip_header(&state_, &fields);
+    if (result < 0 || header_[0] != 0x1f || header_.size() > MiB)
+      throw InputError{"invalid header"};
+    const bool whole = result == ISAL_DECOMP_OK;
+    from = from.subspan(taken - (whole ? state_.avail_in : 0));
+    if (whole) header_.clear();
+    return whole;
+  }
+
+  inflate_state state_{};
+  std::vector<u8> header_;
+  bool in_member_ = false;
 };
 
 class Zstandard final : public Codec {

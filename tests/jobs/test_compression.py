@@ -1,8 +1,11 @@
 """gzip and zstd around other formats."""
 
+import fcntl
 import gzip
 import io
+import os
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -48,6 +51,26 @@ def test_members_may_end_anywhere(flowrun, kind):
     assert_reads(flowrun, name, x)
     assert_reads(flowrun, name, x[:11], count=11)
     assert info(flowrun, name)["shape"] == [3000, 7]
+
+
+@on_cpu
+def test_input_may_arrive_in_any_pieces(flowrun, kind):
+    rng = np.random.default_rng(0)
+    parts = [rng.bytes(size) * 3 for size in rng.integers(0, 300, 150)]
+    members = [compress(kind, part) for part in parts]
+    if kind == "gz":  # Every optional field of a header.
+        header = b"\x1f\x8b\x08\x1e" + bytes(6) + b"\x04\x01" + bytes(260) + b"name\0note\0"
+        header += struct.pack("<H", zlib.crc32(header) & 0xFFFF)
+        members[1::2] = [header + member[10:] for member in members[1::2]]
+    content = io.BytesIO(b"".join(members))
+    os.mkfifo(pipe := flowrun.folder / f"x.{kind}")
+    with flowrun.start(reading(pipe.name, dtype="uint8")) as process:
+        with open(pipe, "wb", buffering=0) as packets:
+            fcntl.fcntl(packets, fcntl.F_SETFL, os.O_DIRECT)  # Each write is one read.
+            while piece := content.read(rng.choice([1, 3, 20, 700])):
+                packets.write(piece)
+        flowrun.finish(process).expect(0)
+    assert flowrun.load("y.npy").tobytes() == b"".join(parts)
 
 
 @on_cpu

@@ -1,11 +1,29 @@
 #include "runtime/io/plot/canvas.hpp"
 
-#include <stb/stb_image_write.h>
+#include <algorithm>
+#include <cstdlib>
 
+#include "runtime/io/deflate.hpp"
+
+// stb's own deflate would take most of a small job's time.
+static unsigned char* deflate_for_stb(const unsigned char* from, int size, int* packed_size, int) {
+  const std::vector<unsigned char> packed =
+      flowrun::deflated({from, static_cast<size_t>(size)}, flowrun::Wrapper::zlib);
+  *packed_size = static_cast<int>(packed.size());
+  auto* copy = static_cast<unsigned char*>(std::malloc(packed.size()));
+  if (copy != nullptr) std::ranges::copy(packed, copy);
+  return copy;
+}
+
+#define STBIW_ZLIB_COMPRESS deflate_for_stb
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STB_IMAGE_WRITE_STATIC
+#define STBI_WRITE_NO_STDIO
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #pragma GCC diagnostic ignored "-Wunused-function"
 #include <stb/stb_easy_font.h>
+#include <stb/stb_image_write.h>
 #pragma GCC diagnostic pop
 
 #include <array>

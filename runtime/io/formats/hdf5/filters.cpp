@@ -1,10 +1,11 @@
 #include "runtime/io/formats/hdf5/filters.hpp"
 
-#include <zlib.h>
 #include <zstd.h>
 
 #include <cstring>
 #include <flowrun/errors.hpp>
+
+#include "runtime/io/deflate.hpp"
 
 namespace flowrun::hdf5 {
 namespace {
@@ -15,10 +16,10 @@ constexpr size_t kChecksumBytes = 4;
 [[noreturn]] void damaged() { throw InputError{"its compressed data is damaged"}; }
 
 // These return how much of `to` they filled.
-size_t inflated(ConstBytes from, Bytes to) {
-  uLongf size = to.size();
-  if (uncompress(to.data(), &size, from.data(), from.size()) != Z_OK) damaged();
-  return size;
+size_t from_zlib(ConstBytes from, Bytes to) {
+  const std::optional<size_t> size = inflated(from, to);
+  if (!size) damaged();
+  return *size;
 }
 
 size_t from_zstd(ConstBytes from, Bytes to) {
@@ -108,7 +109,7 @@ void undo_filters(std::span<const Filter> filters, unsigned skipped, std::vector
     }
     if (k > 0) spare.resize(std::max(chunk.size(), to.size() + k * kChecksumBytes));
     const Bytes room = k > 0 ? Bytes{spare} : to;
-    const size_t size = id == kDeflate   ? inflated(chunk, room)
+    const size_t size = id == kDeflate   ? from_zlib(chunk, room)
                         : id == kShuffle ? unshuffled(chunk, item_bytes, room)
                         : id == kLzf     ? from_lzf(chunk, room)
                                          : from_zstd(chunk, room);

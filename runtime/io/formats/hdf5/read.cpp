@@ -80,12 +80,14 @@ struct Dataset {
     Lock held = lock();
     hsize_t size = 0;
     if (FLOWRUN_H5(Dget_chunk_storage_size)(id, at.data(), &size) < 0 || size == 0) return false;
-    if (size > 2 * to.size() + KiB) throw InputError{"its chunk index is damaged"};
-    std::vector<u8> stored(size);
+    if (filters.empty() ? size != to.size() : size > 2 * to.size() + KiB)
+      throw InputError{"its chunk index is damaged"};
+    std::vector<u8> stored(filters.empty() ? 0 : size);
     u32 skipped = 0;
-    checked(FLOWRUN_H5(Dread_chunk)(id, H5P_DEFAULT, at.data(), &skipped, stored.data()));
+    checked(FLOWRUN_H5(Dread_chunk)(id, H5P_DEFAULT, at.data(), &skipped,
+                                    filters.empty() ? to.data() : stored.data()));
     held.unlock();
-    undo_filters(filters, skipped, std::move(stored), to);
+    if (!filters.empty()) undo_filters(filters, skipped, std::move(stored), to);
     return true;
   }
 
