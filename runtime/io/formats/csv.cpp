@@ -7,7 +7,6 @@ namespace {
 class CsvSink final : public TextSink {
  public:
   CsvSink(OutputFile file, const ArrayInfo& array) : TextSink{std::move(file), array} {
-    if (!array.fields.empty()) text_ = fmt::format("{}\n", fmt::join(array.fields, ","));
     // As in np.savetxt, the first axis runs down the page.
     const bool frame_is_table =
         !array.has_stream_axis && array.fields.empty() && !array.frame.empty();
@@ -15,13 +14,22 @@ class CsvSink final : public TextSink {
   }
 
  private:
-  void print(const u8* element) override {
-    text_ += is_inexact(array_.dtype) ? float_text(part<f64>(element)) : integer_text(element);
-    if (is_complex(array_.dtype)) text_ += fmt::format("{:+}j", part<f64>(element, 1));
-    text_ += (count_ + 1) % columns_ == 0 ? '\n' : ',';
+  std::string opening() const override {
+    return array_.fields.empty() ? "" : fmt::format("{}\n", fmt::join(array_.fields, ","));
   }
 
-  void print_end() override {}
+  void print(ConstBytes elements, int64_t index, std::string& text) const override {
+    const bool inexact = is_inexact(array_.dtype);
+    const bool complex = is_complex(array_.dtype);
+    int64_t column = index % columns_;
+    for (size_t at = 0; at < elements.size(); at += item_bytes_) {
+      const u8* element = &elements[at];
+      inexact ? print_float(float_at(element), text) : print_integer(element, text);
+      if (complex) text += fmt::format("{:+}j", float_at(element, 1));
+      if (++column == columns_) column = 0;
+      text += column == 0 ? '\n' : ',';
+    }
+  }
 
   int64_t columns_;
 };

@@ -58,6 +58,11 @@ class BinarySink final : public FileSink {
   int64_t start_;
 };
 
+template <class T>
+std::shared_ptr<Sink> make_simple_sink(OutputFile file, const ArrayInfo& array, IoMode) {
+  return std::make_shared<T>(std::move(file), array);
+}
+
 // Throws if a header that holds the length couldn't be written.
 void require_length(const OutputFile& file, const ArrayInfo& array);
 

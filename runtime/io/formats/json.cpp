@@ -1,4 +1,6 @@
 // Nested arrays, or an object for a record.
+#include <cmath>
+
 #include "runtime/io/formats/text_sink.hpp"
 
 namespace flowrun {
@@ -9,23 +11,25 @@ class JsonSink final : public TextSink {
   using TextSink::TextSink;
 
  private:
-  void print(const u8* element) override {
-    const size_t boundaries = axes_ending_before(count_);
-    if (count_ > 0) {
-      text_.append(boundaries, ']');
-      text_ += boundaries > 0 || is_record() ? ",\n " : ", ";
-    } else if (array_.has_stream_axis || is_record()) {
-      text_ += is_record() ? '{' : '[';
-    }
-    text_.append(boundaries, '[');
-    if (is_record()) text_ += fmt::format("\"{}\": ", array_.fields[count_]);
-    text_ += value_text(element);
+  std::string opening() const override {
+    return is_record() ? "{" : array_.has_stream_axis ? "[" : "";
   }
 
-  void print_end() override {
-    if (count_ > 0) text_.append(axes_ending_before(0), ']');
-    if (array_.has_stream_axis) text_ += count_ == 0 ? "[]" : "]";
-    text_ += is_record() ? "}\n" : "\n";
+  void print(ConstBytes elements, int64_t index, std::string& text) const override {
+    for (size_t at = 0; at < elements.size(); at += item_bytes_, ++index) {
+      const size_t boundaries = axes_ending_before(index);
+      if (index > 0) text.append(boundaries, ']') += boundaries > 0 || is_record() ? ",\n " : ", ";
+      text.append(boundaries, '[');
+      if (is_record()) text += fmt::format("\"{}\": ", array_.fields[index]);
+      print_value(&elements[at], text);
+    }
+  }
+
+  std::string closing(int64_t count) const override {
+    return std::string(count > 0 ? axes_ending_before(0) : 0, ']') + (is_record() ? "}\n"
+                                                                      : array_.has_stream_axis
+                                                                          ? "]\n"
+                                                                          : "\n");
   }
 
   bool is_record() const { return !array_.fields.empty() && !array_.has_stream_axis; }
@@ -41,14 +45,22 @@ class JsonSink final : public TextSink {
     return axes;
   }
 
-  std::string value_text(const u8* element) const {
-    const auto number = [&](int which) {
-      const auto value = part<f64>(element, which);
-      return std::isfinite(value) ? float_text(value) : "null";
+  void print_value(const u8* element, std::string& text) const {
+    const auto print_part = [&](int part) {
+      const double value = float_at(element, part);
+      std::isfinite(value) ? print_float(value, text) : static_cast<void>(text += "null");
     };
-    if (is_complex(array_.dtype)) return fmt::format("[{}, {}]", number(0), number(1));
-    if (array_.dtype == DType::boolean) return *element != 0 ? "true" : "false";
-    return is_inexact(array_.dtype) ? number(0) : integer_text(element);
+    if (is_complex(array_.dtype)) {
+      for (const int part : {0, 1}) {
+        text += part == 0 ? "[" : ", ";
+        print_part(part);
+      }
+      text += ']';
+    } else if (array_.dtype == DType::boolean) {
+      text += *element != 0 ? "true" : "false";
+    } else {
+      is_inexact(array_.dtype) ? print_part(0) : print_integer(element, text);
+    }
   }
 };
 

@@ -1,5 +1,5 @@
 // A line plot or an image of the result.
-#include "runtime/io/formats/text_sink.hpp"
+#include "runtime/io/formats/file_sink.hpp"
 #include "runtime/io/plot/plot.hpp"
 
 namespace flowrun {
