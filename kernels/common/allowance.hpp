@@ -2,7 +2,6 @@
 
 #include <tbb/task_arena.h>
 
-#include "runtime/device/host_memory.hpp"
 #include "runtime/io/formats/format.hpp"
 #include "runtime/job/job.hpp"
 
@@ -13,7 +12,7 @@ inline Allowance allowance_in(const JobSpec& job) {
   const auto uses_files = [](const Item& node) { return node.find("path") != nullptr; };
   const int64_t shares = 2 * std::max<int64_t>(2, std::ranges::count_if(job.nodes, uses_files));
   const Settings& settings = job.settings;
-  return {(settings.host_memory ? *settings.host_memory : available_host_memory() / 2) / shares,
+  return {settings.host_cap() / shares,
           settings.threads.value_or(tbb::this_task_arena::max_concurrency())};
 }
 

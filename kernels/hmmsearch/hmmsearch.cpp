@@ -4,6 +4,7 @@
 #include "kernels/hmmsearch/text.hpp"
 #include "kernels/ops.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/paths.hpp"
 #include "runtime/plan/binned.hpp"
 #include "runtime/plan/ragged.hpp"
 
@@ -106,8 +107,7 @@ std::shared_ptr<const Search> read_search(const Node& node) {
                 .text_width = static_cast<int>(args["textw"].integer(0, 1 << 30))};
   if (search.models_path == "-" && search.targets_path == "-")
     args["models"].refuse("only one of the models and the targets can be standard input");
-  if (std::error_code absent;
-      search.models_path == "-" || std::filesystem::is_other(search.models_path, absent))
+  if (is_stream(search.models_path))
     require_single_run(node.job.settings, "a pipe can be read only once");
   node.opened.read_paths.push_back(search.models_path);
   search.models = std::make_shared<std::vector<hmm::Model>>(

@@ -9,6 +9,7 @@
 #include "kernels/transpose/permute.hpp"
 #include "runtime/io/fortran_order.hpp"
 #include "runtime/io/joined_source.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
@@ -61,20 +62,22 @@ std::shared_ptr<JoinedSource> decoded_source(std::span<const Examined> files, Al
 
 Joined join(const Node& node, const std::vector<std::string>& paths) {
   std::optional<Allowance> allowance;  // looked up only for a decoder, since that takes a while
+  std::once_flag looked_up;
   const auto share = [&] {
-    if (!allowance) allowance = allowance_in(node.job);
+    std::call_once(looked_up, [&] { allowance = allowance_in(node.job); });
     return Allowance{allowance->memory / (paths.size() > 1 ? JoinedSource::kLeastOpen : 1),
                      allowance->threads};
   };
-  std::vector<Examined> files;
-  for (const std::string& path : paths) {
-    files.push_back(examine_file(node.args, path, share));
-    node.opened.read_paths.push_back(path);
-    std::ranges::remove_copy(files.back().other_files, std::back_inserter(node.opened.read_paths),
-                             path);
-  }
+  std::vector<Examined> files(paths.size());
+  each_in_parallel(paths.size(),
+                   [&](size_t k) { files[k] = examine_file(node.args, paths[k], share); });
   Joined all{joined_layout(node.args, files)};
-  for (const Examined& file : files) all.elements += *file.elements;
+  for (const Examined& file : files) {
+    all.elements += *file.elements;
+    node.opened.read_paths.push_back(file.path);
+    std::ranges::remove_copy(file.other_files, std::back_inserter(node.opened.read_paths),
+                             file.path);
+  }
   if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
     all.reversed = concat({lone.frame.rbegin(), lone.frame.rend()}, Shape{*lone.frames});
     files[0].decoder = {};

@@ -20,14 +20,17 @@ InputLayout stacked(const Args& args, const Examined& input) {
   return layout;
 }
 
+auto type_of(const InputLayout& layout) {
+  return std::tie(layout.dtype, layout.swapped, layout.packing, layout.frame);
+}
+
 std::string type_text(const InputLayout& layout) {
   return fmt::format("{}{} with frames of shape {}", layout.swapped ? "big-endian " : "",
                      layout.sample_name(), shape_text(layout.sample_frame()));
 }
 
-void check_agreement(const std::string& first_path, const std::string& first,
-                     const std::string& path, const std::string& own) {
-  if (first == own) return;
+[[noreturn]] void refuse_difference(const std::string& first_path, const std::string& first,
+                                    const std::string& path, const std::string& own) {
   throw InputError{fmt::format("the files differ: '{}' holds {}, but '{}' holds {}", first_path,
                                first, path, own)};
 }
@@ -38,8 +41,8 @@ void merge_metadata(const Examined& first, const Examined& other, Metadata& all)
     const std::optional<double> a = first.layout.meta.number(name);
     const std::optional<double> b = other.layout.meta.number(name);
     if (!a || !b || std::abs(*a - *b) <= 1e-12 * std::abs(*a)) continue;
-    check_agreement(first.path, fmt::format("data with {} {}", name, *a), other.path,
-                    fmt::format("data with {} {}", name, *b));
+    refuse_difference(first.path, fmt::format("data with {} {}", name, *a), other.path,
+                      fmt::format("data with {} {}", name, *b));
   }
   const MetaEntries& facts = other.layout.meta.facts;
   std::erase_if(all.facts, [&](const auto& fact) {
@@ -63,7 +66,8 @@ InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
   };
   InputLayout all = own(inputs[0]);
   for (size_t k = 1; k < inputs.size(); ++k) {
-    check_agreement(inputs[0].path, type_text(all), inputs[k].path, type_text(own(inputs[k])));
+    if (const InputLayout next = own(inputs[k]); type_of(next) != type_of(all))
+      refuse_difference(inputs[0].path, type_text(all), inputs[k].path, type_text(next));
     merge_metadata(inputs[0], inputs[k], all.meta);
     const int64_t before = inputs[k - 1].elements.value_or(0);
     if (before % elements(inputs[k - 1].layout.frame) != 0 || before % per_byte(all.dtype) != 0)

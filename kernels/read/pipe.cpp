@@ -8,6 +8,7 @@
 #include "kernels/read/inputs.hpp"
 #include "runtime/io/compress.hpp"
 #include "runtime/io/decompress.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
@@ -221,8 +222,7 @@ File open_pipe(const Node& node, const std::string& path) {
         "the pipe '{}' is read twice; name one read and use it as the input of several nodes",
         path)};
   }
-  if (std::error_code absent; path == "-" || !std::filesystem::is_regular_file(path, absent))
-    require_single_run(node.job.settings, "a pipe can be read only once");
+  if (is_stream(path)) require_single_run(node.job.settings, "a pipe can be read only once");
   node.opened.read_paths.push_back(path);
   return path == "-" ? File{dup(STDIN_FILENO), "standard input"}
                      : File::open(path, O_RDONLY | O_NONBLOCK);

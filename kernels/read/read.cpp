@@ -63,16 +63,22 @@ Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
   return stream;
 }
 
-Stream lower(const Node& node) {
-  const Field field = node.args["path"];
+std::vector<std::string> paths_in(const Field& field) {
   std::vector<std::string> paths;
   for (const Field& entry : field.list()) {
     for (std::string& path : entry.blame([&] { return expand_glob(entry.text()); }))
       paths.push_back(std::move(path));
   }
   if (paths.empty()) field.refuse("the list is empty");
-  if (paths.size() > 1 && std::ranges::any_of(paths, is_pipe))
-    field.refuse("a pipe can't be one of several inputs");
+  each_in_parallel(paths.size() > 1 ? paths.size() : 0, [&](size_t k) {
+    if (is_pipe(paths[k])) field.refuse("a pipe can't be one of several inputs");
+  });
+  return paths;
+}
+
+Stream lower(const Node& node) {
+  const Field field = node.args["path"];
+  const std::vector<std::string>& paths = node.once([&] { return paths_in(field); });
   if (node.args.has("format") ? node.args["format"].text() == "fasta"
                               : !node.args.has("dtype") && has_fasta_extension(paths[0])) {
     if (paths.size() > 1) field.refuse("FASTA is read from one file; join several through a pipe");

@@ -47,36 +47,32 @@ Metadata metadata_for(const Node& node, const Format& format) {
 
 // What is settled when the node is first lowered.
 struct Claim {
-  int compressing_threads;
+  std::vector<OutputFile> files;  // unopened
+  int compressing_threads = 0;
 };
 
 Claim claim(const Node& node, std::span<const std::string> paths) {
   const Field key = node.args["path"];
+  std::vector<OutputFile> files;
   for (const std::string& path : paths) {
-    const OutputFile file = key.blame([&] { return OutputFile{path}; });
+    OutputFile& file = files.emplace_back(key.blame([&] { return OutputFile{path}; }));
+    if (node.args["live"].flag()) file.make_live();
     node.opened.written_paths.emplace_back(file.target(), key.item().at);
-    if (node.args["live"].flag() && file.is_regular())
-      node.opened.live_paths.push_back(node.opened.written_paths.back());
+    if (file.is_live()) node.opened.live_paths.push_back(node.opened.written_paths.back());
   }
-  if (compression_of(paths[0]) == Compression::none) return {0};
+  if (compression_of(paths[0]) == Compression::none) return {files};
   const Allowance allowance = allowance_in(node.job);
-  return {static_cast<int>(
-      std::clamp<int64_t>(allowance.memory / Compressor::kBytesPerThread, 1, allowance.threads))};
-}
-
-OutputFile file_for(const Node& node, const std::string& path) {
-  OutputFile file{path};
-  if (node.args["live"].flag()) file.make_live();
-  return file;
+  return {files, static_cast<int>(std::clamp<int64_t>(
+                     allowance.memory / Compressor::kBytesPerThread, 1, allowance.threads))};
 }
 
 // As an output of its own, it appears together with the others.
-void write_text(const Node& node, const std::string& path, const std::string& text) {
+void write_text(const Node& node, const OutputFile& file, const std::string& text) {
   const Shape size{std::ssize(text)};
   const auto source = std::make_shared<TableSource>(std::vector<u8>{text.begin(), text.end()});
-  node.graph.sink(raw_format().make_sink(file_for(node, path), {DType::uint8, size, false, 1, {}},
-                                         IoMode::buffered),
-                  node.graph.table(source, DType::uint8, size));
+  node.graph.sink(
+      raw_format().make_sink(file, {DType::uint8, size, false, 1, {}}, IoMode::buffered),
+      node.graph.table(source, DType::uint8, size));
 }
 
 // Formats of recordings always have an axis of time, which a result without one lends. In a
@@ -110,10 +106,10 @@ Stream lower(const Node& node) {
     const FilePair pair = key.blame([&] { return format.file_pair(key.text()); });
     paths = {pair.data, pair.header};
   }
-  const int threads = node.once([&] { return claim(node, paths); }).compressing_threads;
-  OutputFile file = file_for(node, paths[0]);
+  const auto& [files, threads] = node.once([&] { return claim(node, paths); });
+  OutputFile file = files[0];
   if (threads > 0) {
-    file.compress(std::make_unique<Compressor>(compression, threads));
+    file.compress(std::make_shared<Compressor>(compression, threads));
     node.graph.reserve_host((threads + 1) * Compressor::kBytesPerThread);
   }
 
@@ -122,7 +118,7 @@ Stream lower(const Node& node) {
   if (node.args.has("dataset")) array.dataset = node.args["dataset"].text();
   lend_first_axis(array, format);
   node.graph.sink(format.make_sink(std::move(file), array, node.job.settings.io), stream);
-  if (format.file_pair != nullptr) write_text(node, paths[1], format.header_file_text(array));
+  if (format.file_pair != nullptr) write_text(node, files[1], format.header_file_text(array));
   node.result_meta = node.in().meta;
   return node.in();
 }

@@ -2,9 +2,11 @@
 
 #include <tbb/task_arena.h>
 
+#include <ranges>
 #include <thread>
 
 #include "runtime/engine/finished.hpp"
+#include "runtime/engine/journal.hpp"
 #include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
 
@@ -17,13 +19,14 @@ class Claims {
  public:
   // These all come before the outputs.
   void add_input(const std::string& path) {
-    if (const std::optional<Identity> identity = identity_of(path)) inputs_.insert(*identity);
+    const std::optional<Identity> identity = identity_of(path);
+    const std::scoped_lock lock{mutex_};
+    if (identity) inputs_.insert(*identity);
   }
 
   void add_outputs(const JobSpec& job, const Opened& files) {
     for (const auto& [path, at] : files.written_paths) {
-      std::error_code absent;
-      if (path == "-" || std::filesystem::is_other(path, absent)) continue;
+      if (is_stream(path)) continue;
       if (const auto identity = identity_of(path); identity && inputs_.contains(*identity))
         throw JobError{
             at, fmt::format("the output '{}' is also an input; write to another file", path)};
@@ -33,6 +36,11 @@ class Claims {
       throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
                                      first->each_match, job.each_match)};
     }
+  }
+
+  std::vector<std::string> outputs() const {
+    const auto paths = std::views::keys(writers_);
+    return {paths.begin(), paths.end()};
   }
 
  private:
@@ -85,11 +93,11 @@ Opened named_files(const JobSpec& job, const Wiring& wiring) {
 
 void survey(std::span<const JobSpec> jobs, const Registry& registry, Claims& claims) {
   const Wiring wiring = wire(jobs[0], registry);
-  std::vector<Opened> files;
-  for (const JobSpec& job : jobs) {
-    for (const std::string& path : files.emplace_back(named_files(job, wiring)).read_paths)
-      claims.add_input(path);
-  }
+  std::vector<Opened> files(jobs.size());
+  each_in_parallel(jobs.size(), [&](size_t k) {
+    files[k] = named_files(jobs[k], wiring);
+    for (const std::string& path : files[k].read_paths) claims.add_input(path);
+  });
   for (size_t k = 0; k < jobs.size(); ++k) claims.add_outputs(jobs[k], files[k]);
 }
 
@@ -102,6 +110,19 @@ class Batch {
   }
 
   Outcome run() {
+    try {
+      run_all();
+    } catch (...) {
+      sync_folders(claims_.outputs());
+      throw;
+    }
+    sync_folders(claims_.outputs());
+    report_failures();
+    return total_;
+  }
+
+ private:
+  void run_all() {
     // The first run goes alone. It compiles the kernels, and shows what the others will need.
     const bool in_turn = jobs_[0].settings.synchronous || oversight_.trace != nullptr;
     size_t next = 0;
@@ -109,26 +130,28 @@ class Batch {
       run_alone(next++);
 
     // A small file mostly waits for the disk, and a large one keeps the machine busy by itself.
+    // One that is only a few chunks isn't worth waking other threads for.
+    constexpr uintmax_t kTiny = MiB;
     constexpr uintmax_t kLarge = 32 * MiB;
+    std::vector<size_t> tiny;
     std::vector<size_t> small;
     std::vector<size_t> large;
     for (size_t k = next; k < jobs_.size(); ++k) {
       std::error_code absent;
-      (std::filesystem::file_size(jobs_[k].each_match, absent) < kLarge ? small : large)
-          .push_back(k);
+      const uintmax_t size = std::filesystem::file_size(jobs_[k].each_match, absent);
+      (size < kTiny ? tiny : size < kLarge ? small : large).push_back(k);
     }
-    run_together(small, std::clamp(4 * tbb::this_task_arena::max_concurrency(), 16, 64));
+    const int lanes = std::clamp(4 * tbb::this_task_arena::max_concurrency(), 16, 64);
+    run_together(tiny, lanes, true);
+    run_together(small, lanes);
     run_together(large, 4);
 
     // One that failed may only have lacked the memory or the descriptors that the others held.
     for (size_t k = next; k < jobs_.size(); ++k) {
       if (errors_[k]) run_alone(k);
     }
-    report_failures();
-    return total_;
   }
 
- private:
   bool cancelled() const { return oversight_.cancel != nullptr && *oversight_.cancel; }
 
   void attempt(size_t k, const JobSpec& job, Outcome& total) {
@@ -171,15 +194,17 @@ class Batch {
   }
 
   // The runs in flight divide the caps and any given threads between them.
-  void run_together(std::span<const size_t> which, int64_t lanes) {
+  void run_together(std::span<const size_t> which, int64_t lanes, bool one_thread_each = false) {
+    if (which.empty()) return;
     const Settings& all = jobs_[0].settings;
-    const int64_t host = all.host_memory ? *all.host_memory : available_host_memory() / 2;
+    const int64_t host = all.host_cap();
     const auto fitting = [](int64_t cap, int64_t peak) { return cap / (2 * peak + 1); };
     lanes =
         std::min({lanes, std::ssize(which), int64_t{all.threads.value_or(INT_MAX)},
                   fitting(host, total_.report.peak_host_bytes),
                   fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
     lanes = std::max<int64_t>(lanes, 1);
+    const bool alone = one_thread_each && lanes >= tbb::this_task_arena::max_concurrency();
     std::atomic<size_t> next = 0;
     const auto serve = [&](Outcome& outcome) {
       for (size_t turn = next++; turn < which.size() && !cancelled(); turn = next++) {
@@ -195,7 +220,10 @@ class Batch {
     {
       std::vector<std::jthread> threads;
       threads.reserve(lanes);
-      for (Outcome& outcome : outcomes) threads.emplace_back(serve, std::ref(outcome));
+      for (Outcome& outcome : outcomes) {
+        threads.emplace_back(
+            [&] { alone ? tbb::task_arena{1}.execute([&] { serve(outcome); }) : serve(outcome); });
+      }
     }
     if (cancelled()) throw Cancelled{};
     Outcome together;

@@ -7,7 +7,7 @@ namespace flowrun {
 
 // Is asked once a job's files are known and before any is touched. It may also throw.
 using IsWanted = std::function<bool(const Opened&)>;
-// Several threads may call it at once.
+// Several threads may call it at once. With an IsWanted, it leaves its folders for others to sync.
 using RunJob = std::function<Outcome(const JobSpec&, const Oversight&, const IsWanted&)>;
 
 // Refuses runs that would write one file, or one that another reads. It opens no file.

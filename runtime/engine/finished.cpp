@@ -7,16 +7,12 @@
 #include "runtime/base/digest.hpp"
 #include "runtime/engine/journal.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
 
 constexpr const char* kAttribute = "user.flowrun.finished";
-
-bool is_stream(const std::string& path) {
-  std::error_code absent;
-  return path == "-" || std::filesystem::is_other(path, absent);
-}
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 
 #include "runtime/base/digest.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
@@ -37,25 +38,25 @@ std::string version_of(const std::string& path) {
                      found.st_ctim.tv_nsec);
 }
 
-void sync_folders(const std::vector<std::string>& files, const fs::path& except = {}) {
+}  // namespace
+
+void sync_folders(const std::vector<std::string>& files, const fs::path& except) {
   std::set<fs::path> done{except};
   for (const std::string& file : files) {
     if (done.insert(fs::path{file}.parent_path()).second) sync_folder_of(file);
   }
 }
 
-}  // namespace
-
 std::string identity_with_inputs(const Opened& opened, const std::string& job) {
-  std::string identity = job + version_of("/proc/self/exe");
+  static const std::string kProgram = version_of("/proc/self/exe");
+  std::string identity = job + kProgram;
   for (const std::string& path : opened.read_paths) identity += version_of(path);
   return identity;
 }
 
 Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
   for (const auto& [path, at] : opened.written_paths) {
-    std::error_code absent;
-    if (path != "-" && !fs::is_other(path, absent)) claim(path, at);
+    if (!is_stream(path)) claim(path, at);
   }
   if (targets_.empty()) return;
   own_.job =
@@ -161,7 +162,7 @@ void Journal::save(std::string state) { write(false, std::move(state)); }
 void Journal::commit(const std::function<void()>& rename_all) {
   if (targets_.size() > 1 || recorded_) write(true, "");
   rename_all();
-  sync_folders(targets_);
+  if (recorded_ || syncs_folders_) sync_folders(targets_);
   if (recorded_) unlink(path_.c_str());
   targets_.clear();
 }
@@ -169,9 +170,9 @@ void Journal::commit(const std::function<void()>& rename_all) {
 // The record goes first, so that none ever names a draft of another run.
 void Journal::clear() {
   if (targets_.empty()) return;
-  unlink(path_.c_str());
-  unlink(draft_of(path_).c_str());
-  for (const std::string& target : targets_) unlink(draft_of(target).c_str());
+  remove_if_present(path_);
+  remove_if_present(draft_of(path_));
+  for (const std::string& target : targets_) remove_if_present(draft_of(target));
   for (size_t k = 0; found_ && k < found_->targets.size(); ++k) {
     const std::string draft = draft_of(found_->targets[k]);
     if (birth_of(draft) == found_->births[k]) unlink(draft.c_str());

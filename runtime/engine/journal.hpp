@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "runtime/io/file.hpp"
 #include "runtime/plan/op.hpp"
 
@@ -7,6 +9,9 @@ namespace flowrun {
 
 // Adds the versions of the program and of the inputs to what else identifies a job.
 std::string identity_with_inputs(const Opened& opened, const std::string& job);
+
+// Makes the files' names last, with one sync for each folder.
+void sync_folders(const std::vector<std::string>& files, const std::filesystem::path& except = {});
 
 // One run's claim on its output files, and the record beside them that lets a later run finish its
 // work: either a checkpoint, or a note that every draft is complete.
@@ -28,6 +33,8 @@ class Journal {
   // Gives the checkpoint's state if it was made by this job and plan, and otherwise clears it.
   std::optional<std::string> begin(const std::string& plan, Footprint limits);
   void save(std::string state);
+  // For one of many runs, whose folders are synced once after the last.
+  void leave_folders_unsynced() { syncs_folders_ = false; }
   // Puts all the synced drafts in place, by calling `rename_all`.
   void commit(const std::function<void()>& rename_all);
   void clear();
@@ -57,6 +64,7 @@ class Journal {
   std::optional<Record> found_;
   bool recorded_ = false;
   bool done_ = false;
+  bool syncs_folders_ = true;
 };
 
 }  // namespace flowrun

@@ -10,13 +10,25 @@
 #include "runtime/plan/resumption.hpp"
 
 namespace flowrun {
+namespace {
+
+// A disk would otherwise stand idle while the driver starts.
+void read_ahead(const Plan& plan) {
+  for (const Instance& instance : plan.segments[0].instances) {
+    const std::shared_ptr<Source>& source = plan.graph.values[instance.value].source;
+    if (source && source->is_slow() && instance.margin.begin <= 0)
+      source->read_ahead((plan.limits.host - plan.sizing.peak.host) / 2);
+  }
+}
+
+}  // namespace
 
 void Placement::share_host(Settings& settings) const {
   const Ranks::Neighbours& near = ranks->neighbours();
   settings.several_hosts = near.several_hosts;
   if (!settings.threads)
     settings.threads = std::max(1, tbb::info::default_concurrency() / near.on_same_cores);
-  if (!settings.host_memory) settings.host_memory = available_host_memory() / 2 / near.count;
+  if (!settings.host_memory) settings.host_memory = settings.host_cap() / near.count;
 }
 
 int64_t Placement::agreed(const Settings& settings, int64_t own) const {
@@ -63,13 +75,13 @@ Plan Placement::own_plan(Planner& planner, const Settings& settings, Footprint r
   };
   const bool on_gpu = settings.place ? *settings.place == Place::cuda : wants_gpu();
   const Place place = agreed(settings, on_gpu ? 1 : 0) == 1 ? Place::cuda : Place::cpu;
-  const int64_t host = settings.host_memory ? *settings.host_memory : available_host_memory() / 2;
   Footprint limits{
       agreed(settings, std::min(room.device, settings.device_memory.value_or(room.device))),
-      agreed(settings, std::min(room.host, host))};
+      agreed(settings, std::min(room.host, settings.host_cap()))};
   // Which GPU it is can wait, since asking starts the driver.
   const bool is_one_gpu = settings.gpus.empty() && !settings.all_gpus;
   Plan plan = planner.plan(place, limits, is_one_gpu ? std::vector{0} : gpus_for(settings));
+  if (plan.uses(Place::cuda) && settings.io != IoMode::direct) read_ahead(plan);
   const bool reserves = plan.sizing.peak.device > 0 && machine_.gpu_count() > 0;
   const bool uses_gpu = plan.uses(Place::cuda) || settings.place == Place::cuda || reserves;
 

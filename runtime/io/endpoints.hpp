@@ -44,6 +44,8 @@ class Source {
   virtual bool is_slow() const { return false; }
   virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
   virtual void read_later(Disk&, int64_t /*offset*/, Bytes, Done) {}
+  // Fetches up to so many of its first bytes in the background, until the first `read_later`.
+  virtual void read_ahead(int64_t /*bytes*/) {}
 };
 
 // Bytes that arrive once, in order, such as a pipe's.

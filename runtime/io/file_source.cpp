@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include "runtime/device/host_memory.hpp"
 
@@ -82,11 +83,36 @@ int64_t FileSource::page_offset(int64_t offset) const {
 
 void FileSource::read_later(Disk& disk, int64_t offset, Bytes to, Done done) {
   const auto group = std::make_shared<DoneGroup>(std::move(done));
+  reader_.request_stop();
   group->attempt([&] {
+    if (offset + std::ssize(to) <= cached_) return read(offset, to);
     each_piece(offset, to, [&](const auto& file, int64_t at, Bytes piece) {
       disk.transfer(Disk::Direction::read, file, at, piece, group);
     });
   });
+}
+
+void FileSource::read_ahead(int64_t bytes) {
+  if (reader_.joinable()) return;
+  reader_ = std::jthread{[this, bytes](const std::stop_token& stop) { fill_cache(bytes, stop); }};
+}
+
+// Sending to /dev/null waits for the pages and copies nothing. What fails here fails again, with a
+// message, when it is read.
+void FileSource::fill_cache(int64_t bytes, const std::stop_token& stop) {
+  constexpr int64_t kPiece = 4 * MiB;
+  const File nowhere{::open("/dev/null", O_WRONLY | O_CLOEXEC), ""};
+  for (const Part& part : parts_) {
+    const File file{::open(part.path.c_str(), O_RDONLY | O_CLOEXEC), ""};
+    posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
+    for (off_t at = part.offset, end = at + part.bytes; at < end;) {
+      if (stop.stop_requested() || cached_ + kPiece > bytes) return;
+      const ssize_t count =
+          sendfile(nowhere.descriptor(), file.descriptor(), &at, std::min(kPiece, end - at));
+      if (count <= 0) return;
+      cached_ += count;
+    }
+  }
 }
 
 PipeFeed::PipeFeed(File file) : file_{std::move(file)} {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "runtime/io/disk.hpp"
@@ -23,11 +25,13 @@ class FileSource final : public Source {
   bool is_slow() const override { return slow_; }
   int64_t page_offset(int64_t offset) const override;
   void read_later(Disk& disk, int64_t offset, Bytes to, Done done) override;
+  void read_ahead(int64_t bytes) override;
 
  private:
   size_t part_at(int64_t offset) const;
   std::shared_ptr<const DiskFile> open(size_t part) const;
   bool mostly_cached() const;
+  void fill_cache(int64_t bytes, const std::stop_token& stop);
   template <class Visit>
   void each_piece(int64_t offset, Bytes bytes, Visit visit) const;
 
@@ -36,6 +40,8 @@ class FileSource final : public Source {
   std::vector<std::shared_ptr<const DiskFile>> kept_open_;
   bool slow_ = false;
   bool direct_ = false;
+  std::atomic<int64_t> cached_ = 0;  // the bytes that were read ahead
+  std::jthread reader_;
 };
 
 // A file or standard input, read from start to end.

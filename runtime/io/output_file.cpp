@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "runtime/base/digest.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/io/shared_file.hpp"
 
 namespace flowrun {
@@ -22,7 +23,8 @@ fs::path resolved(fs::path path) {
   for (int link = 0; link < kMostLinks && fs::is_symlink(path, error); ++link) {
     path = path.parent_path() / fs::read_symlink(path);
   }
-  return fs::weakly_canonical(fs::absolute(path), error);
+  const fs::path folder = fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error);
+  return error ? path : folder / path.filename();
 }
 
 }  // namespace
@@ -32,6 +34,11 @@ std::string hidden_beside(const fs::path& target, std::string_view purpose) {
   const std::string name = target.filename();
   return target.parent_path() /
          fmt::format(".{}.flowrun-{}", name.size() > kLongestName ? digest(name) : name, purpose);
+}
+
+// Even an unlink that finds nothing locks the folder, which the runs of a batch share.
+void remove_if_present(const std::string& path) {
+  if (struct stat found{}; lstat(path.c_str(), &found) == 0) unlink(path.c_str());
 }
 
 void sync_folder_of(const fs::path& target) {
@@ -153,7 +160,20 @@ void OutputFile::append(ConstBytes bytes) {
 
 void OutputFile::write(ConstBytes bytes) {
   file_->buffered.write(bytes, stopping_);
+  write_behind(appended_, std::ssize(bytes));
   appended_ += std::ssize(bytes);
+}
+
+void OutputFile::write_at(int64_t offset, ConstBytes bytes) const {
+  file_->buffered.write_at(offset, bytes);
+  write_behind(offset, std::ssize(bytes));
+}
+
+// The disk starts on what is in the page cache, so that little is left for the last sync.
+void OutputFile::write_behind(int64_t offset, int64_t bytes) const {
+  constexpr int64_t kStride = 4 * MiB;
+  if (is_regular() && offset / kStride != (offset + bytes) / kStride)
+    sync_file_range(file_->buffered.descriptor(), 0, offset + bytes, SYNC_FILE_RANGE_WRITE);
 }
 
 void OutputFile::archive(Archive& archive) {
@@ -165,7 +185,7 @@ void OutputFile::name_draft() {
   if (named_) return;
   const File& file = file_->buffered;
   const std::string name = draft_of(target_);
-  unlink(name.c_str());
+  remove_if_present(name);
   if (linkat(AT_FDCWD, file.link().c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
     file.fail("create", errno);
   named_ = true;

@@ -15,6 +15,7 @@ inline std::string draft_of(const std::filesystem::path& target) {
   return hidden_beside(target, "draft");
 }
 void put_draft_in_place(const std::filesystem::path& target, const std::string& name);
+void remove_if_present(const std::string& path);
 void sync_folder_of(const std::filesystem::path& target);
 
 // Where a result goes. A regular file is written as a draft, which takes the file's place when
@@ -26,7 +27,7 @@ class OutputFile {
   explicit OutputFile(std::string path);
 
   // Sends all that is appended through it.
-  void compress(std::unique_ptr<Compressor> compressor) { compressor_ = std::move(compressor); }
+  void compress(std::shared_ptr<Compressor> compressor) { compressor_ = std::move(compressor); }
 
   const std::string& name() const { return path_; }
   bool is_regular() const { return kind_ == Kind::regular; }
@@ -50,6 +51,7 @@ class OutputFile {
   const std::shared_ptr<DiskFile>& file() const { return file_; }
   // Comes before any data, and may come again with as many bytes.
   void write_header(std::string_view bytes);
+  void write_at(int64_t offset, ConstBytes bytes) const;
   void append(ConstBytes bytes);
   void append(std::string_view text) {
     append({reinterpret_cast<const u8*>(text.data()), text.size()});
@@ -72,6 +74,7 @@ class OutputFile {
   void name_draft();
   void open_in_place();
   void write(ConstBytes bytes);
+  void write_behind(int64_t offset, int64_t bytes) const;
 
   std::string path_;
   std::filesystem::path target_;
@@ -87,7 +90,7 @@ class OutputFile {
   Stopping stopping_;
   // On another rank, it removes the draft unless the flag was cleared. The first may be killed.
   std::shared_ptr<bool> unfinished_;
-  std::unique_ptr<Compressor> compressor_;
+  std::shared_ptr<Compressor> compressor_;
 };
 
 // A small file, written whole or not at all.

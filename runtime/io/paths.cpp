@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <flowrun/errors.hpp>
 #include <memory>
-#include <tuple>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/file.hpp"
 
@@ -40,11 +40,14 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
     return {pattern};
   glob_t found{};
   const std::unique_ptr<glob_t, void (*)(glob_t*)> owner{&found, globfree};
-  glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, nullptr, &found);
-  std::vector<std::pair<std::string, std::string>> keyed;
-  for (const std::string path : std::span{found.gl_pathv, found.gl_pathc}) {
-    if (!path.ends_with('/')) keyed.emplace_back(natural_key(path), path);
-  }
+  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  std::vector<std::pair<std::string, std::string>> keyed(found.gl_pathc);
+  each_in_parallel(keyed.size(), [&](size_t k) {
+    const char* path = found.gl_pathv[k];
+    if (struct stat file{}; stat(path, &file) != 0 || !S_ISDIR(file.st_mode))
+      keyed[k] = {natural_key(path), path};
+  });
+  std::erase_if(keyed, [](const auto& entry) { return entry.second.empty(); });
   if (keyed.empty()) throw InputError{fmt::format("no file matches '{}'", pattern)};
   std::ranges::sort(keyed);
   std::vector<std::string> paths;
@@ -58,6 +61,26 @@ bool glob_matches(const std::string& pattern, const std::string& path) {
     return fs::proximate(name).lexically_normal();
   };
   return fnmatch(normal(pattern).c_str(), normal(path).c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
+}
+
+bool is_stream(const std::string& path) {
+  std::error_code absent;
+  return path == "-" || fs::is_other(path, absent);
+}
+
+void each_in_parallel(size_t count, const std::function<void(size_t)>& work) {
+  constexpr int64_t kPiece = 16;
+  std::vector<std::exception_ptr> errors(count);
+  in_parallel(static_cast<int64_t>(count), kPiece, [&](Range part) {
+    try {
+      for (int64_t k = part.begin; k < part.end; ++k) work(k);
+    } catch (...) {
+      errors[part.begin] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 std::string read_small_file(const std::string& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@ std::vector<std::string> expand_glob(const std::string& pattern);
 
 // Whether `expand_glob` would find a file at `path`, were there one.
 bool glob_matches(const std::string& pattern, const std::string& path);
+
+// Whether it is "-", a pipe or a device, and so neither a regular file nor a place for one.
+bool is_stream(const std::string& path);
+
+// Calls `work` on all cores for each of a list's files, and throws the error of the earliest.
+void each_in_parallel(size_t count, const std::function<void(size_t)>& work);
 
 // The whole of a small file that belongs to a job.
 std::string read_small_file(const std::string& path);

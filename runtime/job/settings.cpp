@@ -5,6 +5,8 @@
 #include <sstream>
 #include <utility>
 
+#include "runtime/device/host_memory.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -131,6 +133,10 @@ Tuning parse_tuning(const Args& args, Tuning fallback) {
   if (tuning.threads_per_block % 32 != 0)
     args["threads_per_block"].refuse("must be a multiple of 32");
   return tuning;
+}
+
+int64_t Settings::host_cap() const {
+  return host_memory ? *host_memory : available_host_memory() / 2;
 }
 
 void require_single_run(const Settings& settings, std::string_view reason) {

@@ -39,6 +39,8 @@ struct Settings {
   int64_t record_bytes = kNoLimit;  // of FASTA, after which a trial takes its input to end
 
   int first_gpu() const { return gpus.empty() ? 0 : gpus[0]; }
+  // `host_memory`, or else half of what is free now, which takes a while to look up.
+  int64_t host_cap() const;
 };
 
 // Throws InputError, with the reason, if the job is split across ranks or is a trial.

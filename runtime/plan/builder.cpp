@@ -5,6 +5,7 @@
 
 #include "runtime/io/table_source.hpp"
 #include "runtime/plan/map_step.hpp"
+#include "runtime/plan/resumption.hpp"
 
 namespace flowrun {
 namespace {
@@ -194,11 +195,10 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     value.inputs.push_back(input);
   }
   // A later pass computes a value again, unless that is small and comes from far more data.
-  constexpr int64_t kLargestKept = int64_t{256} << 20;  // that a checkpoint takes
   for (Input& input : value.inputs) {
     const Value& from = graph_.values[input.value];
     const int64_t count = lengths().known(from.length).value_or(0) * from.frame_size;
-    if (from.level.pass < value.level.pass && bytes_of(from.dtype, count) <= kLargestKept &&
+    if (from.level.pass < value.level.pass && bytes_of(from.dtype, count) <= kLargestSaved &&
         is_much_reduced(input.value))
       input.value = stored(input.value);
   }

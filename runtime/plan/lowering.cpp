@@ -90,6 +90,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
 }
 
 void check_paths(const Opened& opened) {
+  if (opened.written_paths.empty()) return;
   const auto identity = [](const std::string& path, int standard_stream) {
     struct stat found{};
     const bool exists =

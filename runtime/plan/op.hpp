@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <typeindex>
 
 #include "runtime/job/job.hpp"
 #include "runtime/plan/builder.hpp"
@@ -23,7 +24,7 @@ struct EarlyResult {
 // pipe's header can be read only once.
 struct Opened {
   Stopping stopping;  // for what waits to be opened
-  std::map<int, std::any> by_node{};
+  std::map<std::pair<int, std::type_index>, std::any> by_node{};
   std::vector<std::string> read_paths{};
   std::vector<std::pair<std::string, Location>> written_paths{};  // without links
   std::vector<std::pair<std::string, Location>> live_paths{};     // those that grow in place
@@ -53,10 +54,10 @@ struct Node {
   void keep_axes() const { result_meta.axes = in().meta.axes; }
   std::string label() const { return graph.summary().text(); }
 
-  // What `open` returned when this node was first lowered.
+  // What `open` returned when this node was first lowered. One value is kept of each type.
   template <class Open>
   const auto& once(Open open) const {
-    std::any& kept = opened.by_node[position];
+    std::any& kept = opened.by_node[{position, typeid(decltype(open()))}];
     if (!kept.has_value()) kept = open();
     return std::any_cast<const decltype(open())&>(kept);
   }

@@ -5,7 +5,6 @@ namespace {
 
 // A store that waits for a later pass is saved whole in each checkpoint, so it must be small.
 bool is_large_spill(const Graph& graph, const Segment& reader, const Value& value) {
-  constexpr int64_t kLargestSaved = 256 * MiB;
   if (!value.store) return false;
   const auto writer = std::ranges::find(graph.outputs, value.store, &Output::store);
   const Value& written = graph.values[writer->value];

@@ -4,6 +4,7 @@
 // process just before it. Either first says "upset" on standard error.
 // FLOWRUN_TEST_IO_DELAY slows each call by that many microseconds. With
 // FLOWRUN_TEST_IO_ONLY=pwrite, only that call counts, which spares MPI's own.
+// FLOWRUN_TEST_NO_XATTR=1 stands for a file system without extended attributes.
 #include <dlfcn.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -44,6 +45,19 @@ Result call(const char* name, Args... args) {
 }
 
 }  // namespace
+
+#define FLOWRUN_REFUSE(Result, name, parameters, ...)                                     \
+  Result wrapped_##name parameters __asm__(#name);                                        \
+  Result wrapped_##name parameters {                                                      \
+    errno = ENOTSUP;                                                                      \
+    return setting("FLOWRUN_TEST_NO_XATTR") != 0 ? -1 : syscall(SYS_##name, __VA_ARGS__); \
+  }
+
+FLOWRUN_REFUSE(long, getxattr, (const char* path, const char* key, void* to, size_t size), path,
+               key, to, size)
+FLOWRUN_REFUSE(long, setxattr,
+               (const char* path, const char* key, const void* from, size_t size, int flags), path,
+               key, from, size, flags)
 
 // Named by their symbols, so that they needn't match the system's declarations word for word.
 #define FLOWRUN_WRAP(Result, name, parameters, ...) \

@@ -25,6 +25,7 @@ import yaml
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FLOWRUN_BIN", ROOT / "build" / "bin")).resolve()
 WRAPPER = shlex.split(os.environ.get("FLOWRUN_WRAPPER", ""))
+PRELOAD_FAULTS = f"{os.environ.get('LD_PRELOAD', '')} {BIN / 'flowrun-test-faults.so'}"
 HANG_SECONDS = 900 if WRAPPER else 90
 
 KiB, MiB = 2**10, 2**20

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from harness.runner import KiB
+from harness.runner import PRELOAD_FAULTS, KiB
 
 
 def job(output="out/${input.stem}.npy", expr="x * gain", **keys):
@@ -60,9 +60,13 @@ def test_bad_files_are_listed_and_the_rest_go_on(flowrun):
 
 
 @pytest.mark.devices("cpu")
-def test_rerun_skips_only_what_is_still_right(flowrun):
+@pytest.mark.parametrize("has_attributes", [True, False])
+def test_rerun_skips_only_what_is_still_right(flowrun, has_attributes):
+    if not has_attributes:
+        flowrun.env |= {"LD_PRELOAD": PRELOAD_FAULTS, "FLOWRUN_TEST_NO_XATTR": "1"}
     arrays = night(flowrun, 6)
     flowrun.run(job())
+    assert has_attributes or "out/.5.npy.flowrun-finished" in flowrun.files()
     untouched = (flowrun.folder / "out/5.npy").stat()
     arrays[1] = flowrun.load(flowrun.save("night/1.npy", arrays[1] + 5))
     (flowrun.folder / "out/2.npy").unlink()

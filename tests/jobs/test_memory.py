@@ -1,5 +1,6 @@
 """Budgets hold, and memory doesn't grow with the stream."""
 
+import os
 import sys
 
 import numpy as np
@@ -8,6 +9,7 @@ import yaml
 
 from harness import peak_rss, reference
 from harness.compare import assert_close, assert_file
+from harness.formats import reading
 from harness.runner import WRAPPER, KiB, MiB
 
 FOLD_PARTIALS = 128 * KiB
@@ -124,3 +126,16 @@ def test_budget_too_small_is_refused_with_a_size_that_works(flowrun, key):
     report = flowrun.run(job, **{key: size}).report
     assert 0 < report[f"peak_{key.removesuffix('_memory')}_bytes"] <= size
     assert_close(flowrun.load("y.npy"), np.complex64(np.fft.rfft(np.float64(x))))
+
+
+@pytest.mark.devices("test", "cuda")
+def test_files_that_are_read_ahead_while_the_gpu_starts(flowrun):
+    x = np.arange(17 * MiB, dtype=np.int32)
+    for k, part in enumerate(np.split(x, [MiB + 3])):
+        with open(flowrun.save(f"{k}.npy", part), "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    flowrun.compile_kernels()  # That takes the time that a driver would.
+    job = reading("?.npy", {"op": "expr", "expr": "x ^ 5", "dtype": "int32"}, to="out.npy")
+    flowrun.run_within(job, host_memory=64 * MiB, chunk=MiB)
+    assert np.array_equal(flowrun.load("out.npy"), x ^ 5)

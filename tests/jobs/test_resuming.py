@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from harness import reference
-from harness.runner import BIN, KiB
+from harness.runner import PRELOAD_FAULTS, KiB
 
 pytestmark = pytest.mark.devices("cpu", "test")
 
@@ -39,8 +39,7 @@ KILLS = 100  # on each of two devices
 
 
 def upset(flowrun, how, call, *args, job=JOB, settings=SETTINGS, delay=0):
-    preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
-    env = {"LD_PRELOAD": preload, f"FLOWRUN_TEST_IO_{how}_AT": str(call)}
+    env = {"LD_PRELOAD": PRELOAD_FAULTS, f"FLOWRUN_TEST_IO_{how}_AT": str(call)}
     env["FLOWRUN_TEST_IO_DELAY"] = str(delay)
     return flowrun.run(job, *args, status=None, env=env, **settings)
 
@@ -226,10 +225,9 @@ def test_tiles_that_were_written_are_not_made_again(flowrun, node, formula):
     job = [{"op": "read", "path": "x.npy", "name": "x"}, node, {"op": "write", "path": "y.npy"}]
     settings = {"host_memory": 200 * KiB, "device_memory": 100 * KiB, "checkpoint": "200us"}
     chunks = flowrun.run(job, **settings).report["chunks"]
-    preload = " ".join([os.environ.get("LD_PRELOAD", ""), str(BIN / "flowrun-test-faults.so")])
     env = flowrun.env
     for delay in (100, 400, 1600):  # a busy machine saves late
-        flowrun.env = env | {"LD_PRELOAD": preload, "FLOWRUN_TEST_IO_DELAY": str(delay)}
+        flowrun.env = env | {"LD_PRELOAD": PRELOAD_FAULTS, "FLOWRUN_TEST_IO_DELAY": str(delay)}
         with flowrun.start(job, **settings) as process:
             while (
                 process.poll() is None

@@ -1,5 +1,7 @@
 #include "runtime/io/formats/format.hpp"
 
+#include <utility>
+
 namespace flowrun {
 namespace {
 
@@ -12,14 +14,20 @@ const std::vector<Format>& formats() {
 
 }  // namespace
 
+// A header is asked for a few bytes at a time, and most fit in the first read.
 NextBytes bytes_from_start(const File& file) {
-  return [&file, position = int64_t{0}](size_t count) mutable {
+  static constexpr int64_t kFirstRead = 512;
+  const auto read = [&file](int64_t offset, size_t count) {
     std::string bytes(count, '\0');
-    if (position + std::ssize(bytes) > file.size())
-      throw InputError{"it is truncated: it ends within its header"};
-    file.read_at(position, {reinterpret_cast<u8*>(bytes.data()), count});
-    position += std::ssize(bytes);
+    file.read_at(offset, {reinterpret_cast<u8*>(bytes.data()), count});
     return bytes;
+  };
+  return [read, size = file.size(), start = std::string{}, end = int64_t{0}](size_t count) mutable {
+    const int64_t begin = std::exchange(end, end + static_cast<int64_t>(count));
+    if (end > size) throw InputError{"it is truncated: it ends within its header"};
+    if (end > kFirstRead) return read(begin, count);
+    if (start.empty()) start = read(0, std::min(size, kFirstRead));
+    return start.substr(begin, count);
   };
 }
 

@@ -71,7 +71,7 @@ bool BinarySink::open_together(Ranks& ranks, const Stopping& stopping) {
 }
 
 void BinarySink::put(int64_t offset, ConstBytes from) {
-  file_.is_seekable() ? file_.file()->buffered.write_at(start_ + offset, from) : file_.append(from);
+  file_.is_seekable() ? file_.write_at(start_ + offset, from) : file_.append(from);
   if (!file_.is_live()) return;
   publish(8 * (offset + std::ssize(from)) / (elements(array_.frame) * info(array_.dtype).bits));
 }
