@@ -12,7 +12,7 @@ namespace flowrun {
 struct JobState {
   JobSource source{"nodes:\n", "job"};
   bool built_in_code = true;
-  Registry registry = builtin_ops();
+  Registry own_ops;
   Bindings bindings;
   std::vector<std::shared_ptr<PushChannel>> inlets;
   std::vector<std::shared_ptr<PullChannel>> outlets;
@@ -122,11 +122,14 @@ Job& Job::runtime(const std::string& key, const std::string& value) {
 }
 
 Job& Job::define(const std::string& name, Operation operation) {
-  if (std::ranges::count(state_->registry, name, &OpSpec::name) > 0)
+  const auto has_it = [&](const Registry& ops) {
+    return std::ranges::count(ops, name, &OpSpec::name) > 0;
+  };
+  if (has_it(builtin_ops()) || has_it(state_->own_ops))
     throw InputError{fmt::format("there already is an op '{}'", name)};
   const auto lower = [operation = std::move(operation), turn = std::make_shared<std::mutex>()](
                          const Node& node) { return lower_operation(node, operation, *turn); };
-  state_->registry.push_back({name, "", OpSpec::Arity::several, {user_params_key()}, lower});
+  state_->own_ops.push_back({name, "", OpSpec::Arity::several, {user_params_key()}, lower});
   return *this;
 }
 
@@ -190,7 +193,11 @@ Engine::Engine(EngineOptions options, const Platform& platform) : options_{std::
   const Footprint caps{options_.device_memory.value_or(kNoLimit),
                        options_.host_memory.value_or(kNoLimit)};
   if (caps.device < 0 || caps.host < 0) throw InputError{"a cap on memory can't be negative"};
-  machine_ = std::make_shared<Machine>(platform, caps);
+  const auto kept = std::make_shared<std::pair<Machine, std::shared_ptr<void>>>(
+      std::piecewise_construct, std::tie(platform, caps), std::tuple{});
+  machine_ = {kept, &kept->first};
+  // Idle buffers would count against a cap.
+  if (!options_.device_memory && !options_.host_memory) kept->second = machine_->recycle_memory();
 }
 
 Report Engine::run(Job& job) {
@@ -201,10 +208,15 @@ Report Engine::run(Job& job) {
   Report report;
   try {
     for (auto& output : state.bindings.outputs) output.second.result.reset();
-    state.bindings.check(load_jobs(state.source));
-    Registry registry = state.registry;
+    std::vector<JobSpec> jobs = load_jobs(state.source);
+    state.bindings.check(jobs);
+    if (jobs[0].settings.device_memory || jobs[0].settings.host_memory)
+      machine_->free_idle_memory();
+    Registry registry = builtin_ops();
+    registry.insert(registry.end(), state.own_ops.begin(), state.own_ops.end());
     state.bindings.attach(registry, machine_->platform());
-    report = Session{registry, *machine_}.run(state.source, {&state.cancelled, state.progress});
+    report = Session{registry, *machine_}.run(state.source, std::move(jobs),
+                                              {&state.cancelled, state.progress});
   } catch (...) {
     state.end_channels(std::current_exception());
     throw;

@@ -1,6 +1,7 @@
 #include "apps/lib/array_io.hpp"
 
 #include <cstring>
+#include <shared_mutex>
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
@@ -74,21 +75,20 @@ class ArraySink final : public Sink {
   int64_t bytes_ = 0;
 };
 
-class CollectingSink final : public Sink {
+// A new array, of a length that is known.
+class NewArraySink final : public Sink {
  public:
-  CollectingSink(ArrayInfo type, std::optional<Array>& result)
-      : type_{std::move(type)}, result_{result} {}
+  NewArraySink(ArrayInfo type, int64_t bytes, std::optional<Array>& result)
+      : type_{std::move(type)}, bytes_{bytes}, result_{result} {}
 
-  Needs needs() const override { return {.order = !type_.frames}; }
-  void open(const Stopping&) override { grow(type_.frames.value_or(0) * type_.frame_bytes()); }
-
-  void put(int64_t offset, ConstBytes from) override {
-    const int64_t end = offset + std::ssize(from);
-    if (end > room_) grow(std::min(8 * end, 2 * end + GiB));
-    copy_in_parallel(memory_.get() + offset, from);
-    if (!type_.frames) bytes_ = end;
+  Needs needs() const override { return {}; }
+  std::optional<Exposed> exposed() const override {
+    return Exposed{memory_.get(), Exposed::Space::host};
   }
-  void end(int64_t bytes) override { bytes_ = bytes; }
+  void open(const Stopping&) override { memory_ = allocate_host(std::max<int64_t>(bytes_, 1)); }
+  void put(int64_t offset, ConstBytes from) override {
+    copy_in_parallel(memory_.get() + offset, from);
+  }
 
   void commit() override {
     result_ = array_of(type_, memory_.get(), bytes_);
@@ -96,18 +96,49 @@ class CollectingSink final : public Sink {
   }
 
  private:
+  ArrayInfo type_;
+  int64_t bytes_;
+  std::optional<Array>& result_;
+  Memory memory_;
+};
+
+class GrowingSink final : public Sink {
+ public:
+  GrowingSink(ArrayInfo type, std::optional<Array>& result)
+      : type_{std::move(type)}, result_{result} {}
+
+  Needs needs() const override { return {}; }
+
+  void put(int64_t offset, ConstBytes from) override {
+    const int64_t end = offset + std::ssize(from);
+    std::shared_lock lock{moving_};
+    if (end > memory_->size()) {
+      lock.unlock();
+      grow(end);
+      lock.lock();
+    }
+    copy_in_parallel(memory_->data() + offset, from);
+  }
+  void end(int64_t bytes) override { bytes_ = bytes; }
+
+  void commit() override {
+    memory_->resize(bytes_);
+    result_ = array_of(type_, memory_->data(), bytes_);
+    result_->owner = std::move(memory_);
+  }
+
+ private:
   // Spare room costs nothing, since its pages are never touched.
   void grow(int64_t bytes) {
-    room_ = std::max<int64_t>(bytes, 1);
-    Memory larger = allocate_host(room_);
-    if (bytes_ > 0) copy_in_parallel(larger.get(), {memory_.get(), static_cast<size_t>(bytes_)});
-    memory_ = std::move(larger);
+    const std::scoped_lock lock{moving_};
+    if (bytes > memory_->size())
+      memory_->resize(round_up(std::min(8 * bytes, bytes + GiB), 2 * MiB));
   }
 
   ArrayInfo type_;
   std::optional<Array>& result_;
-  Memory memory_;
-  int64_t room_ = 0;
+  std::shared_mutex moving_;
+  std::shared_ptr<GrowingMemory> memory_ = std::make_shared<GrowingMemory>();
   int64_t bytes_ = 0;
 };
 
@@ -188,7 +219,8 @@ std::shared_ptr<Sink> array_sink(Located to, const ArrayInfo& type, std::optiona
 }
 
 std::shared_ptr<Sink> collecting_sink(const ArrayInfo& type, std::optional<Array>& result) {
-  return std::make_shared<CollectingSink>(type, result);
+  if (!type.frames) return std::make_shared<GrowingSink>(type, result);
+  return std::make_shared<NewArraySink>(type, *type.frames * type.frame_bytes(), result);
 }
 
 std::shared_ptr<Sink> callback_sink(const ArrayInfo& type, TakeFrames take) {

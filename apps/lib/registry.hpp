@@ -4,6 +4,6 @@
 
 namespace flowrun {
 
-Registry builtin_ops();
+const Registry& builtin_ops();
 
 }  // namespace flowrun

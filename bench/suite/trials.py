@@ -68,10 +68,11 @@ def overlapped(lib: Library, x: Array) -> Array:
 
 
 def delayed(lib: Library, x: Array) -> Array:
-    """Every other channel of the last axis by one frame."""
-    y = x.copy()
-    y[0, ..., 1::2] = 0
-    y[1:, ..., 1::2] = x[:-1, ..., 1::2]
+    """By one frame where the last index leaves 2 over 5, by two where it leaves 4."""
+    by = lib.xp.arange(x.shape[-1]) % 5
+    y = lib.xp.where((by == 2) | (by == 4), 0, x)
+    for delay in (1, 2):
+        lib.xp.copyto(y[delay:], x[:-delay], where=by == 2 * delay)
     return y
 
 
@@ -146,7 +147,7 @@ OPS = {
     ),
     "shift": Op(
         lambda shape: (
-            [generated(shape[-1], (), expr="i % 2", name="by")]
+            [generated(shape[-1], (), expr="(i % 5 == 2) + 2 * (i % 5 == 4)", name="by")]
             + [{"op": "shift", "in": "x", "by": "by"}]
         ),
         delayed,

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernels/common/coefficients.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/fft/fft_step.hpp"
 #include "kernels/fft/window.hpp"
@@ -127,7 +128,21 @@ Stream filtered(Builder& graph, Stream in, Filter filter) {
   return graph.step(make_fir_step(graph, shape, rows, weights, draft), type);
 }
 
-Stream fir(const Node& node, Stream in) {
+Stream convolved(Builder& graph, Stream in, const Coefficients& taps, Filter filter) {
+  if (in.dtype() != to_float(in.value).dtype) in = in.with(to_float(in.value));
+  const auto apply = [&](const std::vector<double>& part_of_taps) {
+    filter.taps = part_of_taps;
+    return by_parts(in, [&](const Stream& part) { return filtered(graph, part, filter); });
+  };
+  Stream out = apply(taps.re);
+  if (taps.im.empty()) return out;
+  const Number turned = apply(taps.im).value;
+  return out.with(
+      apply_binary("+", out.value,
+                   Number::inexact(turned.im ? -turned.im : real(0, turned.precision), turned.re)));
+}
+
+Stream fir(const Node& node, const Stream& in) {
   const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
   const int64_t up = node.args["up"].integer(1, kMostTaps);
   const int64_t decimate = node.args["decimate"].integer(1);
@@ -137,20 +152,16 @@ Stream fir(const Node& node, Stream in) {
         "the shape is {}, but must be [n] or, along axis 0, [n, *frame] with frames of {}",
         shape_text(taps.shape), shape_text(in.frame)));
   }
-  if (in.dtype() != to_float(in.value).dtype) in = in.with(to_float(in.value));
   node.keep_axes();
   node.result_meta.set_axis(axis, node.in().meta.axis(axis).stretched(static_cast<double>(decimate),
                                                                       static_cast<double>(up)));
-  const auto apply = [&](const std::vector<double>& part_of_taps) {
-    const Filter filter{part_of_taps, taps.shape[0], axis, up, decimate};
-    return by_parts(in, [&](const Stream& part) { return filtered(node.graph, part, filter); });
+  const auto along = [&](int which, const Stream& array) {
+    return convolved(node.graph, array, taps, {{}, taps.shape[0], which, up, decimate});
   };
-  Stream out = apply(taps.re);
-  if (taps.im.empty()) return out;
-  const Number turned = apply(taps.im).value;
-  return out.with(
-      apply_binary("+", out.value,
-                   Number::inexact(turned.im ? -turned.im : real(0, turned.precision), turned.re)));
+  std::optional<Stream> tiled;
+  if (axis == 0 && taps.shape.size() == 1)
+    tiled = down_columns(node.graph, in, [&](const Stream& tiles) { return along(1, tiles); });
+  return tiled ? *tiled : along(axis, in);
 }
 
 }  // namespace

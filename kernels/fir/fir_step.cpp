@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "embedded/fir.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/weighted_sum.hpp"
 
 namespace flowrun {
@@ -46,6 +47,7 @@ class FirStep final : public Step {
       : shape_{shape}, tiling_{shape}, type_{type} {
     inputs = std::move(reads);
     granule = inputs[0].reach.out_period;
+    shares_columns = goes_in_strips() && shape.columns > kHugeRow;
     const int64_t loads = shape.span() + 2 * shape.advance() / shape.period();
     cost = inputs.size() == 3 ? 3 : 2 + static_cast<double>(loads * size_of(type)) / 10;
   }
@@ -80,6 +82,34 @@ class FirStep final : public Step {
   }
 
  private:
+  bool goes_in_strips() const {
+    return shape_.columns >= kWideRow && shape_.up == 1 && inputs.size() == 2;
+  }
+
+  const u8* first_input(const Launch& launch, int64_t row) const {
+    const int64_t periods = row % shape_.out_rows / shape_.period();
+    const int64_t first = row / shape_.out_rows * shape_.in_rows + periods * shape_.advance();
+    return launch.in[0].data + (first * shape_.columns - launch.in[0].begin) * size_of(type_);
+  }
+
+  // What one output row's strip reads is still in the cache for the next row's.
+  template <class T>
+  void run_in_strips(const Launch& launch) const {
+    constexpr int64_t kStrip = 1024 / sizeof(T);
+    const Range rows{launch.out.begin / shape_.columns, launch.out.end / shape_.columns};
+    share_columns(shape_.columns, rows.size(), [&](Range columns) {
+      for (int64_t column = columns.begin; column < columns.end; column += kStrip) {
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+          weighted_sum(launch.out.at<T>(row * shape_.columns + column),
+                       std::min(kStrip, columns.end - column),
+                       reinterpret_cast<const T*>(first_input(launch, row)) + column,
+                       tiling_.offsets, launch.in[1].at<T>(shape_.weight_row > 0 ? column : 0),
+                       shape_.weight_row);
+        }
+      }
+    });
+  }
+
   template <class T>
   const T* sorted_by_place(const T* in, int64_t rows, T* work) const {
     const int64_t columns = shape_.columns;
@@ -127,6 +157,7 @@ class FirStep final : public Step {
 
   template <class T>
   void run(const Launch& launch) const {
+    if (goes_in_strips()) return run_in_strips<T>(launch);
     const int64_t columns = shape_.columns;
     const int64_t end = launch.out.end / columns;
     const int64_t period = shape_.period();
@@ -143,8 +174,7 @@ class FirStep final : public Step {
         std::copy_n(draft, count, out);
         continue;
       }
-      const T* in = launch.in[0].at<T>(
-          (row / shape_.out_rows * shape_.in_rows + within / period * shape_.advance()) * columns);
+      const auto* in = reinterpret_cast<const T*>(first_input(launch, row));
       filter_tile(in, rows, launch.in[1].at<T>(0), reinterpret_cast<T*>(launch.work), out);
       for (int64_t k = 0; draft != nullptr && k < count; ++k)
         out[k] = std::isfinite(draft[k]) ? draft[k] : out[k];

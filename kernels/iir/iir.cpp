@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/common/coefficients.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/iir/iir_step.hpp"
 #include "kernels/iir/section.hpp"
@@ -64,26 +65,33 @@ class Chainer final : public Relay {
     if (decay_.empty()) decay_ = decay_over(sections_, shape_.block);
     last_.resize(size);
     states_.resize(from.size() / sizeof(double));
-    std::memcpy(states_.data(), from.data(), from.size());
-    const double* before = last_.data();
-    for (int64_t at = 0; at < std::ssize(states_); at += size) {
-      add_remains(before, &states_[at]);
-      before = &states_[at];
-    }
-    std::copy_n(before, size, last_.begin());
+    const auto* ends = reinterpret_cast<const double*>(from.data());
+    share_columns(shape_.columns, std::ssize(states_) / shape_.columns, [&](Range strip) {
+      const auto copy = [&](const double* state, double* into) {
+        for (int64_t at = strip.begin; at < size; at += shape_.columns)
+          std::copy_n(state + at, strip.size(), into + at);
+      };
+      const double* before = last_.data();
+      for (int64_t at = 0; at < std::ssize(states_); at += size) {
+        copy(ends + at, &states_[at]);
+        add_remains(before, &states_[at], strip);
+        before = &states_[at];
+      }
+      if (!states_.empty()) copy(before, last_.data());
+    });
     to.append({reinterpret_cast<const u8*>(states_.data()), from.size()});
   }
 
  private:
   // A section's state reaches only itself and later ones. Rest stays rest, also if the filter is
   // so unstable that the matrix has overflowed.
-  void add_remains(const double* __restrict first, double* __restrict last) const {
+  void add_remains(const double* __restrict first, double* __restrict last, Range strip) const {
     const int64_t count = 2 * shape_.sections;
     const int64_t columns = shape_.columns;
     for (int64_t from = 0; from < count; ++from) {
       for (int64_t to = round_down(from, 2); to < count; ++to) {
         const double share = decay_[from * count + to];
-        for (int64_t k = 0; k < columns; ++k) {
+        for (int64_t k = strip.begin; k < strip.end; ++k) {
           const double value = first[from * columns + k];
           last[to * columns + k] += value == 0 ? 0 : share * value;
         }

@@ -1,4 +1,5 @@
 // A recursion can't be vectorised along itself, so each lane takes one column of one block.
+#include "kernels/common/columns.hpp"
 #include "kernels/iir/iir_step.hpp"
 #include "kernels/iir/section.hpp"
 #include "runtime/base/dispatch.hpp"
@@ -36,13 +37,12 @@ class Filterer {
   Filterer(const IirShape& shape, const Launch& launch)
       : shape_{shape}, launch_{launch}, state_(2 * shape.sections), tile_(kTileRows) {}
 
-  void run() {
+  void run(Range items) {
     const Range blocks = shape_.blocks(launch_.out);
     const i64 end =
         shape_.task == Task::ends ? blocks.end * shape_.block_values() : launch_.out.end;
-    const i64 last_item = blocks.end * shape_.columns;
-    for (i64 item = blocks.begin * shape_.columns; item < last_item; item += kLanes) {
-      lanes_ = std::min(kLanes, last_item - item);
+    for (i64 item = items.begin; item < items.end; item += kLanes) {
+      lanes_ = std::min(kLanes, items.end - item);
       start(item);
       for (i64 row = 0; row < shape_.block && firsts_[0] + row * shape_.columns < end;
            row += kTileRows)
@@ -118,8 +118,9 @@ class Filterer {
   i64 lanes_ = 0;
 };
 
-void filter_blocks(const IirShape& shape, Reg type, const Launch& launch) {
-  type == Reg::f32 ? Filterer<f32>{shape, launch}.run() : Filterer<f64>{shape, launch}.run();
+void filter_blocks(const IirShape& shape, Reg type, const Launch& launch, Range items) {
+  type == Reg::f32 ? Filterer<f32>{shape, launch}.run(items)
+                   : Filterer<f64>{shape, launch}.run(items);
 }
 
 }  // namespace flowrun::HWY_NAMESPACE
@@ -129,7 +130,11 @@ HWY_AFTER_NAMESPACE();
 namespace flowrun {
 
 void iir_on_cpu(const IirShape& shape, Reg type, const Launch& launch) {
-  FLOWRUN_DISPATCH(filter_blocks)(shape, type, launch);
+  const Range blocks = shape.blocks(launch.out);
+  const i64 first = blocks.begin * shape.columns;
+  share_columns(blocks.size() * shape.columns, shape.block, [&](Range part) {
+    FLOWRUN_DISPATCH(filter_blocks)(shape, type, launch, {first + part.begin, first + part.end});
+  });
 }
 
 }  // namespace flowrun

@@ -2,6 +2,7 @@
 
 #include "embedded/iir.hpp"
 #include "embedded/section.hpp"
+#include "kernels/common/columns.hpp"
 
 namespace flowrun {
 namespace {
@@ -11,6 +12,7 @@ using Task = IirShape::Task;
 class IirStep final : public Step {
  public:
   IirStep(const IirShape& shape, Reg type) : shape_{shape}, type_{type} {
+    shares_columns = shape.columns > kHugeRow;
     cost = 8 + 4 * static_cast<double>(shape.sections);
     if (shape.task == Task::ends)
       cost *= static_cast<double>(shape.block) / static_cast<double>(2 * shape.sections);

@@ -1,14 +1,17 @@
 // A group that fits one piece is folded by a step alone. Otherwise the step makes a partial for
 // each piece, and the host merges those in order.
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <utility>
 
 #include "embedded/fold.hpp"
 #include "embedded/monoids.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/fusion.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/reduce/fold_parts.hpp"
+#include "runtime/base/parallel.hpp"
 
 namespace flowrun {
 namespace {
@@ -24,8 +27,8 @@ bool is_narrow(int64_t columns) { return columns < 32; }
 
 // This fixes the order of additions, so it depends on nothing but the shape.
 int64_t leaf_rows_for(int64_t columns) {
-  return power_of_two_within(
-      std::min<int64_t>(kLeafValues / columns, is_narrow(columns) ? 4096 : 256));
+  return power_of_two_within(std::min<int64_t>(kLeafValues / std::min(columns, kWideRow),
+                                               is_narrow(columns) ? 4096 : 256));
 }
 
 // Large enough that partials are few, and short enough for one GPU thread or warp to walk.
@@ -49,6 +52,7 @@ class FoldStep final : public Step {
         item_elements_{item_elements} {
     granule = pieces.columns * item_elements;
     measured = in.length;
+    shares_columns = pieces.columns > kHugeRow;
     reports =
         program_.can_overflow() || (finishes && kind == Fold::sum && program_.type(0) < Reg::u64);
     cost = (program_.cost() + (kind >= Fold::stats ? 3 : 2)) *
@@ -69,12 +73,16 @@ class FoldStep final : public Step {
   Kernel cpu_kernel(int64_t) const override {
     return [this, program = CpuProgram{program_},
             fold = cpu_fold(kind_, program_.type(0))](const Launch& launch) {
-      Evaluator values{program, launch.in};
       const Range range{launch.out.begin / granule, launch.out.end / granule};
-      if (fold({pieces_, range, launch.frames, finishes_, values, launch.out.data}) ||
-          values.overflowed()) {
-        launch.status->overflow = 1;
-      }
+      std::atomic<bool> overflowed = false;
+      share_columns(pieces_.columns, range.size() * pieces_.piece_rows, [&](Range columns) {
+        Evaluator values{program, launch.in};
+        if (fold({pieces_, range, columns, launch.frames, finishes_, values, launch.out.data}) ||
+            values.overflowed()) {
+          overflowed = true;
+        }
+      });
+      if (overflowed) launch.status->overflow = 1;
     };
   }
 
@@ -108,50 +116,71 @@ constexpr bool kFinishes = {};
   int64_t item_elements_;
 };
 
-// `per_group` is 0 if all pieces are one group.
+// `per_group` is 0 if all pieces are one group. Each strip of columns has a tree of its own.
 template <class Monoid>
 class Merger final : public Relay {
+  using Partial = typename Monoid::Partial;
+  using Out = typename Monoid::Out;
+  using Tree = MergeTree<Monoid, std::vector<Partial>>;
+  static constexpr int64_t kStrip = 1 << 16;
+
  public:
   Merger(int64_t columns, int64_t per_group, bool needs_values)
-      : tree_{columns}, columns_{columns}, per_group_{per_group}, needs_values_{needs_values} {}
+      : columns_{columns}, per_group_{per_group}, needs_values_{needs_values} {
+    for (int64_t first = 0; first < columns; first += kStrip)
+      trees_.emplace_back(std::min(kStrip, columns - first));
+  }
 
   bool can_resume() const override { return true; }
-  void archive(Archive& archive) override { tree_.archive(archive); }
+  void archive(Archive& archive) override {
+    for (Tree& tree : trees_) tree.archive(archive);
+  }
 
   void put(ConstBytes from, Store& to) override {
-    const size_t row_bytes = columns_ * sizeof(typename Monoid::Partial);
-    for (size_t at = 0; at < from.size(); at += row_bytes) {
-      std::memcpy(tree_.next(), &from[at], row_bytes);
-      tree_.push(columns_);
-      if (std::cmp_equal(tree_.rows(), per_group_)) emit(to);
+    for (size_t at = 0; at < from.size(); at += columns_ * sizeof(Partial)) {
+      each_strip([row = &from[at]](Tree& tree, Range strip) {
+        std::memcpy(tree.next(), row + strip.begin * sizeof(Partial),
+                    strip.size() * sizeof(Partial));
+        tree.push(strip.size());
+      });
+      if (std::cmp_equal(trees_[0].rows(), per_group_)) emit(to);
     }
   }
 
   void end(Store& to) override {
-    if (tree_.empty() && per_group_ == 0) {
+    if (trees_[0].empty() && per_group_ == 0) {
       if (needs_values_) throw InputError{"reduce: an empty stream has no min or max"};
-      std::fill_n(tree_.next(), columns_, Monoid::close(Monoid::start(), 0));
-      tree_.push(columns_);
+      each_strip([](Tree& tree, Range strip) {
+        std::fill_n(tree.next(), strip.size(), Monoid::close(Monoid::start(), 0));
+        tree.push(strip.size());
+      });
     }
-    if (!tree_.empty()) emit(to);
+    if (!trees_[0].empty()) emit(to);
   }
 
  private:
-  void emit(Store& to) {
-    const typename Monoid::Partial* partials = tree_.take(columns_);
-    std::array<typename Monoid::Out, 512> results;
-    u64 overflow = 0;
-    for (int64_t first = 0; first < columns_; first += std::ssize(results)) {
-      const int64_t count = std::min(std::ssize(results), columns_ - first);
-      for (int64_t k = 0; k < count; ++k)
-        results[k] = Monoid::finish(partials[first + k], overflow);
-      if (overflow != 0)
-        throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
-      to.append({reinterpret_cast<const u8*>(results.data()), count * sizeof results[0]});
-    }
+  template <class Work>
+  void each_strip(Work work) {
+    in_parallel(columns_, kStrip, [&](Range strip) { work(trees_[strip.begin / kStrip], strip); });
   }
 
-  MergeTree<Monoid, std::vector<typename Monoid::Partial>> tree_;
+  void emit(Store& to) {
+    if (!results_) results_ = allocate_host(columns_ * sizeof(Out));
+    std::atomic<bool> overflowed = false;
+    each_strip([&](Tree& tree, Range strip) {
+      const Partial* partials = tree.take(strip.size());
+      Out* results = reinterpret_cast<Out*>(results_.get()) + strip.begin;
+      u64 overflow = 0;
+      for (int64_t k = 0; k < strip.size(); ++k) results[k] = Monoid::finish(partials[k], overflow);
+      if (overflow != 0) overflowed = true;
+    });
+    if (overflowed)
+      throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
+    to.append({results_.get(), columns_ * sizeof(Out)});
+  }
+
+  std::vector<Tree> trees_;
+  Memory results_;
   int64_t columns_;
   int64_t per_group_;
   bool needs_values_;
@@ -209,14 +238,14 @@ int count_pieces(Lengths& lengths, int frames, const Pieces& pieces) {
 }
 
 Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping) {
-  const auto& [columns, group, given_period, labels, label_count] = grouping;
+  const auto& [columns, group, given_period, labels, label_count, is_held] = grouping;
   if (labels) {
     const Stream values = as_folded(in, kind);
     return merged(graph, partials_by_label(graph, values, kind, grouping), kind,
                   values.value.re->type, 0, false, graph.lengths().fixed(1));
   }
   const int64_t most = most_piece_rows(columns, graph.site().grain);
-  const bool finishes = group > 0 && (group <= most || given_period % group != 0);
+  const bool finishes = group > 0 && (is_held || group <= most || given_period % group != 0);
   const int64_t piece_rows = finishes ? group : power_of_two_within(most);
   const int64_t period = finishes && given_period % group != 0 ? given_period
                          : group > 0                           ? group

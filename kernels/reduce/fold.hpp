@@ -16,6 +16,7 @@ struct Grouping {
   int64_t period = 0;  // by default, `group`
   std::optional<Stream> labels{};
   int64_t groups = 1;
+  bool is_held = false;  // a chunk has whole groups anyway
 };
 
 // One frame of [columns] for each group, or one of [groups * columns] for labels, in the type that

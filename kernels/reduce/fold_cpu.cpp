@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/reduce/fold_parts.hpp"
+#include "kernels/reduce/lanes.hpp"
 #include "runtime/base/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -149,6 +150,9 @@ class Folder {
   static constexpr i64 kWidth = 64;
   // Wider rows than this are computed one at a time, in strips of a tile.
   static constexpr i64 kWide = 256;
+  // Groups of fewer values than this are folded many at a time.
+  static constexpr i64 kShort = 16;
+  static constexpr i64 kShortAtOnce = 256;  // which a leaf has room for
 
  public:
   explicit Folder(const FoldCall& call)
@@ -156,7 +160,6 @@ class Folder {
         columns_{call.pieces.columns},
         strip_{std::min<i64>(columns_, CpuProgram::kTile)},
         tree_{strip_},
-        lanes_(std::max(strip_, 2 * kWidth)),
         computed_(std::max<i64>(CpuProgram::kTile,
                                 columns_ > kWide ? 0 : call.pieces.leaf_rows * columns_)),
         end_{call.pieces.end_row(call.range.end - 1, call.frames) * columns_} {}
@@ -164,12 +167,13 @@ class Folder {
   bool run() {
     const monoid::Pieces pieces = call_.pieces;
     const i64 total_rows = call_.frames * pieces.rows_per_frame;
-    i64 row = pieces.first_row(call_.range.begin);
+    const i64 done = fold_short_groups(total_rows);
+    i64 row = pieces.first_row(call_.range.begin + done);
     i64 period_end = round_down(row, pieces.period) + pieces.period;
-    for (i64 item = 0; item < call_.range.size() * columns_; item += columns_) {
+    for (i64 item = done * columns_; item < call_.range.size() * columns_; item += columns_) {
       const i64 end = std::min({row + pieces.piece_rows, period_end, total_rows});
-      for (i64 column = 0; column < columns_; column += strip_) {
-        const i64 count = std::min(strip_, columns_ - column);
+      for (i64 column = call_.columns.begin; column < call_.columns.end; column += strip_) {
+        const i64 count = std::min(strip_, call_.columns.end - column);
         for (i64 first = row; first < end; first += pieces.leaf_rows) {
           const i64 rows = std::min(pieces.leaf_rows, end - first);
           if (columns_ > kWide) {
@@ -197,15 +201,34 @@ class Folder {
     return data_ + (first - held_.begin);
   }
 
+  // Each takes a lane. Returns how many of the pieces were such groups.
+  i64 fold_short_groups(i64 total_rows) {
+    const i64 rows = call_.pieces.piece_rows;
+    if (!call_.finishes || columns_ > 1 || rows >= kShort || call_.pieces.period != rows) return 0;
+    const i64 groups = std::min(call_.range.end, total_rows / rows) - call_.range.begin;
+    Out* __restrict out = reinterpret_cast<Out*>(call_.out);
+    u64 overflow = 0;
+    for (i64 done = 0, count = 0; done < groups; done += count) {
+      count = std::min(groups - done, kShortAtOnce);
+      const i64 first = (call_.range.begin + done) * rows;
+      const In* in = values(first, count * rows);
+      lanes_.start(count);
+      for (i64 row = 0; row < rows; ++row) lanes_.add(in + row, count, first + row, rows, rows);
+      for (i64 k = 0; k < count; ++k)
+        out[done + k] = Monoid::finish(Monoid::close(lanes_[k], rows), overflow);
+    }
+    overflow_ |= overflow;
+    return groups;
+  }
+
   HWY_INLINE void fold_strip(i64 first, i64 column, i64 rows, i64 count, Partial* __restrict out) {
-    Leaf* __restrict lanes = lanes_.data();
-    std::fill_n(lanes, count, Monoid::start());
+    lanes_.start(count);
     for (i64 row = first; row < first + rows; ++row) {
       const auto* in = static_cast<const In*>(
           call_.values.values(row * columns_ + column, count, computed_.data()));
-      for (i64 k = 0; k < count; ++k) lanes[k] = monoid::add<Monoid>(lanes[k], in[k], row);
+      lanes_.add(in, count, row);
     }
-    for (i64 k = 0; k < count; ++k) out[k] = Monoid::close(lanes[k], rows);
+    for (i64 k = 0; k < count; ++k) out[k] = Monoid::close(lanes_[k], rows);
   }
 
   HWY_INLINE void fold_leaf(const In* __restrict in, i64 first_row, i64 rows, i64 columns,
@@ -244,18 +267,15 @@ class Folder {
     while (side_by_side * columns < kWidth && side_by_side * 16 <= rows) side_by_side *= 2;
     const i64 width = side_by_side * columns;
     if (width < 8) return fold_few(in, 0, rows, columns, out);
-    Leaf* __restrict lanes = lanes_.data();
-    for (i64 k = 0; k < width; ++k) lanes[k] = Monoid::add(Monoid::start(), in[k]);
+    lanes_.start(width);
     const i64 count = rows * columns;
-    for (i64 first = width; first < count; first += width) {
-      const i64 size = std::min(width, count - first);
-      for (i64 k = 0; k < size; ++k) lanes[k] = Monoid::add(lanes[k], in[first + k]);
-    }
+    for (i64 first = 0; first < count; first += width)
+      lanes_.add(in + first, std::min(width, count - first), 0);
     for (i64 lane = 0; lane < side_by_side; ++lane) {
       const i64 added =
           (rows - lane + side_by_side - 1) >> std::countr_zero(static_cast<u64>(side_by_side));
       for (i64 k = 0; k < columns; ++k) {
-        const Partial partial = Monoid::close(lanes[lane * columns + k], added);
+        const Partial partial = Monoid::close(lanes_[lane * columns + k], added);
         out[k] = lane == 0 ? partial : Monoid::merge(out[k], partial);
       }
     }
@@ -286,7 +306,7 @@ class Folder {
   i64 columns_;
   i64 strip_;
   MergeTree<Monoid, Scratch<Partial>> tree_;
-  Scratch<Leaf> lanes_;
+  Lanes<Monoid> lanes_;
   Scratch<In> computed_;
   i64 end_;
   Range held_;

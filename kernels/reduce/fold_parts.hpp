@@ -109,16 +109,17 @@ class MergeTree {
   u64 rows_ = 0;
 };
 
-// Folds the pieces [first, end) into rows of Partial or, if it `finishes`, of Out.
+// Folds some columns of a range of pieces into rows of Partial or, if it `finishes`, of Out.
 struct FoldCall {
   const monoid::Pieces& pieces;
   Range range;
+  Range columns;
   i64 frames;
   bool finishes;
   Evaluator& values;
   u8* out;
 };
-inline constexpr int64_t kLeafValues = 1 << 15;  // at most, unless one row has more
+inline constexpr int64_t kLeafValues = 1 << 15;  // at most, unless the rows are wide
 
 using CpuFold = bool (*)(const FoldCall&);  // returns whether a result overflowed
 CpuFold cpu_fold(Fold kind, Reg type);

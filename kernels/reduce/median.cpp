@@ -6,6 +6,7 @@
 #include "embedded/median.hpp"
 #include "embedded/monoids.hpp"
 #include "embedded/order.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/reduce/fold_parts.hpp"
 #include "kernels/reduce/median_parts.hpp"
@@ -67,42 +68,13 @@ Stream middles_of_runs(Builder& graph, const Stream& in, const Grouping& groupin
       {in.dtype(), {grouping.columns, 2}, count_pieces(graph.lengths(), in.length, pieces)});
 }
 
-// Frames of [rows, width] that hold the columns from left to right, and then zeros.
-Stream in_tiles(Builder& graph, const Stream& in, int64_t rows, int64_t columns, int64_t width) {
-  const bool in_place = graph.is_seekable(in) && !is_stored_only(graph.origin(in).dtype);
-  const Stream whole = in_place ? in : graph.spill(in);
-  const int64_t size = bytes_of(graph.origin(whole).dtype, 1);
-  const auto runs = [rows, run = width * size, row = columns * size](int64_t offset) {
-    const int64_t within = offset % run;
-    const int64_t column = offset / run / rows * run + within;
-    if (column >= row) return GatheredSource::Run{GatheredSource::Run::kZeros, run - within};
-    return GatheredSource::Run{offset / run % rows * row + column,
-                               std::min(run - within, row - column)};
-  };
-  return graph.gather(whole, runs, {rows, width}, graph.lengths().fixed(ceil_div(columns, width)));
-}
-
-// Reads of less than this cost more than a few passes over everything.
-constexpr int64_t kShortestRunBytes = 2048;
-constexpr int64_t kAmpleRunBytes = 64 * KiB;
-
-// The widest tile that is worth reading, or 0 if none fits.
-int64_t tile_width(const Builder& graph, DType dtype, int64_t rows, int64_t columns) {
-  constexpr int64_t kLargestTileBytes = 32 * MiB;
-  const int64_t size = bytes_of(dtype, 1);
-  const int64_t fitting = std::min(kLargestTileBytes / size, graph.site().grain.most) / rows;
-  const int64_t ample = std::max(kAmpleRunBytes / size, graph.site().grain.preferred / rows);
-  const int64_t width = std::min(fitting, ample);
-  if (width >= columns) return columns;
-  return round_down(width * size, kShortestRunBytes) / size;
-}
-
 Stream middles_of(Builder& graph, const Stream& in, const Grouping& grouping, bool skip_nan) {
   if (grouping.group > 0) return middles_of_runs(graph, in, grouping, skip_nan);
   const int64_t columns = grouping.columns;
   const int64_t rows = graph.lengths().known(in.length).value_or(0) * in.frame_size() / columns;
   if (rows == 0 || grouping.labels) return middles_by_counting(graph, in, grouping, skip_nan);
-  const int64_t width = tile_width(graph, in.dtype(), rows, columns);
+  constexpr int64_t kAmpleRunBytes = 64 * KiB;
+  const int64_t width = tile_width(graph, in.dtype(), rows, columns, kAmpleRunBytes);
   // Counting needs a table for each column.
   constexpr int64_t kMostCountedColumns = 512;
   if (width == 0 && (columns <= kMostCountedColumns || rows > graph.site().grain.most))
@@ -114,7 +86,7 @@ Stream middles_of(Builder& graph, const Stream& in, const Grouping& grouping, bo
                     graph.lengths().fixed(1));
   }
   if (width == columns) return middles_of_runs(graph, in, {columns, rows}, skip_nan);
-  const Stream tiles = in_tiles(graph, in, rows, columns, width);
+  const Stream tiles = in_tiles(graph, in, {rows, columns, width});
   return truncated(middles_of_runs(graph, tiles, {width, rows}, skip_nan), {columns, 2},
                    graph.lengths().fixed(1));
 }

@@ -113,7 +113,7 @@ struct Stats {
     f64 shift, sum, squares;
     T min, max;
     i32 count;  // of values that aren't NaN
-    bool shifted;
+    i32 shifted;
   };
   struct Partial {
     f64 count, nan_count, min, max, sum, spread;
@@ -123,20 +123,20 @@ struct Stats {
   };
   using In = T;
 
-  static FLOWRUN_INLINE Leaf start() { return {0, 0, 0, infinity<T>(), -infinity<T>(), 0, false}; }
+  static FLOWRUN_INLINE Leaf start() { return {0, 0, 0, infinity<T>(), -infinity<T>(), 0, 0}; }
   static FLOWRUN_INLINE Leaf add(Leaf leaf, T value) {
     // NOLINTNEXTLINE(misc-redundant-expression)
-    if (value != value) return leaf;
-    const bool shifts = !leaf.shifted && value - value == 0;
-    const f64 shift = shifts ? f64(value) : leaf.shift;
-    const f64 distance = f64(value) - shift;
+    const bool counts = value == value;
+    const i32 shifts = i32(leaf.shifted == 0) & i32(value - value == 0);
+    const f64 shift = shifts != 0 ? f64(value) : leaf.shift;
+    const f64 distance = counts ? f64(value) - shift : 0;
     return {shift,
             leaf.sum + distance,
             leaf.squares + distance * distance,
-            scalar::min(leaf.min, value),
-            scalar::max(leaf.max, value),
-            leaf.count + 1,
-            leaf.shifted || shifts};
+            value < leaf.min ? value : leaf.min,
+            value > leaf.max ? value : leaf.max,
+            leaf.count + i32(counts),
+            leaf.shifted | shifts};
   }
   static FLOWRUN_INLINE Partial close(Leaf leaf, i64 values) {
     const f64 count = leaf.count;

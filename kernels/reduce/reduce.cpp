@@ -1,3 +1,4 @@
+#include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/reduce/labels.hpp"
@@ -60,19 +61,26 @@ Stream reduce(const Node& node, const Stream& in) {
   order.insert(order.end(), after.begin(), after.end());
   const Stream rows = transposed(graph, in, order);
 
-  const auto apply = [&](const Grouping& grouping) {
+  const auto apply = [&](const Stream& values, const Grouping& grouping) {
     return node.args["by"].blame(
-        [&] { return statistic(graph, rows, which, grouping, node.args["skip_nan"].flag()); });
+        [&] { return statistic(graph, values, which, grouping, node.args["skip_nan"].flag()); });
   };
   if (first > 0) {
     const int64_t period = in.frame[first - 1] * inner_rows;
     const int64_t group = every > 0 ? std::min(times(every, inner_rows), period) : period;
-    return reshaped(apply({columns, group, period}), frame, in.length);
+    return reshaped(apply(rows, {columns, group, period}), frame, in.length);
   }
   const int64_t frames = graph.lengths().known(in.length).value_or(every);
   Grouping grouping{columns, times(std::min(every, std::max<int64_t>(frames, 1)), inner_rows)};
   if (labelled) add_labels(node, rows, grouping);
-  const Stream folded = apply(grouping);
+  const bool takes_all = every == 0 && !labelled && which != Statistic::median;
+  const std::optional<ColumnTiles> tiles =
+      takes_all ? tiles_for(graph, rows, columns) : std::nullopt;
+  const Stream folded =
+      tiles ? truncated(apply(in_tiles(graph, rows, *tiles),
+                              {.columns = tiles->width, .group = tiles->rows, .is_held = true}),
+                        {columns}, graph.lengths().fixed(1))
+            : apply(rows, grouping);
   Stream out = reshaped(folded, labelled ? concat({grouping.groups}, frame) : frame, folded.length);
   if (every == 0) out.axis = keepdims && !labelled ? StreamAxis::single : StreamAxis::absent;
   return out;

@@ -2,9 +2,11 @@
 // step runs through each block from the total before it.
 #include "embedded/scan.hpp"
 
+#include <atomic>
 #include <bit>
 
 #include "embedded/monoids.hpp"
+#include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/reduce/fold.hpp"
@@ -20,66 +22,73 @@ class Carrier final : public Relay {
   explicit Carrier(int64_t columns) : columns_{columns} {}
 
   bool can_resume() const override { return true; }
-  void archive(Archive& archive) override { archive(column_, total_); }
+  void archive(Archive& archive) override { archive(total_); }
 
   void put(ConstBytes from, Store& to) override {
-    const std::span sums{reinterpret_cast<const Sum*>(from.data()), from.size() / sizeof(Sum)};
+    const auto* sums = reinterpret_cast<const Sum*>(from.data());
+    const auto rows = static_cast<int64_t>(from.size() / sizeof(Sum)) / columns_;
     total_.resize(columns_);
-    ends_.clear();
-    for (const Sum sum : sums) {
-      ends_.push_back(total_[column_] += sum);
-      if (++column_ == columns_) column_ = 0;
-    }
+    ends_.resize(rows * columns_);
+    share_columns(columns_, rows, [&](Range strip) {
+      for (int64_t at = 0; at < rows * columns_; at += columns_) {
+        for (int64_t k = strip.begin; k < strip.end; ++k) ends_[at + k] = total_[k] += sums[at + k];
+      }
+    });
     to.append({reinterpret_cast<const u8*>(ends_.data()), from.size()});
   }
 
  private:
   int64_t columns_;
-  int64_t column_ = 0;
   std::vector<Sum> total_;
   std::vector<Sum> ends_;
 };
 
+// Returns whether a sum overflowed.
 template <class In, class Sum, class Out>
-void scan_on_cpu(const Launch& launch, int64_t columns, int64_t block) {
+bool scan_strip(const Launch& launch, int64_t columns, int64_t block, Range strip) {
   u64 overflow = 0;
   const auto add = [&](Sum& sum, In value) {
     if constexpr (std::is_same_v<Out, i64>)
       scalar::checked_add(static_cast<i64>(sum), value, overflow);
     return monoid::canonical(static_cast<Out>(sum += static_cast<Sum>(value)));
   };
-  auto* __restrict sums = reinterpret_cast<Sum*>(launch.work);
+  auto* __restrict sums = reinterpret_cast<Sum*>(launch.work) + strip.begin;
   const int64_t size = block * columns;
+  const int64_t width = strip.size();
   for (int64_t first = round_down(launch.out.begin, size); first < launch.out.end; first += size) {
-    first == 0 ? std::fill_n(sums, columns, 0)
-               : std::copy_n(launch.in[1].at<Sum>(first / block - columns), columns, sums);
+    first == 0 || launch.in.size() == 1
+        ? std::fill_n(sums, width, 0)
+        : std::copy_n(launch.in[1].at<Sum>(first / block - columns + strip.begin), width, sums);
     const int64_t begin = std::max(first, launch.out.begin);
-    for (int64_t row = first; row < begin; row += columns) {
-      for (int64_t k = 0; k < columns; ++k) add(sums[k], *launch.in[0].at<In>(row + k));
+    for (int64_t row = first + strip.begin; row < begin; row += columns) {
+      for (int64_t k = 0; k < width; ++k) add(sums[k], *launch.in[0].at<In>(row + k));
     }
     const int64_t count = std::min(first + size, launch.out.end) - begin;
-    const In* __restrict in = launch.in[0].at<In>(begin);
-    Out* __restrict out = launch.out.at<Out>(begin);
+    const In* __restrict in = launch.in[0].at<In>(begin + strip.begin);
+    Out* __restrict out = launch.out.at<Out>(begin + strip.begin);
     if (columns == 1) {
       Sum sum = sums[0];
       for (int64_t k = 0; k < count; ++k) out[k] = add(sum, in[k]);
       continue;
     }
     for (int64_t row = 0; row < count; row += columns) {
-      for (int64_t k = 0; k < columns; ++k) out[row + k] = add(sums[k], in[row + k]);
+      for (int64_t k = 0; k < width; ++k) out[row + k] = add(sums[k], in[row + k]);
     }
   }
-  if (overflow != 0) launch.status->overflow = 1;
+  return overflow != 0;
 }
 
 class ScanStep final : public Step {
  public:
-  ScanStep(Builder& graph, const Stream& in, const Stream& ends, int64_t block)
-      : type_{register_of(in.dtype())}, columns_{in.frame_size()}, block_{block} {
+  // Without `ends`, each block starts from zero.
+  ScanStep(Builder& graph, const Stream& in, const Stream* ends, int64_t block, int64_t columns)
+      : type_{register_of(in.dtype())}, columns_{columns}, block_{block} {
+    granule = ends != nullptr ? columns : block * columns;
     // A row needs only those before it, so a slow pipe needn't fill a block first.
-    granule = columns_;
-    inputs = {graph.input(in, {columns_, columns_, (1 - block) * columns_, columns_}),
-              graph.input(ends, {block * columns_, columns_, -columns_, 0})};
+    inputs = {graph.input(in, {granule, granule, granule - block * columns, granule})};
+    if (ends != nullptr)
+      inputs.push_back(graph.input(*ends, {block * columns, columns, -columns, 0}));
+    shares_columns = columns > kHugeRow;
     reports = type_ < Reg::u64;
     cost = columns_ == 1 ? 20 : 4;
   }
@@ -91,11 +100,15 @@ class ScanStep final : public Step {
   }
 
   Kernel cpu_kernel(int64_t) const override {
-    constexpr std::array kByType{scan_on_cpu<i32, u64, i64>, scan_on_cpu<i64, u64, i64>,
-                                 scan_on_cpu<u64, u64, u64>, scan_on_cpu<f32, f64, f32>,
-                                 scan_on_cpu<f64, f64, f64>};
+    constexpr std::array kByType{scan_strip<i32, u64, i64>, scan_strip<i64, u64, i64>,
+                                 scan_strip<u64, u64, u64>, scan_strip<f32, f64, f32>,
+                                 scan_strip<f64, f64, f64>};
     return [this, scan = kByType[static_cast<int>(type_) - 1]](const Launch& launch) {
-      scan(launch, columns_, block_);
+      std::atomic<bool> overflowed = false;
+      share_columns(columns_, (launch.out.end - launch.out.begin) / columns_, [&](Range strip) {
+        if (scan(launch, columns_, block_, strip)) overflowed = true;
+      });
+      if (overflowed) launch.status->overflow = 1;
     };
   }
 
@@ -104,9 +117,9 @@ class ScanStep final : public Step {
            fmt::format(
                "using In = {};\nusing Sum = {};\nusing Out = {};\nconstexpr i64 kColumns = {}, "
                "kBlock = {};\n"
-               "constexpr int kTeam = {};\nconstexpr bool kChecked = {};\n",
+               "constexpr int kTeam = {}, kInputs = {};\nconstexpr bool kChecked = {};\n",
                name_of(type_), is_float(type_) ? "f64" : "u64", name_of(out_type()), columns_,
-               block_, team(), reports) +
+               block_, team(), inputs.size(), reports) +
            embedded::scan;
   }
 
@@ -125,15 +138,25 @@ class ScanStep final : public Step {
   int64_t block_;
 };
 
-Stream scan(Builder& graph, const Stream& stream) {
-  const Reg type = register_to_fold(stream);
-  const Stream in = stream.dtype() == dtype_of(type)
-                        ? stream
-                        : stream.with(Number::data(dtype_of(type), cast(stream.value.re, type)));
+Stream widened(const Stream& in) {
+  const Reg type = register_to_fold(in);
+  return in.dtype() == dtype_of(type)
+             ? in
+             : in.with(Number::data(dtype_of(type), cast(in.value.re, type)));
+}
+
+Stream scanned(Builder& graph, const Stream& in, const Stream* ends, int64_t block,
+               int64_t columns) {
+  const auto step = std::make_shared<ScanStep>(graph, in, ends, block, columns);
+  return graph.step(step, {dtype_of(step->out_type()), in.frame, in.length});
+}
+
+Stream scan_in_blocks(Builder& graph, const Stream& in) {
+  const Reg type = register_of(in.dtype());
   const int64_t columns = in.frame_size();
   // This fixes the order of additions, so it depends on nothing but the shape.
   const int64_t block = static_cast<int64_t>(std::bit_floor<u64>(
-      std::clamp<int64_t>((1 << 15) / columns, columns <= 1 << 18 ? 8 : 1, 1024)));
+      std::clamp<int64_t>((1 << 15) / columns, columns <= kHugeRow ? 8 : 1, 1024)));
 
   const Stream summed =
       is_float(type) ? in : in.with(Number::data(DType::uint64, cast(in.value.re, Reg::u64)));
@@ -141,8 +164,17 @@ Stream scan(Builder& graph, const Stream& stream) {
   std::shared_ptr<Relay> carrier = std::make_shared<Carrier<u64>>(columns);
   if (is_float(type)) carrier = std::make_shared<Carrier<f64>>(columns);
   const Stream ends = graph.relay(sums, carrier, {sums.dtype(), sums.frame, sums.length});
-  const auto step = std::make_shared<ScanStep>(graph, in, ends, block);
-  return graph.step(step, {dtype_of(step->out_type()), in.frame, in.length});
+  return scanned(graph, in, &ends, block, columns);
+}
+
+Stream scan(Builder& graph, const Stream& in) {
+  const auto of_tiles = [&](const Stream& tiles) {
+    return by_parts(tiles, [&](const Stream& part) {
+      return scanned(graph, widened(part), nullptr, tiles.frame[0], tiles.frame[1]);
+    });
+  };
+  if (const std::optional<Stream> tiled = down_columns(graph, in, of_tiles)) return *tiled;
+  return by_parts(in, [&](const Stream& part) { return scan_in_blocks(graph, widened(part)); });
 }
 
 }  // namespace
@@ -150,9 +182,8 @@ Stream scan(Builder& graph, const Stream& stream) {
 OpSpec scan_op() {
   return {"scan", "`np.cumsum(x, axis=0)`", Arity::one, {}, [](const Node& node) {
             node.keep_axes();
-            return on_array(node.graph, node.in(), [&](const Stream& in) {
-              return by_parts(in, [&](const Stream& part) { return scan(node.graph, part); });
-            });
+            return on_array(node.graph, node.in(),
+                            [&](const Stream& in) { return scan(node.graph, in); });
           }};
 }
 

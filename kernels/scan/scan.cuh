@@ -1,7 +1,8 @@
 // The generated source before this defines In, Sum, Out, kColumns, kBlock rows and kTeam, which is
-// one thread or one warp. The inputs are the rows, and the running total after each block.
+// one thread or one warp. The inputs are the rows and, if kInputs is 2, the running total after
+// each block.
 
-FLOWRUN_KERNEL(scan, 2) {
+FLOWRUN_KERNEL(scan, kInputs) {
   const int lane = threadIdx.x % kTeam;
   const i64 end = call.out.end / kColumns;
   const i64 first_item = call.out.begin / kColumns / kBlock * kColumns;
@@ -9,7 +10,8 @@ FLOWRUN_KERNEL(scan, 2) {
   for (i64 item = first_item + thread_number() / kTeam; item / kColumns * kBlock < end;
        item += thread_count() / kTeam) {
     const i64 first = item / kColumns * kBlock;
-    Sum before = first == 0 ? Sum(0) : *call.in[1].at<Sum>(item - kColumns);
+    Sum before =
+        kInputs == 1 || first == 0 ? Sum(0) : *call.in[kInputs - 1].at<Sum>(item - kColumns);
     for (i64 row = first + lane; row - lane < scalar::min(first + kBlock, end); row += kTeam) {
       const i64 i = row * kColumns + item % kColumns;
       const Sum value = row < end ? Sum(*call.in[0].at<In>(i)) : Sum(0);

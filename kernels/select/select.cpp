@@ -30,9 +30,10 @@ class SelectStep final : public Step {
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {
-    return place == Place::cuda ? 8 * tiles(capacity)
-           : program_           ? lazy_frames() * granule * element_bytes_
-                                : 0;
+    return place == Place::cuda
+               ? round_up(8 * tiles(capacity), 16) + round_up(capacity * element_bytes_, 16)
+           : program_ ? lazy_frames() * granule * element_bytes_
+                      : 0;
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -58,11 +59,14 @@ class SelectStep final : public Step {
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
     return [this, count = module.function("count"), place = module.function("place"),
-            move = module.function("move")](const Launch& launch) {
-      const int64_t threads = 32 * tiles(launch.out.end - launch.out.begin);
+            move = module.function("move"), send = module.function("send")](const Launch& launch) {
+      constexpr int64_t kThreadsThatFillTheBus = 1 << 14;
+      const int64_t size = launch.out.end - launch.out.begin;
+      const int64_t threads = 32 * tiles(size);
       count(launch, threads);
       place(launch, 32);
-      move(launch, threads);
+      move(launch, tile_frames() == 1 ? size : threads);
+      send(launch, kThreadsThatFillTheBus);
     };
   }
 

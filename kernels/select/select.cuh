@@ -1,6 +1,6 @@
 // The generated source before this defines Word, kWords in a frame, kFrameSize, and kTile frames
 // for each warp. The inputs are the frames and their mask. The workspace holds a count for each
-// tile.
+// tile, and then the frames that are kept.
 
 struct Tiles {
   FLOWRUN_INLINE explicit Tiles(const Call<2>& call)
@@ -8,7 +8,8 @@ struct Tiles {
         frames{(call.out.end - call.out.begin) / kFrameSize},
         count{(frames + kTile - 1) / kTile},
         mask{call.in[1].at<b8>(first)},
-        kept{reinterpret_cast<i64*>(call.work)} {}
+        kept{reinterpret_cast<i64*>(call.work)},
+        packed{reinterpret_cast<uint4*>(call.work) + (count + 1) / 2} {}
 
   // Which of 32 frames of a tile are kept.
   FLOWRUN_INLINE u32 ballot(i64 tile, int offset, int lane) const {
@@ -19,6 +20,7 @@ struct Tiles {
   i64 first, frames, count;
   const b8* mask;
   i64* kept;
+  uint4* packed;
 };
 
 FLOWRUN_KERNEL(count, 2) {
@@ -51,7 +53,14 @@ FLOWRUN_KERNEL(move, 2) {
   const int lane = threadIdx.x % 32;
   const Word* in = reinterpret_cast<const Word*>(call.in[0].data) +
                    (call.out.begin - call.in[0].begin) * kWords / kFrameSize;
-  Word* out = reinterpret_cast<Word*>(call.out.data);
+  Word* out = reinterpret_cast<Word*>(tiles.packed);
+  if constexpr (kTile == 1) {
+    for (i64 word = thread_number(); word < tiles.frames * kWords; word += thread_count()) {
+      const i64 frame = word / kWords;
+      if (tiles.mask[frame] != 0) out[tiles.kept[frame] * kWords + word % kWords] = in[word];
+    }
+    return;
+  }
   for (i64 tile = thread_number() / 32; tile < tiles.count; tile += thread_count() / 32) {
     i64 place = tiles.kept[tile];
     for (int offset = 0; offset < kTile; offset += 32) {
@@ -67,4 +76,13 @@ FLOWRUN_KERNEL(move, 2) {
       place += __popc(kept);
     }
   }
+}
+
+// The result may lie in host memory, which wants long, even writes. Buffers have room for the
+// excess.
+FLOWRUN_KERNEL(send, 2) {
+  const Tiles tiles{call};
+  const i64 bytes = call.status->produced / kFrameSize * kWords * sizeof(Word);
+  for (i64 k = thread_number(); k * sizeof(uint4) < bytes; k += thread_count())
+    reinterpret_cast<uint4*>(call.out.data)[k] = tiles.packed[k];
 }

@@ -57,7 +57,7 @@ class CachedBlock {
     const Scratch<T> second(cells_);
     T* now = first.data();
     T* next = second.data();
-    load(now);
+    each_run(needed(job_.steps), job_.from, [=](T outside, int64_t cell) { now[cell] = outside; });
     for (int64_t left = job_.steps - 1; left >= 0; --left) {
       fill_ghosts(now);
       if (left == 0 && is_wide(own_)) {
@@ -68,9 +68,7 @@ class CachedBlock {
       step(now, next, needed(left));
       std::swap(now, next);
     }
-    each_row(own_, [&](const Sizes& at) {
-      std::copy_n(now + in_block(at), width(own_), job_.to.at<T>(in_grid(at)));
-    });
+    each_run(own_, job_.to, [=](T& outside, int64_t cell) { outside = now[cell]; });
   }
 
  private:
@@ -103,13 +101,32 @@ class CachedBlock {
     return index;
   }
 
-  void load(T* cells) const {
-    const Box box = needed(job_.steps);
+  // Pairs each cell of a box with its value in a buffer. Short rows are walked down their columns.
+  template <class Move>
+  void each_run(Box box, const Buffer& buffer, Move move) const {
+    constexpr int64_t kShortRow = 8;
+    int down = kLast - 1;
+    while (down > 0 && grid_.size[down] == 1) --down;
+    const bool by_columns = width(box) < kShortRow && !continues_[down];
+    const int64_t rows = by_columns ? box.end[down] - box.begin[down] : 1;
+    const int64_t outer_pitch = grid_.stride(down);
+    const int64_t inner_pitch = strides_[down];
+    box.end[down] -= rows - 1;
     each_row(box, [&](Sizes at) {
       for (int64_t count = 0; at[kLast] < box.end[kLast]; at[kLast] += count) {
         count = std::min(box.end[kLast] - at[kLast],
                          grid_.size[kLast] - grid_.folded(at[kLast], kLast));
-        std::copy_n(job_.from.at<T>(in_grid(at)), count, cells + in_block(at));
+        T* outside = buffer.at<T>(in_grid(at));
+        const int64_t cell = in_block(at);
+        if (rows == 1) {
+#pragma GCC ivdep
+          for (int64_t k = 0; k < count; ++k) move(outside[k], cell + k);
+          continue;
+        }
+        for (int64_t k = 0; k < count; ++k) {
+          for (int64_t row = 0; row < rows; ++row)
+            move(outside[row * outer_pitch + k], cell + row * inner_pitch + k);
+        }
       }
     });
   }

@@ -12,6 +12,18 @@
 namespace flowrun {
 namespace {
 
+constexpr int64_t kHugePage = 2 * MiB;
+
+void* map_pages(int64_t bytes) {
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+u8* checked(void* mapping, int64_t bytes) {
+  if (mapping == MAP_FAILED)
+    throw Error{"can't allocate " + size_text(bytes) + " of host memory; lower host_memory"};
+  return static_cast<u8*>(mapping);
+}
+
 int64_t number_in(const std::string& path) {
   int64_t number = 0;
   return std::ifstream{path} >> number ? number : kNoLimit;
@@ -37,33 +49,43 @@ int64_t cgroup_limit() {
 }  // namespace
 
 Memory allocate_host(int64_t bytes) {
-  constexpr int64_t kHugePage = 2 * MiB;
   if (bytes == 0) return nullptr;
-  // Faulting in fresh pages would take most of a small job's time, and the heap has used ones.
+  // Faulting in fresh pages would take most of a small job's time, and the heap has used ones. It
+  // wouldn't give those to a request for aligned memory.
   if (bytes < 2 * kHugePage) {
-    constexpr std::align_val_t kAlignment{kPageBytes};
-    return {static_cast<u8*>(operator new(round_up(bytes, kPageBytes), kAlignment)),
-            [](u8* data) { operator delete(data, kAlignment); }};
+    size_t room = round_up(bytes, kPageBytes) + kPageBytes;
+    const auto block = std::shared_ptr{std::make_unique_for_overwrite<u8[]>(room)};
+    void* start = block.get();
+    return {block, static_cast<u8*>(std::align(kPageBytes, bytes, start, room))};
   }
   const size_t mapped = bytes + kHugePage;
-  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED) {
-    throw Error{"can't allocate " + size_text(bytes) + " of host memory; lower host_memory"};
-  }
+  void* base = checked(map_pages(bytes + kHugePage), bytes);
   void* start = base;
   size_t room = mapped;
   madvise(std::align(kHugePage, bytes, start, room), bytes, MADV_HUGEPAGE);
   return {static_cast<u8*>(start), [=](u8*) { munmap(base, mapped); }};
 }
 
+GrowingMemory::~GrowingMemory() {
+  if (data_ != nullptr) munmap(data_, size_);
+}
+
+void GrowingMemory::resize(int64_t bytes) {
+  bytes = round_up(std::max<int64_t>(bytes, 1), kPageBytes);
+  data_ = checked(data_ != nullptr ? mremap(data_, size_, bytes, MREMAP_MAYMOVE) : map_pages(bytes),
+                  bytes);
+  size_ = bytes;
+  if (size_ >= 2 * kHugePage) madvise(data_, size_, MADV_HUGEPAGE);
+}
+
 int64_t available_host_memory() {
+  static const int64_t kLimit = cgroup_limit();
   int64_t available = kNoLimit;
   std::ifstream lines{"/proc/meminfo"};
   for (std::string word; lines >> word;) {
-    if (word == "MemAvailable:" && lines >> available)
-      return std::min(available * KiB, cgroup_limit());
+    if (word == "MemAvailable:" && lines >> available) return std::min(available * KiB, kLimit);
   }
-  return std::min(4 * GiB, cgroup_limit());
+  return std::min(4 * GiB, kLimit);
 }
 
 }  // namespace flowrun

@@ -15,6 +15,22 @@ using Memory = std::shared_ptr<u8>;
 // Uninitialised, page-aligned, and in huge pages if it is large. Pages cost nothing until touched.
 Memory allocate_host(int64_t bytes);
 
+// Pages that move, without being copied, when their number changes.
+class GrowingMemory {
+ public:
+  GrowingMemory() = default;
+  GrowingMemory(const GrowingMemory&) = delete;
+  ~GrowingMemory();
+
+  u8* data() const { return data_; }
+  int64_t size() const { return size_; }
+  void resize(int64_t bytes);
+
+ private:
+  u8* data_ = nullptr;
+  int64_t size_ = 0;
+};
+
 // What this process may still take, given the machine and its cgroup.
 int64_t available_host_memory();
 

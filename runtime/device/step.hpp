@@ -114,6 +114,7 @@ class Step {
   bool variable = false;  // it makes only the first Status::produced elements of its range
   int alone = 0;          // if set, a chunk is always one granule, and this many of them fill a GPU
   int bulky = 0;          // likewise on both devices, and its CPU kernel uses every core
+  bool shares_columns = false;  // its CPU kernel shares out wide rows among the cores itself
   // A bulky step may build its granule in several launches. Its inputs, unless resident, then lead
   // only to it and bring a new frame for each: granule g reads frame g * rounds + round.
   int64_t rounds = 1;

@@ -3,7 +3,7 @@
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/engine/chunk_work.hpp"
-#include "runtime/engine/spread.hpp"
+#include "runtime/plan/spread.hpp"
 
 namespace flowrun {
 
@@ -44,11 +44,10 @@ void ChunkWork::prepare_kernels() {
   kernels_.resize(segment_.instances.size());
   const auto prepare = [&](size_t k) {
     const Value& value = value_of(k);
-    const int64_t capacity = segment_.instances[k].capacity;
+    const Instance& instance = segment_.instances[k];
     if (!value.step) return;
-    kernels_[k] = on_gpu_              ? gpu_->device->prepare(*value.step, capacity, value.tuning)
-                  : segment_.bulky > 0 ? spread_kernel(value, capacity)
-                                       : value.step->cpu_kernel(capacity);
+    kernels_[k] = on_gpu_ ? gpu_->device->prepare(*value.step, instance.capacity, value.tuning)
+                          : spread_kernel(context_.graph, segment_, instance);
   };
   if (on_gpu_) return tbb::parallel_for(size_t{0}, kernels_.size(), prepare);
   for (size_t k = 0; k < kernels_.size(); ++k) prepare(k);

@@ -41,7 +41,7 @@ void ChunkWork::scatter(Slot& slot, size_t d) {
   const auto put = [&](int64_t at, ConstBytes piece) {
     if (whole != nullptr) return static_cast<void>(std::ranges::copy(piece, whole + at));
     const double begin = now();
-    const int64_t kept = output.scatter->put(*output.sink, offset + at, piece);
+    const int64_t kept = output.put(offset + at, piece);
     if (output.is_users()) context_.meters.add_bytes(Stage::write, kept);
     note(slot, Stage::write, begin, now(), true);
   };

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/base/parallel.hpp"
+#include "runtime/plan/spread.hpp"
 
 namespace flowrun {
 namespace {
@@ -22,6 +23,10 @@ Range ChunkWork::bytes_in(size_t instance, Range elements) const {
   const DType dtype = value_of(instance).dtype;
   return elements.empty() ? Range{}
                           : Range{bytes_of(dtype, elements.begin), bytes_of(dtype, elements.end)};
+}
+
+bool ChunkWork::is_large(Range bytes) const {
+  return segment_.bulky > 0 || bytes.size() > kLargeBuffer;
 }
 
 u8* ChunkWork::host_buffer(const Slot& slot, size_t instance) const {
@@ -66,7 +71,9 @@ void ChunkWork::point_buffers(Slot& slot) const {
       data = slot.device + instance.offset + slot.round % 2 * instance.odd_rounds;
     } else if (instance.host_offset >= 0) {
       data = host_buffer(slot, k);
-    } else if (const std::optional<Exposed> array = value.source->exposed()) {
+    } else if (const std::optional<Exposed> array =
+                   instance.made_in >= 0 ? context_.graph.outputs[instance.made_in].sink->exposed()
+                                         : value.source->exposed()) {
       data = array->data + bytes_in(k, range).begin;
     }
     slot.buffers[k] = {data, range.begin, range.end,
@@ -101,7 +108,7 @@ void ChunkWork::read(Slot& slot, const Later& later) {
       value.source->read_later(*context_.disk, bytes.begin, to, timed(slot, Stage::read, later()));
     } else {
       const double begin = now();
-      in_parallel(bytes.size(), segment_.bulky > 0 ? 2 * MiB : bytes.size(), [&](Range part) {
+      in_parallel(bytes.size(), is_large(bytes) ? 2 * MiB : bytes.size(), [&](Range part) {
         value.source->read(bytes.begin + part.begin, to.subspan(part.begin, part.size()));
       });
       note(slot, Stage::read, begin, now(), true);
@@ -201,7 +208,7 @@ void ChunkWork::download(Slot& slot) {
     if (on_gpu_) {
       slot.lane->copy(to, from, bytes.size());
       context_.meters.add_bytes(Stage::download, bytes.size());
-    } else if (segment_.bulky > 0) {
+    } else if (is_large(bytes)) {
       copy_in_parallel(to, {from, static_cast<size_t>(produced_bytes(slot, d))});
     } else {
       std::memcpy(to, from, produced_bytes(slot, d));
@@ -287,7 +294,7 @@ void ChunkWork::write(Slot& slot, const Later& later) {
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const Drain& drain = segment_.drains[d];
     const Output& output = context_.graph.outputs[drain.output];
-    if (output.scatter) {
+    if (output.scatter || drain.route == Route::staged) {
       scatter(slot, d);
       continue;
     }

@@ -49,6 +49,7 @@ class ChunkWork {
     return context_.graph.values[segment_.instances[instance].value];
   }
   Range bytes_in(size_t instance, Range elements) const;
+  bool is_large(Range bytes) const;
   u8* host_buffer(const Slot& slot, size_t instance) const;
   void prepare_kernels();
   void load_residents();

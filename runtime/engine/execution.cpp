@@ -114,8 +114,11 @@ class Execution {
   }
 
   double run_passes() {
-    std::vector<std::jthread> helpers;
-    helpers.emplace_back([this](const std::stop_token& stop) { watch(stop); });
+    // Where only chunks are waited for, each one's end lets a cancellation take effect.
+    std::jthread watcher;
+    if (!graph_.inflows.empty() || !companions_.empty() || oversight_.progress || exchange_)
+      watcher = std::jthread{[this](const std::stop_token& stop) { watch(stop); }};
+    std::vector<std::jthread> pumps;
     std::jthread saver;
     if (resumable_ && context_.settings.checkpoint != 0.0) {
       saver = std::jthread{[this](const std::stop_token& stop) {
@@ -126,8 +129,8 @@ class Execution {
     }
     // Until its readers have started, nothing would hold a pipe back.
     const auto start_pipes = [&] {
-      for (size_t k = helpers.size() - 1; k < graph_.inflows.size(); ++k) {
-        helpers.emplace_back(
+      for (size_t k = pumps.size(); k < graph_.inflows.size(); ++k) {
+        pumps.emplace_back(
             [this, k](const std::stop_token& stop) { pump(graph_.inflows[k], stop); });
       }
     };

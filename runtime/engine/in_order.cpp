@@ -100,10 +100,8 @@ void InOrder::put(const Turn& turn) {
     const double begin = now();
     if (part.way == Way::deposited) {
       output.store->append_deposited(part.offset, part.size);
-    } else if (output.scatter) {
-      output.scatter->put(*output.sink, part.offset, part.bytes());
     } else {
-      output.sink->put(part.offset, part.bytes());
+      output.put(part.offset, part.bytes());
     }
     context_.meters.add_span(Stage::write, begin, now());
     if (context_.trace != nullptr)

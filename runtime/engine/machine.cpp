@@ -19,18 +19,22 @@ Accelerator& Machine::gpu(int ordinal) {
         count == 0 ? absence
                    : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
   }
-  return *(gpu = std::make_unique<Recycler>(platform_.open(ordinal), batches_));
+  return *(gpu = std::make_unique<Recycler>(platform_.open(ordinal), keepers_));
 }
 
 std::shared_ptr<void> Machine::recycle_memory() {
-  ++batches_;
+  ++keepers_;
   return {nullptr, [this](void*) {
-            const std::scoped_lock lock{mutex_};
-            --batches_;
-            for (const auto& entry : gpus_) {
-              if (entry.second) entry.second->free_idle();
-            }
+            --keepers_;
+            free_idle_memory();
           }};
+}
+
+void Machine::free_idle_memory() {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& entry : gpus_) {
+    if (entry.second) entry.second->free_idle();
+  }
 }
 
 std::optional<Machine::Share> Machine::try_reserve(Footprint bytes) {

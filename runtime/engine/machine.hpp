@@ -26,6 +26,7 @@ class Machine {
   Accelerator& gpu(int ordinal);
   // While the result lives, jobs take over the GPU buffers of earlier ones.
   std::shared_ptr<void> recycle_memory();
+  void free_idle_memory();
 
   Footprint caps() const { return {device_.limit(), host_.limit()}; }
   Footprint room() const {
@@ -40,7 +41,7 @@ class Machine {
   Budget device_;
   Budget host_;
   std::mutex mutex_;
-  std::atomic<int> batches_ = 0;
+  std::atomic<int> keepers_ = 0;
   std::map<int, std::unique_ptr<Recycler>> gpus_;
 };
 

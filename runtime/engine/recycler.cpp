@@ -1,9 +1,12 @@
 #include "runtime/engine/recycler.hpp"
 
+#include "runtime/base/text.hpp"
+
 namespace flowrun {
 
 Memory Recycler::take(Idle& idle, int64_t bytes, Memory (Accelerator::*allocate_new)(int64_t)) {
-  if (batches_ == 0 || bytes == 0) return (*device_.*allocate_new)(bytes);
+  constexpr int64_t kMostIdle = GiB;
+  if (keepers_ == 0 || bytes == 0) return (*device_.*allocate_new)(bytes);
   std::unique_lock lock{mutex_};
   Idle::node_type found = idle.extract(bytes);
   for (int64_t freed = 0; !found && freed < bytes && !idle.empty(); idle.erase(idle.begin()))
@@ -13,7 +16,9 @@ Memory Recycler::take(Idle& idle, int64_t bytes, Memory (Accelerator::*allocate_
   u8* data = block.get();
   return {data, [this, &idle, bytes, block = std::move(block)](u8*) mutable {
             const std::scoped_lock keeping{mutex_};
-            if (batches_ > 0) idle.emplace(bytes, std::move(block));
+            int64_t total = bytes;
+            for (const auto& kept : idle) total += kept.first;
+            if (keepers_ > 0 && total <= kMostIdle) idle.emplace(bytes, std::move(block));
           }};
 }
 

@@ -8,13 +8,13 @@
 
 namespace flowrun {
 
-// A device that, while `batches` is positive, keeps the memory that is freed for the next job that
-// asks for as much. Allocating and pinning take longer than all else in a job on a small file. It
-// never holds more than its jobs have held at once.
+// A device that, while it has `keepers`, keeps the memory that is freed for the next job that asks
+// for as much. Allocating and pinning take longer than all else in a small job. It never holds more
+// than its jobs have held at once.
 class Recycler final : public Accelerator {
  public:
-  Recycler(std::unique_ptr<Accelerator> device, const std::atomic<int>& batches)
-      : device_{std::move(device)}, batches_{batches} {}
+  Recycler(std::unique_ptr<Accelerator> device, const std::atomic<int>& keepers)
+      : device_{std::move(device)}, keepers_{keepers} {}
 
   Memory allocate(int64_t bytes) override {
     return take(on_device_, bytes, &Accelerator::allocate);
@@ -38,7 +38,7 @@ class Recycler final : public Accelerator {
   Memory take(Idle& idle, int64_t bytes, Memory (Accelerator::*allocate_new)(int64_t));
 
   std::unique_ptr<Accelerator> device_;
-  const std::atomic<int>& batches_;
+  const std::atomic<int>& keepers_;
   std::mutex mutex_;
   Idle on_device_;
   Idle pinned_;

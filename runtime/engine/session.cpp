@@ -231,9 +231,9 @@ bool Session::prints_or_pipes(const JobSpec& job) {
   }
 }
 
-Report Session::run(const JobSource& source, const Oversight& oversight) {
+Report Session::run(const JobSource& source, std::vector<JobSpec> jobs,
+                    const Oversight& oversight) {
   const double begin = now();
-  std::vector<JobSpec> jobs = load_jobs(source);
   const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
     Outcome outcome;
     with_threads(job.settings, [&] { outcome = run_one(source, job, own, is_wanted); });

@@ -11,7 +11,10 @@ class Session {
   Session(const Registry& registry, Machine& machine)
       : placement{machine}, registry_{registry}, machine_{machine} {}
 
-  Report run(const JobSource& source, const Oversight& oversight);
+  Report run(const JobSource& source, const Oversight& oversight) {
+    return run(source, load_jobs(source), oversight);
+  }
+  Report run(const JobSource& source, std::vector<JobSpec> loaded, const Oversight& oversight);
 
   // The plan that `run` would follow; with `each`, that of the first match.
   Plan plan(const JobSource& source, bool trial = false);

@@ -57,8 +57,9 @@ struct float16 : Plain<u16, f32> {
     const u32 normal = (size - (112U << 23) + 0xfff + ((size >> 13) & 1)) >> 13;
     // Next to 0.5, a float32 has exactly the spacing of the subnormal halves.
     const u32 tiny = bit_cast<u32>(bit_cast<f32>(size) + 0.5F) - bit_cast<u32>(0.5F);
-    const u32 huge = size > 0x7f800000U ? 0x7e00 : 0x7c00;
-    const u32 half = size < 113U << 23 ? tiny : size < 143U << 23 ? normal : huge;
+    const u32 is_tiny = 0U - u32(size < 113U << 23);
+    const u32 finite = scalar::min((tiny & is_tiny) | (normal & ~is_tiny), 0x7c00U);
+    const u32 half = finite | u32(size > 0x7f800000U) << 9;
     return u16(half | (bit_cast<u32>(value) >> 31 << 15));
   }
 };

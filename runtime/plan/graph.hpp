@@ -42,6 +42,13 @@ struct Output {
   bool copies = false;                  // into its store, with no relay
 
   int whole() const { return scatter ? scatter->whole : value; }  // what the sink gets
+  // Returns how many of the bytes weren't a tile's padding.
+  int64_t put(int64_t offset, ConstBytes from) const {
+    if (scatter) return scatter->put(*sink, offset, from);
+    sink->put(offset, from);
+    return std::ssize(from);
+  }
+
   bool is_users() const { return !store && !spill; }
 };
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/device/host_memory.hpp"
+#include "runtime/plan/spread.hpp"
 
 namespace flowrun {
 namespace {
@@ -129,7 +130,7 @@ class Placer {
   Placer(const Graph& graph, Segment& segment, Transfer transfer)
       : graph_{graph}, segment_{segment}, transfer_{transfer}, readers_(segment.instances.size()) {
     for (Instance& instance : segment.instances) {
-      instance.offset = instance.host_offset = -1;
+      instance.offset = instance.host_offset = instance.made_in = -1;
       for (const int input : instance.inputs) ++readers_[input];
     }
     for (const Drain& drain : segment.drains) ++readers_[drain.instance];
@@ -137,6 +138,9 @@ class Placer {
 
   void place() {
     place_statuses();
+    for (const Drain& drain : segment_.drains) {
+      if (can_be_made_in_place(drain)) segment_.instances[drain.instance].made_in = drain.output;
+    }
     for (Instance& instance : segment_.instances) {
       if (!value_of(instance).step) place_source(instance);
     }
@@ -165,6 +169,24 @@ class Placer {
     segment_.status_host_offset = any && segment_.place == Place::cuda ? host_.take(size) : -1;
   }
 
+  bool can_be_made_in_place(const Drain& drain) const {
+    const Output& output = graph_.outputs[drain.output];
+    const Value& value = value_of(segment_.instances[drain.instance]);
+    const bool keeps_to_its_range = value.step
+                                        ? !value.step->foreign && value.step->calls == Calls::pure
+                                        : !value.source->is_slow() && !value.source->exposed();
+    return segment_.place == Place::cpu && keeps_to_its_range && readers_[drain.instance] == 1 &&
+           segment_.rounds == 1 && !output.scatter &&
+           exposed_route(output.sink->exposed(), Place::cpu) == Route::in_place;
+  }
+
+  // Only the GPU knows how much of such a result there is, so its kernel writes across the bus.
+  bool sends_its_result(const Instance& instance) const {
+    const Step* step = value_of(instance).step.get();
+    return has_bus() && transfer_ != Transfer::pageable && step != nullptr && step->variable &&
+           !step->foreign;
+  }
+
   bool can_stage(const Instance& instance) const {
     constexpr int64_t kWorthStaging = 256 * KiB;
     return has_bus() && transfer_ != Transfer::pageable && bytes(instance) > kWorthStaging;
@@ -183,6 +205,7 @@ class Placer {
     const int64_t size = instance.odd_rounds + bytes(instance);
     instance.route = exposed_route(source.exposed(), segment_.place)
                          .value_or(stages ? Route::staged : Route::buffered);
+    if (instance.made_in >= 0) return;
     const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
     if (instance.route == Route::buffered && in_workspace) {
       instance.offset = device_.take(size);
@@ -197,9 +220,9 @@ class Placer {
   void place_step(int k) {
     Instance& instance = segment_.instances[k];
     const bool drained = std::ranges::count(segment_.drains, k, &Drain::instance) > 0;
-    if (segment_.mapped && drained) {
+    if (drained && (segment_.mapped || sends_its_result(instance))) {
       instance.host_offset = host_.take(bytes(instance));
-    } else {
+    } else if (instance.made_in < 0) {
       instance.offset = device_.take(bytes(instance));
     }
     instance.work_offset =
@@ -218,13 +241,17 @@ class Placer {
     const bool on_gpu = segment_.place == Place::cuda;
     // The CPU's workspace is given up before a chunk's turn comes.
     const bool already_on_host =
-        on_gpu ? segment_.mapped && from.host_offset >= 0 : !sink.needs().order;
+        on_gpu ? (segment_.mapped || sends_its_result(from)) && from.host_offset >= 0
+               : !sink.needs().order;
     drain.host_offset = -1;
     const bool scatters = graph_.outputs[drain.output].scatter.has_value();
-    if (scatters && can_stage(from)) {
-      drain.route = Route::staged;
-    } else if (!scatters && on_gpu && exposed_route(sink.exposed(), segment_.place)) {
+    // Pinning a buffer for it would take longer than the download.
+    const bool is_huge =
+        bytes(from) > 4 * kLargeBuffer && !sink.needs().order && !sink.needs().disk;
+    if (from.made_in >= 0 || (!scatters && on_gpu && exposed_route(sink.exposed(), Place::cuda))) {
       drain.route = Route::copied;
+    } else if ((scatters || is_huge) && can_stage(from)) {
+      drain.route = Route::staged;
     } else if (already_on_host && (scatters || !sink.needs().disk)) {
       drain.route = Route::in_place;
     } else {

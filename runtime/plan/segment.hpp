@@ -8,7 +8,7 @@ namespace flowrun {
 // How data gets between a source or a sink and a kernel's buffer.
 enum class Route : std::uint8_t {
   in_place,  // it needs no copy
-  copied,    // the GPU copies to or from the user's pinned or device array
+  copied,    // the GPU copies to or from the user's pinned or device array, or it is made there
   staged,    // it crosses in small pinned pieces that stay in a core's cache
   buffered,  // it passes through a buffer of the slot's in host memory
 };
@@ -31,6 +31,7 @@ struct Instance {
   Route route = Route::in_place;
   int64_t offset = -1;       // in the slot's memory on the device, or among the residents
   int64_t host_offset = -1;  // in the slot's host buffers
+  int made_in = -1;          // the output whose array is its buffer, if it has none of its own
   int64_t work_offset = 0;
   int64_t odd_rounds = 0;  // added to both of a source's offsets in those
   bool counts_clips = false;

@@ -4,6 +4,7 @@
 
 #include "runtime/device/host_memory.hpp"
 #include "runtime/plan/layout.hpp"
+#include "runtime/plan/spread.hpp"
 
 namespace flowrun {
 namespace {
@@ -51,6 +52,14 @@ int gpu_slots(const Graph& graph, const Segment& segment) {
                                                                                : kGpuSlots;
 }
 
+// Each large slot is fresh memory, which costs more to touch than to compute in.
+int cpu_slots(const Graph& graph, const Segment& segment, int threads) {
+  constexpr int kFewest = 3;
+  const int wanted = waits_for_disk(graph, segment) ? std::max(threads, 16) : 3 * threads;
+  if (segment.slot_bytes + segment.slot_host_bytes <= 2 * kLargeBuffer) return wanted;
+  return std::clamp(static_cast<int>(wanted / cores_for_a_chunk(graph, segment)), kFewest, wanted);
+}
+
 int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
   if (alone_of(graph, segment) > 0 || segment.bulky > 0) return 1;
@@ -88,10 +97,9 @@ class Fitter {
     const int64_t ticks = preferred_ticks(graph_, segment, settings_);
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
-    const int cpu_slots = waits_for_disk(graph_, segment) ? std::max(threads_, 16) : 3 * threads_;
     const int slots = segment.bulky > 0              ? segment.bulky
                       : segment.place == Place::cuda ? gpu_slots(graph_, segment)
-                                                     : cpu_slots;
+                                                     : cpu_slots(graph_, segment, threads_);
     segment.slots = settings_.synchronous ? 1 : settings_.in_flight.value_or(slots);
     if (!total) return;
     const int64_t chunks = ceil_div(*total, segment.ticks);

@@ -8,12 +8,14 @@
 #include <flowrun/errors.hpp>
 #include <limits>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
 
 constexpr int64_t kBlockBytes = 64 * KiB;
+constexpr int64_t kWorthSharing = 8 * MiB;
 constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
 
 }  // namespace
@@ -103,6 +105,7 @@ void Store::fill(const Block& block, int64_t within, ConstBytes bytes) const {
 // Bytes are copied outside the lock. A deque's elements stay where they are as it grows, and a
 // block is dropped only when the writer and every reader are past it.
 void Store::append(ConstBytes bytes) {
+  if (std::ssize(bytes) > kWorthSharing) return append(wrap(bytes));
   std::unique_lock lock{mutex_};
   while (!bytes.empty()) {
     if (blocks_.empty() || blocks_.back().deposited || blocks_.back().held.size() == kBlockBytes) {
@@ -127,8 +130,11 @@ Store::Parcel Store::wrap(ConstBytes bytes) {
     parcel.emplace_back(new_block()).held = {at, std::min(at + kBlockBytes, std::ssize(bytes))};
   }
   lock.unlock();
-  for (const Block& block : parcel)
-    fill(block, 0, bytes.subspan(block.held.begin, block.held.size()));
+  const int64_t share = std::ssize(bytes) > kWorthSharing ? MiB / kBlockBytes : std::ssize(parcel);
+  in_parallel(std::ssize(parcel), share, [&](Range part) {
+    for (const Block& block : std::span{parcel}.subspan(part.begin, part.size()))
+      fill(block, 0, bytes.subspan(block.held.begin, block.held.size()));
+  });
   return parcel;
 }
 

@@ -1,6 +1,7 @@
 """Arrays in through DLPack, and out as NumPy's. Neither way copies."""
 
 import ctypes
+import math
 import weakref
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
@@ -99,7 +100,7 @@ def adopted(given: Array) -> NDArray[Any]:
     shape = given.shape[: given.rank]
     name = given.dtype.decode()
     dtype = np.dtype("uint16" if name == "bfloat16" else name)
-    memory = (ctypes.c_char * (dtype.itemsize * int(np.prod(shape)))).from_address(given.data)
+    memory = (ctypes.c_char * (dtype.itemsize * math.prod(shape))).from_address(given.data)
     weakref.finalize(memory, library.flowrun_array_free, given).atexit = False
     if given.fields:
         dtype = np.dtype([(field, dtype) for field in given.fields.decode().split(",")])

@@ -9,12 +9,13 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from ctypes import c_void_p
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowrun import _native
+from flowrun import _native, _threads
 from flowrun._arrays import adopted, borrowed, is_array
 from flowrun._native import library
 
@@ -107,10 +108,10 @@ class _Run:
         self._show = progress
 
     def __enter__(self) -> Self:
-        self._start(self._run)
+        _threads.start(self._run)
         atexit.register(self.__exit__)  # for an iteration that is never finished
         for name, blocks in self._feeds.items():
-            self._start(self._feed, name, blocks)
+            _threads.start(partial(self._feed, name, blocks))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -138,9 +139,6 @@ class _Run:
         frames = result.shape[0] if result.rank else None
         library.flowrun_array_free(result)
         return given if frames is None or frames == len(given) else given[:frames]
-
-    def _start(self, work: Callable[..., object], *arguments: object) -> None:
-        threading.Thread(target=work, args=arguments, daemon=True).start()
 
     def _fail(self, error: BaseException) -> None:
         self._errors.append(error)
