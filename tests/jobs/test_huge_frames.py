@@ -1,4 +1,4 @@
-"""Ops along axis 0 on a few huge frames: in tiles from a file, and shared among cores from a pipe."""
+"""Ops along axis 0 on a few huge frames: in tiles from a file, and in whole rows from a pipe."""
 
 import numpy as np
 import pytest
