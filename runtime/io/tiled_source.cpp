@@ -98,15 +98,16 @@ bool TiledSource::try_loading(int64_t number, Lock& lock) {
   auto tile = std::ssize(tiles_) < room_.tiles
                   ? tiles_.insert(tiles_.end(), {-1, std::make_unique_for_overwrite<u8[]>(size)})
                   : std::ranges::find(tiles_, 0, &Tile::users);
+  short_of_room_ |= tile == tiles_.end();
   if (tile == tiles_.end()) return false;
   by_number_.erase(tile->number);
   by_number_[number] = tile;
-  *tile = {number, std::move(tile->bytes), 1};
+  *tile = {number, std::move(tile->bytes), origin_of(number), 1};
   tiles_.splice(tiles_.end(), tiles_, tile);
   ++loading_;
   lock.unlock();
   try {
-    load_(origin_of(number), {tile->bytes.get(), size});
+    load_(tile->origin, {tile->bytes.get(), size});
   } catch (...) {
     tile->error = std::current_exception();  // which matters only if the tile is ever wanted
   }
@@ -114,41 +115,58 @@ bool TiledSource::try_loading(int64_t number, Lock& lock) {
   --loading_;
   --tile->users;
   tile->loaded = true;
-  changed_.notify_all();
   return true;
 }
 
-bool TiledSource::try_copying(int64_t number, int64_t offset, Bytes to, Lock& lock) {
+TiledSource::Tile* TiledSource::try_holding(int64_t number) {
   const auto found = by_number_.find(number);
-  if (found == by_number_.end() || !found->second->loaded) return false;
-  const auto tile = found->second;
-  if (tile->error) std::rethrow_exception(tile->error);
-  tiles_.splice(tiles_.end(), tiles_, tile);
-  ++tile->users;
-  lock.unlock();
-  each_run(origin_of(number), {offset, offset + std::ssize(to)}, [&](int64_t in_tile, Range run) {
-    std::memcpy(&to[run.begin - offset], &tile->bytes[in_tile], run.size());
-    return false;
-  });
-  lock.lock();
-  if (--tile->users == 0) changed_.notify_all();
-  return true;
+  if (found == by_number_.end() || !found->second->loaded) return nullptr;
+  tiles_.splice(tiles_.end(), tiles_, found->second);
+  ++found->second->users;
+  return &*found->second;
 }
 
+void TiledSource::copy_and_release(std::span<Tile* const> held, int64_t offset, Bytes to,
+                                   Lock& lock) {
+  lock.unlock();
+  std::exception_ptr error;
+  for (const Tile* tile : held) {
+    if ((error = tile->error)) break;
+    each_run(tile->origin, {offset, offset + std::ssize(to)}, [&](int64_t in_tile, Range run) {
+      std::memcpy(&to[run.begin - offset], &tile->bytes[in_tile], run.size());
+      return false;
+    });
+  }
+  lock.lock();
+  for (Tile* tile : held) --tile->users;
+  if (std::exchange(short_of_room_, false)) changed_.notify_all();
+  if (error) std::rethrow_exception(error);
+}
+
+// A read may cross hundreds of tiles. It gathers all that it can before it copies or wakes others.
 void TiledSource::read(int64_t offset, Bytes to) {
   if (to.empty()) return;
   std::vector<int64_t> wanted = tiles_holding({offset, offset + std::ssize(to)});
   const int64_t last = wanted.back();
-  const auto served = [&](int64_t number, Lock& lock) {
-    try_loading(number, lock);
-    return try_copying(number, offset, to, lock);
-  };
   Lock lock{mutex_};
   for (int64_t ahead = 1; !wanted.empty();) {
-    if (std::erase_if(wanted, [&](int64_t number) { return served(number, lock); }) > 0) continue;
+    std::vector<Tile*> held;
+    bool has_loaded = false;
+    std::erase_if(wanted, [&](int64_t number) {
+      has_loaded |= try_loading(number, lock);
+      Tile* tile = try_holding(number);
+      if (tile != nullptr) held.push_back(tile);
+      return tile != nullptr;
+    });
+    if (has_loaded) changed_.notify_all();
+    if (!held.empty()) {
+      copy_and_release(held, offset, to, lock);
+      continue;
+    }
     // No tile was served, so the lock was held throughout and no change was missed.
     while (ahead < room_.loaders && by_number_.contains(last + ahead)) ++ahead;
-    if (ahead == room_.loaders || !try_loading(last + ahead, lock)) changed_.wait(lock);
+    ahead < room_.loaders&& try_loading(last + ahead, lock) ? changed_.notify_all()
+                                                            : changed_.wait(lock);
   }
 }
 

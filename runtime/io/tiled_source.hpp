@@ -41,6 +41,7 @@ class TiledSource final : public Source {
   struct Tile {
     int64_t number;
     std::unique_ptr<u8[]> bytes;
+    Shape origin{};
     int users = 0;
     bool loaded = false;
     std::exception_ptr error{};
@@ -53,7 +54,8 @@ class TiledSource final : public Source {
   bool each_run(const Shape& origin, Range bytes, Visit visit, size_t axis = 0, int64_t in_tile = 0,
                 int64_t in_array = 0) const;
   bool try_loading(int64_t number, Lock& lock);
-  bool try_copying(int64_t number, int64_t offset, Bytes to, Lock& lock);
+  Tile* try_holding(int64_t number);
+  void copy_and_release(std::span<Tile* const> held, int64_t offset, Bytes to, Lock& lock);
 
   Tiling tiling_;
   Room room_;
@@ -67,6 +69,7 @@ class TiledSource final : public Source {
   std::list<Tile> tiles_;  // the least recently used first
   std::unordered_map<int64_t, std::list<Tile>::iterator> by_number_;
   int64_t loading_ = 0;
+  bool short_of_room_ = false;  // a reader may be waiting for a tile to be let go
 };
 
 }  // namespace flowrun

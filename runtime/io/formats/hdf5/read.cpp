@@ -214,6 +214,8 @@ FoundArray locate(const std::string& path, const std::string& dataset, Allowance
   }
   if (std::ranges::count(found.chunk, 0) > 0) throw InputError{"its chunks are empty"};
   const Tiling tiling = found.tiling();
+  // Without filters to undo, all the work is the library's, which runs on one thread at a time.
+  if (found.filters.empty() || !found.decodes_chunks) allowance.threads = 1;
   const TiledSource::Room room = TiledSource::room_for(tiling, allowance);
   const auto open = [=, name = found.name] {
     const Lock opening = lock();
