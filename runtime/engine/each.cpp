@@ -130,7 +130,6 @@ class Batch {
       run_alone(next++);
 
     // A small file mostly waits for the disk, and a large one keeps the machine busy by itself.
-    // One that is only a few chunks isn't worth waking other threads for.
     constexpr uintmax_t kTiny = MiB;
     constexpr uintmax_t kLarge = 32 * MiB;
     std::vector<size_t> tiny;
@@ -194,7 +193,7 @@ class Batch {
   }
 
   // The runs in flight divide the caps and any given threads between them.
-  void run_together(std::span<const size_t> which, int64_t lanes, bool one_thread_each = false) {
+  void run_together(std::span<const size_t> which, int64_t lanes, bool are_tiny = false) {
     if (which.empty()) return;
     const Settings& all = jobs_[0].settings;
     const int64_t host = all.host_cap();
@@ -204,7 +203,10 @@ class Batch {
                   fitting(host, total_.report.peak_host_bytes),
                   fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
     lanes = std::max<int64_t>(lanes, 1);
-    const bool alone = one_thread_each && lanes >= tbb::this_task_arena::max_concurrency();
+    // Brief runs need no threads beside their own, for chunks or for checkpoints.
+    constexpr double kBriefSeconds = 0.1;
+    const bool brief = are_tiny && total_.report.streaming_seconds < kBriefSeconds;
+    const bool alone = brief && lanes >= tbb::this_task_arena::max_concurrency();
     std::atomic<size_t> next = 0;
     const auto serve = [&](Outcome& outcome) {
       for (size_t turn = next++; turn < which.size() && !cancelled(); turn = next++) {
@@ -212,6 +214,7 @@ class Batch {
         job.settings.host_memory = host / lanes;
         if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
         if (all.threads) job.settings.threads = *all.threads / lanes;
+        if (brief) job.settings.checkpoint = all.checkpoint.value_or(0);
         attempt(which[turn], job, outcome);
       }
     };

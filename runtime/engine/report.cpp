@@ -70,17 +70,18 @@ std::string Report::json() const {
 
 std::string Report::summary() const {
   std::string text =
-      fmt::format("done in {:.2f} s on {}: read {}, wrote {}, streamed at {}\nbusy:", seconds,
+      fmt::format("done in {:.2f} s on {}: read {}, wrote {}, streamed at {}\n", seconds,
                   ranks > 1 ? fmt::format("{} in {} ranks", device, ranks) : device,
                   size_text(bytes_read), size_text(bytes_written),
                   rate_text(rate_of(std::max(bytes_read, bytes_written), streaming_seconds)));
+  std::string busy;
   for (const StageReport& stage : stages) {
     if (stage.bytes == 0 && stage.busy_seconds == 0) continue;
-    text +=
+    busy +=
         fmt::format(" {} {:.0f}%,", stage.name,
                     std::min(100.0, 100 * stage.busy_seconds / std::max(streaming_seconds, 1e-9)));
   }
-  text += fmt::format(" so the bottleneck is {}\n", bottleneck());
+  if (!busy.empty()) text += fmt::format("busy:{} so the bottleneck is {}\n", busy, bottleneck());
   if (resumed) text += "resumed an interrupted run\n";
   if (skipped > 0)
     text += fmt::format("skipped {} finished file{}\n", skipped, skipped == 1 ? "" : "s");
