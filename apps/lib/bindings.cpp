@@ -1,5 +1,6 @@
 #include "apps/lib/bindings.hpp"
 
+#include "kernels/common/given_meta.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/base/text.hpp"
 
@@ -69,6 +70,7 @@ Stream read_bound(const Node& node, const std::variant<Array, std::shared_ptr<Ty
   const Array* array = std::get_if<Array>(&from);
   const Stream stream = array != nullptr ? read_array(node, locate(node, *array, platform))
                                          : read_feed(node, std::get<1>(from));
+  set_given_meta(node.args, stream, node.result_meta);
   return normalized_if_asked(node, stream,
                              node.args.has("dtype") ? node.args["dtype"].dtype() : stream.dtype());
 }

@@ -75,6 +75,8 @@ class Scanner {
     title.remove_prefix(std::min(title.find_first_not_of(kBlanks), title.size()));
     if (title.empty()) return fail("this record has no name");
     if (title.ends_with('\r')) title.remove_suffix(1);
+    if (title.substr(0, title.find_last_not_of('\r')).find('\r') != title.npos)
+      return fail("this title holds a CR; end lines with LF or CRLF, not CR alone");
     record.title = {static_cast<char*>(std::memcpy(out_, title.data(), title.size())),
                     title.size()};
     out_ += title.size();
@@ -204,7 +206,7 @@ bool has_fasta_extension(const std::string& path) {
 
 Stream read_fasta(const Node& node, const std::string& path, bool is_pipe) {
   for (const char* key : {"dataset", "stack", "normalize", "count", "dtype", "frame", "endian",
-                          "offset", "frame_header", "tail"}) {
+                          "offset", "frame_header", "tail", "meta"}) {
     if (node.args.has(key)) node.args[key].refuse("doesn't apply to FASTA");
   }
   const FastaInput& input = node.once([&] { return open_fasta(node, path, is_pipe); });

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/common/full_scale.hpp"
+#include "kernels/common/given_meta.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/read/fasta.hpp"
 #include "kernels/read/inputs.hpp"
@@ -60,6 +61,7 @@ Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
   const bool is_empty = node.args.has("count") && node.args["count"].integer(0) == 0;
   if (!stored.layout.has_stream_axis) stream.axis = StreamAxis::absent;
   if (node.args["stack"].flag() && paths.size() == 1 && !is_empty) stream.axis = StreamAxis::single;
+  set_given_meta(node.args, stream, node.result_meta);
   return stream;
 }
 
@@ -115,6 +117,8 @@ OpSpec read_op() {
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
            {"normalize", Takes::flag,
             "Centres integers and scales them to ±1. By default, only in a .wav file."},
+           {"meta", Takes::anything,
+            "A map of metadata that the input lacks, such as `{sample_rate: 2e6}`."},
            {"count", Takes::integer, "Frames to read. By default, all."},
            {"dtype", Takes::choice, "Raw data's type.", "", false, dtype_names()},
            {"frame", Takes::integers, "The shape of a frame of raw data.", "[]"},

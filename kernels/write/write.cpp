@@ -1,6 +1,5 @@
-#include <charconv>
-
 #include "kernels/common/allowance.hpp"
+#include "kernels/common/given_meta.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/write/samples.hpp"
@@ -9,21 +8,6 @@
 namespace flowrun {
 namespace {
 
-// A name that flowrun doesn't know holds a number only if that would be written the same way, so
-// that 007 and 1.10 stay text.
-MetaValue value_of(const std::string& name, const Field& field) {
-  std::string text = field.text();
-  if (is_text_entry(name)) return text;
-  const auto spelt_as = [&](auto number) {
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    return fmt::format("{}", number) == text ? std::optional{number} : std::nullopt;
-  };
-  if (const std::optional<int64_t> whole = spelt_as(int64_t{})) return *whole;
-  if (is_numeric_entry(name)) return field.number();
-  const std::optional<double> real = spelt_as(double{});
-  return real && std::isfinite(*real) ? MetaValue{*real} : text;
-}
-
 Metadata metadata_for(const Node& node, const Format& format) {
   Metadata meta = node.in().meta;
   const size_t rank = node.in().frame.size() + (node.in().axis == StreamAxis::absent ? 0 : 1);
@@ -31,17 +15,14 @@ Metadata metadata_for(const Node& node, const Format& format) {
   for (size_t axis = 0; axis + 1 < rank && format.name != "png"; ++axis) {
     if (meta.axis(axis).is_frequency()) meta.set_axis(axis, {});
   }
-  const std::optional<Field> given = node.args.find("meta");
-  if (!given) return meta;
-  const Item& map = given->item();
-  if (map.form != Item::Form::map) given->refuse("expected a map, such as {sample_rate: 48000}");
-  for (size_t k = 0; k < map.keys.size(); ++k) {
-    const std::string& name = map.keys[k].text;
-    const Field field{name, map.items[k]};
-    if (format.keeps == nullptr || !format.keeps(name))
-      field.refuse(fmt::format("the format {} has no place for this", format.name));
-    field.blame([&] { meta.set(name, value_of(name, field), rank); });
+  if (const std::optional<Field> given = node.args.find("meta")) {
+    for (const Item& key : given->item().keys) {
+      if (format.keeps == nullptr || !format.keeps(key.text))
+        Field{key.text, key}.refuse(
+            fmt::format("the format {} has no place for this", format.name));
+    }
   }
+  set_given_meta(node.args, node.in(), meta);
   return meta;
 }
 
@@ -87,11 +68,16 @@ void lend_first_axis(ArrayInfo& array, const Format& format) {
   array.frame.erase(array.frame.begin());
 }
 
+const Format& format_of_output(const Args& args) {
+  static const std::string kAdvice =
+      fmt::format("set 'format' to one of {}", fmt::join(format_names(), ", "));
+  if (args.has("format")) return format_named(args["format"].text());
+  return *args["path"].blame([&] { return &format_of_path(args["path"].text(), kAdvice); });
+}
+
 Stream lower(const Node& node) {
   const Field key = node.args["path"];
-  const Format& format = node.args.has("format")
-                             ? format_named(node.args["format"].text())
-                             : *key.blame([&] { return &format_of_path(key.text()); });
+  const Format& format = format_of_output(node.args);
   if (node.args.has("dataset") && format.datasets == nullptr)
     node.args["dataset"].refuse("only HDF5 files have datasets");
   const Compression compression = compression_of(key.text());

@@ -123,7 +123,6 @@ std::string advice_for(const std::string& problem, const std::string& text) {
   const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
   if (has("\n\t")) return "; indent with spaces, not tabs";
   if (has("\xc2\xa0")) return "; the file has no-break spaces, which YAML doesn't take for spaces";
-  if (has("\r") && !has("\n")) return "; end its lines with LF or CRLF, not CR alone";
   if (has("```")) return "; remove the Markdown fence (```)";
   if (problem.find("flow") == std::string::npos) return "";
   return "; inside { } or [ ], put values that hold any of { } [ ] , : in quotes";
@@ -132,6 +131,9 @@ std::string advice_for(const std::string& problem, const std::string& text) {
 }  // namespace
 
 Item parse_yaml(const std::string& text, const std::string& file) {
+  // The parser would take all of it for one line, which may be a comment.
+  if (text.find('\r') != std::string::npos && text.find('\n') == std::string::npos)
+    throw JobError{{file, 1, 1}, "bad YAML: end its lines with LF or CRLF, not CR alone"};
   std::istringstream stream{text};
   TreeBuilder first{file};
   TreeBuilder second{file};

@@ -110,6 +110,7 @@ def test_a_bad_model_is_located(flowrun, search, spoil, line, phrase):
     [
         (b">a\nACD\n>b two\nAC\nDE1F\n", "targets.fa:5:3: '1' can't be part of a sequence"),
         (b">a\nACD\n> \nAC\n", "targets.fa:3:1: this record has no name"),
+        (b">a\rACD\r>b\rAC\r", "targets.fa:1:1: this title holds a CR"),
         (b"\nACD\n", "targets.fa:2:1: this isn't FASTA"),
         (b">a\nAC\0D\n", "targets.fa:2:3: the byte 0x00"),
         (PACKED[:-6], "'targets.fa': its compressed data is truncated"),

@@ -146,3 +146,13 @@ def test_keys_that_the_format_cannot_use(flowrun):
     assert_refused(flowrun, writing("y.npy", source="x.fil", dataset="a"), "HDF5")
     assert_refused(flowrun, writing("y.npy", source="x.fil", dtype="int24"), ".wav")
     assert_refused(flowrun, reading("x.fil", dataset="a"), "HDF5")
+
+
+def test_read_gives_raw_data_what_a_header_would(flowrun):
+    meta = {"sample_rate": 8000, "center_frequency": "1e6"}
+    steps = yaml.safe_load(f"[{SPECTRA}]")
+    flowrun.run(reading("x.sigmf-data", *steps, to="y.h5", dtype="complex64", meta=meta))
+    with h5py.File(flowrun.folder / "y.h5") as file:
+        got = [file["data"].attrs[name] for name in ("sample_rate", "first_frequency")]
+    assert got == [80, 1e6 + BINS[0]]
+    assert_refused(flowrun, reading("x.fil", meta={"tsamp": 0}), "tsamp", "positive")

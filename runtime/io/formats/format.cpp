@@ -52,14 +52,13 @@ const Format& format_named(std::string_view name) {
   throw InputError{fmt::format("there is no format '{}'{}", name, suggest(name, format_names()))};
 }
 
-const Format& format_of_path(const std::string& path) {
+const Format& format_of_path(const std::string& path, std::string_view advice) {
   const std::string extension =
       lower_case(std::filesystem::path{without_compression(path)}.extension().native());
   for (const Format& format : formats()) {
     if (std::ranges::count(format.extensions, extension) > 0) return format;
   }
-  throw InputError{fmt::format("the extension of '{}' names no format; set 'format' to one of {}",
-                               path, fmt::join(format_names(), ", "))};
+  throw InputError{fmt::format("the extension of '{}' names no format; {}", path, advice)};
 }
 
 std::string_view container_starting_with(std::string_view bytes) {

@@ -102,8 +102,8 @@ struct Format {
 
 std::vector<std::string> format_names();
 const Format& format_named(std::string_view name);
-// By its extension, after any .gz or .zst.
-const Format& format_of_path(const std::string& path);
+// By its extension, after any .gz or .zst. Throws InputError, with the advice, if that names none.
+const Format& format_of_path(const std::string& path, std::string_view advice);
 
 // The kind of container that starts with these bytes, or "".
 std::string_view container_starting_with(std::string_view bytes);
