@@ -23,7 +23,12 @@ write_basic_package_version_file(package/flowrunConfigVersion.cmake COMPATIBILIT
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION "${config_dir}")
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The flowrun developers" CACHE STRING "The .deb's maintainer")
+# Nobody publishes this package. Whoever builds it may sign as Debian's own tools expect.
+set(maintainer "Unmaintained local build <root@localhost>")
+if(DEFINED ENV{DEBFULLNAME} AND DEFINED ENV{DEBEMAIL})
+  set(maintainer "$ENV{DEBFULLNAME} <$ENV{DEBEMAIL}>")
+endif()
+set(CPACK_PACKAGE_CONTACT "${maintainer}" CACHE STRING "The .deb's maintainer")
 # Without the MPI module, which would make everyone install MPI, and suits only the one it was built with.
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};flowrun;Unspecified;/")
 set(CPACK_STRIP_FILES ON)

@@ -1,13 +1,16 @@
 """Runs apps/examples, and the code in the manual."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from scipy.io import wavfile
 
 from harness.compare import assert_close
@@ -15,6 +18,8 @@ from harness.runner import BIN, HANG_SECONDS, ROOT
 
 EXAMPLES = ROOT / "apps" / "examples"
 LIBRARIES = BIN.parent / "lib"
+PAGES = ["../README.md", *sorted(path.name for path in (ROOT / "docs").glob("*.md"))]
+QUOTING_PAGES = ["kernels.md", "plugins.md", "embedding.md"]
 X = np.random.default_rng(2).standard_normal((300, 64)).astype(np.float32)
 
 
@@ -27,6 +32,8 @@ def output_of(command, folder):
     environment = os.environ | {
         "PYTHONPATH": str(ROOT / "apps" / "python"),
         "FLOWRUN_CACHE": str(folder / "cache"),
+        "PATH": os.pathsep.join([str(BIN), os.path.dirname(sys.executable), os.environ["PATH"]]),
+        "DATA": str(ROOT / "tests" / "data"),
     }
     return subprocess.check_output(command, cwd=folder, env=environment, timeout=HANG_SECONDS)
 
@@ -71,7 +78,7 @@ def test_the_library_exports_only_its_api():
         assert re.match(rf"\w+ \w (flowrun_|([a-z ]+ for )?flowrun::({public})\b)", line)
 
 
-@pytest.mark.parametrize("page", ["kernels.md", "plugins.md", "embedding.md"])
+@pytest.mark.parametrize("page", QUOTING_PAGES)
 def test_pages_quote_the_examples(page):
     examples = [path.read_text() for path in EXAMPLES.rglob("*.*") if path.suffix != ".pyc"]
     for block in blocks(page, "(?:c|cpp|yaml)"):
@@ -96,7 +103,8 @@ def test_kernels_page(flowrun, block):
 
 JOBS = [
     pytest.param(block, id=f"{page}-{number}")
-    for page in ["../README.md", "jobs.md", "formats.md", "out-of-core.md"]
+    for page in PAGES
+    if page not in [*QUOTING_PAGES, "tutorial.md"]
     for number, block in enumerate(blocks(page, "yaml"))
 ]
 
@@ -122,3 +130,36 @@ def test_job_in_the_manual_writes_its_outputs(flowrun, block):
 
 def test_python_page(tmp_path):
     output_of([sys.executable, "-c", "\n".join(blocks("python.md", "python"))], tmp_path)
+
+
+def test_tutorial(tmp_path):
+    for block in blocks("tutorial.md", "(?:yaml|cuda|python)"):
+        (tmp_path / block.split()[1]).write_text(block)
+    printed = output_of(["bash", "-e", "-c", "".join(blocks("tutorial.md", "sh"))], tmp_path)
+    assert b"shape: [349, 256]" in printed and b"first_frequency: 1089000000" in printed
+    assert Image.open(tmp_path / "radio.png").width > 256
+    x = np.frombuffer(b"AAAA", np.float32)
+    assert_close(np.load(tmp_path / "soft.npy"), np.repeat(3 * np.tanh(x / 3), 2**23))
+    assert json.loads((tmp_path / "report.json").read_text())["peak_host_bytes"] <= 2**23
+    assert re.search(rb"^sp\|\S+ \w+", printed, re.MULTILINE)
+
+
+def test_stdio_page(tmp_path):
+    """Its program needs a GPU to run, so this only compiles it."""
+    if not (BIN / "stdio-find-hang").exists():
+        pytest.skip("built without CUDA")
+    nvcc = shutil.which("nvcc") or os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin/nvcc"
+    (tmp_path / "hello.cu").write_text(blocks("device-stdio.md", "cuda")[0])
+    output_of([nvcc, "--ptx", "-I", ROOT / "runtime" / "include", "hello.cu"], tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    path = ROOT / "docs" / page
+    text = re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text(), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = path.parent / name if name else path
+        assert target.exists(), name
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
