@@ -8,6 +8,7 @@
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/engine/trial.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/paths.hpp"
 #include "runtime/io/recording.hpp"
 #include "runtime/plan/early.hpp"
 
@@ -31,9 +32,7 @@ void with_threads(const Settings& settings, const std::function<void()>& work) {
 std::string scratch_folder(const Settings& settings, const Opened& opened) {
   if (!settings.scratch.empty()) return settings.scratch;
   for (const auto& written : opened.written_paths) {
-    const std::filesystem::path path = written.first;
-    std::error_code absent;
-    if (path != "-" && !std::filesystem::is_other(path, absent)) return path.parent_path();
+    if (!is_stream(written.first)) return std::filesystem::path{written.first}.parent_path();
   }
   const char* temporary = std::getenv("TMPDIR");
   return temporary != nullptr ? temporary : "/tmp";
@@ -61,9 +60,7 @@ std::string devices_of(const Report& report) {
 
 bool writes_a_stream(const Opened& opened) {
   return std::ranges::any_of(opened.written_paths, [](const auto& written) {
-    std::error_code absent;
-    return written.first == "-" ||
-           (written.first != "/dev/null" && std::filesystem::is_other(written.first, absent));
+    return written.first != "/dev/null" && is_stream(written.first);
   });
 }
 
@@ -188,6 +185,7 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
 
   const bool is_repeatable = oversight.resumes && !planner.reads_a_pipe();
   Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
+  if (is_wanted) journal.leave_folders_unsynced();
   if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
   return carry_out(planner, job.settings, journal, oversight);
 }
