@@ -2,112 +2,25 @@
 
 #include <tbb/task_arena.h>
 
-#include <ranges>
 #include <thread>
 
+#include "runtime/engine/claims.hpp"
 #include "runtime/engine/finished.hpp"
 #include "runtime/engine/journal.hpp"
-#include "runtime/io/output_file.hpp"
-#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
-
-// The files of all the runs. A file that no key names, such as the second of a pair, is claimed
-// only when its run starts.
-class Claims {
- public:
-  // These all come before the outputs.
-  void add_input(const std::string& path) {
-    const std::optional<Identity> identity = identity_of(path);
-    const std::scoped_lock lock{mutex_};
-    if (identity) inputs_.insert(*identity);
-  }
-
-  void add_outputs(const JobSpec& job, const Opened& files) {
-    for (const auto& [path, at] : files.written_paths) {
-      if (is_stream(path)) continue;
-      if (const auto identity = identity_of(path); identity && inputs_.contains(*identity))
-        throw JobError{
-            at, fmt::format("the output '{}' is also an input; write to another file", path)};
-      const std::scoped_lock lock{mutex_};
-      const JobSpec* first = writers_.try_emplace(path, &job).first->second;
-      if (first == &job) continue;
-      throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
-                                     first->each_match, job.each_match)};
-    }
-  }
-
-  std::vector<std::string> outputs() const {
-    const auto paths = std::views::keys(writers_);
-    return {paths.begin(), paths.end()};
-  }
-
- private:
-  using Identity = std::pair<dev_t, ino_t>;
-
-  static std::optional<Identity> identity_of(const std::string& path) {
-    struct stat found{};
-    if (stat(path.c_str(), &found) != 0) return std::nullopt;
-    return Identity{found.st_dev, found.st_ino};
-  }
-
-  std::set<Identity> inputs_;
-  std::mutex mutex_;
-  std::map<std::string, const JobSpec*> writers_;
-};
-
-void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
-  if (takes == Key::Takes::inputs) {
-    for (const Field& entry : field.list())
-      std::ranges::copy(expand_glob(entry.text()), std::back_inserter(files.read_paths));
-    return;
-  }
-  const OutputFile file{field.text()};
-  if (file.is_regular()) files.written_paths.emplace_back(file.target(), field.item().at);
-  if (file.is_regular() && glob_matches(job.each_pattern, file.name())) {
-    field.refuse(fmt::format(
-        "'{}' would match the pattern of 'each', so the next run would read it", file.name()));
-  }
-}
-
-// The files that a job's keys name.
-Opened named_files(const JobSpec& job, const Wiring& wiring) {
-  Opened files{};
-  for (const WiredNode& node : wiring.nodes) {
-    for (const Key& key : node.keys) {
-      const Item* item = job.nodes[node.position].find(key.name);
-      if (key.takes != Key::Takes::inputs && key.takes != Key::Takes::output) continue;
-      try {
-        if (item != nullptr && item->form != Item::Form::null)
-          add_named_files({key.name, *item}, key.takes, job, files);
-      } catch (const JobError&) {
-        throw;
-      } catch (const InputError&) {
-        continue;  // that is the trouble of one run, which will report it
-      }
-    }
-  }
-  return files;
-}
-
-void survey(std::span<const JobSpec> jobs, const Registry& registry, Claims& claims) {
-  const Wiring wiring = wire(jobs[0], registry);
-  std::vector<Opened> files(jobs.size());
-  each_in_parallel(jobs.size(), [&](size_t k) {
-    files[k] = named_files(jobs[k], wiring);
-    for (const std::string& path : files[k].read_paths) claims.add_input(path);
-  });
-  for (size_t k = 0; k < jobs.size(); ++k) claims.add_outputs(jobs[k], files[k]);
-}
 
 class Batch {
  public:
   Batch(std::span<const JobSpec> jobs, const Registry& registry, const std::string& identity,
         const Oversight& oversight, const RunJob& run)
-      : jobs_{jobs}, identity_{identity}, oversight_{oversight}, run_{run}, errors_(jobs.size()) {
-    survey(jobs, registry, claims_);
-  }
+      : jobs_{jobs},
+        identity_{identity},
+        oversight_{oversight},
+        run_{run},
+        claims_{jobs, registry},
+        errors_(jobs.size()) {}
 
   Outcome run() {
     try {
@@ -284,8 +197,7 @@ class Batch {
 }  // namespace
 
 void check_each(std::span<const JobSpec> jobs, const Registry& registry) {
-  Claims claims;
-  survey(jobs, registry, claims);
+  const Claims checked{jobs, registry};
 }
 
 Outcome run_each(std::span<const JobSpec> jobs, const Registry& registry,

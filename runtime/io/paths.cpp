@@ -68,6 +68,12 @@ bool is_stream(const std::string& path) {
   return path == "-" || fs::is_other(path, absent);
 }
 
+std::optional<FileIdentity> identity_of_file(const std::string& path) {
+  struct stat found{};
+  if (stat(path.c_str(), &found) != 0 || !S_ISREG(found.st_mode)) return std::nullopt;
+  return FileIdentity{found.st_dev, found.st_ino};
+}
+
 void each_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   constexpr int64_t kPiece = 16;
   std::vector<std::exception_ptr> errors(count);

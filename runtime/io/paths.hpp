@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,10 @@ bool glob_matches(const std::string& pattern, const std::string& path);
 
 // Whether it is "-", a pipe or a device, and so neither a regular file nor a place for one.
 bool is_stream(const std::string& path);
+
+// The device and inode of a regular file, whichever of its names or links this is.
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+std::optional<FileIdentity> identity_of_file(const std::string& path);
 
 // Calls `work` on all cores for each of a list's files, and throws the error of the earliest.
 void each_in_parallel(size_t count, const std::function<void(size_t)>& work);

@@ -1,9 +1,8 @@
 #include "runtime/plan/lowering.hpp"
 
-#include <sys/stat.h>
-
 #include <array>
 
+#include "runtime/io/paths.hpp"
 #include "runtime/plan/scattering.hpp"
 
 namespace flowrun {
@@ -91,19 +90,13 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
 
 void check_paths(const Opened& opened) {
   if (opened.written_paths.empty()) return;
-  const auto identity = [](const std::string& path, int standard_stream) {
-    struct stat found{};
-    const bool exists =
-        (path == "-" ? fstat(standard_stream, &found) : stat(path.c_str(), &found)) == 0;
-    return exists && S_ISREG(found.st_mode) ? std::optional{std::pair{found.st_dev, found.st_ino}}
-                                            : std::nullopt;
-  };
-  std::set<std::optional<std::pair<dev_t, ino_t>>> inputs;
-  for (const std::string& path : opened.read_paths) inputs.insert(identity(path, 0));
+  std::set<std::optional<FileIdentity>> inputs;
+  for (const std::string& path : opened.read_paths)
+    inputs.insert(identity_of_file(path == "-" ? "/proc/self/fd/0" : path));
   inputs.erase(std::nullopt);
   std::set<std::string> outputs;
   for (const auto& [path, at] : opened.written_paths) {
-    if (inputs.contains(identity(path, 1))) {
+    if (inputs.contains(identity_of_file(path == "-" ? "/proc/self/fd/1" : path))) {
       throw JobError{at,
                      fmt::format("the output '{}' is also an input; write to another file", path)};
     }

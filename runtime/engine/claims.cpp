@@ -1,0 +1,80 @@
+#include "runtime/engine/claims.hpp"
+
+#include <ranges>
+
+#include "runtime/io/output_file.hpp"
+#include "runtime/plan/wiring.hpp"
+
+namespace flowrun {
+namespace {
+
+void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
+  if (takes == Key::Takes::inputs) {
+    for (const Field& entry : field.list())
+      std::ranges::copy(expand_glob(entry.text()), std::back_inserter(files.read_paths));
+    return;
+  }
+  const OutputFile file{field.text()};
+  if (file.is_regular()) files.written_paths.emplace_back(file.target(), field.item().at);
+  if (file.is_regular() && glob_matches(job.each_pattern, file.name())) {
+    field.refuse(fmt::format(
+        "'{}' would match the pattern of 'each', so the next run would read it", file.name()));
+  }
+}
+
+// The files that a job's keys name.
+Opened named_files(const JobSpec& job, const Wiring& wiring) {
+  Opened files{};
+  for (const WiredNode& node : wiring.nodes) {
+    for (const Key& key : node.keys) {
+      const Item* item = job.nodes[node.position].find(key.name);
+      if (key.takes != Key::Takes::inputs && key.takes != Key::Takes::output) continue;
+      try {
+        if (item != nullptr && item->form != Item::Form::null)
+          add_named_files({key.name, *item}, key.takes, job, files);
+      } catch (const JobError&) {
+        throw;
+      } catch (const InputError&) {
+        continue;  // that is the trouble of one run, which will report it
+      }
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+Claims::Claims(std::span<const JobSpec> jobs, const Registry& registry) {
+  const Wiring wiring = wire(jobs[0], registry);
+  std::vector<Opened> files(jobs.size());
+  each_in_parallel(jobs.size(), [&](size_t k) {
+    files[k] = named_files(jobs[k], wiring);
+    for (const std::string& path : files[k].read_paths) {
+      const std::optional<FileIdentity> identity = identity_of_file(path);
+      const std::scoped_lock lock{mutex_};
+      if (identity) inputs_.insert(*identity);
+    }
+  });
+  for (size_t k = 0; k < jobs.size(); ++k) add_outputs(jobs[k], files[k]);
+}
+
+void Claims::add_outputs(const JobSpec& job, const Opened& files) {
+  for (const auto& [path, at] : files.written_paths) {
+    if (is_stream(path)) continue;
+    if (const auto identity = identity_of_file(path); identity && inputs_.contains(*identity))
+      throw JobError{at,
+                     fmt::format("the output '{}' is also an input; write to another file", path)};
+    const std::scoped_lock lock{mutex_};
+    const JobSpec* first = writers_.try_emplace(path, &job).first->second;
+    if (first == &job) continue;
+    throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
+                                   first->each_match, job.each_match)};
+  }
+}
+
+std::vector<std::string> Claims::outputs() const {
+  const auto paths = std::views::keys(writers_);
+  return {paths.begin(), paths.end()};
+}
+
+}  // namespace flowrun

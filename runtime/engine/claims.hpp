@@ -1,0 +1,28 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "runtime/io/paths.hpp"
+#include "runtime/plan/op.hpp"
+
+namespace flowrun {
+
+// The files of all the runs of `each`, so that no two write one file, and none writes one that any
+// reads. Its calls throw JobError if they would.
+class Claims {
+ public:
+  // Claims the files that the jobs' keys name. It opens none.
+  Claims(std::span<const JobSpec> jobs, const Registry& registry);
+
+  // A file that no key names, such as the second of a pair, is claimed only when its run starts.
+  void add_outputs(const JobSpec& job, const Opened& files);
+  std::vector<std::string> outputs() const;
+
+ private:
+  std::set<FileIdentity> inputs_;
+  std::mutex mutex_;
+  std::map<std::string, const JobSpec*> writers_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,94 @@
+#include "runtime/io/formats/file_sink.hpp"
+
+#include <numeric>
+
+#include "runtime/cluster/ranks.hpp"
+#include "runtime/device/host_memory.hpp"
+
+namespace flowrun {
+
+// The output is synced in the end anyway, so a large one gains nothing from the page cache.
+BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header, bool even)
+    : FileSink{std::move(file)},
+      array_{std::move(array)},
+      make_header_{std::move(header)},
+      even_{even},
+      bytes_{array_.known_bytes()},
+      direct_{file_.is_regular() && file_.is_seekable() &&
+              (mode == IoMode::direct || (mode == IoMode::automatic && bytes_ >= kLargeFile))},
+      start_{std::ssize(this->header(0))} {}
+
+void require_length(const OutputFile& file, const ArrayInfo& array) {
+  if (!array.frames && !file.can_rewrite_header()) {
+    throw InputError{
+        "this format needs the length first, which isn't known; write raw data to the pipe, or "
+        "write to a file"};
+  }
+}
+
+std::string BinarySink::header(int64_t frames) const {
+  // A large file's data starts on a page, so its chunks can be written directly.
+  const bool large = array_.known_bytes() >= kLargeFile;
+  return make_header_ ? make_header_(frames, large ? kPageBytes : 1) : "";
+}
+
+bool BinarySink::rewrites_header() const {
+  return start_ > 0 &&
+         (file_.is_seekable() || file_.is_live() || (!array_.frames && file_.can_rewrite_header()));
+}
+
+// Frames of packed values are valid only where they end with a byte.
+void BinarySink::publish(int64_t frames) {
+  const int64_t frame_bits = elements(array_.frame) * info(array_.dtype).bits;
+  frames = round_down(frames, 8 / std::gcd(frame_bits, 8));
+  if (start_ > 0) file_.write_header(header(frames));
+  file_.publish(start_ + round_up(frames * frame_bits / 8, even_ ? 2 : 1));
+}
+
+Sink::Needs BinarySink::needs() const {
+  return file_.is_seekable() ? Needs{.disk = direct_} : FileSink::needs();
+}
+
+void BinarySink::open(const Stopping& stopping) {
+  FileSink::open(stopping);
+  if (file_.is_live()) {
+    if (start_ > 0) file_.write_header(header(0));
+    if (file_.replaces().empty()) publish(0);  // an old file stays until there is data
+    return;
+  }
+  if (!file_.is_seekable()) {
+    const std::string bytes = header(array_.frames.value_or(0));
+    return rewrites_header() ? file_.write_header(bytes) : file_.append(bytes);
+  }
+  if (bytes_ > 0) file_.reserve(start_ + bytes_);
+  if (direct_) file_.bypass_cache();
+}
+
+bool BinarySink::open_together(Ranks& ranks, const Stopping& stopping) {
+  Sink::open_together(ranks, stopping);
+  if (ranks.least(needs().order ? 0 : 1) == 0 || !file_.share(ranks)) return false;
+  if (direct_ && !ranks.is_first()) file_.bypass_cache();
+  return true;
+}
+
+void BinarySink::put(int64_t offset, ConstBytes from) {
+  file_.is_seekable() ? file_.write_at(start_ + offset, from) : file_.append(from);
+  if (!file_.is_live()) return;
+  publish(8 * (offset + std::ssize(from)) / (elements(array_.frame) * info(array_.dtype).bits));
+}
+
+int64_t BinarySink::page_offset(int64_t offset) const { return (start_ + offset) % kPageBytes; }
+
+void BinarySink::put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) {
+  disk.transfer(Disk::Direction::write, file_.file(), start_ + offset,
+                {const_cast<u8*>(from.data()), from.size()},
+                std::make_shared<DoneGroup>(std::move(done)));
+}
+
+void BinarySink::sync() {
+  if (even_ && bytes_ % 2 != 0) put(bytes_, std::array<u8, 1>{});
+  if (rewrites_header()) file_.write_header(header(bytes_ / array_.frame_bytes()));
+  FileSink::sync();
+}
+
+}  // namespace flowrun
