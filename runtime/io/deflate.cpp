@@ -13,10 +13,10 @@ namespace flowrun {
 std::vector<u8> deflated(ConstBytes from, Wrapper wrapper) {
   constexpr size_t kHeadersAndTrailer = 1024;
   std::vector<u8> to(from.size() + from.size() / 1024 + kHeadersAndTrailer);
-  std::vector<u8> workspace(ISAL_DEF_LVL2_DEFAULT);
+  std::vector<u8> workspace(ISAL_DEF_LVL3_DEFAULT);
   const auto stream = std::make_unique<isal_zstream>();
   isal_deflate_stateless_init(stream.get());
-  stream->level = 2;
+  stream->level = 3;  // at 1 and 2, about one process in 250 gives other bytes, by its addresses
   stream->level_buf = workspace.data();
   stream->level_buf_size = workspace.size();
   stream->gzip_flag = wrapper == Wrapper::gzip ? IGZIP_GZIP : IGZIP_ZLIB;
