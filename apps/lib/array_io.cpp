@@ -131,8 +131,7 @@ class GrowingSink final : public Sink {
   // Spare room costs nothing, since its pages are never touched.
   void grow(int64_t bytes) {
     const std::scoped_lock lock{moving_};
-    if (bytes > memory_->size())
-      memory_->resize(round_up(std::min(8 * bytes, bytes + GiB), 2 * MiB));
+    if (bytes > memory_->size()) memory_->resize(round_up(bytes + std::min(bytes, GiB), 2 * MiB));
   }
 
   ArrayInfo type_;

@@ -58,8 +58,8 @@ class Harness:
 
     def context_seconds(self) -> float:
         """What a CUDA context takes to make while another process keeps the driver up."""
-        with self.cupy() as second:
-            return float(second.ask("start", "", NOWHERE)["seconds"])
+        with self.cupy() as second, self.cupy() as third:
+            return float(min(peer.ask("start", "", NOWHERE)["seconds"] for peer in (second, third)))
 
     def start(self, program: str, *arguments: object) -> Child:
         return Child([str(self.programs / program), *map(str, arguments)], self.timeout)

@@ -79,7 +79,9 @@ def delayed(lib: Library, x: Array) -> Array:
 def run_means(lib: Library, x: Array) -> Array:
     whole, wide = len(x) // 7 * 7, np.result_type(x.dtype, np.float64)
     means = [x[:whole].reshape(-1, 7, *x.shape[1:]).mean(1, wide)]
-    return lib.xp.concatenate(means + [x[whole:].mean(0, wide, keepdims=True)] * (whole < len(x)))
+    if whole < len(x):
+        means.append(x[whole:].mean(0, wide, keepdims=True))
+    return lib.xp.concatenate(means)
 
 
 def best_ten(lib: Library, x: Array) -> Array:

@@ -72,6 +72,14 @@ Stream masked(const Stream& in, const Expr& test) {
   return in.with(in.value.with_parts(mask(in.value.re), mask(in.value.im)));
 }
 
+Stream complex_table(Builder& graph, std::span<const std::complex<double>> numbers, Reg type) {
+  const Stream pairs =
+      graph.table({reinterpret_cast<const double*>(numbers.data()), 2 * numbers.size()}, type,
+                  {std::ssize(numbers), 2});
+  const Stream re = sliced(graph, pairs, 2, 0, 1, 1);
+  return re.with(Number::inexact(re.value.re, sliced(graph, pairs, 2, 1, 1, 1).value.re));
+}
+
 Number along_axis(Builder& graph, const Stream& table, const Stream& like, int axis) {
   return graph.view(table, only_along(like.frame, axis), like.length).value;
 }

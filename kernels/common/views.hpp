@@ -1,5 +1,7 @@
 #pragma once
 
+#include <complex>
+
 #include "runtime/plan/op.hpp"
 
 namespace flowrun {
@@ -26,6 +28,8 @@ Number chosen(const Expr& test, const Number& yes, const Number& no);
 // `in` where the test holds, and zero elsewhere.
 Stream masked(const Stream& in, const Expr& test);
 
+// Constants, as a result with no stream axis.
+Stream complex_table(Builder& graph, std::span<const std::complex<double>> numbers, Reg type);
 // A table or other result without a stream axis, laid along one axis of every frame.
 Number along_axis(Builder& graph, const Stream& table, const Stream& like, int axis);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/common/fusion.hpp"
+#include "kernels/fft/chirp.hpp"
 #include "runtime/plan/map_step.hpp"
 
 namespace flowrun {
@@ -110,6 +111,8 @@ class FftStep final : public Step {
 }  // namespace
 
 Stream transform_last_axis(Builder& graph, const Stream& in, const Transform& transform) {
+  if (graph.site().place == Place::cpu && suits_chirps(transform))
+    return by_chirps(graph, in, transform);
   const Stream ready = fusable(graph, in, transform.in_count());
   // Measuring pays for a long stream, and grows slow for a large transform.
   const bool measured_plan =

@@ -52,14 +52,12 @@ Stream zero_stuffed(Builder& graph, const Stream& in, int64_t up) {
 Stream spectrum_of(Builder& graph, const Filter& filter, int64_t size, Reg type) {
   const Transform transform{Transform::Form::from_real, size, Reg::f64};
   std::vector<double> taps(size);
-  std::vector<double> spectrum(2 * transform.out_count());
+  std::vector<std::complex<double>> spectrum(transform.out_count());
   std::ranges::transform(filter.taps, taps.begin(),
                          [&](double tap) { return tap / static_cast<double>(size); });
   plan_fftw(transform, 1)(reinterpret_cast<u8*>(taps.data()),
                           reinterpret_cast<u8*>(spectrum.data()));
-  const Stream pairs = graph.table(spectrum, type, {transform.out_count(), 2});
-  const Stream re = sliced(graph, pairs, 2, 0, 1, 1);
-  return re.with(Number::inexact(re.value.re, sliced(graph, pairs, 2, 1, 1, 1).value.re));
+  return complex_table(graph, spectrum, type);
 }
 
 // By overlap-save. Blocks lie at fixed places in the stream, so chunks don't change the result.

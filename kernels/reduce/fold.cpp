@@ -32,8 +32,9 @@ int64_t leaf_rows_for(int64_t columns) {
 }
 
 // Large enough that partials are few, and short enough for one GPU thread or warp to walk.
-int64_t most_piece_rows(int64_t columns, Grain grain) {
+int64_t most_piece_rows(const Stream& in, int64_t columns, Grain grain) {
   constexpr int64_t kRowsThatHideAPartial = 32;
+  if (in.backing >= 0) grain.preferred *= std::max(1, 32 / info(in.dtype()).bits);
   const int64_t values =
       std::min(std::max(grain.preferred, kRowsThatHideAPartial * columns), grain.most);
   return std::max(leaf_rows_for(columns),
@@ -244,7 +245,7 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& groupin
     return merged(graph, partials_by_label(graph, values, kind, grouping), kind,
                   values.value.re->type, 0, false, graph.lengths().fixed(1));
   }
-  const int64_t most = most_piece_rows(columns, graph.site().grain);
+  const int64_t most = most_piece_rows(in, columns, graph.site().grain);
   const bool finishes = group > 0 && (is_held || group <= most || given_period % group != 0);
   const int64_t piece_rows = finishes ? group : power_of_two_within(most);
   const int64_t period = finishes && given_period % group != 0 ? given_period

@@ -8,9 +8,7 @@
 namespace flowrun {
 namespace {
 
-EarlyResult given_shifts(const Node& node) {
-  const Field field = node.args["by"];
-  if (node.inputs.size() > 1) return node.early(field);
+EarlyResult listed_shifts(const Field& field) {
   if (field.is_scalar()) return {{}, {static_cast<double>(field.integer())}};
   const Shape list = field.integers();
   return {{std::ssize(list)}, {list.begin(), list.end()}};
@@ -19,7 +17,8 @@ EarlyResult given_shifts(const Node& node) {
 // One for each element of a frame, by NumPy's broadcasting, or one for all.
 std::vector<int64_t> shifts_of(const Node& node, const Shape& frame) {
   const Field field = node.args["by"];
-  const auto [given_shape, values] = given_shifts(node);
+  const EarlyResult listed = node.inputs.size() > 1 ? EarlyResult{} : listed_shifts(field);
+  const auto& [given_shape, values] = node.inputs.size() > 1 ? node.early(field) : listed;
   Shape shape = concat(Shape(frame.size(), 1), given_shape);
   while (shape.size() > frame.size() && shape[0] == 1) shape.erase(shape.begin());
   if (shape.size() > frame.size() || !std::ranges::equal(shape, frame, [](int64_t own, int64_t n) {
@@ -34,9 +33,11 @@ std::vector<int64_t> shifts_of(const Node& node, const Shape& frame) {
       field.refuse(fmt::format("{} is not a whole number of frames; use round(x)", value));
   }
   Access spread = Access::dense(shape);
+  spread.axes[0].stride = shape == frame ? elements(frame) : 0;  // so that it simplifies
   for (size_t k = 0; k < frame.size(); ++k)
     spread.axes[k + 1] = {frame[k], shape[k] == 1 ? 0 : spread.axes[k + 1].stride};
   std::vector<int64_t> by(values.size() == 1 ? 1 : elements(frame));
+  spread = spread.simplified();
   for (int64_t k = 0; k < std::ssize(by); ++k) by[k] = static_cast<int64_t>(values[spread.at(k)]);
   return by;
 }

@@ -14,6 +14,7 @@
 
 #include "kernels/sort/quicksort.hpp"
 #include "runtime/base/parallel.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flowrun::sort {
 namespace {
@@ -186,7 +187,9 @@ class Sorter {
           return own.block_.in + static_cast<u32>(items[rank]) * bytes;
         };
         __builtin_prefetch(frame(std::min(k + kAhead, wanted.end - 1)));
-        std::memcpy(own.block_.out + k * bytes, frame(k), bytes);
+        u8* to = own.block_.out + k * bytes;
+        bytes > MiB ? copy_in_parallel(to, {frame(k), static_cast<size_t>(bytes)})
+                    : static_cast<void>(std::memcpy(to, frame(k), bytes));
       }
     }
   }

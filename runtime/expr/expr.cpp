@@ -111,7 +111,15 @@ Expr compare(Op op, const Expr& a, const Expr& b) {
 
 }  // namespace
 
-Expr::Expr(ExprNode node) : node_{std::make_shared<const ExprNode>(std::move(node))} {}
+Expr::Expr(ExprNode node) {
+  node.terms = 1;
+  node.loads = node.op == Op::load ? 1 : 0;
+  for (const Expr& arg : node.args) {
+    node.terms += arg->terms;
+    node.loads += arg->loads;
+  }
+  node_ = std::make_shared<const ExprNode>(std::move(node));
+}
 
 Bounds bounds_of(DType integer_type) {
   const DTypeInfo& type = info(integer_type);

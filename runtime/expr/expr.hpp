@@ -55,6 +55,9 @@ struct ExprNode {
   std::uint64_t bits = 0;  // of a constant
   Access access{};         // of an index or a load
   Load load{};
+  // Of the whole expression, were no node shared. Floats, since that may double at each level.
+  float terms = 1;
+  float loads = 0;
 };
 
 Expr integer(Int128 value);

@@ -24,9 +24,17 @@ bool should_materialize(const Stream& result, bool crosses_devices, size_t reade
   constexpr double kWorthAStore = 12;
   constexpr size_t kLongestProgram = 200;
   constexpr size_t kMostInputs = 32;
-  if (result.backing >= 0) return false;
-  const Program program{std::array{result.value.re, result.value.im}};
-  return crosses_devices || (readers > 1 && program.cost() > kWorthAStore) ||
+  if (result.backing >= 0 || crosses_devices) return result.backing < 0;
+  const Expr& re = result.value.re;
+  const Expr& im = result.value.im;
+  const auto both = [&](float ExprNode::* count) {
+    return re.get()->*count + (im ? im.get()->*count : 0);
+  };
+  if (readers <= 1 && both(&ExprNode::terms) <= kLongestProgram &&
+      both(&ExprNode::loads) <= kMostInputs)
+    return false;
+  const Program program{std::array{re, im}};
+  return (readers > 1 && program.cost() > kWorthAStore) ||
          program.instructions.size() > kLongestProgram || program.inputs.size() > kMostInputs;
 }
 
