@@ -1,9 +1,11 @@
 #include "kernels/hmmsearch/clusters.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bitset>
-#include <functional>
+#include <ranges>
 #include <span>
+#include <utility>
 
 namespace flowrun::hmm {
 namespace {
@@ -23,30 +25,59 @@ bool overlap_on_target(const Segment& a, const Segment& b) {
                      a.last - a.first + 1, b.last - b.first + 1);
 }
 
-bool linked(const Segment& a, const Segment& b) {
+bool overlap(const Segment& a, const Segment& b) {
   return overlap_on_target(a, b) &&
          covers_most(std::min(a.last_node, b.last_node) - std::max(a.first_node, b.first_node),
-                     a.last_node - a.first_node + 1, b.last_node - b.first_node + 1) &&
-         (std::abs(a.first - a.first_node - b.first + b.first_node) <= 4 ||
-          std::abs(a.last - a.last_node - b.last + b.last_node) <= 4);
+                     a.last_node - a.first_node + 1, b.last_node - b.first_node + 1);
 }
+
+// Samples are linked if they overlap and either of their ends lie on nearly the same diagonal.
+// This lists them by the diagonal of one end, so that few pairs need a look.
+class Diagonals {
+ public:
+  Diagonals(std::span<const Sample> samples, i32 Segment::* position, i32 Segment::* node)
+      : samples_{samples}, places_(samples.size()), next_(samples.size()) {
+    for (size_t k = 0; k < samples.size(); ++k)
+      places_[k] = samples[k].*position - samples[k].*node;
+    const auto [least, most] = std::ranges::minmax(places_);
+    heads_.assign(most - least + 2 * kNear + 1, kEnd);
+    for (int k = 0; k < std::ssize(samples); ++k)
+      next_[k] = std::exchange(heads_[places_[k] += kNear - least], k);
+  }
+
+  // Takes the samples that are linked to `own` off the lists, and adds the new ones to `members`.
+  void follow(int own, std::vector<u8>& is_taken, std::vector<int>& members) {
+    for (int& head : std::span{heads_}.subspan(places_[own] - kNear, 2 * kNear + 1)) {
+      for (int* link = &head; *link != kEnd;) {
+        const int other = *link;
+        if (is_taken[other] == 0 && !overlap(samples_[own], samples_[other])) {
+          link = &next_[other];
+          continue;
+        }
+        if (std::exchange(is_taken[other], 1) == 0) members.push_back(other);
+        *link = next_[other];
+      }
+    }
+  }
+
+ private:
+  static constexpr int kNear = 4;
+  static constexpr int kEnd = -1;
+
+  std::span<const Sample> samples_;
+  std::vector<int> places_, next_, heads_;
+};
 
 // The outermost value that enough samples share, or else the commonest.
 int edge(std::span<const Sample> samples, i32 Segment::* field, int enough, bool largest) {
-  std::vector<int> values;
-  for (const Sample& sample : samples) values.push_back(sample.*field);
-  std::ranges::sort(values);
-  int found = 0;
-  int commonest = 0;
-  std::ptrdiff_t most = 0;
-  for (auto run = values.begin(); run != values.end();) {
-    const auto end = std::upper_bound(run, values.end(), *run);
-    if (end - run >= enough && (largest || found == 0)) found = *run;
-    if (end - run > most) commonest = *run;
-    most = std::max(most, end - run);
-    run = end;
-  }
-  return found > 0 ? found : commonest;
+  const auto [least, most] = std::ranges::minmax(std::views::transform(samples, field));
+  std::vector<int> counts(most - least + 1);
+  for (const Sample& sample : samples) ++counts[sample.*field - least];
+  const auto commonest = std::ranges::max_element(counts);
+  if (*commonest < enough) return least + static_cast<int>(commonest - counts.begin());
+  int value = largest ? most : least;
+  while (counts[value - least] < enough) value += largest ? -1 : 1;
+  return value;
 }
 
 void summarise(std::span<const Sample> samples, std::vector<Cluster>& clusters) {
@@ -63,15 +94,27 @@ void summarise(std::span<const Sample> samples, std::vector<Cluster>& clusters) 
     clusters.push_back({whole, paths});
 }
 
-// Grows each connected component at the front of the samples that are left.
-void connect(std::span<Sample> left, std::vector<Cluster>& clusters) {
-  while (!left.empty()) {
-    auto end = left.begin() + 1;
-    for (auto member = left.begin(); member != end; ++member)
-      end = std::partition(end, left.end(), [&](const Sample& s) { return linked(*member, s); });
-    summarise({left.begin(), end}, clusters);
-    left = {end, left.end()};
+// The connected components that enough paths have a share in.
+std::vector<Cluster> connect(std::span<const Sample> samples) {
+  std::vector<Cluster> clusters;
+  if (samples.empty()) return clusters;
+  std::array ends{Diagonals{samples, &Segment::first, &Segment::first_node},
+                  Diagonals{samples, &Segment::last, &Segment::last_node}};
+  std::vector<u8> is_taken(samples.size());
+  std::vector<int> members;
+  std::vector<Sample> component;
+  for (int seed = 0; seed < std::ssize(samples); ++seed) {
+    if (std::exchange(is_taken[seed], 1) != 0) continue;
+    component.clear();
+    for (members = {seed}; !members.empty();) {
+      const int own = members.back();
+      members.pop_back();
+      component.push_back(samples[own]);
+      for (Diagonals& end : ends) end.follow(own, is_taken, members);
+    }
+    summarise(component, clusters);
   }
+  return clusters;
 }
 
 }  // namespace
@@ -82,25 +125,7 @@ std::vector<Segment> cluster(const Segment* segments, int room) {
     for (int k = 0; k < room && segments[path * room + k].last > 0; ++k)
       samples.push_back({segments[path * room + k], path});
   }
-  // A link needs the middle of the shorter segment to lie in the longer, so none crosses a gap that
-  // no segment spans while reaching another's middle. Such gaps split a long region's work.
-  const auto middle = [](const Segment& s) { return (s.first + s.last) / 2; };
-  std::ranges::sort(samples, {}, middle);
-  std::vector<int> earliest(samples.size() + 1, std::numeric_limits<int>::max());
-  for (size_t k = samples.size(); k-- > 0;)
-    earliest[k] = std::min(earliest[k + 1], samples[k].first);
-  std::vector<Cluster> clusters;
-  int latest = 0;
-  for (size_t begin = 0, k = 0; k < samples.size(); ++k) {
-    latest = std::max(latest, samples[k].last);
-    if (k + 1 < samples.size() &&
-        (latest >= middle(samples[k + 1]) || earliest[k + 1] <= middle(samples[k]))) {
-      continue;
-    }
-    connect(std::span{samples}.subspan(begin, k + 1 - begin), clusters);
-    begin = k + 1;
-  }
-
+  std::vector<Cluster> clusters = connect(samples);
   std::ranges::sort(clusters, {}, [](const Cluster& c) { return std::pair{c.first, c.last}; });
   std::vector<Segment> envelopes;
   for (const Cluster& own : clusters) {

@@ -4,8 +4,7 @@
 #include <tbb/parallel_sort.h>
 
 #include <numbers>
-
-#include "runtime/plan/ragged.hpp"
+#include <utility>
 
 namespace flowrun::hmm {
 namespace {
@@ -82,8 +81,6 @@ Thresholds thresholds_for(const Search& search, const Model& model) {
 }
 
 }  // namespace
-
-std::string_view Hit::name() const { return Record::name_in(title); }
 
 std::string_view Hit::description() const {
   const std::string_view rest = std::string_view{title}.substr(

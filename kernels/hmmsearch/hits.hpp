@@ -37,7 +37,9 @@ struct ResolvedRegion {
 // A pair that passed every filter.
 struct Hit {
   int64_t number;
-  std::string title, letters;
+  std::string title;
+  size_t name_size;
+  std::string letters;
   Parse parse;
   std::vector<ResolvedRegion> regions;
 
@@ -47,7 +49,7 @@ struct Hit {
   int sampled = 0, overlaps = 0, best = 0, reported_domains = 0, included_domains = 0;
   bool reported = false, included = false;
 
-  std::string_view name() const;
+  std::string_view name() const { return {title.data(), name_size}; }
   std::string_view description() const;
 };
 

@@ -1,9 +1,6 @@
-#include <tbb/parallel_for.h>
-
+#include "kernels/hmmsearch/results.hpp"
 #include "kernels/hmmsearch/stages.hpp"
-#include "kernels/hmmsearch/text.hpp"
 #include "kernels/ops.hpp"
-#include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/plan/binned.hpp"
 #include "runtime/plan/ragged.hpp"
@@ -13,60 +10,6 @@ namespace {
 
 using hmm::Findings;
 using hmm::Search;
-
-struct TextOutput {
-  OutputFile file;
-  hmm::TextFormat format;
-};
-
-// E-values depend on all the targets, so nothing is written until the search is over.
-class ResultsSink final : public Sink {
- public:
-  ResultsSink(std::shared_ptr<const Search> search, std::shared_ptr<Findings> findings,
-              std::vector<TextOutput> outputs)
-      : search_{std::move(search)}, findings_{std::move(findings)}, outputs_{std::move(outputs)} {}
-
-  Needs needs() const override { return {}; }
-  void open(const Stopping& stopping) override {
-    for (TextOutput& output : outputs_) output.file.open(stopping);
-  }
-  void put(int64_t, ConstBytes) override {}
-
-  void sync() override {
-    constexpr size_t kModelsAtOnce = 256;
-    for (auto& [file, format] : outputs_) file.append(format.head(*search_));
-    for (size_t first = 0; first < findings_->models.size(); first += kModelsAtOnce)
-      write_models(first, std::min(kModelsAtOnce, findings_->models.size() - first));
-    for (auto& [file, format] : outputs_) {
-      file.append(format.tail(*search_));
-      file.sync();
-    }
-  }
-
-  void commit() override {
-    for (TextOutput& output : outputs_) output.file.commit();
-  }
-
- private:
-  void write_models(size_t first, size_t count) {
-    std::vector<std::vector<std::string>> texts(count);
-    tbb::parallel_for(size_t{0}, count, [&](size_t k) {
-      const hmm::Model& model = search_->model(first + k);
-      hmm::ModelFindings& found = findings_->models[first + k];
-      const hmm::Spaces spaces = rank(*search_, model, findings_->targets, found.hits);
-      for (const TextOutput& output : outputs_)
-        texts[k].push_back(output.format.body({*search_, model, *findings_, found, spaces}));
-      found.hits.clear();
-    });
-    tbb::parallel_for(size_t{0}, outputs_.size(), [&](size_t output) {
-      for (const auto& text : texts) outputs_[output].file.append(text[output]);
-    });
-  }
-
-  std::shared_ptr<const Search> search_;
-  std::shared_ptr<Findings> findings_;
-  std::vector<TextOutput> outputs_;
-};
 
 double positive(const Field& field) {
   if (!(field.number() > 0)) field.refuse("must be more than 0");
@@ -112,6 +55,7 @@ std::shared_ptr<const Search> read_search(const Node& node) {
   node.opened.read_paths.push_back(search.models_path);
   search.models = std::make_shared<std::vector<hmm::Model>>(
       hmm::read_models(search.models_path, node.opened.stopping));
+
   for (const hmm::Model& model : *search.models) {
     if (search.cutoff.empty() || model.cutoffs.contains(search.cutoff)) continue;
     throw JobError{{model.at},
@@ -123,7 +67,7 @@ std::shared_ptr<const Search> read_search(const Node& node) {
 
 Stream lower(const Node& node) {
   if (!node.in().ragged) throw InputError{"its input must be FASTA, straight from a read"};
-  std::vector<TextOutput> outputs;
+  std::vector<hmm::TextOutput> outputs;
   std::vector<std::pair<std::string, Location>> paths;
   for (const auto& [key, format] : {std::pair{"output", hmm::main_text()},
                                     {"tblout", hmm::target_table()},
@@ -140,7 +84,7 @@ Stream lower(const Node& node) {
   });
   const auto findings = std::make_shared<Findings>();
   findings->models = std::vector<hmm::ModelFindings>(search->models->size());
-  node.graph.sink(std::make_shared<ResultsSink>(search, findings, std::move(outputs)),
+  node.graph.sink(hmm::results_sink(search, findings, std::move(outputs)),
                   add_stages(node, search, findings));
   return node.in();
 }

@@ -22,18 +22,23 @@ std::string banner(const Search& search) {
                      rule, search.models_path, search.targets_path);
 }
 
-std::string score_list(const Ranked& ranked) {
+void append(Text& text, Text more, const char* if_empty) {
+  if (more.empty()) text.emplace_back(if_empty);
+  std::ranges::move(more, std::back_inserter(text));
+}
+
+void add_score_list(Text& text, const Ranked& ranked) {
   const size_t width = std::max<size_t>(8, ranked.longest_name());
   const auto& hits = ranked.found.hits;
-  std::string text = fmt::format(R"(Scores for complete sequences (score includes all domains):
+  print(text.back(), R"(Scores for complete sequences (score includes all domains):
    --- full sequence ---   --- best 1 domain ---    -#dom-
     E-value  score  bias    E-value  score  bias    exp  N  {1:<{0}} Description
     ------- ------ -----    ------- ------ -----   ---- --  {2:<{0}} -----------
 )",
-                                 width, "Sequence", "--------");
+        width, "Sequence", "--------");
   const auto excluded =
       std::ranges::find_if(hits, [](const auto& hit) { return hit->reported && !hit->included; });
-  const std::string rows = ranked.for_reported([&](std::string& row, size_t k) {
+  Text rows = ranked.for_reported([&](std::string& row, size_t k) {
     const Hit& hit = *hits[k];
     if (hits.begin() + static_cast<int64_t>(k) == excluded)
       row += "  ------ inclusion threshold ------\n";
@@ -42,8 +47,7 @@ std::string score_list(const Ranked& ranked) {
           hit.reported_domains, hit.name(), width,
           hit.description().substr(0, room(ranked.search, width + 61, 32)));
   });
-  return text +
-         (rows.empty() ? "\n   [No hits detected that satisfy reporting thresholds]\n" : rows);
+  append(text, std::move(rows), "\n   [No hits detected that satisfy reporting thresholds]\n");
 }
 
 // An alignment's lines, before they are cut into blocks.
@@ -185,18 +189,19 @@ Target sequences:            {:15}  ({} residues searched)
   return text;
 }
 
-std::string query_text(const Ranked& ranked) {
+Text query_text(const Ranked& ranked) {
   const Model& model = ranked.model;
-  std::string text = fmt::format("Query:       {}  [M={}]\n", model.name, model.nodes);
-  if (!model.accession.empty()) print(text, "Accession:   {}\n", model.accession);
-  if (!model.description.empty()) print(text, "Description: {}\n", model.description);
-  print(text, "{}\n\nDomain annotation for each sequence{}:\n", score_list(ranked),
+  Text text{fmt::format("Query:       {}  [M={}]\n", model.name, model.nodes)};
+  if (!model.accession.empty()) print(text.back(), "Accession:   {}\n", model.accession);
+  if (!model.description.empty()) print(text.back(), "Description: {}\n", model.description);
+  add_score_list(text, ranked);
+  print(text.back(), "\n\nDomain annotation for each sequence{}:\n",
         ranked.search.shows_alignments ? " (and alignments)" : "");
-  const std::string domains = ranked.for_reported(
+  Text domains = ranked.for_reported(
       [&](std::string& part, size_t k) { print_domains(part, ranked, *ranked.found.hits[k]); });
-  text +=
-      domains.empty() ? "\n   [No targets detected that satisfy reporting thresholds]\n" : domains;
-  print(text, "\n\n{}//\n", statistics(ranked));
+  append(text, std::move(domains),
+         "\n   [No targets detected that satisfy reporting thresholds]\n");
+  print(text.back(), "\n\n{}//\n", statistics(ranked));
   return text;
 }
 

@@ -8,6 +8,7 @@
 
 #include "kernels/hmmsearch/clusters.hpp"
 #include "kernels/hmmsearch/steps.hpp"
+#include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/plan/ragged.hpp"
 
@@ -53,7 +54,7 @@ class FilterStage final : public Stage {
   Rest take(const BinResults& results) override {
     const Part& part = links_.filters->parts()[results.part];
     std::vector<std::array<int64_t, kPassedForward>> counts(part.members);
-    std::vector<std::pair<const Record*, int>> survivors;
+    std::vector<std::pair<size_t, int>> survivors;  // items and models
     int64_t residues = 0;
     int64_t bytes = 0;
     for (size_t k = 0; k < results.bin.size(); ++k) {
@@ -64,9 +65,9 @@ class FilterStage final : public Stage {
         if (verdicts[column] == kPassedNone) continue;
         ++counts[column][verdicts[column]];
         if (verdicts[column] != kPassedViterbi) continue;
-        if (survivors.empty() || survivors.back().first != &record)
+        if (survivors.empty() || survivors.back().first != k)
           bytes += std::ssize(record.title) + std::ssize(record.bytes);
-        survivors.emplace_back(&record, links_.filters->model_of(part, column));
+        survivors.emplace_back(k, links_.filters->model_of(part, column));
       }
     }
     Findings& findings = *links_.findings;
@@ -86,10 +87,11 @@ class FilterStage final : public Stage {
       return static_cast<u8*>(std::memcpy(std::exchange(text, text + size), from, size));
     };
     for (size_t k = 0; k < pairs.size(); ++k) {
-      const auto [record, model] = survivors[k];
-      const bool is_new = k == 0 || survivors[k - 1].first != record;
-      Record& pair = *new (&pairs[k]) Record{is_new ? *record : pairs[k - 1]};
+      const auto [item, model] = survivors[k];
+      const bool is_new = k == 0 || survivors[k - 1].first != item;
+      Record& pair = *new (&pairs[k]) Record{is_new ? results.item<Record>(item) : pairs[k - 1]};
       if (is_new) {
+        pair.number = results.bin.entry(item).number;
         pair.bytes = {keep(pair.bytes.data(), pair.bytes.size()), pair.bytes.size()};
         pair.title = {reinterpret_cast<char*>(keep(pair.title.data(), pair.title.size())),
                       pair.title.size()};
@@ -98,7 +100,9 @@ class FilterStage final : public Stage {
     }
     // Neighbours in a bin then read the same tables, which stay in the cache.
     std::ranges::stable_sort(pairs, {}, [](const Record& pair) { return pair.tags[kModelTag]; });
-    return [=, this](Store&) { links_.next->add(pairs, memory, bytes); };
+    return [next = links_.next, lot = links_.next->lot_of(pairs, memory, bytes)](Store&) {
+      next->add(lot);
+    };
   }
 
   void describe(Record& pair, int model) const {
@@ -145,9 +149,12 @@ class PieceStage : public Stage {
             before};
   }
 
-  void add(const std::shared_ptr<Pieces>& pieces) const {
-    if (!pieces->empty())
-      links_.next->add(*pieces, pieces, std::ssize(*pieces) * int64_t{sizeof(Piece)});
+  // Adds the pieces to the next bins, when it is called.
+  Rest passing_on(Pieces pieces) const {
+    if (pieces.empty()) return [](Store&) {};
+    const auto kept = std::make_shared<Pieces>(std::move(pieces));
+    auto lot = links_.next->lot_of(*kept, kept, std::ssize(*kept) * int64_t{sizeof(Piece)});
+    return [next = links_.next, lot = std::move(lot)](Store&) { next->add(lot); };
   }
 };
 
@@ -157,7 +164,7 @@ class RegionStage final : public PieceStage {
 
  private:
   Rest take(const BinResults& results) override {
-    const auto pieces = std::make_shared<Pieces>();
+    Pieces pieces;
     const auto hits = std::make_shared<std::vector<std::pair<int, std::unique_ptr<Hit>>>>();
     for (size_t k = 0; k < results.bin.size(); ++k) {
       const auto& pair = results.item<Record>(k);
@@ -165,25 +172,26 @@ class RegionStage final : public PieceStage {
       const int model = pair.tags[kModelTag];
       links_.findings->models[model].passed[kPassedForward] += parse.passed;
       if (parse.regions == 0) continue;
-      auto hit = std::make_unique<Hit>(pair.number, std::string{pair.title},
-                                       std::string{pair.bytes.begin(), pair.bytes.end()}, parse,
-                                       std::vector<ResolvedRegion>(parse.regions));
+      auto hit = std::make_unique<Hit>(
+          pair.number, std::string{pair.title}, pair.name().size(),
+          std::string{reinterpret_cast<const char*>(pair.bytes.data()), pair.bytes.size()}, parse,
+          std::vector<ResolvedRegion>(parse.regions));
       const ConstBytes letters{reinterpret_cast<u8*>(hit->letters.data()), hit->letters.size()};
       for (int r = 0; r < parse.regions; ++r) {
         const auto [first, last, segments] = reinterpret_cast<const Region*>(&parse + 1)[r];
         ResolvedRegion& region = hit->regions[r];
         region.sampled = segments > 0;
-        pieces->push_back(piece_of(letters.subspan(first - 1, last - first + 1),
-                                   {model, static_cast<i32>(letters.size()), segments}, region,
-                                   region.sampled ? nullptr : &region.domains.emplace_back(),
-                                   first - 1));
+        pieces.push_back(piece_of(letters.subspan(first - 1, last - first + 1),
+                                  {model, static_cast<i32>(letters.size()), segments}, region,
+                                  region.sampled ? nullptr : &region.domains.emplace_back(),
+                                  first - 1));
       }
       hits->emplace_back(model, std::move(hit));
     }
-    return [=, this](Store&) {
+    return [this, hits, pass_on = passing_on(std::move(pieces))](Store& to) {
       for (auto& [model, hit] : *hits)
         links_.findings->models[model].hits.push_back(std::move(hit));
-      add(pieces);
+      pass_on(to);
     };
   }
 };
@@ -194,13 +202,19 @@ class DomainStage final : public PieceStage {
 
  private:
   Rest take(const BinResults& results) override {
-    const auto envelopes = std::make_shared<Pieces>();
-    for (size_t k = 0; k < results.bin.size(); ++k) {
-      const auto& piece = results.item<Piece>(k);
-      piece.domain != nullptr ? take_envelope(piece, *results.result<Envelope>(k))
-                              : take_samples(piece, results.result<f32>(k), *envelopes);
-    }
-    return [=, this](Store&) { add(envelopes); };
+    // The bin's place on the GPU is idle meanwhile.
+    constexpr int64_t kAtOnce = 64;
+    std::vector<Pieces> found(results.bin.size() / kAtOnce + 1);
+    in_parallel(std::ssize(results.bin), kAtOnce, [&](Range part) {
+      for (int64_t k = part.begin; k < part.end; ++k) {
+        const auto& piece = results.item<Piece>(k);
+        piece.domain != nullptr ? take_envelope(piece, *results.result<Envelope>(k))
+                                : take_samples(piece, results.result<f32>(k), found[k / kAtOnce]);
+      }
+    });
+    Pieces envelopes;
+    for (const Pieces& some : found) envelopes.insert(envelopes.end(), some.begin(), some.end());
+    return passing_on(std::move(envelopes));
   }
 
   static void take_envelope(const Piece& piece, const Envelope& envelope) {

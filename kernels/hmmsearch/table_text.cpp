@@ -14,7 +14,7 @@ std::string model_fields(const Model& model) {
   return fmt::format("{:<20} {:<10}", model.name, or_dash(model.accession));
 }
 
-std::string target_rows(const Ranked& ranked) {
+Text target_rows(const Ranked& ranked) {
   const size_t width = std::max<size_t>(20, ranked.longest_name());
   const std::string model = model_fields(ranked.model);
   return ranked.for_reported([&](std::string& text, size_t k) {
@@ -27,7 +27,7 @@ std::string target_rows(const Ranked& ranked) {
   });
 }
 
-std::string domain_rows(const Ranked& ranked) {
+Text domain_rows(const Ranked& ranked) {
   const size_t width = std::max<size_t>(20, ranked.longest_name());
   const std::string model = model_fields(ranked.model);
   return ranked.for_reported([&](std::string& text, size_t k) {
@@ -97,18 +97,17 @@ size_t Ranked::longest_name() const {
   return longest;
 }
 
-std::string Ranked::for_reported(const std::function<void(std::string&, size_t)>& of) const {
-  constexpr size_t kHitsAtOnce = 64;
-  std::vector<std::string> pieces(found.hits.size() / kHitsAtOnce + 1);
+Text Ranked::for_reported(const std::function<void(std::string&, size_t)>& of) const {
+  constexpr size_t kHitsAtOnce = 128;
+  Text pieces(found.hits.size() / kHitsAtOnce + 1);
   tbb::parallel_for(size_t{0}, pieces.size(), [&](size_t piece) {
     for (size_t k = piece * kHitsAtOnce; k < std::min((piece + 1) * kHitsAtOnce, found.hits.size());
          ++k) {
       if (found.hits[k]->reported) of(pieces[piece], k);
     }
   });
-  std::string text;
-  for (const std::string& piece : pieces) text += piece;
-  return text;
+  std::erase(pieces, "");
+  return pieces;
 }
 
 TextFormat target_table() {

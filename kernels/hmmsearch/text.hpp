@@ -7,6 +7,9 @@
 
 namespace flowrun::hmm {
 
+// In pieces, since one thread would take long to join them.
+using Text = std::vector<std::string>;
+
 // One model's results, after `rank`.
 struct Ranked {
   const Search& search;
@@ -16,14 +19,14 @@ struct Ranked {
   Spaces spaces;
 
   size_t longest_name() const;
-  // The text that `of` gives for each reported hit, made in parallel.
-  std::string for_reported(const std::function<void(std::string&, size_t)>& of) const;
+  // The text that `of` gives for each reported hit, made in parallel. No piece is empty.
+  Text for_reported(const std::function<void(std::string&, size_t)>& of) const;
 };
 
 // How an output starts, what it says of each model, and how it ends.
 struct TextFormat {
   std::string (*head)(const Search&);
-  std::string (*body)(const Ranked&);
+  Text (*body)(const Ranked&);
   std::string (*tail)(const Search&);
 };
 

@@ -19,11 +19,9 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\r";
 
-// Some whole records, in one allocation.
+// Some whole records.
 struct Parsed {
-  Memory memory{};
-  int64_t bytes = 0;
-  std::span<Record> records{};
+  std::shared_ptr<Lot> lot{};
   int64_t lines = 0;  // up to the problem, if there is one
   int64_t column = 1;
   std::string problem{};
@@ -31,13 +29,13 @@ struct Parsed {
 
 class Scanner {
  public:
-  Scanner(std::string_view text, const RecordUse& use, const StoreSpace& space)
-      : text_{text}, use_{use} {
+  Scanner(std::string_view text, const RecordUse& use, const Bins& bins)
+      : text_{text}, use_{use}, bins_{bins} {
     int64_t most = 0;
     for (size_t at = text.find('>'); at != text.npos; at = text.find('>', at + 1)) ++most;
-    parsed_.bytes = most * int64_t{sizeof(Record)} + std::ssize(text);
-    parsed_.memory = space.allocate(parsed_.bytes);
-    records_ = reinterpret_cast<Record*>(parsed_.memory.get());
+    bytes_ = most * int64_t{sizeof(Record)} + std::ssize(text);
+    memory_ = bins.space().allocate(bytes_);
+    records_ = reinterpret_cast<Record*>(memory_.get());
     out_ = reinterpret_cast<u8*>(records_ + most);
   }
 
@@ -51,12 +49,13 @@ class Scanner {
     }
     size_t count = 0;
     while (at_ < text_.size() && parsed_.problem.empty()) {
-      Record& record = *new (records_ + count++) Record;
+      Record& record = *new (records_ + count) Record;
+      record.number = static_cast<int64_t>(count++);
       read_title(record);
       if (parsed_.problem.empty()) read_sequence(record);
       use_.describe(record);
     }
-    parsed_.records = {records_, count};
+    parsed_.lot = bins_.lot_of(std::span{records_, count}, std::move(memory_), bytes_);
     return std::move(parsed_);
   }
 
@@ -107,8 +106,11 @@ class Scanner {
 
   std::string_view text_;
   const RecordUse& use_;
+  const Bins& bins_;
   size_t at_ = 0;
   Parsed parsed_;
+  Memory memory_;  // of the Records and then their text
+  int64_t bytes_;
   Record* records_;
   u8* out_;
 };
@@ -143,14 +145,14 @@ class FastaParser final : public ParallelRelay {
     };
   }
 
-  Parsed parse(std::string_view text) const { return Scanner{text, use_, bins_->space()}.parse(); }
+  Parsed parse(std::string_view text) const { return Scanner{text, use_, *bins_}.parse(); }
 
   void add(const Parsed& parsed) {
     line_ += parsed.lines;
     if (!parsed.problem.empty())
       throw JobError{{fmt::format("{}:{}:{}", name_, line_, parsed.column)}, parsed.problem};
-    for (Record& record : parsed.records) record.number = records_++;
-    bins_->add(parsed.records, parsed.memory, parsed.bytes);
+    parsed.lot->first_number = std::exchange(records_, records_ + std::ssize(parsed.lot->items));
+    bins_->add(parsed.lot);
   }
 
   std::string name_;

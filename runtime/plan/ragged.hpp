@@ -11,10 +11,7 @@ namespace flowrun {
 struct Record : BinItem {
   std::string_view title{};
 
-  std::string_view name() const { return name_in(title); }
-  static std::string_view name_in(std::string_view text) {
-    return text.substr(0, text.find_first_of(" \t\r\v\f"));
-  }
+  std::string_view name() const { return title.substr(0, title.find_first_of(" \t\r\v\f")); }
 };
 
 // What an op wants of a ragged stream's records.

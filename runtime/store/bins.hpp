@@ -1,71 +1,12 @@
 #pragma once
 
-#include <array>
+#include <atomic>
 
+#include "runtime/store/bin.hpp"
 #include "runtime/store/intervals.hpp"
 #include "runtime/store/store.hpp"
-// This follows the ones above.
-#include "runtime/store/batch.hpp"
 
 namespace flowrun {
-
-// What a bin knows of an item. Producers derive from it, and get their own type back with the
-// results.
-struct BinItem {
-  ConstBytes bytes{};
-  int64_t number = 0;  // its place in the input
-  int64_t cost = 0;
-  int64_t work = 0;    // bytes of workspace that it needs
-  int64_t result = 0;  // bytes of output that it may make
-  std::array<i32, 3> tags{};
-};
-
-// The bytes that a bin takes in a frame, in a workspace and in an output frame.
-struct BinRoom {
-  int64_t frame = 0;
-  int64_t work = 0;
-  int64_t result = 0;
-};
-
-// An index of items that are dispatched together.
-class Bin {
- public:
-  size_t size() const { return items_.size(); }
-  const BinItem& item(size_t k) const { return *items_[k]; }
-  const BatchEntry& entry(size_t k) const { return entries_[k]; }  // after `lay_out`
-
-  BinRoom room() const { return room_with(0, used_); }
-  bool fits(BinRoom limit) const { return within(room(), limit); }
-  bool can_take(const BinItem& item, BinRoom limit) const {
-    return within(room_with(1, after(used_, item)), limit);
-  }
-  void add(const BinItem& item, const std::shared_ptr<const void>& owner);
-  // Calls `visit` with each item and its owner.
-  template <class Visit>
-  void each(Visit visit) const {
-    for (size_t k = 0, run = 0; k < size(); ++k) {
-      if (run + 1 < owners_.size() && owners_[run + 1].first == k) ++run;
-      visit(item(k), owners_[run].second);
-    }
-  }
-
-  // Works out the entries. It is left to the readers, of which there are several.
-  void lay_out();
-  // Gathers the bytes of its Batch from `offset` on. What lies past the last item is left alone.
-  void pack(int64_t part, int64_t offset, Bytes to) const;
-
- private:
-  static bool within(BinRoom room, BinRoom limit) {
-    return room.frame <= limit.frame && room.work <= limit.work && room.result <= limit.result;
-  }
-  static BinRoom after(BinRoom used, const BinItem& item);
-  BinRoom room_with(int64_t more_entries, BinRoom used) const;
-
-  std::vector<const BinItem*> items_;
-  std::vector<BatchEntry> entries_;
-  std::vector<std::pair<size_t, std::shared_ptr<const void>>> owners_;  // each from an item on
-  BinRoom used_;
-};
 
 // A store that regroups items of any size by cost. They stay where their producer put them, and
 // only an index is sorted into bins. To its reader it is a stream of frames, one Batch each, which
@@ -82,20 +23,25 @@ class Bins final : public Store {
     int64_t parts = 1;  // times that each bin is dispatched, for work too large for one launch
   };
 
-  explicit Bins(Options options) : options_{std::move(options)}, open_(1) {}
+  explicit Bins(Options options) : options_{std::move(options)} {}
 
   const Options& options() const { return options_; }
 
-  // One thread at a time adds and flushes. `owner` keeps `items` and their bytes alive, which
-  // takes `held` bytes.
+  // Does the work on each item, on any thread. `owner` and `held` are as in a Lot.
   template <class Items>
-  void add(const Items& items, const std::shared_ptr<const void>& owner, int64_t held) {
+  std::shared_ptr<Lot> lot_of(const Items& items, std::shared_ptr<const void> owner,
+                              int64_t held) const {
+    auto lot = std::make_shared<Lot>(Lot{std::move(owner), held});
+    lot->items.reserve(items.size());
     for (const BinItem& item : items) {
-      place(item, owner);
-      held += item.result;
+      lot->items.push_back(&item);
+      lot->held += item.result;
     }
-    if ((held_ += held) > options_.window) flush();
+    if (has_edges_) lot->sort(edges_);
+    return lot;
   }
+  // One thread at a time adds and flushes.
+  void add(const std::shared_ptr<Lot>& lot);
   void flush();
 
   // The bin behind a frame, until `retire` has been called for that frame and all before it.
@@ -111,13 +57,16 @@ class Bins final : public Store {
     std::once_flag laid_out;
   };
 
-  void place(const BinItem& item, const std::shared_ptr<const void>& owner);
-  void append_to(Bin& bin, const BinItem& item, const std::shared_ptr<const void>& owner);
+  void place(const std::shared_ptr<Lot>& lot);
+  void append_to(Bin& bin, Bin::Run run);
   void learn_edges();
   void dispatch(Bin& bin);
 
   Options options_;
-  std::optional<std::vector<int64_t>> edges_;  // until they are known, one bin gathers a sample
+  std::vector<int64_t> edges_;
+  std::atomic<bool> has_edges_ = false;
+  std::vector<std::shared_ptr<Lot>> sample_;  // until there are edges
+  BinRoom sampled_;
   std::vector<Bin> open_;
   int64_t held_ = 0;
   std::mutex dispatched_mutex_;
