@@ -10,6 +10,7 @@ constexpr hn::CappedTag<f32, 16> kFloat;
 constexpr int kWidth = static_cast<int>(hn::MaxLanes(kFloat));
 constexpr int kVectors = kLanes / kWidth;
 constexpr int kDeepestInRegisters = 0;
+constexpr int kRowRegisters = 0;
 
 struct Floats {
   hn::Vec<decltype(kFloat)> part[kVectors];
@@ -33,30 +34,30 @@ FLOWRUN_LANES f32 fminf(f32 a, f32 b) { return a < b ? a : b; }
 FLOWRUN_LANES void sync_lanes() {}
 FLOWRUN_LANES bool any_lane(bool holds) { return holds; }  // they take turns
 FLOWRUN_LANES void add_to(f32& sum, f32 term) { sum += term; }
-FLOWRUN_LANES void prefetch(const f32*) {}
+FLOWRUN_LANES void prefetch(const void*, int) {}
 
 template <class Work>
 FLOWRUN_LANES void each_lane(Work work) {
   for (int lane = 0; lane < kLanes; ++lane) work(lane);
 }
 
-template <bool>
-FLOWRUN_LANES const f32* reloaded(const f32* table, f32) {
-  return table;
-}
+FLOWRUN_LANES const f32* reloaded(const f32* table, const Floats&) { return table; }
 
 FLOWRUN_LANES Floats splat(f32 value) {
   return from_parts([&](int) { return hn::Set(kFloat, value); });
 }
-FLOWRUN_LANES Floats load(const f32* from) {
+FLOWRUN_LANES Floats load(const f32* from, int set) {
+  from += set * kLanes;
   return from_parts([&](int k) { return hn::LoadU(kFloat, from + k * kWidth); });
 }
-FLOWRUN_LANES void store(f32* to, const Floats& value) {
+FLOWRUN_LANES void store(f32* to, int set, const Floats& value) {
+  to += set * kLanes;
 #pragma GCC unroll 8
   for (int k = 0; k < kVectors; ++k) hn::StoreU(value.part[k], kFloat, to + k * kWidth);
 }
-FLOWRUN_LANES Floats constant(const f32* from) { return load(from); }
-FLOWRUN_LANES Floats constant(const i16* from) {
+FLOWRUN_LANES Floats constant(const f32* from, int set) { return load(from, set); }
+FLOWRUN_LANES Floats constant(const i16* from, int set) {
+  from += set * kLanes;
   return from_parts([&](int k) {
     const auto words = hn::LoadU(hn::Rebind<i16, decltype(kFloat)>{}, from + k * kWidth);
     return hn::ConvertTo(kFloat, hn::PromoteTo(hn::Rebind<i32, decltype(kFloat)>{}, words));

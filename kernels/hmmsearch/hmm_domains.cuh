@@ -155,12 +155,12 @@ FLOWRUN_LANES void sample_paths(const Sampler& sampler, u64 seed, f32* tallies, 
   const int length = sampler.target.length;
   auto* null2 = reinterpret_cast<f32*>(result);
   auto* segments = reinterpret_cast<Segment*>(null2 + length);
-  for (int i = 1; i <= length; ++i) store(tallies + i * kLanes, splat(0));
+  for (int i = 1; i <= length; ++i) store(tallies, i, splat(0));
   each_lane([&](int lane) {
     for (int first = 0; first < kPaths; first += kLanes)
       sampler.draw_path(first + lane, seed, tallies + lane, segments, room);
   });
-  for (int i = 1; i <= length; ++i) null2[i - 1] = 1 + sum_of(load(tallies + i * kLanes)) / kPaths;
+  for (int i = 1; i <= length; ++i) null2[i - 1] = 1 + sum_of(load(tallies, i)) / kPaths;
 }
 
 // Turns Forward's matrix into posteriors, and those into the envelope's null2 odds.
@@ -169,12 +169,13 @@ FLOWRUN_LANES void decode(R& row, const Odds& odds, Target target, const Matrix&
                           const Flanks* flanks, Total total, Flanking* flanking, f32* null2) {
   backward(row, odds, target, [&](int i, const Flanks& back) {
     if (i == 0) return;
+    prefetch(flanks + (i > kFlanksAhead ? i - kFlanksAhead : 0), 0);
     const Floats weight = splat(total.weight(flanks[i], back));
     const Row<0> kept = matrix.row(i);
     FLOWRUN_UNROLL
     for (int q = 0; q < row.depth(); ++q) {
-      prefetch(matrix.row(i - 1).at(kMatch, q));
-      prefetch(matrix.row(i - 1).at(kInsert, q));
+      matrix.row(i - 1).expect(kMatch, q);
+      matrix.row(i - 1).expect(kInsert, q);
       const Floats match = smaller(kept.get(kMatch, q) * row.get(kMatch, q) * weight, splat(2));
       const Floats insert = smaller(kept.get(kInsert, q) * row.get(kInsert, q) * weight, splat(2));
       kept.set(kMatch, q, match);
@@ -190,7 +191,7 @@ FLOWRUN_LANES void decode(R& row, const Odds& odds, Target target, const Matrix&
     Floats excess = splat(0);
     FLOWRUN_UNROLL
     for (int q = 0; q < row.depth(); ++q) {
-      const Floats gain = constant(odds.of(symbol) + q * kLanes) + splat(-1);
+      const Floats gain = constant(odds.of(symbol), q) + splat(-1);
       excess = mul_add(row.get(kDelete, q), gain, excess);
     }
     null2[symbol] = 1 + sum_of(excess) / static_cast<f32>(target.length);
@@ -211,17 +212,18 @@ FLOWRUN_LANES BestEnd maximise_accuracy(R& row, const Matrix& matrix, int length
   copy_row(row, matrix.row(0), kDelete + 1);
   BestEnd best{length, 0, -kInfinity};
   f32 before = 0;
+  Transitions<Maxima<false>, R> t{matrix.transitions, row};
   for (int i = 1; i <= length; ++i) {
     const Row<0> kept = matrix.row(i);
+    const Flanking here = flanking[i];
     flanking[i].best_before = before;
-    const f32 end =
-        advance<Maxima<false>>(row, matrix.transitions, before, [&](int state, int q, Floats cell) {
-          prefetch(matrix.row(i < length ? i + 1 : i).at(state, q));
-          return cell + kept.get(state, q);
-        });
+    const f32 end = advance(row, t, before, [&](int state, int q, Floats cell) {
+      matrix.row(i < length ? i + 1 : i).expect(state, q);
+      return cell + kept.get(state, q);
+    });
     copy_row(row, kept, kDelete + 1);
-    before += flanking[i].before;
-    best.sum += flanking[i].after;
+    before += here.before;
+    best.sum += here.after;
     if (end >= best.sum) best = {i, end, end};
   }
   sync_lanes();

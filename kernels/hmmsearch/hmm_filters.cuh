@@ -57,7 +57,7 @@ FLOWRUN_LANES f32 chained_msv(R& row, const i16* scores, Msv msv, Target target)
     Floats end = splat(0);
     FLOWRUN_UNROLL
     for (int q = 0; q < depth; ++q) {
-      const Floats cell = larger(diagonal, begin) + constant(emissions + q * kLanes);
+      const Floats cell = larger(diagonal, begin) + constant(emissions, q);
       diagonal = row.get(kMatch, q);
       row.set(kMatch, q, cell);
       end = larger(end, cell);
@@ -77,10 +77,19 @@ FLOWRUN_LANES f32 biased_null(const Tables& tables, const Profile& profile, cons
   f32 plain = 0.999F;
   f32 biased = 0.001F * profile.composition[target[1]];
   f32 score = null.score;
-  for (int i = 2; i <= target.length; ++i) {
-    const f32 entered = plain * (1 - null.stay) + biased * stay;
-    plain = plain * null.stay + biased * leave;
-    biased = entered * profile.composition[target[i]];
+  // No odds exceed 100, so several steps fit in a float's range. Their loads then overlap.
+  constexpr int kSteps = 8;
+  for (int done = 1; done < target.length; done += kSteps) {
+    f32 odds[kSteps];
+    FLOWRUN_UNROLL
+    for (int k = 0; k < kSteps; ++k) odds[k] = profile.composition[target.after(done + k)];
+    FLOWRUN_UNROLL
+    for (int k = 0; k < kSteps; ++k) {
+      if (done + k >= target.length) break;
+      const f32 entered = plain * (1 - null.stay) + biased * stay;
+      plain = plain * null.stay + biased * leave;
+      biased = entered * odds[k];
+    }
     if (biased > 1e20F) {
       score += logf(biased);
       plain /= biased;
@@ -90,23 +99,27 @@ FLOWRUN_LANES f32 biased_null(const Tables& tables, const Profile& profile, cons
   return score + logf(plain + biased);
 }
 
-// Its 16-bit words are held in floats. They need not saturate below, where they never win.
-template <class R>
-FLOWRUN_LANES f32 viterbi(R& row, const f32* transitions, const i16* scores, const Null& null,
-                          Target target) {
+// Whether the best path's score `suffices`. Its 16-bit words are held in floats. They need not
+// saturate below, where they never win.
+template <class R, class Suffices>
+FLOWRUN_LANES bool viterbi(R& row, const f32* transitions, const i16* scores, const Null& null,
+                           Target target, Suffices suffices) {
   const f32 move = roundf(kWordScale * null.move);
   f32 j = -32768;
+  const auto has_passed = [&] { return suffices((j + move - kWordBase) / kWordScale - 3); };
   fill(row, j);
-  for (int i = 1; i <= target.length; ++i) {
-    const i16* emissions = scores + target[i] * row.depth() * kLanes;
-    const f32 e = advance<Maxima<true>>(
-        row, transitions, fmaxf(j, kWordBase) + move, [&](int state, int q, Floats cell) {
-          return state == kMatch ? cell + constant(emissions + q * kLanes) : cell;
-        });
-    if (e >= 32767) return kInfinity;
-    j = fmaxf(j, e - 500);
+  Transitions<Maxima<true>, R> t{transitions, row};
+  for (int i = 1, symbol = target[1]; i <= target.length; ++i) {
+    const i16* emissions = scores + symbol * row.depth() * kLanes;
+    symbol = target.after(i);
+    const f32 e = advance(row, t, fmaxf(j, kWordBase) + move, [&](int state, int q, Floats cell) {
+      return state == kMatch ? cell + constant(emissions, q) : cell;
+    });
+    if (e - 500 <= j) continue;
+    j = e - 500;
+    if (e >= 32767 || has_passed()) return true;
   }
-  return (j + move - kWordBase) / kWordScale - 3;
+  return has_passed();
 }
 
 // Takes a candidate through the filters.
@@ -129,10 +142,9 @@ FLOWRUN_LANES Verdict judge(const Tables& tables, const Profile& profile, Target
       verdict =
           verdict_of(chained_msv(row, words + profile.emission_count(), {profile, null}, target));
     }
-    if (verdict == kPassedBias &&
-        passes(viterbi(row, transitions, words, null, target), baseline, profile.viterbi_cut)) {
+    const auto suffices = [&](f32 score) { return passes(score, baseline, profile.viterbi_cut); };
+    if (verdict == kPassedBias && viterbi(row, transitions, words, null, target, suffices))
       verdict = kPassedViterbi;
-    }
   });
   return verdict;
 }

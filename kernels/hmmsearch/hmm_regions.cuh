@@ -53,6 +53,7 @@ FLOWRUN_LANES void find_regions(const Tables& tables, const BatchEntry& entry, T
     if (!decodes) return;
     Flanks here = flanks[target.length];
     backward(row, odds, target, [&](int i, const Flanks& back) {
+      prefetch(flanks + (i > kFlanksAhead ? i - kFlanksAhead : 0), 0);
       const Flanks before = flanks[i > 0 ? i - 1 : 0];
       const f32 weight = total.weight(here, back);
       const f32 outside = before.n * back.n + before.j * back.j + before.c * back.c;

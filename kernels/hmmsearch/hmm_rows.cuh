@@ -4,11 +4,12 @@
 
 constexpr f32 kInfinity = infinity();
 constexpr f32 kLn2 = 0.69314718056F;
+constexpr int kFlanksAhead = 6;  // rows, for prefetching
 
 // One row's match, insert and delete cells: in registers, or with no kDepth in memory.
 template <int kDepth>
 struct Row {
-  static constexpr bool kSmall = kDepth <= 6;
+  static constexpr int kSteps = kDepth;
   Floats cells[3][kDepth];
 
   FLOWRUN_LANES int depth() const { return kDepth; }
@@ -18,14 +19,17 @@ struct Row {
 
 template <>
 struct Row<0> {
-  static constexpr bool kSmall = false;
+  static constexpr int kSteps = 0;
   f32* cells;
   int steps;
 
   FLOWRUN_LANES int depth() const { return steps; }
   FLOWRUN_LANES f32* at(int state, int q) const { return cells + (q * 3 + state) * kLanes; }
-  FLOWRUN_LANES Floats get(int state, int q) const { return load(at(state, q)); }
-  FLOWRUN_LANES void set(int state, int q, Floats value) const { store(at(state, q), value); }
+  FLOWRUN_LANES Floats get(int state, int q) const { return load(cells, q * 3 + state); }
+  FLOWRUN_LANES void set(int state, int q, Floats value) const {
+    store(cells, q * 3 + state, value);
+  }
+  FLOWRUN_LANES void expect(int state, int q) const { prefetch(cells, q * 3 + state); }
 };
 
 // Calls `use` with a row: in registers if the device has them for this depth, or else in `memory`.
@@ -73,19 +77,12 @@ FLOWRUN_LANES void rescale(R& row, int end, Flanks& flanks, f32 size) {
             flanks.c * by, flanks.e * by, flanks.exponent + exponent};
 }
 
-struct Transitions {
-  const f32* table;
-
-  FLOWRUN_LANES Floats operator()(int q, int which) const {
-    return constant(table + (q * kTransitions + which) * kLanes);
-  }
-  FLOWRUN_LANES Floats span(int depth, int step) const { return (*this)(depth, step); }
-};
-
 // Forward sums odds, Viterbi takes the best sum of scores, and optimal accuracy does the same with
 // transitions that only allow or forbid.
 struct Sums {
   static constexpr f32 kNone = 0;
+  static constexpr bool kScores = false;
+  static FLOWRUN_LANES Floats weight(Floats listed) { return listed; }
   static FLOWRUN_LANES Floats pass(Floats from, Floats by) { return from * by; }
   static FLOWRUN_LANES Floats join(Floats a, Floats b) { return a + b; }
   static FLOWRUN_LANES Floats merge(Floats from, Floats by, Floats into) {
@@ -97,9 +94,11 @@ struct Sums {
 template <bool kWeighted>
 struct Maxima {
   static constexpr f32 kNone = -kInfinity;
-  static FLOWRUN_LANES Floats pass(Floats from, Floats by) {
-    return kWeighted ? from + by : if_positive(by, from, splat(kNone));
+  static constexpr bool kScores = kWeighted;
+  static FLOWRUN_LANES Floats weight(Floats listed) {
+    return kWeighted ? listed : if_positive(listed, splat(0), splat(kNone));
   }
+  static FLOWRUN_LANES Floats pass(Floats from, Floats by) { return from + by; }
   static FLOWRUN_LANES Floats join(Floats a, Floats b) { return larger(a, b); }
   static FLOWRUN_LANES Floats merge(Floats from, Floats by, Floats into) {
     return larger(pass(from, by), into);
@@ -107,22 +106,59 @@ struct Maxima {
   static FLOWRUN_LANES f32 across(Floats all) { return largest_of(all); }
 };
 
+// A table as a Ring weighs it. A GPU would spend most of its time loading it, so as many kinds of
+// transition as fit beside the row stay in registers, first those that are used twice.
+template <class Ring, class R>
+struct Transitions {
+  static constexpr int kRoom = R::kSteps > 0 ? kRowRegisters / R::kSteps - 3 : 0;
+  static constexpr int kHeld = kRoom < 0 ? 0 : kRoom < kTransitions ? kRoom : kTransitions;
+
+  FLOWRUN_LANES Transitions(const f32* from, const R& row)
+      : first{from}, table{from}, depth{row.depth()} {
+    FLOWRUN_UNROLL
+    for (int kind = 0; kind < kHeld; ++kind) {
+      FLOWRUN_UNROLL
+      for (int q = 0; q < R::kSteps; ++q)
+        held[kind * R::kSteps + q] = listed(q, (kind + kDD) % kTransitions);
+    }
+  }
+
+  FLOWRUN_LANES void start_row(const R& row) {
+    if constexpr (kHeld < kTransitions) table = reloaded(first, row.get(kInsert, 0));
+  }
+  FLOWRUN_LANES Floats operator()(int q, int which) const {
+    const int kind = (which + kTransitions - kDD) % kTransitions;
+    return kind < kHeld ? held[kind * R::kSteps + q] : listed(q, which);
+  }
+  FLOWRUN_LANES Floats span(int which) const {
+    return listed(R::kSteps > 0 ? R::kSteps : depth, which);
+  }
+  FLOWRUN_LANES Floats listed(int q, int which) const {
+    return Ring::weight(constant(table, q * kTransitions + which));
+  }
+
+  const f32* first;
+  const f32* table;  // the same, though the compiler takes it for new in each row
+  int depth;
+  Floats held[kHeld * R::kSteps + 1];
+};
+
 // Carries delete paths from lane to lane: toward later nodes if kWay is 1, and earlier if it is -1.
-template <class Ring, int kWay, int kStep = 0>
-FLOWRUN_LANES Floats carry_deletes(Floats leaving, Transitions t, int depth) {
+template <int kWay, int kStep = 0, class Ring, class R>
+FLOWRUN_LANES Floats carry_deletes(Floats leaving, const Transitions<Ring, R>& t) {
   if constexpr (kStep == kScanSteps) {
     return shift<kWay>(leaving, Ring::kNone);
   } else {
-    const Floats span = t.span(depth, kStep + (kWay > 0 ? 0 : kScanSteps));
+    const Floats span = t.span(kStep + (kWay > 0 ? kUpTo : kFromOn));
     const Floats further = shift<kWay * (1 << kStep)>(leaving, Ring::kNone);
-    return carry_deletes<Ring, kWay, kStep + 1>(Ring::merge(further, span, leaving), t, depth);
+    return carry_deletes<kWay, kStep + 1>(Ring::merge(further, span, leaving), t);
   }
 }
 
 // Turns a row into the next and returns its E. `emit(state, q, cell)` applies an emission.
 template <class Ring, class R, class Emit>
-FLOWRUN_LANES f32 advance(R& row, const f32* transitions, f32 begin, Emit emit) {
-  const Transitions t{reloaded<!R::kSmall>(transitions, begin)};
+FLOWRUN_LANES f32 advance(R& row, Transitions<Ring, R>& t, f32 begin, Emit emit) {
+  t.start_row(row);
   const int depth = row.depth();
   const auto toward_match = [&](int q) {
     const Floats matched = Ring::pass(row.get(kMatch, q), t(q, kMM));
@@ -140,18 +176,20 @@ FLOWRUN_LANES f32 advance(R& row, const f32* transitions, f32 begin, Emit emit) 
     row.set(kInsert, q, emit(kInsert, q, Ring::merge(row.get(kInsert, q), t(q, kII), opened)));
     row.set(kMatch, q, match);
     row.set(kDelete, q, deleted);
+    end = Ring::join(end, Ring::kNone == 0 ? match + deleted : match);  // no best path ends deleted
     deleted = Ring::merge(deleted, t(q, kDD), Ring::pass(match, t(q, kMD)));
-    end = Ring::join(end, match);
   }
-  deleted = carry_deletes<Ring, 1>(deleted, t, depth);
+  // E needn't wait for the delete paths between lanes, and most often no best path takes one.
+  if constexpr (Ring::kNone == 0) end = mul_add(deleted, t.span(kBeyond), end);
+  const f32 e = Ring::across(end);
+  if (Ring::kScores && largest_of(deleted + t.span(kBeyond)) <= begin) return e;
+  deleted = carry_deletes<1>(deleted, t);
   FLOWRUN_UNROLL
   for (int q = 0; q < depth; ++q) {
-    const Floats whole = Ring::join(row.get(kDelete, q), deleted);
-    row.set(kDelete, q, whole);
+    row.set(kDelete, q, Ring::join(row.get(kDelete, q), deleted));
     deleted = Ring::pass(deleted, t(q, kDD));
-    if (Ring::kNone == 0) end = end + whole;  // a best path never ends with a deletion
   }
-  return Ring::across(end);
+  return e;
 }
 
 // A profile's odds, and the flanks for a target of some length.
@@ -194,13 +232,15 @@ struct Total {
 template <class R, class Visit>
 FLOWRUN_LANES Total forward(R& row, const Odds& odds, Target target, Flanks* kept, Visit visit) {
   fill(row, 0);
+  Transitions<Sums, R> t{odds.transitions, row};
   Flanks f{1, 0, odds.move, 0, 0, 0};
   kept[0] = f;
   visit(0);
-  for (int i = 1; i <= target.length; ++i) {
-    const f32* emissions = odds.of(target[i]);
-    f.e = advance<Sums>(row, odds.transitions, f.b, [&](int state, int q, Floats cell) {
-      return state == kMatch ? cell * constant(emissions + q * kLanes) : cell;
+  for (int i = 1, symbol = target[1]; i <= target.length; ++i) {
+    const f32* emissions = odds.of(symbol);
+    symbol = target.after(i);
+    f.e = advance(row, t, f.b, [&](int state, int q, Floats cell) {
+      return state == kMatch ? cell * constant(emissions, q) : cell;
     });
     f.n *= odds.loop;
     f.j = f.j * odds.loop + f.e * odds.again;
@@ -220,17 +260,29 @@ template <class R, class Visit>
 FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit) {
   const int depth = row.depth();
   fill(row, 0);
+  Transitions<Sums, R> t{odds.transitions, row};
   Flanks f{};
-  for (int i = target.length; i >= 0; --i) {
-    const Transitions t{reloaded<!R::kSmall>(odds.transitions, f.n)};
-    const f32* emissions = odds.of(i < target.length ? target[i + 1] : 0);
+  for (int i = target.length, symbol = 0; i >= 0; --i) {
+    t.start_row(row);
+    const f32* emissions = odds.of(symbol);
+    symbol = target[i > 0 ? i : 1];
     Floats begin = splat(0);
     FLOWRUN_UNROLL
     for (int q = 0; q < depth; ++q) {
-      const Floats emitted = row.get(kMatch, q) * constant(emissions + q * kLanes);
+      const Floats emitted = row.get(kMatch, q) * constant(emissions, q);
       row.set(kMatch, q, emitted);
       begin = mul_add(emitted, t(q, kEntry), begin);
     }
+    // The delete paths that return to a match state needn't wait for E.
+    const Floats beyond = shift<-1>(row.get(kMatch, 0), 0);
+    Floats next = beyond;
+    Floats deleted = splat(0);
+    FLOWRUN_UNROLL
+    for (int q = depth - 1; q >= 0; --q) {
+      deleted = mul_add(deleted, t(q, kDD), next * t(q, kDM));
+      next = row.get(kMatch, q);
+    }
+    deleted = carry_deletes<-1>(deleted, t);
     f.b = sum_of(begin);
     f.c = i == target.length ? odds.move : f.c * odds.loop;
     f.j = f.j * odds.loop + f.b * odds.move;
@@ -238,18 +290,7 @@ FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit
     f.e = f.c * odds.leave + f.j * odds.again;
 
     const Floats end = splat(f.e);
-    const Floats beyond = shift<-1>(row.get(kMatch, 0), 0);
-    Floats next = beyond;
-    Floats deleted = splat(0);
-    const auto delete_at = [&](int q) {
-      deleted = mul_add(deleted, t(q, kDD), mul_add(next, t(q, kDM), end));
-    };
-    FLOWRUN_UNROLL
-    for (int q = depth - 1; q >= 0; --q) {
-      delete_at(q);
-      next = row.get(kMatch, q);
-    }
-    deleted = carry_deletes<Sums, -1>(deleted, t, depth);
+    deleted = mul_add(end, t.span(kBeyond), deleted);
     next = beyond;
     FLOWRUN_UNROLL
     for (int q = depth - 1; q >= 0; --q) {
@@ -258,7 +299,7 @@ FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit
       const Floats gapless = mul_add(next, t(q, kMM), end);
       row.set(kMatch, q, mul_add(deleted, t(q, kMD), mul_add(inserted, t(q, kMI), gapless)));
       row.set(kInsert, q, mul_add(inserted, t(q, kII), next * t(q, kIM)));
-      delete_at(q);
+      deleted = mul_add(deleted, t(q, kDD), mul_add(next, t(q, kDM), end));
       next = emitted;
     }
     rescale(row, kDelete, f, f.b);

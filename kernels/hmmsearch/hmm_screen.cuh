@@ -30,7 +30,7 @@ FLOWRUN_LANES u32 best_segments(const Tables& tables, const Strip& strip, Target
     return 0;
   } else {
     if (strip.depth != kDepth) return best_segments<shallower_strip(kDepth)>(tables, strip, target);
-    const uint4* scores = tables.at<uint4>(strip.offset) + own_lane();
+    const uint4* scores = own(tables.at<uint4>(strip.offset));
     const u32 starts = strip.starts >> 2 * own_lane();
     const u32 continues = (starts & 1 ? 0 : 0xffffU) | (starts & 2 ? 0 : 0xffff0000U);
     const auto* words = reinterpret_cast<const u32*>(target.letters);
@@ -43,7 +43,8 @@ FLOWRUN_LANES u32 best_segments(const Tables& tables, const Strip& strip, Target
       if (word < count) ahead = words[word];
 #pragma unroll(kDepth <= 16 ? 4 : 1)
       for (int k = 0; k < 4; ++k) {
-        const uint4* row = scores + (letters >> 8 * k & 0xff) * (kDepth / 4 * kLanes);
+        const uint4* row =
+            scores + u64{__byte_perm(letters, 0, 0x4440 + k)} * (kDepth / 4 * kLanes);
         const u32 last = cells[kDepth - 1];
         const u32 first = __byte_perm(__shfl_up_sync(~0U, last, 1), last, 0x5432) & continues;
         FLOWRUN_UNROLL

@@ -1,4 +1,5 @@
-// The lanes of hmm_rows.cuh on a GPU, where they are the threads of a warp.
+// The lanes of hmm_rows.cuh on a GPU, where they are the threads of a warp. It follows
+// kRowRegisters, the number of a thread's registers that a row and its transitions may take.
 using namespace flowrun::hmm;
 
 #define FLOWRUN_LANES __forceinline__
@@ -25,21 +26,32 @@ FLOWRUN_LANES void each_lane(Work work) {
 }
 
 FLOWRUN_LANES Floats splat(f32 value) { return value; }
-FLOWRUN_LANES Floats load(const f32* from) { return from[own_lane()]; }
-FLOWRUN_LANES void store(f32* to, Floats value) { to[own_lane()] = value; }
+// This lane's part of an array. Were the sum not hidden, the compiler would mix the lane into each
+// constant offset, and work out a 64-bit address for every load.
 template <class T>
-FLOWRUN_LANES Floats constant(const T* from) {
-  return __ldg(from + own_lane());
+FLOWRUN_LANES T* own(T* array) {
+  array += own_lane();
+  asm("" : "+l"(array));
+  __builtin_assume(__isGlobal(array));
+  return array;
 }
-FLOWRUN_LANES void prefetch(const f32* from) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(from + own_lane())));
+
+// These take the k-th set of kLanes values of an array.
+FLOWRUN_LANES Floats load(const f32* from, int k) { return own(from)[k * kLanes]; }
+FLOWRUN_LANES void store(f32* to, int k, Floats value) { own(to)[k * kLanes] = value; }
+template <class T>
+FLOWRUN_LANES Floats constant(const T* from, int k) {
+  return __ldg(own(from) + k * kLanes);
+}
+FLOWRUN_LANES void prefetch(const void* from, int k) {
+  const f32* at = own(static_cast<const f32*>(from)) + k * kLanes;
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(at)));
 }
 
 // Keeps the compiler from holding a large table in registers, which would spill. It can't know that
 // `changing` is never NaN.
-template <bool kHidden>
-FLOWRUN_LANES const f32* reloaded(const f32* table, f32 changing) {
-  return table + (kHidden && changing != changing ? 1 : 0);
+FLOWRUN_LANES const f32* reloaded(const f32* table, Floats changing) {
+  return table + (changing != changing ? 1 : 0);
 }
 
 FLOWRUN_LANES Floats mul_add(Floats a, Floats b, Floats c) { return fmaf(a, b, c); }

@@ -15,6 +15,11 @@ constexpr int kScanSteps = 5;
 // Tables hold kLanes values of each for every step. All leave a node, except the entry.
 enum Transition { kMM, kIM, kDM, kMI, kII, kMD, kDD, kEntry, kTransitions };
 
+// After the steps come kLanes values of each of these. The first two are products of kDD over 1, 2,
+// 4... lanes: those up to each lane, and those from it on. kBeyond is what a delete path that
+// leaves a lane is worth in all later ones: with odds, to E, and with scores, above entering anew.
+enum Span { kUpTo, kFromOn = kScanSteps, kBeyond = 2 * kScanSteps, kSpans };
+
 // The residues that a symbol stands for, a bit each.
 constexpr u32 members_of(int symbol) {
   const auto bit = [](char letter) { return 1U << (letter & 31); };
@@ -75,9 +80,7 @@ struct Profile {
   f32 msv_cut, sure_cut, viterbi_cut, forward_cut;
   f32 composition[kSymbols];  // odds
 
-  // After the steps come products of kDD over 1, 2, 4... lanes: those up to each lane, then those
-  // from it on.
-  i64 transition_count() const { return (depth * kTransitions + 2 * kScanSteps) * kLanes; }
+  i64 transition_count() const { return (depth * kTransitions + kSpans) * kLanes; }
   i64 emission_count() const { return kSymbols * depth * kLanes; }
 };
 
@@ -116,6 +119,8 @@ struct Target {
   int length;
 
   int operator[](int position) const { return letters[position - 1] & 31; }  // from 1
+  // For a GPU to load a row ahead. The last is repeated.
+  int after(int position) const { return (*this)[position < length ? position + 1 : length]; }
 };
 
 // The start of a block of tables. The Profiles follow.

@@ -24,8 +24,9 @@ SearchStep::SearchStep(Grain grain, Task task, std::shared_ptr<TableBlock> table
       row_bytes_{int64_t{sizeof(f32)} * 3 * kLanes * tables_->deepest()},
       judges_{std::clamp<int64_t>(grain.most / row_bytes_, 1, kWarps / 2)} {
   granule = bins->options().room.result;
-  // Only the items with matrices are so few in a bin that it takes many bins to fill a GPU.
-  alone = task == Task::resolve ? 8 : 4;
+  // With few models a bin of targets is soon done, and one with matrices has few items. It takes
+  // many of either to fill a GPU.
+  alone = task == Task::filter ? 12 : task == Task::resolve ? 8 : 4;
 }
 
 Stream SearchStep::add(Builder& graph, const Stream& in, std::shared_ptr<Relay> producer,
@@ -65,14 +66,16 @@ Kernel SearchStep::cpu_kernel(int64_t) const {
 }
 
 std::string SearchStep::cuda_source() const {
-  std::string source = std::string{embedded::batch} + embedded::hmm_layout + embedded::hmm_warp +
+  // Of a thread's 168 or 255, which the kernels' launch bounds allow.
+  const int registers = task_ == Task::filter ? 132 : 176;
+  std::string source = fmt::format("constexpr int kRowRegisters = {};\n", registers) +
+                       embedded::batch + embedded::hmm_layout + embedded::hmm_warp +
                        embedded::hmm_rows + embedded::hmm_filters;
   if (task_ == Task::filter) return source + embedded::hmm_screen;
   const bool resolves = task_ == Task::resolve;
   return source + (resolves ? embedded::hmm_domains : embedded::hmm_regions) +
-         fmt::format(
-             "FLOWRUN_KERNEL(__launch_bounds__(128, 2) run, 2) {{ each_item<{}>(call); }}\n",
-             resolves ? "resolve" : "find_regions");
+         fmt::format("FLOWRUN_KERNEL(__launch_bounds__(32, 8) run, 2) {{ each_item<{}>(call); }}\n",
+                     resolves ? "resolve" : "find_regions");
 }
 
 Kernel SearchStep::cuda_kernel(const Module& module, int64_t) const {

@@ -74,12 +74,25 @@ void write_transitions(f32* table, const Profile& profile, const Model& model, b
   for (int lane = 0; lane < kLanes; ++lane) {
     f32 through = words ? 0 : 1;
     for (int q = 0; q < profile.depth; ++q) through = chain(through, at(q, kDD, lane));
-    span(0, lane) = span(kScanSteps, lane) = through;
+    span(kUpTo, lane) = span(kFromOn, lane) = through;
   }
   for (int step = 1, half = 1; step < kScanSteps; ++step, half *= 2) {
-    for (int lane = half, back = kScanSteps + step; lane < kLanes; ++lane) {
+    for (int lane = half, back = kFromOn + step; lane < kLanes; ++lane) {
       span(step, lane) = chain(span(step - 1, lane), span(step - 1, lane - half));
       span(back, lane - half) = chain(span(back - 1, lane - half), span(back - 1, lane));
+    }
+  }
+
+  const auto of_node = [&](int k, int which) {
+    return at(k % profile.depth, which, k / profile.depth);
+  };
+  f32 worth = words ? kAlways : 0;  // of a path in the delete state of the node after k
+  for (int k = profile.depth * kLanes - 1; k >= 0; --k) {
+    if ((k + 1) % profile.depth == 0) span(kBeyond, k / profile.depth) = worth;
+    if (!words) {
+      worth = 1 + of_node(k, kDD) * worth;
+    } else if (k + 1 < model.nodes) {
+      worth = std::max(of_node(k, kDM) - of_node(k + 1, kEntry), of_node(k, kDD) + worth);
     }
   }
 }
