@@ -1,11 +1,13 @@
 // flowrun-hmmsearch: HMMER's command line, turned into a job of two nodes.
 #include <malloc.h>
+#include <tbb/global_control.h>
 
 #include <iostream>
 
 #include "apps/flowrun/cli.hpp"
-#include "apps/lib/registry.hpp"
+#include "kernels/ops.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/base/workers.hpp"
 
 namespace flowrun {
 namespace {
@@ -157,10 +159,24 @@ class CommandLine {
   Values flags_;  // that set each key
 };
 
+// Starting and ending a thread for each core would add a fifth to a search of a few targets. So the
+// other threads wait until one has proved too few.
+std::jthread hold_threads_back() {
+  constexpr double kSeconds = 0.004;
+  auto limit =
+      std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism, 1);
+  return std::jthread{[limit = std::move(limit)](const std::stop_token& stop) mutable {
+    if (sleep_unless_stopped(kSeconds, stop)) limit.reset();
+  }};
+}
+
 void search(std::span<char*> words) {
-  const Registry registry = builtin_ops();
+  const Registry registry{read_op(), hmmsearch_op()};
   CommandLine line{words};
   if (line.wants_help) return static_cast<void>(std::cout << help(find_op(registry, "hmmsearch")));
+  // oneTBB would warn of a number of threads that is over its limit.
+  const std::jthread holder =
+      line.arguments.settings.contains("threads") ? std::jthread{} : hold_threads_back();
   Machine machine{cuda_platform()};
   Session session{registry, machine};
   try {

@@ -1,5 +1,6 @@
 #include "kernels/hmmsearch/model.hpp"
 
+#include <bit>
 #include <limits>
 
 namespace flowrun::hmm {
@@ -10,18 +11,28 @@ constexpr Emissions kBackground{0.0787945F, 0.0151600F, 0.0535222F, 0.0668298F, 
                                 0.0237718F, 0.0414386F, 0.0482904F, 0.0395639F, 0.0540978F,
                                 0.0683364F, 0.0540687F, 0.0673417F, 0.0114135F, 0.0304133F};
 
-// For each symbol that isn't a residue, the sum of `weighted` over its members divided by that of
-// the background.
+// A symbol that isn't a residue, and a bit for the place in kResidues of each of its members.
+struct Degenerate {
+  constexpr Degenerate(char letter) : symbol{letter & 31} {  // NOLINT(*-explicit-*)
+    for (size_t a = 0; a < kResidues.size(); ++a)
+      places |= (members_of(symbol) >> (kResidues[a] & 31) & 1) << a;
+  }
+
+  int symbol;
+  u32 places = 0;
+};
+
+// For each such symbol, the sum of `weighted` over its members divided by that of the background.
 void extend(BySymbol& all, const Emissions& weighted) {
-  for (const char letter : {'B', 'J', 'Z', 'O', 'U', 'X'}) {
+  static constexpr std::array<Degenerate, 6> kDegenerate{'B', 'J', 'Z', 'O', 'U', 'X'};
+  for (const auto [symbol, places] : kDegenerate) {
     f32 sum = 0;
     f32 weight = 0;
-    for (size_t a = 0; a < kResidues.size(); ++a) {
-      if ((members_of(letter & 31) >> (kResidues[a] & 31) & 1) == 0) continue;
-      sum += weighted[a];
-      weight += kBackground[a];
+    for (u32 left = places; left != 0; left &= left - 1) {
+      sum += weighted[std::countr_zero(left)];
+      weight += kBackground[std::countr_zero(left)];
     }
-    all[letter & 31] = sum / weight;
+    all[symbol] = sum / weight;
   }
 }
 

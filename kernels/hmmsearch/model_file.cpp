@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <charconv>
+#include <cstring>
 #include <filesystem>
 #include <flowrun/errors.hpp>
 #include <set>
@@ -238,21 +239,24 @@ std::vector<Model> read_models(const std::string& path, const Stopping& stopping
   File file = path == "-" ? File{dup(STDIN_FILENO), "standard input"}
                           : File::open(path, O_RDONLY | O_NONBLOCK);
   const std::string name = file.name();
+  const size_t expected = std::clamp<size_t>(file.status().st_size + 1, 64 * KiB, kBatchBytes);
   const std::shared_ptr<Feed> feed = decompressed(std::move(file));
   std::vector<Model> models;
-  std::string text;
+  std::string buffer(expected, '\0');
   int64_t lines = 0;
-  for (size_t count = 1; count > 0;) {
-    const size_t size = text.size();
-    text.resize(size + 256 * KiB);
-    count = feed->read({reinterpret_cast<u8*>(&text[size]), text.size() - size}, stopping);
-    text.resize(size + count);
-    if (count > 0 && text.size() < kBatchBytes) continue;
+  for (size_t held = 0, count = 1; count > 0;) {
+    if (held == buffer.size()) buffer.resize(2 * held);
+    held += count =
+        feed->read({reinterpret_cast<u8*>(&buffer[held]), buffer.size() - held}, stopping);
+    if (count > 0 && held < kBatchBytes) continue;
     // No model is this long, so a file with no end of one in sight is refused as it stands.
+    const std::string_view text{buffer.data(), held};
     const size_t end = count > 0 ? model_end(text, true) : 0;
-    if (count > 0 && end == 0 && text.size() < 4 * kBatchBytes) continue;
-    parse_all(std::string_view{text}.substr(0, end > 0 ? end : text.npos), name, lines, models);
-    text.erase(0, end);
+    if (count > 0 && end == 0 && held < 4 * kBatchBytes) continue;
+    const std::string_view whole = text.substr(0, end > 0 ? end : text.npos);
+    parse_all(whole, name, lines, models);
+    held -= whole.size();
+    std::memmove(buffer.data(), buffer.data() + whole.size(), held);
   }
   if (models.empty()) throw InputError{fmt::format("'{}' holds no models", name)};
   return models;
