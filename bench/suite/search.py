@@ -7,8 +7,9 @@ import os
 import re
 import resource
 import shutil
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from pathlib import Path
 from suite.harness import Contenders, Harness
 from suite.processes import Child, Failure, Sample
 from suite.tables import Table, compare
-from suite.units import GiB
+from suite.units import GiB, MiB
 
 CORES = len(os.sched_getaffinity(0))
 PEER_SHARE = 10  # On a large search, HMMER is timed on one part in so many.
@@ -37,14 +38,22 @@ class Input:
         text = b"".join(self.records)
         with self.path.open("wb") as file:
             file.writelines(itertools.repeat(text, self.copies))
+            file.flush()
+            os.fsync(file.fileno())  # or a run's own sync would wait for it
 
-    def share(self) -> "Input":
-        return Input(self.path.with_suffix(".share"), self.records, -(-self.copies // PEER_SHARE))
+    def part(self, share: int) -> "Input":
+        """One in so many of the copies."""
+        copies = -(-self.copies // share)
+        if copies == self.copies:
+            return self
+        return Input(self.path.with_suffix(f".part{copies}"), self.records, copies)
 
     def split(self) -> list[Path]:
-        records = list(self.records) * self.copies
-        parts = [records[k::CORES] for k in range(min(CORES, len(records)))]
-        return [Input(Path(f"{self.path}.{k}"), part).path for k, part in enumerate(parts)]
+        """Each copy is dealt from another core on, so that none gets the same costly records."""
+        count = min(CORES, len(self.records))
+        hands = [b"".join(self.records[k::count]) for k in range(count)]
+        dealt = ([hands[(k + c) % count] for c in range(self.copies)] for k in range(count))
+        return [Input(Path(f"{self.path}.{k}"), texts).path for k, texts in enumerate(dealt)]
 
 
 class Collection:
@@ -118,7 +127,10 @@ def run_flowrun(bench: Harness, models: Input, targets: Input, *flags: object) -
     return {"seconds": time.perf_counter() - start, "hits": strong_hits([table])}
 
 
-def run_hmmer(bench: Harness, pairs: Sequence[tuple[Path, Path]], workers: int) -> Sample:
+def run_hmmer(
+    bench: Harness, pairs: Sequence[tuple[Path, Path]], workers: int, factor: float
+) -> Sample:
+    """Its figures are multiplied by `factor`."""
     tables = [bench.scratch / f"hmmer{k}.tbl" for k in range(len(pairs))]
     start = time.perf_counter()
     with ExitStack() as stack:
@@ -129,59 +141,69 @@ def run_hmmer(bench: Harness, pairs: Sequence[tuple[Path, Path]], workers: int) 
             children.append(stack.enter_context(Child(command, 2 * bench.timeout)))
         for child in children:
             child.finish()
-    return {"seconds": time.perf_counter() - start, "hits": strong_hits(tables)}
+    return {"seconds": (time.perf_counter() - start) * factor, "hits": strong_hits(tables) * factor}
+
+
+def peer(
+    bench: Harness, models: Input, targets: Input, share: int, threaded: bool
+) -> Callable[[], Sample]:
+    """HMMER on one in `share` of the copies, as one process with threads or as many without."""
+    their_models = models.part(share)
+    their_targets = targets.part(-(-share * their_models.copies // models.copies))
+    factor = models.copies * targets.copies / (their_models.copies * their_targets.copies)
+    pairs = [(their_models.path, their_targets.path)]
+    if threaded:
+        return partial(run_hmmer, bench, pairs, CORES, factor)
+    if (
+        their_models.path.stat().st_size > their_targets.path.stat().st_size
+        and len(models.records) > 1
+    ):
+        pairs = [(part, their_targets.path) for part in their_models.split()]
+    else:
+        pairs = [(their_models.path, part) for part in their_targets.split()]
+    return partial(run_hmmer, bench, pairs, 0, factor)
 
 
 def contest(
     bench: Harness, label: str, models: Input, targets: Input, target: float, *flags: object
 ) -> list[str]:
-    """HMMER gets a share of the copies, and runs in whichever way is faster."""
-    if models.copies > 1:
-        their_models, their_targets = models.share(), targets
-    else:
-        their_models, their_targets = models, targets.share()
-    factor = models.copies * targets.copies / (their_models.copies * their_targets.copies)
-    whole = their_models.path, their_targets.path
-    if whole[0].stat().st_size > whole[1].stat().st_size:
-        pairs = [(part, whole[1]) for part in their_models.split()]
-    else:
-        pairs = [(whole[0], part) for part in their_targets.split()]
-    ours = partial(run_flowrun, bench, models, targets, *flags)
-    processes = partial(run_hmmer, bench, pairs, 0)
-    medians = bench.alternate(label, {"flowrun": ours, "processes": processes})
-    # With many models, HMMER's threads lose to its processes by far, so one run shows enough.
-    threads: Contenders = {"threads": partial(run_hmmer, bench, [whole], CORES)}
-    medians |= bench.alternate(label, threads, 1 if len(models.records) > 1 else None)
+    """HMMER runs in whichever way is faster."""
+    contenders: Contenders = {
+        "flowrun": partial(run_flowrun, bench, models, targets, *flags),
+        "processes": peer(bench, models, targets, PEER_SHARE, threaded=False),
+    }
+    if len(models.records) == 1:
+        contenders["threads"] = peer(bench, models, targets, PEER_SHARE, threaded=True)
+    is_brief = targets.path.stat().st_size < MiB and len(models.records) == 1
+    medians = bench.alternate(label, contenders, 15 * bench.repeats if is_brief else None)
+    if len(models.records) > 1:
+        # With many models, its threads lose to its processes by far, so a short run shows enough.
+        threads = peer(bench, models, targets, PEER_SHARE**2, threaded=True)
+        medians |= bench.alternate(label, {"threads": threads}, 1)
+    times = (f"{name} {figures['seconds']:.3g} s" for name, figures in medians.items())
+    print(f"{label}: {', '.join(times)}", file=sys.stderr, flush=True)
     way = min(["processes", "threads"], key=lambda name: medians[name]["seconds"])
-    found, expected = medians["flowrun"]["hits"], medians[way]["hits"] * factor
+    found, expected = medians["flowrun"]["hits"], medians[way]["hits"]
     if not abs(found - expected) <= 0.01 * expected:
         raise Failure(f"{label}: {found:.0f} strong hits, but HMMER has {expected:.0f}")
-    ours_seconds, theirs = medians["flowrun"]["seconds"], medians[way]["seconds"] * factor
-    against = f"hmmsearch, {CORES} {way}"
-    return compare(label, ours_seconds, against, theirs, "s", at_most=1 / target)
+    ours, theirs = medians["flowrun"]["seconds"], medians[way]["seconds"]
+    return compare(label, ours, f"hmmsearch, {CORES} {way}", theirs, "s", at_most=1 / target)
 
 
 def search(bench: Harness) -> Table:
     if not shutil.which("hmmsearch"):
         return Table("Profile search is skipped, since HMMER is not installed.", [])
     data = Collection(bench)
-    gpu = ["--device", "cuda"]
-    rows = []
+    model, few = data.usual_model(), data.first_targets(100)
+    rows = [contest(bench, "one model, 100 targets", model, few, 1)]
     if bench.gpu:
-        run_flowrun(bench, data.usual_model(), data.first_targets(100), *gpu)  # fills the cache
+        gpu = ["--device", "cuda"]
+        run_flowrun(bench, model, few, *gpu)  # fills the cache
+        rows.append(contest(bench, "one model, 4 GB", model, data.targets_of_bytes(4e9), 10, *gpu))
         many = data.all_models(10), data.targets_for_cells(1e12)
+        rows.append(contest(bench, "many models, many targets", *many, 20, *gpu))
         genome = data.all_models(max(1, round(100 * data.scale))), data.first_targets(4400)
-        rows += [
-            contest(bench, "many models, many targets", *many, 20, *gpu),
-            contest(bench, "many models, one proteome", *genome, 1, *gpu),
-            contest(
-                bench, "one model, 4 GB", data.usual_model(), data.targets_of_bytes(4e9), 10, *gpu
-            ),
-        ]
-    rows += [
-        contest(bench, "one model, 100 targets", data.usual_model(), data.first_targets(100), 1),
-        contest(
-            bench, "on the CPU", data.all_models(), data.first_targets(20_000), 2, "--device", "cpu"
-        ),
-    ]
+        rows.append(contest(bench, "many models, one proteome", *genome, 1, *gpu))
+    usual = data.all_models(), data.first_targets(20_000)
+    rows.append(contest(bench, "on the CPU", *usual, 2, "--device", "cpu"))
     return Table("Profile search, whole processes. Many against many is 1e13 cells at 10GiB.", rows)
