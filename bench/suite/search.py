@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import shutil
+import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -61,7 +62,9 @@ class Collection:
         self.folder = bench.scratch
         self.scale = bench.size / (10 * GiB)
         models = gzip.decompress(bench.profiles.read_bytes()).split(b"\n//")[:-1]
-        self.models = [model.lstrip() + b"\n//\n" for model in models]
+        models = [model.lstrip() + b"\n//\n" for model in models]
+        version = statistics.mode(model[:8] for model in models)  # HMMER refuses a mixture
+        self.models = [model for model in models if model.startswith(version)]
         self.nodes = [int(re.findall(rb"LENG +(\d+)", model)[0]) for model in self.models]
         text = b"\n" + gzip.decompress(bench.proteins.read_bytes()).rstrip()
         self.proteins = [b">" + record + b"\n" for record in text.split(b"\n>")[1:]]

@@ -51,6 +51,11 @@ def test_flags_do_what_hmmers_do(flowrun, search, flags):
     hmmer.assert_agrees(flowrun.folder, peer(flowrun, *flags.split()))
 
 
+@pytest.mark.parametrize("flags", [[], ["--cpu", "3"]])
+def test_a_search_prints_no_warnings(search, flags):
+    assert not search("-o", "/dev/null", *flags).stderr
+
+
 @pytest.mark.parametrize("flags", ["", "--noali", "--notextw", "--acc --textw 150", "--domT 60"])
 def test_main_text_is_hmmers(flowrun, search, flags):
     """Digits are masked, since the tables' tests compare them. Sampling may move a few domains."""
