@@ -1,25 +1,19 @@
 #include <dlfcn.h>
-#include <fcntl.h>
 
 #include <cctype>
 
-#include "kernels/common/coefficients.hpp"
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/kernel/host_compiler.hpp"
 #include "kernels/kernel/iterated.hpp"
 #include "kernels/kernel/program.hpp"
 #include "kernels/kernel/records.hpp"
 #include "kernels/kernel/stdio_service.hpp"
+#include "kernels/kernel/table.hpp"
 #include "kernels/ops.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/io/file_source.hpp"
-#include "runtime/io/formats/format.hpp"
 
 namespace flowrun {
 namespace {
-
-// Makes a table's stream. Plain numbers take the given precision.
-using TableMaker = std::function<Stream(Builder&, Reg)>;
 
 // What a node reads from disk, once.
 struct Loaded {
@@ -96,35 +90,6 @@ class KernelStep final : public UserStep {
   std::string program_;
   std::shared_ptr<StdioService> stdio_;
 };
-
-// A .npy file keeps its dtype.
-TableMaker load_table(const Node& node, const Field& field) {
-  if (!field.is_scalar() || !field.text().ends_with(".npy")) {
-    return [table = load_coefficients(node, field)](Builder& graph, Reg precision) {
-      return graph.table(table.re, precision, table.shape);
-    };
-  }
-  const std::string path = node.job.folder / field.text();
-  node.opened.read_paths.push_back(path);
-  return field.blame([&]() -> TableMaker {
-    const File file = File::open(path, O_RDONLY);
-    int64_t offset = 0;
-    const Header header =
-        npy_format().read_header([&, next = bytes_from_start(file)](size_t count) {
-          offset += static_cast<int64_t>(count);
-          return next(count);
-        });
-    const int64_t bytes = bytes_of(header.dtype, elements(header.shape));
-    if (bytes == 0 || offset + bytes > file.size())
-      throw InputError{fmt::format("'{}' is empty or truncated", path)};
-    const auto source = std::make_shared<FileSource>(
-        std::vector<FileSource::Part>{{path, offset, bytes}}, IoMode::buffered);
-    return [=](Builder& graph, Reg) {
-      return graph.source(source, {header.dtype, header.shape, graph.lengths().fixed(1)},
-                          header.swapped);
-    };
-  });
-}
 
 KernelEntry load_entry(const Node& node) {
   const Field path = node.args["source"];

@@ -111,6 +111,15 @@ def test_tables(flowrun, apply):
     assert np.array_equal(y, lut[x] * np.float32([0.5, 2, 3])[x % 3])
 
 
+@pytest.mark.parametrize("shape", [(2, 3), (5, 1, 7, 3), (1500, 1100)])
+def test_a_table_in_fortran_order_is_seen_in_c_order(flowrun, apply, shape):
+    lut = np.asfortranarray(RNG.integers(0, 1 << 30, shape, np.int32))
+    flowrun.save("lut.npy", lut)
+    source = "__device__ int f(int x, const int* lut) { return lut[x]; }"
+    x = RNG.integers(0, lut.size, 3001, np.int32)
+    assert np.array_equal(apply(source, x, tables={"lut": "lut.npy"}), lut.ravel()[x])
+
+
 def test_a_changed_header_is_compiled_again(flowrun, apply):
     source = """#include "lib/a.cuh"
     #include "lib/b.cuh"  // again
