@@ -159,10 +159,10 @@ class CommandLine {
   Values flags_;  // that set each key
 };
 
-// Starting and ending a thread for each core would add a fifth to a search of a few targets. So the
+// Starting and ending a thread for each core would add a tenth to a search of a few targets. So the
 // other threads wait until one has proved too few.
 std::jthread hold_threads_back() {
-  constexpr double kSeconds = 0.004;
+  constexpr double kSeconds = 0.007;
   auto limit =
       std::make_unique<tbb::global_control>(tbb::global_control::max_allowed_parallelism, 1);
   return std::jthread{[limit = std::move(limit)](const std::stop_token& stop) mutable {

@@ -2,7 +2,6 @@
 
 import gzip
 import random
-import subprocess
 
 import pytest
 
@@ -122,7 +121,9 @@ def test_compressed_and_piped_input(flowrun, route):
         flowrun.save("packed", gzip.compress(targets[:999]) + gzip.compress(targets[999:]))
         flowrun.run(job(targets="packed"))
     elif route == "zstd":
-        subprocess.run(["zstd", "-q", "targets.fa", "models.hmm"], cwd=flowrun.folder, check=True)
+        compress = pytest.importorskip("zstandard").compress
+        flowrun.save("models.hmm.zst", compress(models))
+        flowrun.save("targets.fa.zst", compress(targets))
         flowrun.run(job("models.hmm.zst", "targets.fa.zst"))
     elif route == "models on stdin":
         flowrun.run(job(models="-"), stdin=models)
