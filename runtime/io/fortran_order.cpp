@@ -12,7 +12,7 @@ namespace flowrun {
 namespace {
 
 Shape tile_for(const Shape& shape, int64_t item_bytes, Allowance allowance) {
-  constexpr int64_t kLongRead = 4 * KiB;
+  constexpr int64_t kLongRead = 4 * KiB + 64;  // a power of two would crowd one set of a cache
   const int64_t most = std::max(allowance.memory / 8, 64 * KiB);
   const int64_t frame_bytes = elements(std::span{shape}.subspan(1)) * item_bytes;
   Shape tile = shape;
