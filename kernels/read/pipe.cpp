@@ -5,10 +5,12 @@
 #include <atomic>
 #include <cstring>
 
+#include "kernels/common/allowance.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/io/compress.hpp"
 #include "runtime/io/decompress.hpp"
 #include "runtime/io/paths.hpp"
+#include "runtime/io/zstd_frames.hpp"
 
 namespace flowrun {
 namespace {
@@ -18,11 +20,11 @@ constexpr int64_t kEndless = 8 * kMaxElements;
 // An input's bytes, unwrapped if its name says so.
 class Unwrapped {
  public:
-  Unwrapped(File file, const std::string& path, Field key) : key_{std::move(key)} {
+  Unwrapped(File file, const std::string& path, Field key, int threads = 1) : key_{std::move(key)} {
     if (compression_of(path) == Compression::none) {
       feed_ = std::make_shared<PipeFeed>(std::move(file));
     } else if (is_pipe(path) || is_compressed(File::open(path, O_RDONLY))) {
-      feed_ = decompressed(std::move(file));
+      feed_ = decompressed(std::move(file), threads);
     } else {
       throw InputError{fmt::format("can't read '{}': it is neither gzip nor zstd data", path)};
     }
@@ -126,6 +128,17 @@ class Frames {
   int64_t passed_ = 0;
 };
 
+// More than a few would wait for the one that passes their bytes on.
+int decoding_threads(const JobSpec& job, const std::string& path) {
+  constexpr int kMost = 8;
+  if (compression_of(path) != Compression::zstd || File::open(path, O_RDONLY).size() < MiB)
+    return 1;
+  const Allowance allowance = allowance_in(job);
+  int threads = std::min(allowance.threads, kMost);
+  while (threads > 1 && ZstdFrames::memory_for(threads) > allowance.memory) --threads;
+  return threads;
+}
+
 // The frames of a pipe, or of several files in turn, up to the node's `count`.
 class FrameFeed final : public Feed {
  public:
@@ -138,6 +151,7 @@ class FrameFeed final : public Feed {
     } else {
       for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
       std::ranges::copy(paths, std::back_inserter(node.opened.read_paths));
+      threads_ = decoding_threads(node.job, paths[0]);
     }
     layout_ = joined_layout(node.args, inputs_);
     if (node.args.has("count"))
@@ -145,6 +159,7 @@ class FrameFeed final : public Feed {
   }
 
   const InputLayout& layout() const { return layout_; }
+  int64_t memory() const { return threads_ > 1 ? ZstdFrames::memory_for(threads_) : 0; }
 
   // The most elements there can be. The last byte of packed data may have room for more.
   int64_t most_elements() const { return std::min<int64_t>(wanted_.value_or(kEndless), stated_); }
@@ -165,7 +180,7 @@ class FrameFeed final : public Feed {
     while (passed_ < limit && next_ < inputs_.size()) {
       const Examined& input = inputs_[next_];
       if (!frames_)
-        start({File::open(input.path, O_RDONLY), input.path, key_}, input.layout.offset);
+        start({File::open(input.path, O_RDONLY), input.path, key_, threads_}, input.layout.offset);
       const auto count = static_cast<int64_t>(key_.blame(
           [&] { return reading(input.path, [&] { return frames_->read(to, stopping); }); }));
       const int64_t kept = std::min(count, limit - passed_);
@@ -199,6 +214,7 @@ class FrameFeed final : public Feed {
   Field key_;
   Tail tail_;
   std::vector<Examined> inputs_;
+  int threads_ = 1;
   InputLayout layout_{};
   std::optional<int64_t> wanted_;  // elements
   std::atomic<int64_t> stated_ = kEndless;
@@ -236,6 +252,7 @@ Stored read_in_order(const Node& node, const std::vector<std::string>& paths) {
   if (node.args["stack"].flag() && is_pipe(paths[0]))
     node.args["stack"].refuse("a pipe can't be stacked");
   const auto& feed = node.once([&] { return std::make_shared<FrameFeed>(node, paths); });
+  node.graph.reserve_host(feed->memory());
   const InputLayout& layout = feed->layout();
   const Tail tail = tail_of(node.args);
   const int64_t frame_size = elements(layout.frame);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include <array>
@@ -10,6 +11,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/io/file_source.hpp"
+#include "runtime/io/zstd_frames.hpp"
 
 namespace flowrun {
 namespace {
@@ -110,19 +112,28 @@ std::unique_ptr<Codec> codec_for(ConstBytes start) {
 
 class Decompressor final : public Feed {
  public:
-  explicit Decompressor(File file) : name_{file.name()}, pipe_{std::move(file)} {}
+  Decompressor(File file, int threads) : pipe_{std::move(file)} {
+    if (threads > 1) frames_.emplace(pipe_.file(), threads);
+  }
 
   size_t read(Bytes to, const Stopping& stopping) override {
+    if (frames_ && decoded_.empty()) take_frames();
+    if (!decoded_.empty()) {
+      Bytes room = to;
+      Plain{}.decode(decoded_, room);
+      return to.size() - room.size();
+    }
     if (!codec_) recognise(stopping);
     Bytes room = to;
     while (room.size() == to.size()) {
       // A codec may still hold output after its input has run out.
-      if (!unread_.empty() || !may_end_) decode(room);
+      if (!unread_.empty() || !may_end_)
+        blaming_the_data([&] { may_end_ = codec_->decode(unread_, room); });
       if (room.size() < to.size() || !unread_.empty()) continue;
       unread_ = std::span{buffer_}.first(pipe_.read(buffer_, stopping));
       if (!unread_.empty()) continue;
       if (may_end_) break;
-      throw InputError{fmt::format("can't read '{}': its compressed data is truncated", name_)};
+      throw InputError{fmt::format("can't read '{}': its compressed data is truncated", name())};
     }
     return to.size() - room.size();
   }
@@ -137,17 +148,29 @@ class Decompressor final : public Feed {
     if (!codec_) codec_ = std::make_unique<Plain>();
   }
 
-  void decode(Bytes& room) {
+  // Whatever follows the small frames is decoded in turn.
+  void take_frames() {
+    blaming_the_data([&] { decoded_ = frames_->next(); });
+    if (!decoded_.empty()) return;
+    lseek(pipe_.file().descriptor(), frames_->position(), SEEK_SET);
+    if (frames_->position() > 0) codec_ = std::make_unique<Zstandard>();
+    frames_.reset();
+  }
+
+  const std::string& name() const { return pipe_.file().name(); }
+
+  void blaming_the_data(const std::function<void()>& decode) const {
     try {
-      may_end_ = codec_->decode(unread_, room);
+      decode();
     } catch (const InputError& error) {
       throw InputError{
-          fmt::format("can't read '{}': its compressed data is damaged: {}", name_, error.what())};
+          fmt::format("can't read '{}': its compressed data is damaged: {}", name(), error.what())};
     }
   }
 
-  std::string name_;
   PipeFeed pipe_;
+  std::optional<ZstdFrames> frames_;
+  ConstBytes decoded_;
   std::vector<u8> buffer_ = std::vector<u8>(256 * KiB);
   ConstBytes unread_;
   std::unique_ptr<Codec> codec_;
@@ -162,8 +185,8 @@ bool is_compressed(const File& file) {
   return codec_for(start) != nullptr;
 }
 
-std::shared_ptr<Feed> decompressed(File file) {
-  return std::make_shared<Decompressor>(std::move(file));
+std::shared_ptr<Feed> decompressed(File file, int threads) {
+  return std::make_shared<Decompressor>(std::move(file), threads);
 }
 
 }  // namespace flowrun

@@ -10,7 +10,7 @@ namespace flowrun {
 bool is_compressed(const File& file);
 
 // The bytes of a file or a pipe, unwrapped if they turn out to be gzip or Zstandard. Damaged data
-// throws InputError.
-std::shared_ptr<Feed> decompressed(File file);
+// throws InputError. Several threads are only for a regular file, which they read as ZstdFrames.
+std::shared_ptr<Feed> decompressed(File file, int threads = 1);
 
 }  // namespace flowrun

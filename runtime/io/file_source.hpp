@@ -48,6 +48,7 @@ class FileSource final : public Source {
 class PipeFeed final : public Feed {
  public:
   explicit PipeFeed(File file);
+  const File& file() const { return file_; }
   size_t read(Bytes to, const Stopping& stopping) override { return file_.read_some(to, stopping); }
 
  private:

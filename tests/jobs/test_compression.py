@@ -74,6 +74,24 @@ def test_input_may_arrive_in_any_pieces(flowrun, kind):
 
 
 @on_cpu
+def test_large_file_of_small_members(flowrun, kind):
+    x = noise("u1", 9 * MiB) // 4
+    cuts = np.sort(np.random.default_rng(0).integers(0, 6 * MiB, 40))  # The last is too large.
+    members = [compress(kind, part.tobytes()) for part in np.split(x, [0, *cuts])]
+    job, good = reading(f"x.{kind}", dtype="uint8"), b"".join(members)
+    flowrun.save(f"x.{kind}", good)
+    flowrun.run(job, threads=3)
+    assert np.array_equal(flowrun.load("y.npy"), x)
+    for bad, cause in [
+        (good[:MiB] + bytes([good[MiB] ^ 1]) + good[MiB + 1 :], "damaged"),
+        (b"".join(members[:-1])[:-1], "truncated"),
+        (b"".join(members[:-1]) + b"garbage", "damaged"),
+    ]:
+        flowrun.save(f"x.{kind}", bad)
+        flowrun.run(job, threads=3, status=2).says(f"x.{kind}", cause)
+
+
+@on_cpu
 def test_unwraps_every_sequential_format(flowrun, kind):
     x = noise("i2", 500, 2)
     wavfile.write(sound := io.BytesIO(), 8000, x)

@@ -1,0 +1,69 @@
+#include "runtime/io/zstd_frames.hpp"
+
+#include <zstd.h>
+
+#include <flowrun/errors.hpp>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr size_t kLargestPiece = 2 * MiB;
+constexpr int64_t kWindow = 4 * MiB;
+
+struct Sizes {
+  size_t stored = 0;
+  size_t decoded = 0;
+};
+
+// The whole frames at the start that make about a megabyte. An unknown size looks too large.
+Sizes first_frames(ConstBytes bytes) {
+  Sizes all;
+  while (all.decoded < MiB) {
+    const ConstBytes rest = bytes.subspan(all.stored);
+    const size_t stored = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
+    const u64 decoded = ZSTD_getFrameContentSize(rest.data(), rest.size());
+    if (ZSTD_isError(stored) != 0 || decoded > kLargestPiece - all.decoded) break;
+    all = {all.stored + stored, all.decoded + decoded};
+  }
+  return all;
+}
+
+}  // namespace
+
+ConstBytes ZstdFrames::next() {
+  for (given_ = {}; given_.bytes.empty(); decoding_.pop_front()) {
+    while (!has_ended_ && std::ssize(decoding_) <= threads_) has_ended_ = !submit();
+    if (decoding_.empty()) break;
+    given_ = decoding_.front().get();
+  }
+  return given_.bytes;
+}
+
+bool ZstdFrames::submit() {
+  Sizes sizes = first_frames(ahead_.bytes);
+  if (sizes.stored == 0) {
+    const size_t size = std::clamp<int64_t>(file_.size() - position_, 0, kWindow);
+    ahead_.memory = std::make_unique_for_overwrite<u8[]>(size);
+    file_.read_at(position_, {ahead_.memory.get(), size});
+    ahead_.bytes = {ahead_.memory.get(), size};
+    sizes = first_frames(ahead_.bytes);
+    if (sizes.stored == 0) return false;
+  }
+  const auto task = std::make_shared<std::packaged_task<Piece()>>([sizes, kept = ahead_]() mutable {
+    const Piece from = std::move(kept);  // the future would keep it alive
+    const std::shared_ptr<u8[]> to = std::make_unique_for_overwrite<u8[]>(sizes.decoded);
+    const size_t size = ZSTD_decompress(to.get(), sizes.decoded, from.bytes.data(), sizes.stored);
+    if (ZSTD_isError(size) != 0) throw InputError{ZSTD_getErrorName(size)};
+    return Piece{to, {to.get(), size}};
+  });
+  if (!workers_) workers_.emplace(threads_);
+  decoding_.push_back(task->get_future());
+  workers_->post([task] { (*task)(); });
+  ahead_.bytes = ahead_.bytes.subspan(sizes.stored);
+  position_ += static_cast<int64_t>(sizes.stored);
+  return true;
+}
+
+}  // namespace flowrun
