@@ -51,7 +51,7 @@ def halve_all(sources: list[Path], outputs: Path) -> None:
 
 def compete(rig: Rig, size: int) -> None:
     count = min(MOST_FILES, size // LEAST_BYTES)
-    trial = draw(rig.bench.seed, f"{count} files", RAW, size // count)
+    trial = draw(rig.bench.seed, "files", RAW, size // count)
     one = trial.sample()
     x = np.stack([np.roll(one, k) for k in range(count)])
     folder, outputs = rig.bench.scratch / "small", rig.bench.scratch / "outputs"
@@ -98,14 +98,15 @@ def compete(rig: Rig, size: int) -> None:
             calls[f"each, {device}"] = partial(checked, partial(each, device))
             if size <= SMALL_BYTES:
                 calls[f"each, {device}"]()
-        took = rig.seconds(str(trial), calls)
+        took = rig.seconds(f"{count} {trial}", calls, size)
     finally:
         shutil.rmtree(folder)
     for device in rig.bench.devices:
-        limit = rig.read_limit(x.nbytes, device)
-        rig.add(f"glob of {trial}", device, took[f"glob, {device}"], took[f"peer, {device}"], limit)
-        start = rig.start_of(device) if size > SMALL_BYTES else 0
-        limit = rig.write_limit(count * floats(one).nbytes) + start
+        case = f"glob of {count} {trial}", device, "Python"
         rig.add(
-            f"each of {trial}", device, took[f"each, {device}"], took["peer writes"] + start, limit
+            case, took[f"glob, {device}"], took[f"peer, {device}"], rig.read_limit(x.nbytes, device)
         )
+        start, through = (rig.start_of(device), "command") if size > SMALL_BYTES else (0, "Python")
+        limit = rig.write_limit(count * floats(one).nbytes) + start
+        case = f"each of {count} {trial}", device, through
+        rig.add(case, took[f"each, {device}"], took["peer writes"] + start, limit)

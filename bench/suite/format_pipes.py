@@ -68,9 +68,9 @@ def compete(rig: Rig, size: int) -> None:
         if size > SMALL_BYTES:
             through(device, 'cmp - "$0"')
             calls["command"] = partial(timed, through, device)
-        took, start = rig.seconds(f"{trial}, {device}", calls), rig.start_of(device)
-        rig.add(f"read {trial}", device, took["read"], took["peer"], took["limit"])
+        took, start = rig.seconds(f"{trial}, {device}", calls, size), rig.start_of(device)
+        rig.add((f"read {trial}", device, "Python"), took["read"], took["peer"], took["limit"])
         if size > SMALL_BYTES:
             others = took["peer passes"] + start, took["limit"] + start
-            rig.add(f"command {trial}", device, took["command"], *others)
+            rig.add((f"copy {trial}", device, "command"), took["command"], *others)
     files.remove(path)

@@ -4,7 +4,6 @@ import json
 import math
 import mmap
 import os
-import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from suite import files
+from suite import files, survey
 from suite import format_peers as peers
 from suite.cases import Node
 from suite.harness import Harness
@@ -22,15 +21,12 @@ from suite.survey import SMALL_BYTES, package
 from suite.tables import number, quantity
 from suite.units import GiB
 
+LEAST_SMALL_REPEATS = 5
 Calls = dict[str, Callable[[], float]]  # Each returns the seconds that count.
 
 
 def timed(call: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    kept = call(*arguments)  # Freeing a result is no part of making it.
-    seconds = time.perf_counter() - start
-    del kept
-    return seconds
+    return float(survey.timed(partial(call, *arguments))["seconds"])
 
 
 def touch_memory(size: int) -> None:
@@ -47,14 +43,13 @@ def sync(*paths: Path) -> None:
 
 
 def write_directly(path: Path, size: int) -> None:
-    """Random bytes past the page cache, from several threads, and synced."""
+    """Random bytes past the page cache, from several threads."""
     piece = mmap.mmap(-1, min(peers.PIECE, -(-size // mmap.PAGESIZE) * mmap.PAGESIZE))
     piece.write(np.random.default_rng().bytes(len(piece)))
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
     os.posix_fallocate(descriptor, 0, size)
     peers.in_threads(partial(os.pwrite, descriptor, piece), range(0, size, len(piece)))
     os.close(descriptor)
-    sync(path, path.parent)
 
 
 class Rig:
@@ -65,23 +60,25 @@ class Rig:
         self.gpu_start = 0.0
         if bench.gpu:
             self.cupy: Any = Library(on_gpu=True).xp
-            start = time.perf_counter()
-            with bench.start("flowrun-limits", "idle") as context:
-                context.finish()
-            self.gpu_start = time.perf_counter() - start
+            self.cupy.cuda.runtime.free(0)
+            self.gpu_start = bench.context_seconds()
 
-    def seconds(self, label: str, calls: Calls) -> dict[str, float]:
+    def seconds(self, label: str, calls: Calls, size: int) -> dict[str, float]:
         """The median of each, or NaN if it failed."""
 
         def sample(call: Callable[[], float]) -> Sample:
             return {"seconds": call()}
 
-        medians = self.bench.alternate(label, {k: partial(sample, c) for k, c in calls.items()})
+        repeats = max(self.bench.repeats, 1 if size > SMALL_BYTES else LEAST_SMALL_REPEATS)
+        medians = self.bench.alternate(
+            label, {k: partial(sample, c) for k, c in calls.items()}, repeats
+        )
         return {name: medians[name]["seconds"] for name in calls}
 
-    def add(self, label: str, device: str, ours: float, theirs: float, limit: float) -> None:
+    def add(self, case: tuple[str, str, str], ours: float, theirs: float, limit: float) -> None:
+        """The case is the trial, the device, and what flowrun was run through."""
         times = [quantity(seconds, "ms") for seconds in (ours, theirs, limit)]
-        self.rows.append([label, device, *times, number(ours / theirs), number(ours / limit)])
+        self.rows.append([*case, *times, number(ours / theirs), number(ours / limit)])
         print(" | ".join(self.rows[-1]), flush=True)
 
     def read(self, nodes: list[Node], like: Array, device: str) -> Array:
@@ -125,15 +122,18 @@ class Rig:
         path = self.bench.scratch / "limit.bin"
 
         def write(size: int) -> float:
-            seconds = timed(write_directly, path, size)
+            """The faster way, which for a small file is through the page cache."""
+            fill = write_directly if size > SMALL_BYTES else lambda to, n: to.write_bytes(bytes(n))
+            seconds = timed(fill, path, size) + timed(sync, path, path.parent)
             files.remove(path)
             return seconds
 
         def rates(size: int) -> dict[str, float]:
             source, like = self.bench.cached_input(size), np.empty(size, np.uint8)
+            touch_memory(size)
             calls = {"cpu": partial(timed, peers.load_raw, source, like)}
             calls["write"] = partial(write, size)
-            return {k: size / min(call() for _ in range(2)) for k, call in calls.items()}
+            return {k: size / min(call() for _ in range(4)) for k, call in calls.items()}
 
         large = min(self.bench.size, GiB // 2)
         both = [rates(SMALL_BYTES), rates(large)]

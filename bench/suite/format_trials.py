@@ -31,6 +31,7 @@ class Format:
     reads: bool = True
     writes: bool = True
     is_raw: bool = False
+    computes: bool = False  # Whether a GPU needs a kernel for it.
     read_keys: Node = field(default_factory=dict)
     write_keys: Node = field(default_factory=dict)
     after_read: tuple[Node, ...] = ()
@@ -57,7 +58,13 @@ FORMATS = {
     "raw": RAW,
     "npy": Format(".npy", peers.load_npy, peers.save_npy, 1 / 8),
     "npy, Fortran order": Format(
-        ".npy", peers.load_npy, peers.save_fortran, 1 / 8, frames=TABLES, writes=False
+        ".npy",
+        peers.load_npy,
+        peers.save_fortran,
+        1 / 8,
+        frames=TABLES,
+        writes=False,
+        computes=True,
     ),
     "wav": Format(
         ".wav",
@@ -79,6 +86,7 @@ FORMATS = {
         frames=CHANNELS,
         write_keys=SOUND | {"dtype": "int24"},
         scale=1 / 128,
+        computes=True,
     ),
     "sigmf": Format(
         ".sigmf-data",
@@ -121,6 +129,7 @@ FORMATS = {
         frames=ROWS,
         writes=False,
         after_read=(STRONG_BASES,),
+        computes=True,
     ),
     "csv": Format(
         ".csv",
@@ -131,9 +140,16 @@ FORMATS = {
         dtypes=tuple(REAL),
         frames=CHANNELS + ROWS,
         reads=False,
+        computes=True,
     ),
     "json": Format(
-        ".json", peers.load_json, peers.save_json, 1 / 512, dtypes=tuple(REAL), reads=False
+        ".json",
+        peers.load_json,
+        peers.save_json,
+        1 / 512,
+        dtypes=tuple(REAL),
+        reads=False,
+        computes=True,
     ),
     "png": Format(
         ".png",
@@ -144,6 +160,7 @@ FORMATS = {
         dtypes=tuple(REAL),
         frames=ROWS,
         reads=False,
+        computes=True,
     ),
 }
 

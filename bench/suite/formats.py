@@ -15,14 +15,14 @@ from suite.format_trials import FORMATS, Format, draw
 from suite.harness import Harness
 from suite.library import Array
 from suite.processes import Child, Failure
-from suite.survey import SMALL_BYTES, require_same
+from suite.survey import COLUMNS, SMALL_BYTES, require_same
 from suite.tables import Table
 from suite.trials import Trial
 
 CAPTION = """\
 formats: inputs are cached, and outputs synced. `read` and `write` are warm calls from Python, with
-the array on the device, where CuPy moves it for the peer. `command` is a whole process that copies
-the file, or makes a .npy of one that can't be written; its peer reads and then writes, and both pay
+the array on the device, where CuPy moves it for the peer. `copy` is a whole process that copies the
+file, or makes a .npy of one that can't be written; its peer reads and then writes, and both pay
 for starting CUDA. Formats take a share of --size, as their shapes show. The limit is the time to
 read as many plain bytes into new memory or the GPU, or to write the file's bytes directly; it
 leaves out all decoding and encoding."""
@@ -37,7 +37,7 @@ class Contest:
         self.copy_as = form if form.writes else FORMATS["npy"]
         self.theirs = folder / f"peer{form.suffix}"
         self.ours = folder / "flowrun"
-        self.loaded = self.x
+        self.loaded = self.x  # What reading gives, once the peer has read.
         self.sizes: dict[str, int] = {}
 
     def run(self) -> None:
@@ -60,14 +60,18 @@ class Contest:
         if rig.bench.gpu:
             calls["upload"] = lambda: timed(rig.place, self.loaded, "cuda")
             calls["download"] = lambda: timed(rig.fetch, rig.place(self.x, "cuda"))
-        if not large:  # This loads the libraries and compiles the kernels.
-            for call in calls.values():
+        # A first call loads libraries and compiles kernels, and the peer's make the file.
+        for name, call in calls.items():
+            if not large or (form.computes and rig.bench.gpu and not name.endswith("cpu")):
                 call()
-        seconds = rig.seconds(str(self.trial), calls)
+        seconds = rig.seconds(str(self.trial), calls, self.x.nbytes)
         for device in rig.bench.devices:
             for way in ways:
-                ours, label = seconds[f"{way}, {device}"], f"{way} {self.trial}"
-                rig.add(label, device, ours, *self.peer_and_limit(way, device, seconds))
+                verb, through = ("copy", way) if way == "command" else (way, "Python")
+                case = f"{verb} {self.trial}", device, through
+                rig.add(
+                    case, seconds[f"{way}, {device}"], *self.peer_and_limit(way, device, seconds)
+                )
 
     def peer_and_limit(self, way: str, device: str, took: dict[str, float]) -> tuple[float, float]:
         rig, on_gpu = self.rig, device != "cpu"
@@ -83,7 +87,8 @@ class Contest:
     def peer_writes(self, form: Format, path: Path, x: Array) -> float:
         files.remove(path)
         touch_memory(x.nbytes)
-        return timed(form.save, path, x) + timed(sync, path, path.parent)
+        seconds = timed(form.save, path, x)
+        return seconds + timed(sync, *path.parent.glob(f"{path.stem}.*"), path.parent)
 
     def peer_reads(self) -> float:
         touch_memory(self.x.nbytes)
@@ -152,5 +157,4 @@ def formats(bench: Harness) -> Table:
     for size in (SMALL_BYTES, bench.size // 8):
         bench.attempt("pipes", partial(format_pipes.compete, rig, size))
         bench.attempt("small files", partial(format_batches.compete, rig, size))
-    columns = ["trial", "device", "flowrun", "peer", "limit", "over peer", "over limit"]
-    return Table(CAPTION, rig.worst_first(), columns)
+    return Table(CAPTION, rig.worst_first(), COLUMNS)
