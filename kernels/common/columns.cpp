@@ -64,10 +64,11 @@ std::optional<ColumnTiles> tiles_for(Builder& graph, const Stream& in, int64_t c
 
 std::optional<Stream> down_columns(Builder& graph, const Stream& in,
                                    const std::function<Stream(const Stream&)>& operation) {
-  constexpr int64_t kWidestElement = 16;
+  constexpr double kBytesOfAResult = 8;
   std::optional<ColumnTiles> tiles = tiles_for(graph, in, in.frame_size());
   // If another op reads the result, it is spilled, which should stay in memory.
-  if (!tiles || tiles->rows * tiles->columns > graph.site().grain.room.host / kWidestElement)
+  if (!tiles || spills_to_disk(graph.site(),
+                               kBytesOfAResult * static_cast<double>(tiles->rows * tiles->columns)))
     return std::nullopt;
   const Stream results = graph.materialize(operation(in_tiles(graph, in, *tiles)));
   tiles->rows = results.frame[0];

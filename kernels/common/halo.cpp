@@ -60,9 +60,7 @@ FLOWRUN_KERNEL(extend, 1) {{
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [extend = module.function("extend")](const Launch& launch) {
-      extend(launch, launch.out.end - launch.out.begin);
-    };
+    return module.per_element("extend");
   }
 
  private:

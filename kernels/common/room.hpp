@@ -16,7 +16,12 @@ inline int64_t room_for_tiles(const Builder::Site& site, double host_share) {
                   static_cast<int64_t>(std::min(0.86 * static_cast<double>(device), by_host)));
 }
 
-inline constexpr double kRunOnADisk = 32 * KiB;
+// A guess, since the plan that decides it depends on the op's choices.
+inline bool spills_to_disk(const Builder::Site& site, double bytes) {
+  return bytes > static_cast<double>(site.grain.room.host) / 2;
+}
+
+inline constexpr int64_t kRunOnADisk = 32 * KiB;
 
 // What it costs to begin a run of a gathered stream, as the bytes that could be read meanwhile.
 inline double cost_of_a_run(const Builder& graph, const Stream& in) {

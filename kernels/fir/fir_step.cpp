@@ -76,9 +76,7 @@ class FirStep final : public Step {
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [fir = module.function("fir")](const Launch& launch) {
-      fir(launch, launch.out.end - launch.out.begin);
-    };
+    return module.per_element("fir");
   }
 
  private:

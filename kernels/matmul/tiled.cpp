@@ -116,15 +116,11 @@ class TileStep final : public GemmStep {
   Tiling tiling_;
 };
 
-bool is_on_disk(Builder& graph, const Stream& in) {
-  return graph.is_seekable(in) && graph.is_on_disk(in);
-}
-
 // A disk is slow to give short runs, and to give them again, so a factor that isn't cached is first
 // read into memory if there is room.
 Stream within_reach(Builder& graph, const Stream& in) {
   const int64_t bytes = bytes_of(in.dtype(), graph.lengths().guess(in.length) * in.frame_size());
-  return is_on_disk(graph, in) && bytes <= graph.site().grain.room.host / 4 ? graph.spill(in) : in;
+  return graph.is_on_disk(in) && bytes <= graph.site().grain.room.host / 4 ? graph.spill(in) : in;
 }
 
 TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a, const Stream& b) {
@@ -137,7 +133,7 @@ TilingProblem problem_of(Builder& graph, Arithmetic arithmetic, const Stream& a,
   const auto held = [&](const Stream& in) {
     return bytes_to_use(graph, in, arithmetic.dtype) + (on_gpu ? stored(in) : 0);
   };
-  const auto slowness = [&](const Stream& in) { return is_on_disk(graph, in) ? 16.0 : 1.0; };
+  const auto slowness = [&](const Stream& in) { return graph.is_on_disk(in) ? 16.0 : 1.0; };
   const auto reading = [&](const Stream& in) {
     return static_cast<double>(stored(in)) * slowness(in);
   };

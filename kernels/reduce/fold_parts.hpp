@@ -58,6 +58,10 @@ int count_pieces(Lengths& lengths, int frames, const monoid::Pieces& pieces);
 // Defines kPieces.
 std::string pieces_source(const monoid::Pieces& pieces);
 
+// Merges each `per_group` rows of partials, or all if that is 0, into a row of results.
+std::shared_ptr<Relay> make_merger(Fold kind, Reg type, int64_t columns, int64_t per_group,
+                                   bool needs_values);
+
 // A frame of partials for each piece, with one for each label and column.
 Stream partials_by_label(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
 

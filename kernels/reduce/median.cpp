@@ -96,8 +96,8 @@ Stream middles_of(Builder& graph, const Stream& in, const Grouping& grouping, bo
 std::string order_source(DType dtype) {
   return visit_order(dtype, []<class Word>(Order<Word> order) {
     return embedded::order +
-           fmt::format("using Word = u{};\nconstexpr Order<Word> kOrder{{{}UL, {}UL, {}UL}};\n",
-                       order.kBits, order.sign, order.magnitude, order.largest);
+           fmt::format("using Word = u{};\nconstexpr Order<Word> kOrder{{{{{}UL, {}UL}}}};\n",
+                       order.kBits, order.coding.flip, order.coding.infinity);
   });
 }
 

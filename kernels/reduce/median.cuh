@@ -32,7 +32,7 @@ FLOWRUN_KERNEL(middles, 1) {
       for (i64 row = lane; row < rows; row += team) passed += test(words[row * pieces.columns]);
       return across_team(passed, [](u32 a, u32 b) { return a + b; });
     };
-    const u32 nans = order.magnitude == 0 ? 0 : count([&](Word x) { return order.is_nan(x); });
+    const u32 nans = order.has_nan() ? count([&](Word x) { return order.is_nan(x); }) : 0;
     const u32 numbers = rows - nans;
     Word low = 0;
     for (Word bit = order.kTop; bit != 0; bit /= 2) {

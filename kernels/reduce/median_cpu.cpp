@@ -82,7 +82,7 @@ class Bisector {
     constexpr Word kLast = Order<Word>::kLast;
     Words guess;
     guess.fill(kLast);
-    const Counts numbers = order_.magnitude == 0 ? sizes_ : count_below(guess);
+    const Counts numbers = order_.has_nan() ? count_below(guess) : sizes_;
     Words low{};
     for (Word bit = Order<Word>::kTop; bit != 0; bit /= 2) {
       for (i64 k = 0; k < kLanes; ++k) guess[k] = low[k] | bit;

@@ -11,21 +11,16 @@ namespace flowrun {
 // Calls visit(Order<Word>) for a dtype of integers, float32 or float64.
 template <class Visit>
 auto visit_order(DType dtype, Visit visit) {
-  const auto on = [&]<class Word>(Word infinity) {
-    constexpr Word kTop = Order<Word>::kTop;
-    const Kind kind = info(dtype).kind;
-    return visit(kind == Kind::real ? Order<Word>{kTop, Word(kTop - 1), infinity}
-                                    : Order<Word>{kind == Kind::signed_int ? kTop : Word{}, 0, 0});
-  };
+  const Coding coding = coding_of(dtype);
   switch (info(dtype).bits) {
     case 8:
-      return on(u8{});
+      return visit(Order<u8>{coding});
     case 16:
-      return on(u16{});
+      return visit(Order<u16>{coding});
     case 32:
-      return on(u32{0x7f800000});
+      return visit(Order<u32>{coding});
     default:
-      return on(u64{0x7ff0000000000000});
+      return visit(Order<u64>{coding});
   }
 }
 

@@ -1,9 +1,9 @@
-// Stored numbers as unsigned keys in the same order, for both devices. NVRTC compiles this file
-// too, so it includes nothing there.
+// The keys that a median is sought among, for both devices. NVRTC compiles this file too, so it
+// includes nothing there.
 #pragma once
 
 #ifndef __CUDACC_RTC__
-#include "runtime/expr/scalar.hpp"
+#include "kernels/common/coding.hpp"
 #endif
 
 namespace flowrun {
@@ -14,17 +14,12 @@ struct Order {
   static constexpr Word kLast = Word(~Word{0});  // the key of every NaN
   static constexpr Word kTop = Word(kLast / 2 + 1);
 
-  Word sign;       // kTop, unless the numbers are unsigned
-  Word magnitude;  // the bits that count downwards in a negative float
-  Word largest;    // the greatest magnitude that isn't NaN
+  Coding coding;
 
-  FLOWRUN_INLINE bool is_nan(Word word) const { return Word(word & magnitude) > largest; }
-  FLOWRUN_INLINE Word key(Word word) const {
-    return is_nan(word) ? kLast : Word(word ^ sign ^ (word >= kTop ? magnitude : 0));
-  }
-  FLOWRUN_INLINE Word word(Word key) const {
-    return Word(key ^ sign ^ (key < kTop ? magnitude : 0));
-  }
+  FLOWRUN_INLINE bool has_nan() const { return coding.infinity != 0; }
+  FLOWRUN_INLINE bool is_nan(Word word) const { return has_nan() && key(word) == kLast; }
+  FLOWRUN_INLINE Word key(Word word) const { return coding.key_of(word); }
+  FLOWRUN_INLINE Word word(Word key) const { return coding.stored_of(key); }
 };
 
 // The search for the lower and the upper middle key of some values, digit by digit from the top.

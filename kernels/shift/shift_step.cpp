@@ -78,9 +78,7 @@ class ShiftStep final : public Step {
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [shift = module.function("shift")](const Launch& launch) {
-      shift(launch, launch.out.end - launch.out.begin);
-    };
+    return module.per_element("shift");
   }
 
  private:

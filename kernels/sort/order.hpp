@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/sort/keys.hpp"
+#include "kernels/sort/block.hpp"
 #include "runtime/base/range.hpp"
 
 namespace flowrun::sort {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/common/room.hpp"
 #include "kernels/sort/best_frames.hpp"
 #include "kernels/sort/sort.hpp"
 #include "kernels/sort/windows.hpp"
@@ -13,18 +14,6 @@ namespace sort {
 namespace {
 
 constexpr int64_t kLargestBlock = int64_t{1} << 30;  // CUB counts in 31 bits
-
-Coding coding_of(DType dtype, bool descending) {
-  const u64 sign = u64{1} << (info(dtype).bits - 1);
-  if (!is_inexact(dtype)) {
-    return {(info(dtype).kind == Kind::signed_int ? sign : 0) ^ (descending ? 2 * sign - 1 : 0), 0};
-  }
-  const int fraction_bits = dtype == DType::bfloat16  ? 7
-                            : dtype == DType::float16 ? 10
-                            : dtype == DType::float32 ? 23
-                                                      : 52;
-  return {descending ? sign : 0, sign - (u64{1} << fraction_bits)};
-}
 
 // The most frames in a block, if so many blocks are in flight.
 int64_t room_for_block(const Builder::Site& site, const Order& order, int slots) {
@@ -43,7 +32,7 @@ int64_t room_for_block(const Builder::Site& site, const Order& order, int slots)
 // Two passes with blocks of b bytes read the runs in pieces of b * b / all bytes.
 int64_t block_size(const Builder::Site& site, const Order& order, int64_t frames) {
   const double all = static_cast<double>(frames) * static_cast<double>(order.frame_bytes);
-  const double piece = all > static_cast<double>(site.grain.room.host) / 2 ? MiB : 256 * KiB;
+  const double piece = spills_to_disk(site, all) ? MiB : 256 * KiB;
   const int64_t ample =
       std::max(static_cast<int64_t>(std::sqrt(all * piece)), 4 * MiB) / order.frame_bytes;
   const int64_t least = std::max<int64_t>(8, 4 * KiB / order.frame_bytes);
@@ -108,7 +97,7 @@ Stream sorted(Builder& graph, const Stream& in, const SortBy& by) {
     throw InputError{"complex numbers have no order; sort by a real column, such as abs(x)"};
   const int64_t bytes = bytes_of(in.dtype(), 1);
   const sort::Order order{bytes * in.frame_size(), bytes * by.column, bytes,
-                          sort::coding_of(in.dtype(), by.descending)};
+                          coding_of(in.dtype(), by.descending)};
   const bool is_cut =
       by.limit && *by.limit < graph.lengths().known(in.length).value_or(kMaxElements);
   Stream out = is_cut ? sort::with_limit(graph, graph.apart(in), order, *by.limit)

@@ -2,7 +2,7 @@
 // kWords in a frame; kColumn, the key's; and kCoding.
 
 extern "C" __global__ void make_keys(const __grid_constant__ sort::DeviceBlock call) {
-  constexpr sort::Coding coding = kCoding;
+  constexpr Coding coding = kCoding;
   const Word* in = reinterpret_cast<const Word*>(call.block.in);
   for (i64 k = thread_number(); k < call.block.count; k += thread_count()) {
     static_cast<Key*>(call.keys)[k] = coding.key_of(in[k * kWords + kColumn]);
@@ -11,7 +11,7 @@ extern "C" __global__ void make_keys(const __grid_constant__ sort::DeviceBlock c
 }
 
 extern "C" __global__ void take_frames(const __grid_constant__ sort::DeviceBlock call) {
-  constexpr sort::Coding coding = kCoding;
+  constexpr Coding coding = kCoding;
   const Word* in = reinterpret_cast<const Word*>(call.block.in);
   Word* out = reinterpret_cast<Word*>(call.block.out);
   for (i64 k = thread_number(); k < call.block.take * kWords; k += thread_count()) {

@@ -1,7 +1,7 @@
 #include "kernels/sort/sort_step.hpp"
 
 #include "embedded/sort.hpp"
-#include "embedded/sort_keys.hpp"
+#include "embedded/sort_block.hpp"
 #include "kernels/sort/cpu_sort.hpp"
 #include "kernels/sort/radix.hpp"
 
@@ -46,12 +46,12 @@ class SortStep final : public Step {
   }
 
   std::string cuda_source() const override {
-    return embedded::sort_keys +
+    return embedded::sort_block +
            fmt::format(R"(
 using Word = u{};
 using Key = u{};
 constexpr i64 kWords = {}, kColumn = {};
-constexpr sort::Coding kCoding{{{}U, {}U}};
+constexpr Coding kCoding{{{}U, {}U}};
 )",
                        8 * order_.key_bytes, std::max<int64_t>(8 * order_.key_bytes, 32),
                        frame_size_, order_.key_offset / order_.key_bytes, order_.coding.flip,

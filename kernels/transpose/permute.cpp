@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "kernels/common/room.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/transpose/tile_step.hpp"
 
@@ -39,7 +40,7 @@ class Swap {
     const auto [device, host] = graph.site().grain.room;
     const int64_t room = graph.site().place == Place::cuda ? std::min(device, host) : host;
     most_ = std::min(room / kBuffers, 512 * MiB);
-    spills_to_disk_ = count * matrix_bytes() > host / 2;
+    spills_to_disk_ = spills_to_disk(graph.site(), static_cast<double>(count * matrix_bytes()));
   }
 
   Stream run() && {
@@ -74,7 +75,7 @@ class Swap {
   }
 
   Reads reads(bool from_disk) const {
-    const Reads reads = from_disk ? Reads{32 * KiB, MiB} : Reads{4 * KiB, 32 * KiB};
+    const Reads reads = from_disk ? Reads{kRunOnADisk, MiB} : Reads{4 * KiB, 32 * KiB};
     return {std::min(reads.least, most_ / 64), reads.wanted};
   }
 

@@ -47,9 +47,7 @@ FLOWRUN_KERNEL(swap_tiles, 1) {{
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [swap = module.function("swap_tiles")](const Launch& launch) {
-      swap(launch, launch.out.end - launch.out.begin);
-    };
+    return module.per_element("swap_tiles");
   }
 
  private:

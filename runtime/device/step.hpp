@@ -61,6 +61,12 @@ class Module {
   virtual ~Module() = default;
   virtual int gpu() const = 0;  // the ordinal of the one that it was loaded for
   virtual CudaFunction function(const std::string& name) const = 0;
+  // The function as a whole kernel, with an item for each element of its result.
+  Kernel per_element(const std::string& name) const {
+    return [own = function(name)](const Launch& launch) {
+      own(launch, launch.out.end - launch.out.begin);
+    };
+  }
   virtual RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const = 0;
   // Gives the module's <flowrun/stdio.cuh> a channel to the service.
   virtual void connect(hostcall::Service& service) const = 0;

@@ -271,8 +271,9 @@ int Builder::add_spill(int from, int64_t frame_size, int length) {
   return add(std::move(copy));
 }
 
-bool Builder::is_on_disk(const Stream& seekable) const {
-  const Value& value = origin(seekable);
+bool Builder::is_on_disk(const Stream& in) const {
+  if (!is_seekable(in)) return false;
+  const Value& value = origin(in);
   return value.source->is_slow() || (site_.grain.several_hosts && value.external);
 }
 

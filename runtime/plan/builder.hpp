@@ -88,8 +88,8 @@ class Builder {
 
   // Whether the stream can be read in any order where it is.
   bool is_seekable(const Stream& in) const;
-  // Whether to cut a seekable stream as for a disk. Hosts must cut alike, whatever each has cached.
-  bool is_on_disk(const Stream& seekable) const;
+  // Whether to cut a stream as for a disk. Hosts must cut alike, whatever each has cached.
+  bool is_on_disk(const Stream& in) const;
   // Keeps the whole stream for the next pass, where it is seekable.
   Stream spill(const Stream& in);
   Stream seekable(const Stream& in) { return is_seekable(in) ? in : spill(in); }

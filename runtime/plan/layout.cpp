@@ -2,13 +2,11 @@
 
 #include <map>
 
-#include "runtime/device/host_memory.hpp"
-#include "runtime/plan/spread.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/plan/buffers.hpp"
 
 namespace flowrun {
 namespace {
-
-constexpr int64_t kAlignment = 256;
 
 // The nearest chunk that holds at least one of every granule and period, and as far as possible a
 // whole number of each, so that nothing is computed twice.
@@ -93,183 +91,6 @@ void bound_capacities(const Graph& graph, Segment& segment) {
   }
 }
 
-// First-fit placement, so that buffers take the room of dead ones.
-class Arena {
- public:
-  int64_t take(int64_t bytes, int64_t alignment = kAlignment) {
-    bytes = std::max<int64_t>(bytes, 1);
-    int64_t at = 0;
-    for (const auto& [begin, end] : taken_) {
-      if (at + bytes <= begin) break;
-      at = round_up(end, alignment);
-    }
-    taken_[at] = at + bytes;
-    size_ = std::max(size_, at + bytes);
-    alignment_ = std::max(alignment_, alignment);
-    return at;
-  }
-  // Room for data that starts anywhere within a page.
-  int64_t take_pages(int64_t bytes) { return take(bytes + kPageBytes, kPageBytes); }
-  void give_back(int64_t offset) { taken_.erase(offset); }
-  int64_t size() const { return round_up(size_, alignment_); }
-
- private:
-  std::map<int64_t, int64_t> taken_;
-  int64_t size_ = 0;
-  int64_t alignment_ = kAlignment;
-};
-
-std::optional<Route> exposed_route(std::optional<Exposed> array, Place place) {
-  if (!array) return std::nullopt;
-  if ((array->space == Exposed::Space::device) == (place == Place::cuda)) return Route::in_place;
-  return array->space == Exposed::Space::pinned ? std::optional{Route::copied} : std::nullopt;
-}
-
-class Placer {
- public:
-  Placer(const Graph& graph, Segment& segment, Transfer transfer)
-      : graph_{graph}, segment_{segment}, transfer_{transfer}, readers_(segment.instances.size()) {
-    for (Instance& instance : segment.instances) {
-      instance.offset = instance.host_offset = instance.made_in = -1;
-      for (const int input : instance.inputs) ++readers_[input];
-    }
-    for (const Drain& drain : segment.drains) ++readers_[drain.instance];
-  }
-
-  void place() {
-    place_statuses();
-    for (const Drain& drain : segment_.drains) {
-      if (can_be_made_in_place(drain)) segment_.instances[drain.instance].made_in = drain.output;
-    }
-    for (Instance& instance : segment_.instances) {
-      if (!value_of(instance).step) place_source(instance);
-    }
-    for (size_t k = segment_.instances.size(); k-- > 0;) {
-      if (value_of(segment_.instances[k]).step) place_step(static_cast<int>(k));
-    }
-    for (Drain& drain : segment_.drains) place_drain(drain);
-    segment_.slot_bytes = device_.size();
-    segment_.slot_host_bytes = host_.size();
-    segment_.resident_bytes = residents_.size();
-  }
-
- private:
-  const Value& value_of(const Instance& instance) const { return graph_.values[instance.value]; }
-  int64_t bytes(const Instance& instance) const {
-    return bytes_of(value_of(instance).dtype, instance.capacity);
-  }
-  bool has_bus() const { return segment_.place == Place::cuda && !segment_.mapped; }
-
-  void place_statuses() {
-    const bool any = std::ranges::any_of(segment_.instances, [&](const Instance& instance) {
-      return value_of(instance).step && value_of(instance).step->reports;
-    });
-    const auto size = static_cast<int64_t>(segment_.instances.size() * sizeof(Status));
-    segment_.status_offset = any ? device_.take(size) : -1;
-    segment_.status_host_offset = any && segment_.place == Place::cuda ? host_.take(size) : -1;
-  }
-
-  bool can_be_made_in_place(const Drain& drain) const {
-    const Output& output = graph_.outputs[drain.output];
-    const Value& value = value_of(segment_.instances[drain.instance]);
-    const bool keeps_to_its_range = value.step
-                                        ? !value.step->foreign && value.step->calls == Calls::pure
-                                        : !value.source->is_slow() && !value.source->exposed();
-    return segment_.place == Place::cpu && keeps_to_its_range && readers_[drain.instance] == 1 &&
-           segment_.rounds == 1 && !output.scatter &&
-           exposed_route(output.sink->exposed(), Place::cpu) == Route::in_place;
-  }
-
-  // Only the GPU knows how much of such a result there is, so its kernel writes across the bus.
-  bool sends_its_result(const Instance& instance) const {
-    const Step* step = value_of(instance).step.get();
-    return has_bus() && transfer_ != Transfer::pageable && step != nullptr && step->variable &&
-           !step->foreign;
-  }
-
-  bool can_stage(const Instance& instance) const {
-    constexpr int64_t kWorthStaging = 256 * KiB;
-    return has_bus() && transfer_ != Transfer::pageable && bytes(instance) > kWorthStaging;
-  }
-
-  void place_source(Instance& instance) {
-    if (instance.resident) {
-      instance.offset = residents_.take(bytes(instance));
-      return;
-    }
-    const Source& source = *value_of(instance).source;
-    const bool stages = can_stage(instance) && !source.is_slow();
-    if (instance.each_round && has_bus())
-      instance.odd_rounds = source.is_slow() ? round_up(bytes(instance), kPageBytes) + kPageBytes
-                                             : round_up(bytes(instance), kAlignment);
-    const int64_t size = instance.odd_rounds + bytes(instance);
-    instance.route = exposed_route(source.exposed(), segment_.place)
-                         .value_or(stages ? Route::staged : Route::buffered);
-    if (instance.made_in >= 0) return;
-    const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
-    if (instance.route == Route::buffered && in_workspace) {
-      instance.offset = device_.take(size);
-    } else if (instance.route == Route::buffered) {
-      instance.host_offset = source.is_slow() ? host_.take_pages(size) : host_.take(size);
-    }
-    if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
-      instance.offset = device_.take(size);
-    }
-  }
-
-  void place_step(int k) {
-    Instance& instance = segment_.instances[k];
-    const bool drained = std::ranges::count(segment_.drains, k, &Drain::instance) > 0;
-    if (drained && (segment_.mapped || sends_its_result(instance))) {
-      instance.host_offset = host_.take(bytes(instance));
-    } else if (instance.made_in < 0) {
-      instance.offset = device_.take(bytes(instance));
-    }
-    instance.work_offset =
-        device_.take(value_of(instance).step->workspace(instance.capacity, segment_.place));
-    if (segment_.rounds > 1) return;  // the next round uses it all again
-    device_.give_back(instance.work_offset);
-    for (const int input : instance.inputs) {
-      const Instance& read = segment_.instances[input];
-      if (--readers_[input] == 0 && !read.resident) device_.give_back(read.offset);
-    }
-  }
-
-  void place_drain(Drain& drain) {
-    const Sink& sink = *graph_.outputs[drain.output].sink;
-    const Instance& from = segment_.instances[drain.instance];
-    const bool on_gpu = segment_.place == Place::cuda;
-    // The CPU's workspace is given up before a chunk's turn comes.
-    const bool already_on_host =
-        on_gpu ? (segment_.mapped || sends_its_result(from)) && from.host_offset >= 0
-               : !sink.needs().order;
-    drain.host_offset = -1;
-    const bool scatters = graph_.outputs[drain.output].scatter.has_value();
-    // Pinning a buffer for it would take longer than the download.
-    const bool is_huge =
-        bytes(from) > 4 * kLargeBuffer && !sink.needs().order && !sink.needs().disk;
-    if (from.made_in >= 0 || (!scatters && on_gpu && exposed_route(sink.exposed(), Place::cuda))) {
-      drain.route = Route::copied;
-    } else if ((scatters || is_huge) && can_stage(from)) {
-      drain.route = Route::staged;
-    } else if (already_on_host && (scatters || !sink.needs().disk)) {
-      drain.route = Route::in_place;
-    } else {
-      drain.route = Route::buffered;
-      drain.host_offset =
-          sink.needs().disk ? host_.take_pages(bytes(from)) : host_.take(bytes(from));
-    }
-  }
-
-  const Graph& graph_;
-  Segment& segment_;
-  Transfer transfer_;
-  std::vector<int> readers_;
-  Arena device_;
-  Arena host_;
-  Arena residents_;
-};
-
 }  // namespace
 
 BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
@@ -313,7 +134,7 @@ void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer trans
       static_cast<double>(segment.ticks) * bytes_per_tick(graph, segment).widest <= kWorthCopying;
   segment.mapped = segment.place == Place::cuda && segment.rounds == 1 &&
                    (transfer == Transfer::mapped || (transfer == Transfer::automatic && tiny));
-  Placer{graph, segment, transfer}.place();
+  place_buffers(graph, segment, transfer);
 }
 
 }  // namespace flowrun

@@ -74,9 +74,7 @@ FLOWRUN_KERNEL(map, {}) {{
 }
 
 Kernel MapStep::cuda_kernel(const Module& module, int64_t) const {
-  return [map = module.function("map")](const Launch& launch) {
-    map(launch, launch.out.end - launch.out.begin);
-  };
+  return module.per_element("map");
 }
 
 }  // namespace flowrun

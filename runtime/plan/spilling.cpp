@@ -42,17 +42,17 @@ Spilling plan_spills(const Graph& graph, std::span<const Segment> segments, int6
   Spilling spilling{find_kept(graph, segments)};
   std::vector<int64_t> in_memory(segments.back().level.pass + 1);
   std::vector<int64_t> in_scratch(in_memory.size());
-  for (Kept& kept : spilling.kept) {
+  for (const Kept& kept : spilling.kept) {
     if (!kept.known) continue;
     const auto during = [&](std::vector<int64_t>& bytes) {
       return std::span{bytes}.subspan(kept.passes.begin, kept.passes.size());
     };
-    kept.in_memory = std::ranges::max(during(in_memory)) + kept.bytes <= memory;
-    for (int64_t& bytes : during(kept.in_memory ? in_memory : in_scratch)) bytes += kept.bytes;
+    const bool fits = std::ranges::max(during(in_memory)) + kept.bytes <= memory;
+    for (int64_t& bytes : during(fits ? in_memory : in_scratch)) bytes += kept.bytes;
     Spill* spill = graph.outputs[kept.output].spill.get();
     const bool direct =
         mode == IoMode::direct || (mode == IoMode::automatic && kept.bytes >= kLargeFile);
-    if (spill != nullptr && !kept.in_memory && direct) spill->bypass_memory();
+    if (spill != nullptr && !fits && direct) spill->bypass_memory();
   }
   spilling.memory = std::ranges::max(in_memory);
   spilling.scratch = std::ranges::max(in_scratch);

@@ -11,7 +11,6 @@ struct Kept {
   Range passes;  // from the one that writes it to the last that reads it
   int64_t bytes;
   bool known;  // if not, its bytes are a guess
-  bool in_memory = true;
 };
 
 struct Spilling {

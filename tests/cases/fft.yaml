@@ -9,6 +9,18 @@ prime_length_in_double:
   want: np.fft.fft(x)
   tolerance: 64
 
+prime_length:
+  given: cnoise(23, 1009)
+  steps: {op: fft}
+  want: c64(np.fft.fft(c128(x)))
+  tolerance: 64
+
+inverse_of_a_length_with_a_large_prime:
+  given: cnoise(23, 3, 74)
+  steps: {op: fft, inverse: true}
+  want: c64(np.fft.ifft(c128(x)))
+  tolerance: 64
+
 length_one:
   given: cnoise(300, 1)
   steps: {op: fft}

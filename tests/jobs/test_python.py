@@ -46,6 +46,30 @@ def apply(package, runtime):
     return run
 
 
+def test_a_result_of_unknown_length_grows_while_threads_fill_it(package, runtime):
+    x = np.random.default_rng(3).integers(0, 100, 12_000_000, np.int32)
+    job = chain({"op": "select", "where": "x > 9"})
+    settings = {"device": runtime["device"], "threads": 8}
+    y = package.run(job, inputs={"x": x}, outputs="y", runtime=settings)["y"]
+    assert np.array_equal(y, x[x > 9])
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        (DOUBLE, 2 * X),
+        ({"op": "slice", "step": -1}, X[::-1]),
+        ({"op": "sort", "key": 1}, X[X[:, 1].argsort(kind="stable")]),
+        ({"op": "fir", "taps": [0, 1]}, np.vstack([0 * X[0], X[:-1]])),
+        ({"op": "stencil", "weights": [1, 0, 0]}, X[:, [0, 0, 1]]),
+    ],
+)
+def test_nothing_is_written_beside_an_output_array(apply, node, expected):
+    room = np.full(X.size + 202, 7, np.float32)
+    apply(chain(node), X, room[101:-101].reshape(X.shape))
+    assert np.array_equal(room, np.pad(expected.ravel(), 101, constant_values=7))
+
+
 def test_job_file_with_params_and_a_binding_in_place_of_a_path(package, runtime, tmp_path, caplog):
     (tmp_path / "job.yaml").write_text("""
       params: {input: null, taps: [1], runtime: 1}

@@ -1,12 +1,13 @@
-// Keys as unsigned numbers in the order that is wanted, for both devices. NVRTC compiles this file
-// too, so it includes nothing there.
+// Stored numbers as unsigned keys in the order that is wanted, for both devices. NVRTC compiles
+// this file too, so it includes nothing there.
 #pragma once
 
 #ifndef __CUDACC_RTC__
+#include "runtime/base/dtype.hpp"
 #include "runtime/expr/scalar.hpp"
 #endif
 
-namespace flowrun::sort {
+namespace flowrun {
 
 struct Coding {
   u64 flip;      // the bits that are inverted first
@@ -33,18 +34,18 @@ struct Coding {
   }
 };
 
-// One sort of `count` frames, of which those at the ranks [skip, skip + take) are wanted.
-struct Block {
-  const u8* in;
-  u8* out;
-  i64 count, skip, take;
-};
+#ifndef __CUDACC_RTC__
+inline Coding coding_of(DType dtype, bool descending = false) {
+  const u64 sign = u64{1} << (info(dtype).bits - 1);
+  if (!is_inexact(dtype)) {
+    return {(info(dtype).kind == Kind::signed_int ? sign : 0) ^ (descending ? 2 * sign - 1 : 0), 0};
+  }
+  const int fraction_bits = dtype == DType::bfloat16  ? 7
+                            : dtype == DType::float16 ? 10
+                            : dtype == DType::float32 ? 23
+                                                      : 52;
+  return {descending ? sign : 0, sign - (u64{1} << fraction_bits)};
+}
+#endif
 
-// The parameter of the GPU's kernels.
-struct DeviceBlock {
-  Block block;
-  void* keys;
-  u32* places;  // none if the keys are the frames
-};
-
-}  // namespace flowrun::sort
+}  // namespace flowrun
