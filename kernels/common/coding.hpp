@@ -20,8 +20,8 @@ struct Coding {
     const Word bits = stored ^ Word(flip);
     if (infinity == 0) return bits;
     const Word size = bits & Word(kSign - 1);
-    return size > Word(infinity) ? Word(~Word(0))
-                                 : Word(bits >= kSign ? kSign - size : kSign + size);
+    const Word negative = Word(0) - Word(bits >= kSign);  // a branch on it would mostly be missed
+    return size > Word(infinity) ? Word(~Word(0)) : Word(kSign + ((size ^ negative) - negative));
   }
 
   template <class Word>

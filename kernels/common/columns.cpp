@@ -70,6 +70,10 @@ std::optional<Stream> down_columns(Builder& graph, const Stream& in,
   if (!tiles || spills_to_disk(graph.site(),
                                kBytesOfAResult * static_cast<double>(tiles->rows * tiles->columns)))
     return std::nullopt;
+  // A result from a file mostly goes to one, which is slow to take short runs.
+  if (!graph.is_seekable(in) || !graph.origin(in).source->exposed())
+    tiles->width = std::max(tiles->width,
+                            tile_width(graph, in.dtype(), tiles->rows, tiles->columns, 256 * KiB));
   const Stream results = graph.materialize(operation(in_tiles(graph, in, *tiles)));
   tiles->rows = results.frame[0];
   return graph.scatter(results, runs_of(*tiles, results.dtype()), in.frame,

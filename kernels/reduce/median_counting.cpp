@@ -167,7 +167,8 @@ Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping&
                            bool skip_nan) {
   const int64_t columns = grouping.columns;
   const int64_t slots = times(columns, grouping.groups);
-  const int most_bits = slots <= 8 ? 11 : slots <= 512 ? 8 : 4;
+  const bool is_roomy = slots == 1 && graph.site().grain.most >= 1 << 21;
+  const int most_bits = is_roomy ? 16 : slots <= 8 ? 11 : slots <= 512 ? 8 : 4;
   const Stream in = graph.materialize(stream);
   const Stream* labels = grouping.labels ? &*grouping.labels : nullptr;
   std::optional<Stream> found;
