@@ -25,14 +25,16 @@ from suite.trials import OPS, Trial, draw
 from suite.units import MiB
 
 SMALL_BYTES = 10**6
-PEER_BYTES = 64 * MiB  # The most that a peer is timed on, if it has only one thread.
+PEER_BYTES = 512 * MiB  # The most that a peer is timed on; an eighth of it with one thread.
+CHECKED_BYTES = 16 * MiB
 SMALL_REPEATS = 9
 COLUMNS = ["trial", "device", "through", "flowrun", "peer", "limit", "over peer", "over limit"]
 CAPTION = """\
 survey: a whole warm call goes from a host array to a new one. The command reads a cached file and
 discards its result, as its peer then does, and both make a CUDA context. NumPy shares out large
-inputs among threads where frames are independent, and is otherwise timed on the first 64 MiB; CuPy
-uploads, computes and downloads. The limit is the time to read the input and fill as much new memory
+inputs among threads where frames are independent; CuPy uploads, computes and downloads. They are
+timed on the first 512 MiB, or on 64 MiB with one thread, and that time is scaled up.
+The limit is the time to read the input and fill as much new memory
 as the result takes, or to feed the larger of them to the GPU if that takes longer."""
 
 
@@ -132,19 +134,24 @@ class Survey:
 
     def compete(self, trial: Trial, x: Array, file: Path | None, device: str) -> None:
         op = OPS[trial.name]
-        few = trial.first(PEER_BYTES).shape[0]
-        theirs = x if op.splits or device == "cuda" else x[:few]
+        frames = trial.first(
+            PEER_BYTES if op.splits or device == "cuda" else PEER_BYTES // 8
+        ).shape[0]
+        theirs = x[: max(frames, CORES if op.splits else 0)]
+        factor = len(x) / len(theirs)
         peer = partial(self.peer, trial, theirs, device)
         contenders: Contenders = {
             "Python": partial(timed, partial(self.python, trial, x, device)),
-            "peer": partial(timed, peer, len(x) / len(theirs)),
+            "peer": partial(timed, peer, factor),
         }
         if not file:
             contenders["C++"] = partial(self.cpp, trial, x, device)
         else:
             contenders["command"] = partial(self.command, trial, file, device)
             if op.splits and device == "cpu":
-                contenders["discarding peer"] = partial(timed, partial(peer, False))
+                contenders["discarding peer"] = partial(timed, partial(peer, False), factor)
+        if device == "cuda":
+            peer()  # Fills CuPy's pool.
         written = self.python(trial, x, device).nbytes
         label = f"{trial}, {device}"
         medians = self.bench.alternate(label, contenders, None if file else SMALL_REPEATS)
@@ -173,7 +180,7 @@ class Survey:
         cases = [(trial, device) for trial in trials for device in self.bench.devices]
         with ThreadPoolExecutor(CORES) as checkers:
             checks = [
-                checkers.submit(attempt, t.first(PEER_BYTES // 4), d, self.check) for t, d in cases
+                checkers.submit(attempt, t.first(CHECKED_BYTES), d, self.check) for t, d in cases
             ]
         for case, checked in zip(cases, checks):
             if checked.result():
