@@ -23,12 +23,12 @@ RATE = 48_000
 SIGMF_TYPES = {"uint8": "ru8", "int16": "ri16_le", "float32": "rf32_le", "complex64": "cf32_le"}
 
 
-def in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], threads: int = CORES) -> list[Any]:
     """Starts no thread for a single item."""
     items = list(items)
     if len(items) == 1:
         return [work(items[0])]
-    with ThreadPoolExecutor(CORES) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
 
 

@@ -48,7 +48,7 @@ def write_directly(path: Path, size: int) -> None:
     piece.write(np.random.default_rng().bytes(len(piece)))
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
     os.posix_fallocate(descriptor, 0, size)
-    peers.in_threads(partial(os.pwrite, descriptor, piece), range(0, size, len(piece)))
+    peers.in_threads(partial(os.pwrite, descriptor, piece), range(0, size, len(piece)), 16)
     os.close(descriptor)
 
 
@@ -67,6 +67,7 @@ class Rig:
         """The median of each, or NaN if it failed."""
 
         def sample(call: Callable[[], float]) -> Sample:
+            touch_memory(size)
             return {"seconds": call()}
 
         repeats = max(self.bench.repeats, 1 if size > SMALL_BYTES else LEAST_SMALL_REPEATS)
@@ -129,18 +130,18 @@ class Rig:
             return seconds
 
         def rates(size: int) -> dict[str, float]:
-            source, like = self.bench.cached_input(size), np.empty(size, np.uint8)
-            touch_memory(size)
-            calls = {"cpu": partial(timed, peers.load_raw, source, like)}
-            calls["write"] = partial(write, size)
-            return {k: size / min(call() for _ in range(4)) for k, call in calls.items()}
+            found = {"write": size / min(write(size) for _ in range(3))}
+            peers.save_raw(path, x := np.ones(size, np.uint8))
+            sync(path)
+            found["cpu"] = size / min(timed(peers.load_raw, path, x) for _ in range(5))
+            files.remove(path)
+            return found | {"cuda": feed}
 
         large = min(self.bench.size, GiB // 2)
-        both = [rates(SMALL_BYTES), rates(large)]
+        feed = math.nan
         if self.bench.gpu:
-            feed = self.bench.limit("feed", self.bench.input(large))["rate"]
-            both = [each | {"cuda": feed} for each in both]
-        return both
+            feed = self.bench.limit("feed", self.bench.cached_input(large))["rate"]
+        return [rates(SMALL_BYTES), rates(large)]
 
     def worst_first(self) -> list[list[str]]:
         return sorted(

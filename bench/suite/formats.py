@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from suite import files, format_batches, format_pipes
-from suite.format_rig import Calls, Rig, sync, timed, touch_memory
+from suite.format_rig import Calls, Rig, sync, timed
 from suite.format_trials import FORMATS, Format, draw
 from suite.harness import Harness
 from suite.library import Array
@@ -86,12 +86,10 @@ class Contest:
 
     def peer_writes(self, form: Format, path: Path, x: Array) -> float:
         files.remove(path)
-        touch_memory(x.nbytes)
         seconds = timed(form.save, path, x)
         return seconds + timed(sync, *path.parent.glob(f"{path.stem}.*"), path.parent)
 
     def peer_reads(self) -> float:
-        touch_memory(self.x.nbytes)
         start = time.perf_counter()
         loaded = self.form.load(self.theirs, self.x)
         seconds = time.perf_counter() - start
@@ -99,7 +97,6 @@ class Contest:
         return seconds
 
     def read(self, device: str) -> float:
-        touch_memory(self.x.nbytes)
         start = time.perf_counter()
         y = self.rig.read(self.form.reading(self.theirs, self.x), self.loaded, device)
         seconds = time.perf_counter() - start
