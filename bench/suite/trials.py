@@ -194,7 +194,7 @@ OPS = {
     "argmax of frames": Op(
         node("reduce", by="argmax", axis=-1), lambda _, x: x.argmax(-1), True, 1, ORDERED
     ),
-    "std": Op(node("reduce", by="std"), lambda _, x: x.std(0, np.float64), dtypes=ORDERED),
+    "std": Op(node("reduce", by="std"), lambda _, x: floats(x).std(0, np.float64), dtypes=ORDERED),
     "median": Op(
         node("reduce", by="median"), lambda lib, x: lib.xp.median(floats(x), 0), dtypes=ORDERED
     ),

@@ -57,8 +57,9 @@ std::optional<ColumnTiles> tiles_for(Builder& graph, const Stream& in, int64_t c
   const bool is_cheap = can_gather(graph, in) && cost_of_a_run(graph, in) < kRunOnADisk;
   if (!is_cheap && kFewestRows * bytes_of(in.dtype(), columns) <= room_for_tiles(graph.site(), 1))
     return std::nullopt;
-  const int64_t width =
-      tile_width(graph, in.dtype(), rows, columns, is_cheap ? bytes_of(in.dtype(), kWideRow) : MiB);
+  const int64_t ample =
+      std::max(bytes_of(in.dtype(), kWideRow), static_cast<int64_t>(16 * cost_of_a_run(graph, in)));
+  const int64_t width = tile_width(graph, in.dtype(), rows, columns, is_cheap ? ample : MiB);
   return width >= kWideRow ? std::optional{ColumnTiles{rows, columns, width}} : std::nullopt;
 }
 
@@ -72,8 +73,8 @@ std::optional<Stream> down_columns(Builder& graph, const Stream& in,
     return std::nullopt;
   // A result from a file mostly goes to one, which is slow to take short runs.
   if (!graph.is_seekable(in) || !graph.origin(in).source->exposed())
-    tiles->width = std::max(tiles->width,
-                            tile_width(graph, in.dtype(), tiles->rows, tiles->columns, 256 * KiB));
+    tiles->width = std::max(tiles->width, tile_width(graph, in.dtype(), tiles->rows, tiles->columns,
+                                                     bytes_of(in.dtype(), 8 * kWideRow)));
   const Stream results = graph.materialize(operation(in_tiles(graph, in, *tiles)));
   tiles->rows = results.frame[0];
   return graph.scatter(results, runs_of(*tiles, results.dtype()), in.frame,

@@ -39,10 +39,15 @@ int64_t block_size(const Builder::Site& site, const Order& order, int64_t frames
   return std::max(least, std::min(ample, room_for_block(site, order, kBlocksInFlight) * 7 / 8));
 }
 
+bool fits_one_block(Builder& graph, const Stream& in, const Order& order) {
+  return graph.lengths().known(in.length).value_or(kMaxElements) <=
+         room_for_block(graph.site(), order, 1);
+}
+
 // The result may be shorter than the input.
 Stream in_passes(Builder& graph, const Stream& in, const Order& order, int length) {
   const std::optional<int64_t> known = graph.lengths().known(in.length);
-  if (known && *known <= room_for_block(graph.site(), order, 1)) {
+  if (known && fits_one_block(graph, in, order)) {
     const int64_t all = std::max<int64_t>(*known, 1);
     return sorted_blocks(graph, in, order, {all, all}, in.length, length);
   }
@@ -75,7 +80,9 @@ Stream with_limit(Builder& graph, const Stream& in, const Order& order, int64_t 
   const int length = graph.lengths().derived(in.length, [=](Extent frames) {
     return Extent{std::min(frames.count, limit), frames.final};
   });
-  if (limit == 0 || kLeastShare * limit > room_for_block(graph.site(), order, 2))
+  // Merging lists would copy large frames many times, where one sort copies only the best.
+  const bool is_one_sort = order.frame_bytes >= 256 * KiB && fits_one_block(graph, in, order);
+  if (limit == 0 || is_one_sort || kLeastShare * limit > room_for_block(graph.site(), order, 2))
     return in_passes(graph, in, order, length);
   const int64_t size = std::max(
       kLeastShare * limit, std::min({kLargestBlock, graph.site().grain.preferred / in.frame_size(),

@@ -1,5 +1,6 @@
 #include "runtime/expr/cpu_loops.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <stdexcept>
@@ -229,6 +230,7 @@ void unpack(i32* out, const u8* data, i64 first, int count) {
 template <class Stored, bool kSwapped>
 void gather(void* out, const u8* data, i64 first, i64 stride, const i64* table, int count) {
   using Value = typename Stored::Value;
+  constexpr bool kIsMove = std::is_same_v<Value, typename Stored::Raw> && !kSwapped;
   const auto at = [=](i64 k) HWY_ATTR { return codec::load<Stored, kSwapped>(data, first + k); };
   if (table != nullptr) {
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(table[k]); });
@@ -244,6 +246,12 @@ void gather(void* out, const u8* data, i64 first, i64 stride, const i64* table, 
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(2 * k); });
   } else if (stride == -1 && !kSwapped && !codec::IsPacked<Stored>) {
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(-k); });
+  } else if (stride == 3 && kIsMove) {
+    fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(3 * k); });
+  } else if (stride == -2 && kIsMove) {
+    // The compiler has no shuffle that both skips and reverses.
+    gather<Stored, kSwapped>(out, data, first - 2 * (i64{count} - 1), 2, nullptr, count);
+    std::reverse(static_cast<Value*>(out), static_cast<Value*>(out) + count);
   } else {
     fill<Value>(out, count, [=](i64 k) HWY_ATTR { return at(stride * k); });
   }

@@ -15,6 +15,21 @@ std::vector<int> count_readers(const Program& program) {
   return readers;
 }
 
+// `count` values, of which the first is a second copy if it `starts_odd`.
+template <size_t kBytes>
+void write_twice(u8* __restrict out, const u8* __restrict values, bool starts_odd, int64_t count) {
+  const auto put = [&](int64_t to, int64_t from) {
+    std::memcpy(out + to * kBytes, values + from * kBytes, kBytes);
+  };
+  const int64_t odd = starts_odd ? 1 : 0;
+  put(0, 0);
+  for (int64_t pair = 0; pair < (count - odd) / 2; ++pair) {
+    put(odd + 2 * pair, odd + pair);
+    put(odd + 2 * pair + 1, odd + pair);
+  }
+  put(count - 1, (count - 1 + odd) / 2);
+}
+
 }  // namespace
 
 CpuProgram::Runs CpuProgram::runs_of(const Access& access, int parts) {
@@ -50,11 +65,15 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
                                                  : cpu_gather(codec_of(from.dtype), from.swapped);
       instruction.parts = parts_of(from.dtype);
       instruction.width = size_of(node->type);
-      const Runs& runs = instruction.runs = runs_of(node->access, parts_of(from.dtype));
-      instruction.invariant = node->access.axes.size() == 1 && runs.stride == 0;
+      Access& access = instruction.access = node->access;
+      instruction.doubled = access.axes.size() > 1 && access.axes.back() == Access::Axis{2, 0} &&
+                            instruction.width > 1;
+      if (instruction.doubled) access.axes.pop_back();
+      const Runs& runs = instruction.runs = runs_of(access, parts_of(from.dtype));
+      instruction.invariant = access.axes.size() == 1 && runs.stride == 0;
       instruction.in_place = node->op == Op::load && from.dtype == dtype_of(node->type) &&
-                             node->type != Reg::b8 && !from.swapped && runs.period == 1 &&
-                             runs.stride == 1;
+                             node->type != Reg::b8 && !from.swapped && !instruction.doubled &&
+                             runs.period == 1 && runs.stride == 1;
     }
     instructions_.push_back(std::move(instruction));
   }
@@ -79,6 +98,7 @@ void CpuProgram::find_move() {
   move_ = {.node = first.node,
            .input = first.input,
            .gather = cpu_move(from.dtype),
+           .access = first.node->access,
            .runs = runs_of(first.node->access, 1),
            .width = bytes_of(from.dtype, 1)};
 }
@@ -143,7 +163,7 @@ void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int co
   for (int64_t at = first, end = first + count; at < end;) {
     const int64_t size = std::min(end - at, runs.left_after(at));
     const int64_t phase = runs.period == 1 ? 0 : at % runs.period;
-    const int64_t base = node.access.at(at - phase);
+    const int64_t base = leaf.access.at(at - phase);
     const int64_t last =
         node.load.guarded ? base + (phase + size - 1) / runs.period * runs.stride : 0;
     u8* to = out + (at - first) * width;
@@ -155,12 +175,21 @@ void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int co
     } else {
       std::memset(to, 0, size * width);
       for (int64_t k = 0; k < size; ++k) {
-        const int64_t element = node.access.at(at + k);
+        const int64_t element = leaf.access.at(at + k);
         if (held(element)) leaf.gather(to + k * width, in.data, scalar_at(element), 0, nullptr, 1);
       }
     }
     at += size;
   }
+}
+
+// As in a stack of two. Fetching each value once keeps its run whole, where a table would not.
+void Evaluator::fetch_doubled(const CpuProgram::Instruction& leaf, int64_t first, int count,
+                              u8* out) const {
+  Tile once;
+  const int64_t begin = floor_div(first, 2);
+  fetch(leaf, begin, static_cast<int>(ceil_div(first + count, 2) - begin), once.bytes);
+  (leaf.width == 4 ? write_twice<4> : write_twice<8>)(out, once.bytes, first != 2 * begin, count);
 }
 
 void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
@@ -175,6 +204,8 @@ void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
         out, reinterpret_cast<const u8*>(&constant.bits), 0, 0, nullptr, count);
   } else if (const void* data = in_place(instruction, first, count)) {
     values_[k] = data;
+  } else if (instruction.doubled) {
+    fetch_doubled(instruction, first, count, out);
   } else {
     fetch(instruction, first, count, out);
   }

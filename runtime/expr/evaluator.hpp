@@ -43,6 +43,8 @@ class CpuProgram {
     bool in_place = false;   // a load whose buffer may be used as it is
     Loop loop = nullptr;
     Gather gather = nullptr;
+    Access access{};
+    bool doubled = false;  // each index of `access` stands for two in a row
     Runs runs{};
     int64_t parts = 1;  // of an element that is fetched
     int64_t width = 0;  // of what is fetched, in bytes
@@ -84,6 +86,7 @@ class Evaluator {
 
   void execute(size_t k, int64_t first, int count, u8* out);
   const void* in_place(const CpuProgram::Instruction& leaf, int64_t first, int64_t count) const;
+  void fetch_doubled(const CpuProgram::Instruction& leaf, int64_t first, int count, u8* out) const;
   void fetch(const CpuProgram::Instruction& leaf, int64_t first, int count, u8* out) const;
 
   const CpuProgram& program_;

@@ -7,12 +7,24 @@
 namespace flowrun {
 namespace {
 
+template <int64_t kBytes>
+void copy_backwards(u8* __restrict to, const u8* __restrict from, int64_t count) {
+  int64_t k = 0;
+  for (u64 eight = 0; kBytes == 1 && k + 8 <= count; k += 8) {
+    std::memcpy(&eight, from - k - 7, 8);
+    eight = __builtin_bswap64(eight);
+    std::memcpy(to + k, &eight, 8);
+  }
+  for (; k < count; ++k) std::memcpy(to + k * kBytes, from - k * kBytes, kBytes);
+}
+
 // A known size makes each copy one move.
 template <int64_t kBytes = 16>
 void copy_items(u8* to, const u8* from, int64_t stride, int64_t count, int64_t bytes) {
   if constexpr (kBytes > 0) {
     if (bytes != kBytes) return copy_items<kBytes / 2>(to, from, stride, count, bytes);
     bytes = kBytes;
+    if (stride == -kBytes) return copy_backwards<kBytes>(to, from, count);
   }
   for (int64_t k = 0; k < count; ++k) std::memcpy(to + k * bytes, from + k * stride, bytes);
 }

@@ -40,6 +40,7 @@ struct Output {
   std::shared_ptr<Spill> spill{};       // that it is
   std::optional<Scattering> scatter{};  // if the value is a stream of tiles
   bool copies = false;                  // into its store, with no relay
+  Place place = Place::cpu;             // where it goes through, if it comes straight from a source
 
   int whole() const { return scatter ? scatter->whole : value; }  // what the sink gets
   // Returns how many of the bytes weren't a tile's padding.

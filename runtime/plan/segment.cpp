@@ -21,14 +21,14 @@ void gather(const Graph& graph, int value, std::set<int>& values) {
 }
 
 // An output straight from a source computes nothing. It joins a segment that reads that source
-// anyway, and otherwise stays on the host.
+// anyway, and otherwise stays on the host, unless it is bound for an array on the GPU.
 std::vector<Group> group_outputs(const Graph& graph) {
   std::vector<Group> groups;
   for (const bool computed : {true, false}) {
     for (int output = 0; output < std::ssize(graph.outputs); ++output) {
       const Value& value = graph.values[graph.outputs[output].value];
       if ((value.step != nullptr) != computed) continue;
-      Group joined{value.level, value.place, {output}};
+      Group joined{value.level, computed ? value.place : graph.outputs[output].place, {output}};
       gather(graph, graph.outputs[output].value, joined.values);
       const auto shares = [&](const Group& other) {
         const bool unplaced = !computed && joined.outputs.size() == 1;

@@ -37,6 +37,20 @@ TEST_P(Api, EveryKindOfMemoryToEveryOther) {
   }
 }
 
+TEST_P(Api, ACopyIntoADeviceArrayIsUploadedLikeAnyInput) {
+  const Floats x = ramp(kCount);
+  for (const char* chunk : {"10000", "300000"}) {
+    const Array out = placed(Floats(kCount), Space::device);
+    Job copy = job("{op: reshape, frame: []}");
+    const Report report =
+        engine().run(copy.runtime("chunk", chunk).read_from("x", Array::of(x)).write_to("y", out));
+    EXPECT_EQ(values_of(out), x);
+    const bool is_staged =
+        std::ranges::find(report.stages, "upload", &StageReport::name)->bytes > 0;
+    EXPECT_EQ(is_staged, GetParam() != "cpu" && std::string{chunk} != "10000");  // which is mapped
+  }
+}
+
 TEST_P(Api, ResultOfUnknownLengthIsCollectedOrFillsPartOfAnArray) {
   const Floats x = ramp(kCount);
   Job even = job("{op: select, where: x % 2 == 0}");

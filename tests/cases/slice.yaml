@@ -52,3 +52,13 @@ index_restarts_after_a_slice:
     - {op: slice, start: 100, step: 3}
     - {op: expr, expr: x + i}
   want: 1000 * np.arange(100, 1000, 3) + np.arange(300)
+
+bytes_backwards:
+  given: (noise(5003) * 30).astype(np.int8)
+  steps: {op: slice, step: -1}
+  want: x[::-1]
+
+long_rows_of_bytes_backwards_by_two:
+  given: (noise(7, 2501) * 30).astype(np.int8)
+  steps: {op: slice, axis: 1, step: -2}
+  want: x[:, ::-2]

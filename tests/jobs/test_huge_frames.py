@@ -39,6 +39,11 @@ CASES = {
     ),
     "iir": ("uint8", {"op": "iir", "sos": SOS}, lambda x: signal.sosfilt(SOS, x, axis=0)),
     "select": ("uint8", {"op": "select", "where": "x[5] > 50"}, lambda x: x[x[:, 5] > 50]),
+    "best": (
+        "uint8",
+        {"op": "sort", "key": 5, "limit": 3},
+        lambda x: x[x[:, 5].argsort(kind="stable")[:3]],
+    ),
     "windows": (
         "uint8",
         {"op": "reshape", "frame": [36], "hop": 1},
