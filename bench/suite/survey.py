@@ -152,6 +152,8 @@ class Survey:
                 contenders["discarding peer"] = partial(timed, partial(peer, False), factor)
         if device == "cuda":
             peer()  # Fills CuPy's pool.
+            if file:
+                contenders["command"]()  # A file may call for other kernels than an array.
         written = self.python(trial, x, device).nbytes
         label = f"{trial}, {device}"
         medians = self.bench.alternate(label, contenders, None if file else SMALL_REPEATS)
