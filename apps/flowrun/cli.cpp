@@ -94,7 +94,7 @@ std::string list_devices(const Platform& platform) {
 
 // Returns what to print.
 std::string dispatch(const Arguments& arguments, const Platform& platform) {
-  const Registry registry = builtin_ops();
+  const Registry& registry = builtin_ops();
   const std::string& command = arguments.words[0];
   const auto rest = std::span{arguments.words}.subspan(1);
   if (command == "devices") return list_devices(platform);
