@@ -21,7 +21,6 @@ nodes:
   - {{op: hmmsearch, models: {}, output: /dev/null, domtblout: /dev/null, F1: 1, F2: 1, F3: 1}}
 runtime: {{device: cpu, threads: 1, chunk: 50, host_memory: 256MiB}})",
                                       second.link(), first.link());
-  static const Registry kOps = builtin_ops();
   Machine machine{cuda_platform()};
-  Session{kOps, machine}.run({job, "job.yaml"}, {});
+  Session{builtin_ops(), machine}.run({job, "job.yaml"}, {});
 }
