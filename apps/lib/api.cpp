@@ -193,11 +193,9 @@ Engine::Engine(EngineOptions options, const Platform& platform) : options_{std::
   const Footprint caps{options_.device_memory.value_or(kNoLimit),
                        options_.host_memory.value_or(kNoLimit)};
   if (caps.device < 0 || caps.host < 0) throw InputError{"a cap on memory can't be negative"};
-  const auto kept = std::make_shared<std::pair<Machine, std::shared_ptr<void>>>(
-      std::piecewise_construct, std::tie(platform, caps), std::tuple{});
-  machine_ = {kept, &kept->first};
+  machine_ = std::make_shared<Machine>(platform, caps);
   // Idle buffers would count against a cap.
-  if (!options_.device_memory && !options_.host_memory) kept->second = machine_->recycle_memory();
+  if (!options_.device_memory && !options_.host_memory) machine_->always_recycle_memory();
 }
 
 Report Engine::run(Job& job) {

@@ -142,8 +142,3 @@ class Rig:
         if self.bench.gpu:
             feed = self.bench.limit("feed", self.bench.cached_input(large))["rate"]
         return [rates(SMALL_BYTES), rates(large)]
-
-    def worst_first(self) -> list[list[str]]:
-        return sorted(
-            self.rows, key=lambda row: -math.inf if row[-2] == "failed" else -float(row[-2])
-        )

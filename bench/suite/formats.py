@@ -15,7 +15,7 @@ from suite.format_trials import FORMATS, Format, draw
 from suite.harness import Harness
 from suite.library import Array
 from suite.processes import Child, Failure
-from suite.survey import COLUMNS, SMALL_BYTES, require_same
+from suite.survey import SMALL_BYTES, require_same, worst_first
 from suite.tables import Table
 from suite.trials import Trial
 
@@ -154,4 +154,4 @@ def formats(bench: Harness) -> Table:
     for size in (SMALL_BYTES, bench.size // 8):
         bench.attempt("pipes", partial(format_pipes.compete, rig, size))
         bench.attempt("small files", partial(format_batches.compete, rig, size))
-    return Table(CAPTION, rig.worst_first(), COLUMNS)
+    return worst_first(CAPTION, rig.rows)

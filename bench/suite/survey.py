@@ -57,6 +57,11 @@ def timed(call: Callable[[], object], factor: float = 1) -> Sample:
     return {"seconds": (time.perf_counter() - start) * factor}
 
 
+def worst_first(caption: str, rows: list[list[str]]) -> Table:
+    ranked = sorted(rows, key=lambda row: -math.inf if row[-2] == "failed" else -float(row[-2]))
+    return Table(caption, ranked, COLUMNS)
+
+
 class Survey:
     def __init__(self, bench: Harness, pool: ThreadPoolExecutor) -> None:
         self.bench, self.pool = bench, pool
@@ -196,5 +201,4 @@ def survey(bench: Harness) -> Table:
             trials = sorted(draw(bench.seed, size), key=lambda trial: trial.dtype)
             for _, alike in groupby(trials, key=lambda trial: trial.dtype):
                 runs.run(list(alike), file)
-    runs.rows.sort(key=lambda row: -math.inf if row[-2] == "failed" else -float(row[-2]))
-    return Table(CAPTION, runs.rows, COLUMNS)
+    return worst_first(CAPTION, runs.rows)

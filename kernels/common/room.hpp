@@ -28,7 +28,7 @@ inline double cost_of_a_run(const Builder& graph, const Stream& in) {
   constexpr double kInMemory = 128;
   if (!graph.is_seekable(in)) return kInMemory;
   const std::optional<Exposed> array = graph.origin(in).source->exposed();
-  if (graph.is_on_disk(in) || (array && array->space == Exposed::Space::device)) return kRunOnADisk;
+  if (graph.is_on_disk(in) || is_on_a_gpu(array)) return kRunOnADisk;
   return array || graph.origin(in).spill ? kInMemory : 2 * KiB;
 }
 

@@ -35,12 +35,9 @@ Stream times_table(Builder& graph, const Stream& in,
 bool suits_chirps(const Transform& transform) {
   constexpr int64_t kLargestQuickPrime = 31;
   constexpr int64_t kLargestSize = 1 << 15;  // since the tables are made whenever a job is planned
-  int64_t rest = transform.size;
-  for (int64_t factor = 2; factor <= kLargestQuickPrime; ++factor) {
-    while (rest % factor == 0) rest /= factor;
-  }
-  return (transform.form == Form::forward || transform.form == Form::inverse) && rest > 1 &&
-         transform.size <= kLargestSize && transform.precision == Reg::f32;
+  return (transform.form == Form::forward || transform.form == Form::inverse) &&
+         !transform.has_no_prime_above(kLargestQuickPrime) && transform.size <= kLargestSize &&
+         transform.precision == Reg::f32;
 }
 
 Stream by_chirps(Builder& graph, const Stream& in, const Transform& transform) {

@@ -12,13 +12,7 @@ namespace flowrun {
 namespace {
 
 constexpr int64_t kAlignment = 256;
-
-bool has_only_small_factors(int64_t size) {
-  for (const int64_t prime : {2, 3, 5, 7}) {
-    while (size % prime == 0) size /= prime;
-  }
-  return size == 1;
-}
+constexpr int64_t kLargestSmallPrime = 7;
 
 // It computes its input's expression into its workspace, where the library may destroy it.
 class FftStep final : public Step {
@@ -32,9 +26,10 @@ class FftStep final : public Step {
     // A real transform makes half as many results, but FFTW takes far more than half as long.
     const double shrinkage =
         static_cast<double>(transform.in_count()) / static_cast<double>(granule);
-    cost = shrinkage * fill_.cost + std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
-                                        (has_only_small_factors(transform.size) ? 3 : 15) *
-                                        size_of(transform.precision) / 4;
+    cost =
+        shrinkage * fill_.cost + std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
+                                     (transform.has_no_prime_above(kLargestSmallPrime) ? 3 : 15) *
+                                     size_of(transform.precision) / 4;
     cuda_start_seconds = 0.03;
   }
 
@@ -87,9 +82,9 @@ class FftStep final : public Step {
   // need Bluestein's algorithm.
   int64_t cufft_bytes(int64_t batch) const {
     const int64_t size = transform_.size;
-    const int64_t copies = std::has_single_bit(static_cast<u64>(size)) ? 1
-                           : has_only_small_factors(size)              ? 2
-                                                                       : 8;
+    const int64_t copies = std::has_single_bit(static_cast<u64>(size))         ? 1
+                           : transform_.has_no_prime_above(kLargestSmallPrime) ? 2
+                                                                               : 8;
     return copies * (batch * bytes_of(transform_.dtype(true), size + 1) + kAlignment);
   }
 

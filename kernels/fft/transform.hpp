@@ -22,6 +22,14 @@ struct Transform {
   int64_t in_bytes() const { return bytes_of(in_dtype(), in_count()); }
   int64_t out_bytes() const { return bytes_of(out_dtype(), out_count()); }
 
+  bool has_no_prime_above(int64_t largest) const {
+    int64_t rest = size;
+    for (int64_t factor = 2; factor <= largest; ++factor) {
+      while (rest % factor == 0) rest /= factor;
+    }
+    return rest == 1;
+  }
+
   DType dtype(bool complex) const {
     return complex ? (precision == Reg::f32 ? DType::complex64 : DType::complex128)
                    : dtype_of(precision);

@@ -26,6 +26,7 @@ class Machine {
   Accelerator& gpu(int ordinal);
   // While the result lives, jobs take over the GPU buffers of earlier ones.
   std::shared_ptr<void> recycle_memory();
+  void always_recycle_memory() { ++keepers_; }
   void free_idle_memory();
 
   Footprint caps() const { return {device_.limit(), host_.limit()}; }

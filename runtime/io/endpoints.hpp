@@ -31,6 +31,10 @@ struct Exposed {
   Space space;
 };
 
+inline bool is_on_a_gpu(const std::optional<Exposed>& array) {
+  return array && array->space == Exposed::Space::device;
+}
+
 // Bytes that can be read in any order by several threads.
 class Source {
  public:

@@ -319,9 +319,11 @@ Stream Builder::pick(const Stream& in, const std::function<int64_t(int64_t)>& fi
 }
 
 void Builder::sink(std::shared_ptr<Sink> to, const Stream& from) {
-  const std::optional<Exposed> array = to->exposed();
-  graph_.outputs.push_back({materialize(from).backing, std::move(to), site_.node});
-  if (array && array->space == Exposed::Space::device) graph_.outputs.back().place = site_.place;
+  const Place place = is_on_a_gpu(to->exposed()) ? site_.place : Place::cpu;
+  graph_.outputs.push_back({.value = materialize(from).backing,
+                            .sink = std::move(to),
+                            .node = site_.node,
+                            .place = place});
 }
 
 }  // namespace flowrun

@@ -24,7 +24,8 @@ bool should_materialize(const Stream& result, bool crosses_devices, size_t reade
   constexpr double kWorthAStore = 12;
   constexpr size_t kLongestProgram = 200;
   constexpr size_t kMostInputs = 32;
-  if (result.backing >= 0 || crosses_devices) return result.backing < 0;
+  if (result.backing >= 0) return false;
+  if (crosses_devices) return true;
   const Expr& re = result.value.re;
   const Expr& im = result.value.im;
   const auto both = [&](float ExprNode::* count) {

@@ -6,15 +6,12 @@ namespace {
 // One call at a time gains nothing from a second device, a companion serves one, and an array on a
 // GPU is used where it lies.
 bool is_tied_to_one_device(const Graph& graph, const Segment& segment) {
-  const auto on_a_gpu = [](std::optional<Exposed> array) {
-    return array && array->space == Exposed::Space::device;
-  };
   const auto value_is_tied = [&](const Instance& instance) {
     const Value& value = graph.values[instance.value];
-    return value.step ? value.step->companion != nullptr : on_a_gpu(value.source->exposed());
+    return value.step ? value.step->companion != nullptr : is_on_a_gpu(value.source->exposed());
   };
   const auto sink_is_tied = [&](const Drain& drain) {
-    return on_a_gpu(graph.outputs[drain.output].sink->exposed());
+    return is_on_a_gpu(graph.outputs[drain.output].sink->exposed());
   };
   return segment.calls == Calls::in_turn || std::ranges::any_of(segment.instances, value_is_tied) ||
          std::ranges::any_of(segment.drains, sink_is_tied);
