@@ -6,6 +6,7 @@
 
 #include "kernels/common/room.hpp"
 #include "kernels/sort/best_frames.hpp"
+#include "kernels/sort/by_keys.hpp"
 #include "kernels/sort/sort.hpp"
 #include "kernels/sort/windows.hpp"
 
@@ -102,6 +103,7 @@ Stream with_limit(Builder& graph, const Stream& in, const Order& order, int64_t 
 Stream sorted(Builder& graph, const Stream& in, const SortBy& by) {
   if (is_complex(in.dtype()))
     throw InputError{"complex numbers have no order; sort by a real column, such as abs(x)"};
+  if (std::optional<Stream> gathered = sort::by_keys(graph, in, by)) return *gathered;
   const int64_t bytes = bytes_of(in.dtype(), 1);
   const sort::Order order{bytes * in.frame_size(), bytes * by.column, bytes,
                           coding_of(in.dtype(), by.descending)};

@@ -166,8 +166,7 @@ Stream windows_of(Builder& graph, const Stream& in, const Order& order, const Ru
     return Extent{last < 0 ? 0 : last * blocks.pitch() + blocks.window(last, frames.count).size(),
                   frames.final};
   });
-  return graph.gather(data, std::bind_front(&Windows::run_at, windows), in.frame, length,
-                      graph.origin(samples).spill);
+  return graph.gather(data, std::bind_front(&Windows::run_at, windows), in.frame, length, &samples);
 }
 
 }  // namespace flowrun::sort

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/io/disk.hpp"
 
 namespace flowrun {
@@ -21,8 +22,15 @@ void GatheredSource::each_run(int64_t offset, Bytes to, Read read) const {
   }
 }
 
+// A chunk of single elements has enough runs for all cores.
 void GatheredSource::read(int64_t offset, Bytes to) {
-  each_run(offset, to, [&](int64_t from, Bytes piece) { from_->read(from, piece); });
+  constexpr int64_t kRunsInATask = 4096;
+  if (to.empty()) return;
+  const int64_t run = runs_(offset).bytes;
+  in_parallel(std::ssize(to), run <= 8 ? kRunsInATask * run : std::ssize(to), [&](Range part) {
+    each_run(offset + part.begin, to.subspan(part.begin, part.size()),
+             [&](int64_t from, Bytes piece) { from_->read(from, piece); });
+  });
 }
 
 int64_t GatheredSource::page_offset(int64_t offset) const {

@@ -296,11 +296,14 @@ Stream Builder::read_through(const Stream& seekable, std::shared_ptr<Source> sou
 }
 
 Stream Builder::gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame,
-                       int length, std::shared_ptr<Spill> guide) {
+                       int length, const Stream* guide) {
   Stream out = read_through(
       seekable, std::make_shared<GatheredSource>(origin(seekable).source, std::move(runs)), frame,
       length);
-  if (guide) graph_.values[out.backing].guide = std::move(guide);
+  if (guide == nullptr) return out;
+  Value& value = graph_.values[out.backing];
+  value.guide = origin(*guide).spill;
+  value.level = std::max(value.level, origin(*guide).level);
   return out;
 }
 

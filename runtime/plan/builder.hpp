@@ -95,9 +95,10 @@ class Builder {
   Stream seekable(const Stream& in) { return is_seekable(in) ? in : spill(in); }
   // What a seekable stream is read from. Its dtype is the stored one.
   const Value& origin(const Stream& seekable) const { return graph_.values[seekable.backing]; }
-  // Runs of the origin's bytes, as a seekable stream of other frames. `runs` may read a `guide`.
+  // Runs of the origin's bytes, as a seekable stream of other frames. `runs` may read a `guide`,
+  // which is spilled.
   Stream gather(const Stream& seekable, GatheredSource::Runs runs, const Shape& frame, int length,
-                std::shared_ptr<Spill> guide = {});
+                const Stream* guide = nullptr);
   // The reverse: an array that is put together from runs of `tiles`, in a spill unless it is only
   // written.
   Stream scatter(const Stream& tiles, GatheredSource::Runs runs, const Shape& frame, int length);

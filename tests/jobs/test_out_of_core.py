@@ -78,6 +78,23 @@ def test_sort_keeps_every_bit_in_a_stable_order(flowrun, seed):
     assert flowrun.read("y.bin") == want.tobytes()
 
 
+@pytest.mark.parametrize("seed", seeds(2 * len(REAL)))
+def test_sort_of_long_frames_reads_only_keys_and_wanted_frames(flowrun, seed):
+    pick, rng = random.Random(seed).choice, np.random.default_rng(seed)
+    x = any_bits(rng, REAL[seed % len(REAL)], (pick([1, 61, 130]), 17_001))
+    x = arranged(rng, x, pick(["random", "random", "skewed"]))
+    sort = {"op": "sort", "key": -1, "descending": pick([False, True])}
+    sort |= pick([{}, {}, {"limit": pick([0, 7, 500])}])
+    job = through(x, sort)
+    is_swapped = x.dtype.kind in "iu" and pick([False, True])
+    job[0]["endian"] = "big" if is_swapped else "little"
+    flowrun.save("x.bin", x.byteswap() if is_swapped else x)
+    report = flowrun.run_within(job, **budgets(pick([1 * MiB, 64 * MiB]))).report
+    want = x[stable_order(x[:, -1], sort["descending"])][: sort.get("limit")]
+    assert flowrun.read("y.bin") == want.tobytes()
+    assert report["stages"]["read"]["bytes"] <= want.nbytes + x[:, -1].nbytes
+
+
 @pytest.mark.parametrize("budget, passes", [(64 * MiB, 1), (4 * MiB, 2), (512 * KiB, 3)])
 def test_sort_takes_more_passes_only_with_less_memory(flowrun, budget, passes):
     x = any_bits(np.random.default_rng(1), "uint64", (300_007,))
