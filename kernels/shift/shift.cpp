@@ -14,7 +14,7 @@ EarlyResult listed_shifts(const Field& field) {
   return {{std::ssize(list)}, {list.begin(), list.end()}};
 }
 
-// One for each element of a frame, by NumPy's broadcasting, or one for all.
+// By NumPy's broadcasting, for as many of a frame's elements as it takes for them to repeat.
 std::vector<int64_t> shifts_of(const Node& node, const Shape& frame) {
   const Field field = node.args["by"];
   const EarlyResult listed = node.inputs.size() > 1 ? EarlyResult{} : listed_shifts(field);
@@ -36,7 +36,9 @@ std::vector<int64_t> shifts_of(const Node& node, const Shape& frame) {
   spread.axes[0].stride = shape == frame ? elements(frame) : 0;  // so that it simplifies
   for (size_t k = 0; k < frame.size(); ++k)
     spread.axes[k + 1] = {frame[k], shape[k] == 1 ? 0 : spread.axes[k + 1].stride};
-  std::vector<int64_t> by(values.size() == 1 ? 1 : elements(frame));
+  const auto repeating =
+      std::ranges::find_if(shape, [](int64_t n) { return n != 1; }) - shape.begin();
+  std::vector<int64_t> by(elements(std::span{frame}.subspan(repeating)));
   spread = spread.simplified();
   for (int64_t k = 0; k < std::ssize(by); ++k) by[k] = static_cast<int64_t>(values[spread.at(k)]);
   return by;

@@ -30,17 +30,23 @@ void shift_strip(const Launch& launch, Range places, int64_t columns, int64_t co
   }
 }
 
-// Each value of a row may come from a cache line of its own, and the next rows want the rest of
-// those lines. So columns go in strips, for a band of rows at a time.
+// With many delays, each value of a row may come from a cache line of its own, and the next rows
+// want the rest of those lines. So columns then go in strips, for a band of rows at a time.
+int64_t strip_for(std::span<const int64_t> by) {
+  constexpr size_t kFewDelays = 8;
+  std::set<int64_t> delays;
+  for (size_t k = 0; k < by.size() && delays.size() <= kFewDelays; ++k) delays.insert(by[k]);
+  return delays.size() <= kFewDelays ? std::ssize(by) : 32;
+}
+
 template <size_t kBytes>
-void shift_on_cpu(const Launch& launch, int64_t columns, Range distances) {
-  constexpr int64_t kStrip = 32;
+void shift_on_cpu(const Launch& launch, int64_t columns, int64_t strip, Range distances) {
   const int64_t band = 256 * columns;
   for (int64_t first = launch.out.begin; first < launch.out.end; first += band) {
-    for (int64_t column = 0; column < columns; column += kStrip) {
+    for (int64_t column = 0; column < columns; column += strip) {
       shift_strip<std::array<u8, kBytes>>(launch,
                                           {first + column, std::min(first + band, launch.out.end)},
-                                          columns, std::min(kStrip, columns - column), distances);
+                                          columns, std::min(strip, columns - column), distances);
     }
   }
 }
@@ -48,13 +54,16 @@ void shift_on_cpu(const Launch& launch, int64_t columns, Range distances) {
 class ShiftStep final : public Step {
  public:
   ShiftStep(Builder& graph, const Stream& in, std::span<const int64_t> by)
-      : bytes_{bytes_of(in.dtype(), 1)}, alignment_{bytes_ / parts_of(in.dtype())} {
-    granule = in.frame_size();
+      : bytes_{bytes_of(in.dtype(), 1)},
+        alignment_{bytes_ / parts_of(in.dtype())},
+        strip_{strip_for(by)} {
+    granule = std::ssize(by);
+    const int64_t frame = in.frame_size();
     const auto [least, most] = std::ranges::minmax(by);
-    distances_ = {-times(most, granule), -times(least, granule)};
+    distances_ = {-times(most, frame), -times(least, frame)};
     std::vector<u8> table(by.size() * sizeof(i64));
     for (size_t k = 0; k < by.size(); ++k) {
-      const i64 distance = -by[k] * granule;
+      const i64 distance = -by[k] * frame;
       std::memcpy(&table[k * sizeof distance], &distance, sizeof distance);
     }
     const auto source = std::make_shared<TableSource>(std::move(table));
@@ -67,7 +76,7 @@ class ShiftStep final : public Step {
     constexpr std::array kBySize{shift_on_cpu<1>, shift_on_cpu<2>, shift_on_cpu<4>, shift_on_cpu<8>,
                                  shift_on_cpu<16>};
     return [this, shift = kBySize[std::countr_zero<u64>(bytes_)]](const Launch& launch) {
-      shift(launch, granule, distances_);
+      shift(launch, granule, strip_, distances_);
     };
   }
 
@@ -84,6 +93,7 @@ class ShiftStep final : public Step {
  private:
   int64_t bytes_;
   int64_t alignment_;
+  int64_t strip_;
   Range distances_;  // the least and the greatest
 };
 

@@ -23,6 +23,15 @@ drop:
   steps: {op: shift, by: [5, -90, 0], fill: drop}
   want: shift(x, [5, -90, 0])[5:-90]
 
+many_delays_repeat_along_a_frame:
+  given: noise(61, 3, 40)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: generate, frames: 40, expr: i % 11 - 3, name: delays}
+    - {op: shift, in: x, by: delays}
+    - {op: write, path: y.npy}
+  want: shift(x, np.arange(40) % 11 - 3)
+
 drop_leaves_nothing:
   given: noise(7, 2)
   steps: {op: shift, by: [5, -5], fill: drop}
