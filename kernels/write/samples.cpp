@@ -2,6 +2,8 @@
 
 #include "kernels/common/full_scale.hpp"
 #include "kernels/common/views.hpp"
+#include "kernels/write/picture.hpp"
+#include "runtime/io/formats/png.hpp"
 
 namespace flowrun {
 namespace {
@@ -64,16 +66,15 @@ Samples samples_for(const Node& node, const Format& format) {
   } else if (asked != stream.dtype()) {
     stream = graph.convert(stream, asked);
   }
-  if (dtype != asked) {
-    stream.value.dtype = info(asked).widened;
-    stream = graph.convert(stream, dtype);
-  }
   const ArrayInfo array{.dtype = is_int24 ? DType::uint8 : dtype,
                         .frame = stream.frame,
                         .has_stream_axis = node.in().axis != StreamAxis::absent,
                         .frames = graph.lengths().known(stream.length),
                         .fields = stream.fields,
                         .packing = is_int24 ? Packing::int24 : Packing::none};
+  if (dtype != asked) stream.value.dtype = info(asked).widened;
+  if (format.name == "png") stream = rows_to_draw(graph, stream, table_to_draw(array));
+  if (dtype != asked) stream = graph.convert(stream, dtype);
   return {per_byte(dtype) > 1 ? packed(graph, stream, dtype) : stream, array};
 }
 

@@ -81,3 +81,18 @@ def test_awkward_data_still_gives_a_picture(flowrun, x):
 def test_picture_does_not_depend_on_the_chunk(flowrun, shape):
     x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     np.testing.assert_array_equal(draw(flowrun, x, chunk=1000), draw(flowrun, x))
+
+
+@pytest.mark.devices("cpu", "test", "cuda")
+@pytest.mark.parametrize("shape", [(100_003,), (70_001, 3), (20_011, 50), (9001, 1500)])
+@pytest.mark.parametrize("dtype, scale", [("int16", 1), ("float32", 1), ("float64", 2.0**1013)])
+def test_a_long_file_is_drawn_like_a_pipe(flowrun, shape, dtype, scale):
+    """Only a stream of known length is summed up before it reaches the picture."""
+    x = (np.random.default_rng(0).integers(-999, 2000, shape) * scale).astype(dtype)
+    if x.dtype.kind == "f":
+        x[1024:2048], x[4096:4608] = np.nan, -np.inf
+    pixels = draw(flowrun, x)
+    read = {"op": "read", "path": "-", "dtype": dtype, "frame": list(shape[1:])}
+    flowrun.run([read, JOB[1]], stdin=x.tobytes())
+    with Image.open(flowrun.folder / "y.png") as picture:
+        np.testing.assert_allclose(pixels, np.asarray(picture.convert("RGB"), int), atol=1)

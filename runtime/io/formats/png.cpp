@@ -1,17 +1,21 @@
 // A line plot or an image of the result.
+#include "runtime/io/formats/png.hpp"
+
 #include "runtime/io/formats/file_sink.hpp"
 #include "runtime/io/plot/plot.hpp"
 
 namespace flowrun {
 namespace {
 
-// A result of one frame is drawn as that frame.
+bool is_one_frame(const ArrayInfo& array) { return array.frames == 1 && !array.frame.empty(); }
+
 Plot plot_of(const ArrayInfo& array, const std::string& path) {
-  const bool one_frame = array.frames == 1 && !array.frame.empty();
+  const bool one_frame = is_one_frame(array);
   const auto row = std::span{array.frame}.subspan(one_frame ? 1 : 0);
   const size_t first = one_frame && array.has_stream_axis ? 1 : 0;
   const Scale columns = row.size() == 1 ? array.meta.axis(first + 1) : Scale{};
-  return {elements(row), {std::filesystem::path{path}.stem(), array.meta.axis(first), columns}};
+  return {table_to_draw(array),
+          {std::filesystem::path{path}.stem(), array.meta.axis(first), columns}};
 }
 
 class PngSink final : public FileSink {
@@ -46,6 +50,11 @@ DType written_as(DType dtype) {
 bool keeps(const std::string& name) { return std::ranges::count(axis_entry_names(), name) > 0; }
 
 }  // namespace
+
+plot::Table table_to_draw(const ArrayInfo& array) {
+  if (is_one_frame(array)) return {array.frame[0], elements(std::span{array.frame}.subspan(1))};
+  return {array.frames.value_or(0), elements(array.frame)};
+}
 
 Format png_format() {
   return {"png", {".png"}, nullptr, written_as, make_simple_sink<PngSink>, keeps};

@@ -94,6 +94,8 @@ int Canvas::text_width(std::string_view text) {
 }
 
 std::vector<unsigned char> Canvas::png() const {
+  // Trying every filter on each row would take longer than drawing it.
+  [[maybe_unused]] static const int kFromTheLeft = stbi_write_force_png_filter = 1;
   std::vector<unsigned char> file;
   const auto append = [](void* context, void* data, int size) {
     auto& bytes = *static_cast<std::vector<unsigned char>*>(context);

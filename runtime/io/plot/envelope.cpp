@@ -6,7 +6,6 @@
 namespace flowrun::plot {
 namespace {
 
-constexpr std::int64_t max_bins = 2048;  // So that halving leaves a bin for every pixel.
 constexpr std::int64_t max_lanes = 64;
 
 }  // namespace
@@ -23,8 +22,8 @@ void Envelope::add(std::span<const double> values) {
 }
 
 void Envelope::open_bin() {
-  if (bins() == max_bins) {
-    for (std::int64_t bin = 0; bin < max_bins / 2; ++bin) {
+  if (bins() == Table::kMostBins) {
+    for (std::int64_t bin = 0; bin < Table::kMostBins / 2; ++bin) {
       for (std::int64_t column = 0; column < columns_; ++column) {
         Interval merged = at(2 * bin, column);
         merged.include(at(2 * bin + 1, column));

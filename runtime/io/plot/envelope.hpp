@@ -6,6 +6,7 @@
 
 #include "runtime/base/archive.hpp"
 #include "runtime/io/plot/interval.hpp"
+#include "runtime/io/plot/table.hpp"
 
 namespace flowrun::plot {
 
@@ -13,16 +14,16 @@ namespace flowrun::plot {
 // there would be too many.
 class Envelope {
  public:
-  static constexpr std::int64_t max_columns = 8;
-
-  explicit Envelope(std::int64_t columns) : columns_{columns} {}
+  explicit Envelope(const Table& table) : table_{table} {}
 
   void add(std::span<const double> values);
   void archive(Archive& archive) { archive(rows_per_bin_, values_seen_, extremes_); }
 
   std::int64_t columns() const { return columns_; }
-  std::int64_t rows() const { return (values_seen_ + columns_ - 1) / columns_; }
-  std::int64_t rows_per_bin() const { return rows_per_bin_; }
+  std::int64_t rows() const {
+    return table_.rows > 0 ? table_.rows : ceil_div(values_seen_, columns_);
+  }
+  std::int64_t rows_per_bin() const { return rows_per_bin_ * table_.stride(); }
   std::int64_t bins() const { return std::ssize(extremes_) / columns_; }
   Interval at(std::int64_t bin, std::int64_t column) const {
     return extremes_[bin * columns_ + column];
@@ -32,8 +33,9 @@ class Envelope {
   void open_bin();
   void add_to_last_bin(std::span<const double> values);
 
-  std::int64_t columns_;
-  std::int64_t rows_per_bin_ = 1;
+  Table table_;
+  std::int64_t columns_ = table_.columns;
+  std::int64_t rows_per_bin_ = 1;  // of those that it is given
   std::int64_t values_seen_ = 0;
   std::vector<Interval> extremes_;
 };

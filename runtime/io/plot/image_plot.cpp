@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/io/plot/figure.hpp"
 
 namespace flowrun::plot {
@@ -63,11 +64,14 @@ ColourScale colour_scale(const MeanGrid& grid) {
     }
   }
   if (sample.empty()) return {all};
-  std::ranges::sort(sample);
+  const auto ranked = [&](std::size_t rank) {
+    std::ranges::nth_element(sample, sample.begin() + static_cast<std::int64_t>(rank));
+    return sample[rank];
+  };
   const std::size_t trimmed = sample.size() / 200;
-  const Interval bulk{sample[trimmed], sample[sample.size() - 1 - trimmed]};
+  const Interval bulk{ranked(trimmed), ranked(sample.size() - 1 - trimmed)};
   if (bulk.is_point()) return {all};
-  if (bulk.low > 0 && bulk.high / 100 > sample[sample.size() / 2]) {
+  if (bulk.low > 0 && bulk.high / 100 > ranked(sample.size() / 2)) {
     return {{std::log10(bulk.low), std::log10(bulk.high)}, true};
   }
   return {bulk};
@@ -79,13 +83,14 @@ std::int64_t index_at(int pixel, int pixels, std::int64_t size) {
 
 void draw_cells(Figure& figure, const MeanGrid& grid, const ColourScale& scale) {
   const Rect area = figure.area;
-  for (int y = 0; y < area.height; ++y) {
+  in_parallel(area.height, 1, [&](Range row) {
+    const int y = static_cast<int>(row.begin);
     const std::int64_t band = grid.band_of(index_at(y, area.height, grid.rows()));
     for (int x = 0; x < area.width; ++x) {
       const double mean = grid.at(band, grid.cell_of(index_at(x, area.width, grid.columns())));
       figure.canvas.paint(area.left + x, area.top + y, scale.colour(mean));
     }
-  }
+  });
 }
 
 void draw_colour_bar(Figure& figure, const Ticks& ticks) {

@@ -23,11 +23,11 @@ double mean_of_known(double a, double b) {
 
 }  // namespace
 
-MeanGrid::MeanGrid(std::int64_t columns)
-    : columns_{columns},
-      columns_per_cell_{(columns + max_side - 1) / max_side},
+MeanGrid::MeanGrid(const Table& table)
+    : table_{table},
+      columns_per_cell_{ceil_div(columns_, max_side)},
       weight_{1.0 / std::bit_ceil(static_cast<std::uint64_t>(columns_per_cell_))},
-      sums_(cell_of(columns - 1) + 1),
+      sums_(cell_of(columns_ - 1) + 1),
       weights_(sums_.size()) {}
 
 void MeanGrid::add(std::span<const double> values) {

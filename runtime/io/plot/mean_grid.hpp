@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/base/archive.hpp"
+#include "runtime/io/plot/table.hpp"
 
 namespace flowrun::plot {
 
@@ -12,9 +13,9 @@ namespace flowrun::plot {
 // A band is one row of cells. Bands merge in pairs whenever there would be too many.
 class MeanGrid {
  public:
-  static constexpr std::int64_t max_side = 1024;
+  static constexpr std::int64_t max_side = Table::kMostBands;
 
-  explicit MeanGrid(std::int64_t columns);
+  explicit MeanGrid(const Table& table);
 
   void add(std::span<const double> values);
   void archive(Archive& archive) {
@@ -22,11 +23,13 @@ class MeanGrid {
   }
 
   std::int64_t columns() const { return columns_; }
-  std::int64_t rows() const { return whole_rows_ + (next_column_ > 0 ? 1 : 0); }
+  std::int64_t rows() const {
+    return table_.rows > 0 ? table_.rows : whole_rows_ + (next_column_ > 0 ? 1 : 0);
+  }
   std::int64_t cells() const { return std::ssize(sums_); }
-  std::int64_t bands() const { return (rows() + rows_per_band_ - 1) / rows_per_band_; }
+  std::int64_t bands() const { return ceil_div(rows(), rows_per_band_ * table_.stride()); }
   std::int64_t cell_of(std::int64_t column) const { return column / columns_per_cell_; }
-  std::int64_t band_of(std::int64_t row) const { return row / rows_per_band_; }
+  std::int64_t band_of(std::int64_t row) const { return row / (rows_per_band_ * table_.stride()); }
   double at(std::int64_t band, std::int64_t cell) const;
 
  private:
@@ -34,9 +37,10 @@ class MeanGrid {
   void close_band();
   void merge_bands();
 
-  std::int64_t columns_;
+  Table table_;
+  std::int64_t columns_ = table_.columns;
   std::int64_t columns_per_cell_;
-  std::int64_t rows_per_band_ = 1;
+  std::int64_t rows_per_band_ = 1;  // of those that it is given
   std::int64_t whole_rows_ = 0;
   std::int64_t next_column_ = 0;
   double weight_;  // A power of two, small enough that a cell's sum can't overflow.

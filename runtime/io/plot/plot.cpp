@@ -1,6 +1,5 @@
 #include "runtime/io/plot/plot.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "runtime/io/plot/image_plot.hpp"
@@ -8,12 +7,12 @@
 
 namespace flowrun {
 
-Plot::Plot(std::int64_t columns, plot::Labels labels)
-    : summary_{summary_for(columns)}, labels_{std::move(labels)} {}
+Plot::Plot(const plot::Table& table, plot::Labels labels)
+    : summary_{summary_for(table)}, labels_{std::move(labels)} {}
 
-Plot::Summary Plot::summary_for(std::int64_t columns) {
-  if (columns > plot::Envelope::max_columns) return plot::MeanGrid{columns};
-  return plot::Envelope{std::max<std::int64_t>(columns, 1)};
+Plot::Summary Plot::summary_for(const plot::Table& table) {
+  if (table.is_lines()) return plot::Envelope{table};
+  return plot::MeanGrid{table};
 }
 
 void Plot::add(std::span<const double> values) {

@@ -16,7 +16,7 @@ namespace flowrun {
 // eight columns give a line plot and more give an image. NaN and infinities are left out.
 class Plot {
  public:
-  Plot(std::int64_t columns, plot::Labels labels);
+  Plot(const plot::Table& table, plot::Labels labels);
 
   // Takes the next values, which need not be whole rows. How they are cut doesn't affect the file.
   void add(std::span<const double> values);
@@ -27,7 +27,7 @@ class Plot {
 
  private:
   using Summary = std::variant<plot::Envelope, plot::MeanGrid>;
-  static Summary summary_for(std::int64_t columns);
+  static Summary summary_for(const plot::Table& table);
 
   Summary summary_;
   plot::Labels labels_;
