@@ -6,6 +6,7 @@
 #include "embedded/buffer.hpp"
 #include "embedded/driver.hpp"
 #include "embedded/portable.hpp"
+#include "embedded/vector_math.hpp"
 
 namespace flowrun {
 namespace {
@@ -110,6 +111,7 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_
                                                  joined(by_element.shown), shown, whole);
 
   std::string text = embedded::portable;
+  text += embedded::vector_math;
   if (entry.source.uses_stdio) text += "#define FLOWRUN_STDIO_FRAMES\n";
   if (global) text += fmt::format("#define FLOWRUN_GLOBAL\n{}", kGlobalsAreCalled);
   if (record)

@@ -42,6 +42,17 @@ def test_element_function_with_typed_params(apply):
     assert_close(apply(source, params=params), -2.5 * np.tanh(X / 2.5) - 3 + ord("\n") + 1)
 
 
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("name", ["sin", "tan", "tanh", "exp", "log", "log1p"])
+def test_library_functions_give_the_same_bits_wherever_a_chunk_ends(apply, name):
+    source = f"__device__ float f(float x) {{ return {name}f(x); }}"
+    x = np.float32([*RNG.uniform(0, 20, 5000), 0, 1e30, -2, np.inf, np.nan])
+    y = apply(source, x, chunk=1 << 20)
+    np.testing.assert_array_equal(apply(source, x, chunk=28), y)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(y, np.float32(getattr(np, name)(np.float64(x))), rtol=5e-7)
+
+
 def test_template_in_a_namespace_with_position_and_another_dtype(apply):
     source = """namespace mine {
     template <class T> __device__ long norm(T x, flowrun::Position at) {
