@@ -56,7 +56,8 @@ std::string without_compression(const std::string& path) {
 void Compressor::add(ConstBytes bytes, const Emit& emit) {
   while (!bytes.empty()) {
     if (block_.size() == kBlockBytes) {
-      if (std::ssize(members_) > threads_) emit_oldest(emit);
+      // With one for each thread, they would all wait for the slowest.
+      if (std::ssize(members_) > int64_t{2} * threads_) emit_oldest(emit);
       submit();
     }
     const ConstBytes piece = bytes.first(std::min(bytes.size(), kBlockBytes - block_.size()));

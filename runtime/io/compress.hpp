@@ -20,7 +20,7 @@ std::string without_compression(const std::string& path);
 class Compressor {
  public:
   using Emit = std::function<void(ConstBytes)>;
-  static constexpr int64_t kBytesPerThread = int64_t{4} << 20;
+  static constexpr int64_t kBytesPerThread = int64_t{5} << 20;
 
   Compressor(Compression kind, int threads) : kind_{kind}, threads_{threads} {}
 
