@@ -75,9 +75,7 @@ Stream middles_of(Builder& graph, const Stream& in, const Grouping& grouping, bo
   if (rows == 0 || grouping.labels) return middles_by_counting(graph, in, grouping, skip_nan);
   constexpr int64_t kAmpleRunBytes = 64 * KiB;
   const int64_t width = tile_width(graph, in.dtype(), rows, columns, kAmpleRunBytes);
-  // Counting needs a table for each column.
-  constexpr int64_t kMostCountedColumns = 512;
-  if (width == 0 && (columns <= kMostCountedColumns || rows > graph.site().grain.most))
+  if (width == 0 && (counts_quickly(graph, in, columns) || rows > graph.site().grain.most))
     return middles_by_counting(graph, in, grouping, skip_nan);
   if (width == 0) {
     const Stream turned =

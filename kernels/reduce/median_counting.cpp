@@ -6,6 +6,7 @@
 
 #include "embedded/digits.hpp"
 #include "kernels/reduce/median_parts.hpp"
+#include "runtime/base/parallel.hpp"
 
 namespace flowrun {
 namespace {
@@ -107,9 +108,13 @@ class DigitPicker final : public Relay {
     totals_.resize(pass_.piece_words());
     for (int64_t slot = std::ssize(searches_); slot < pass_.slots; ++slot)
       std::memcpy(&searches_.emplace_back(), words + slot * digits_.words(), sizeof(Search));
-    for (size_t at = 0; at < from.size() / sizeof(u32); at += totals_.size()) {
-      for (size_t k = 0; k < totals_.size(); ++k) totals_[k] += words[at + k];
-    }
+    const int64_t size = pass_.piece_words();
+    const auto count = static_cast<int64_t>(from.size() / sizeof(u32));
+    in_parallel(size, 1 << 15, [&](Range part) {
+      for (int64_t at = 0; at < count; at += size) {
+        for (int64_t k = part.begin; k < part.end; ++k) totals_[k] += words[at + k];
+      }
+    });
   }
 
   void end(Store& to) override {
@@ -163,19 +168,31 @@ class DigitPicker final : public Relay {
 
 }  // namespace
 
+// Each needs a table, and a GPU's cache holds more of those than a core's.
+bool counts_quickly(const Builder& graph, const Stream& in, int64_t slots) {
+  const bool has_room = graph.site().place == Place::cuda && graph.site().grain.most >= 1 << 23;
+  return slots <= (has_room && !graph.is_on_disk(in) ? 2048 : 512);
+}
+
 Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping& grouping,
                            bool skip_nan) {
   const int64_t columns = grouping.columns;
   const int64_t slots = times(columns, grouping.groups);
   const bool is_roomy = slots == 1 && graph.site().grain.most >= 1 << 21;
-  const int most_bits = is_roomy ? 16 : slots <= 8 ? 11 : slots <= 512 ? 8 : 4;
+  const int most_bits = is_roomy                               ? 16
+                        : slots <= 8                           ? 11
+                        : counts_quickly(graph, stream, slots) ? 8
+                                                               : 4;
+  // Tallies cross the bus, and the host adds them up.
+  const int64_t values_per_word = graph.site().place == Place::cuda ? 32 : 8;
   const Stream in = graph.materialize(stream);
   const Stream* labels = grouping.labels ? &*grouping.labels : nullptr;
   std::optional<Stream> found;
   for (int left = info(in.dtype()).bits; left > 0;) {
     const int bits = std::min(left, most_bits);
     Pass pass{{bits, left -= bits, !found}, in.dtype(), columns, slots, 1, skip_nan};
-    const int64_t ample = std::clamp<int64_t>(8 * pass.piece_words(), 1 << 16, 1 << 26);
+    const int64_t ample =
+        std::clamp<int64_t>(values_per_word * pass.piece_words(), 1 << 16, 1 << 26);
     pass.piece_rows = ceil_div(std::min(ample, graph.site().grain.most), columns);
     const int pieces =
         graph.lengths().scaled(in.length, in.frame_size() / columns, pass.piece_rows);

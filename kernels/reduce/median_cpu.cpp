@@ -10,6 +10,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace flowrun::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr i64 kRowBytes = 256;  // of keys side by side
 
@@ -78,17 +79,64 @@ class Bisector {
     return counts;
   }
 
-  void solve(Word* __restrict out, i64 lanes) const {
+  // Keeps only the keys of a long group that a sample puts near the middle, for as long as it is
+  // right and that helps. Returns how many smaller ones were dropped.
+  Count close_in(Count numbers) {
+    constexpr i64 kSample = 1024;
+    constexpr i64 kMargin = 64;  // four standard deviations
+    Word* keys = keys_->data();
+    Count dropped = 0;
+    while (rows_ >= 32 * kSample && numbers > 0) {
+      const i64 rank = (numbers - 1) / 2 - dropped;
+      std::array<Word, kSample> sample;
+      for (i64 k = 0; k < kSample; ++k) sample[k] = keys[k * rows_ / kSample];
+      const auto near_rank = [&](i64 offset) {
+        const auto at =
+            sample.begin() + std::clamp<i64>(rank * kSample / rows_ + offset, 0, kSample - 1);
+        std::ranges::nth_element(sample, at);
+        return *at;
+      };
+      const Word low = near_rank(-kMargin);
+      const Word end = near_rank(kMargin) + 1;
+      const Count below = count_below({low})[0];
+      const Count within = count_below({end})[0];
+      if (below > rank || within <= rank + 1 || within - below > rows_ / 2) break;
+      keep_between(low, end);
+      dropped += below;
+    }
+    return dropped;
+  }
+
+  void keep_between(Word low, Word end) {
+    const hn::ScalableTag<Word> d;
+    Word* keys = keys_->data();
+    i64 kept = 0;
+    i64 k = 0;
+    for (constexpr i64 kStep = hn::MaxLanes(d); k + kStep <= rows_; k += kStep) {
+      const auto next = hn::LoadU(d, keys + k);
+      const auto keep = hn::Lt(hn::Sub(next, hn::Set(d, low)), hn::Set(d, Word(end - low)));
+      hn::StoreU(hn::Compress(next, keep), d, keys + kept);
+      kept += hn::CountTrue(d, keep);
+    }
+    for (; k < rows_; ++k) {
+      if (keys[k] >= low && keys[k] < end) keys[kept++] = keys[k];
+    }
+    rows_ = kept;
+  }
+
+  void solve(Word* __restrict out, i64 lanes) {
     constexpr Word kLast = Order<Word>::kLast;
     Words guess;
     guess.fill(kLast);
     const Counts numbers = order_.has_nan() ? count_below(guess) : sizes_;
+    Count dropped = 0;
+    if constexpr (kLanes == 1 && sizeof(Word) > 1) dropped = close_in(numbers[0]);
     Words low{};
     for (Word bit = Order<Word>::kTop; bit != 0; bit /= 2) {
       for (i64 k = 0; k < kLanes; ++k) guess[k] = low[k] | bit;
       const Counts below = count_below(guess);
       for (i64 k = 0; k < kLanes; ++k)
-        low[k] = below[k] <= Count(Count(numbers[k] - 1) / 2) ? guess[k] : low[k];
+        low[k] = below[k] <= Count(Count(numbers[k] - 1) / 2 - dropped) ? guess[k] : low[k];
     }
     Counts up_to_low{};
     Words next;
@@ -102,7 +150,7 @@ class Bisector {
     }
     for (i64 k = 0; k < lanes; ++k) {
       const bool is_nan = numbers[k] == 0 || (numbers[k] < sizes_[k] && !call_.skip_nan);
-      const Word high = up_to_low[k] > numbers[k] / 2 ? low[k] : next[k];
+      const Word high = up_to_low[k] > numbers[k] / 2 - dropped ? low[k] : next[k];
       out[2 * k] = order_.word(is_nan ? kLast : low[k]);
       out[2 * k + 1] = order_.word(is_nan ? kLast : high);
     }

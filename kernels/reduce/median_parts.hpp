@@ -36,6 +36,9 @@ struct MiddlesCall {
 int64_t middles_workspace(const MiddlesCall& call);
 void middles_on_cpu(const MiddlesCall& call, const Launch& launch);
 
+// Whether counting would take a byte of the keys in each pass, for so many medians.
+bool counts_quickly(const Builder& graph, const Stream& in, int64_t slots);
+
 // Of all rows, or of those with each label, in a few passes that hold none of them. A third value
 // after each pair is nonzero if the median is NaN.
 Stream middles_by_counting(Builder& graph, const Stream& in, const Grouping& grouping,

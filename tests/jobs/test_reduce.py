@@ -145,3 +145,28 @@ def test_median_of_more_than_memory(flowrun, shape):
     got = run_all(flowrun, [READ], ["median"], settings=caps, skip_nan=True)["median"]
     assert_close(got, expected("median", x, skip_nan=True), 0)
     assert flowrun.report["peak_host_bytes"] <= 8 * MiB < x.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
+def test_median_of_long_frames_that_mislead_a_sample(flowrun, dtype):
+    size = 400 * 1024
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 3000, (7, size)).astype(dtype)
+    x[1].sort()
+    x[2, ::400] = 30_000
+    x[3] = rng.integers(0, 3, size)
+    x[4] = np.arange(size) % 2
+    if x.dtype.kind == "f":
+        x[5, rng.random(size) < 0.7] = np.nan
+        x[6, 1:] = np.nan
+    flowrun.save("x.npy", x)
+    got = run_all(flowrun, [READ], ["median"], axis=1, skip_nan=True)
+    np.testing.assert_array_equal(got["median"], expected("median", x, 1, True))
+
+
+@pytest.mark.devices("test", "cuda")
+def test_median_of_many_long_columns(flowrun):
+    x = np.random.default_rng(0).integers(-9999, 9999, (20_000, 1100), np.int16)
+    flowrun.save("x.npy", x)
+    got = run_all(flowrun, [READ], ["median"], settings={"device_memory": 2048 * MiB})
+    np.testing.assert_array_equal(got["median"], expected("median", x))
