@@ -72,15 +72,13 @@ class FoldStep final : public Step {
     return [this, program = CpuProgram{program_},
             fold = cpu_fold(kind_, program_.type(0))](const Launch& launch) {
       const Range range{launch.out.begin / granule, launch.out.end / granule};
-      std::atomic<bool> overflowed = false;
       share_columns(pieces_.columns, range.size() * pieces_.piece_rows, [&](Range columns) {
         Evaluator values{program, launch.in};
         if (fold({pieces_, range, columns, launch.frames, finishes_, values, launch.out.data}) ||
             values.overflowed()) {
-          overflowed = true;
+          std::atomic_ref{launch.status->overflow} = 1;
         }
       });
-      if (overflowed) launch.status->overflow = 1;
     };
   }
 

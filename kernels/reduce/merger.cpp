@@ -1,5 +1,4 @@
 // The host's part of a fold.
-#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -59,16 +58,14 @@ class Merger final : public Relay {
 
   void emit(Store& to) {
     if (!results_) results_ = allocate_host(columns_ * sizeof(Out));
-    std::atomic<bool> overflowed = false;
     each_strip([&](Tree& tree, Range strip) {
       const Partial* partials = tree.take(strip.size());
       Out* results = reinterpret_cast<Out*>(results_.get()) + strip.begin;
       u64 overflow = 0;
       for (int64_t k = 0; k < strip.size(); ++k) results[k] = Monoid::finish(partials[k], overflow);
-      if (overflow != 0) overflowed = true;
+      if (overflow != 0)
+        throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
     });
-    if (overflowed)
-      throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
     to.append({results_.get(), columns_ * sizeof(Out)});
   }
 

@@ -104,11 +104,9 @@ class ScanStep final : public Step {
                                  scan_strip<u64, u64, u64>, scan_strip<f32, f64, f32>,
                                  scan_strip<f64, f64, f64>};
     return [this, scan = kByType[static_cast<int>(type_) - 1]](const Launch& launch) {
-      std::atomic<bool> overflowed = false;
       share_columns(columns_, (launch.out.end - launch.out.begin) / columns_, [&](Range strip) {
-        if (scan(launch, columns_, block_, strip)) overflowed = true;
+        if (scan(launch, columns_, block_, strip)) std::atomic_ref{launch.status->overflow} = 1;
       });
-      if (overflowed) launch.status->overflow = 1;
     };
   }
 
