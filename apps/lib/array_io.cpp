@@ -49,8 +49,13 @@ class ArraySink final : public Sink {
 
   void put(int64_t offset, ConstBytes from) override {
     check_room(offset + std::ssize(from));
+    expect({offset, offset + std::ssize(from)});
     if (to_.space != Exposed::Space::device) return copy_in_parallel(start_of(to_) + offset, from);
     to_.platform->copy(start_of(to_) + offset, from.data(), std::ssize(from));
+  }
+  void expect(Range bytes) override {
+    if (to_.space == Exposed::Space::host)
+      scout_.run_ahead(start_of(to_), type_.known_bytes(), bytes);
   }
   void end(int64_t bytes) override { bytes_ = bytes; }
 
@@ -73,6 +78,7 @@ class ArraySink final : public Sink {
   ArrayInfo type_;
   std::optional<Array>& result_;
   int64_t bytes_ = 0;
+  PageScout scout_;
 };
 
 // A new array, of a length that is known.
@@ -87,8 +93,10 @@ class NewArraySink final : public Sink {
   }
   void open(const Stopping&) override { memory_ = allocate_host(std::max<int64_t>(bytes_, 1)); }
   void put(int64_t offset, ConstBytes from) override {
+    expect({offset, offset + std::ssize(from)});
     copy_in_parallel(memory_.get() + offset, from);
   }
+  void expect(Range bytes) override { scout_.run_ahead(memory_.get(), bytes_, bytes); }
 
   void commit() override {
     result_ = array_of(type_, memory_.get(), bytes_);
@@ -100,6 +108,7 @@ class NewArraySink final : public Sink {
   int64_t bytes_;
   std::optional<Array>& result_;
   Memory memory_;
+  PageScout scout_;
 };
 
 class GrowingSink final : public Sink {
@@ -117,6 +126,7 @@ class GrowingSink final : public Sink {
       grow(end);
       lock.lock();
     }
+    scout_.run_ahead(memory_->data(), std::min(memory_->size(), end + end / 4), {offset, end});
     copy_in_parallel(memory_->data() + offset, from);
   }
   void end(int64_t bytes) override { bytes_ = bytes; }
@@ -138,6 +148,7 @@ class GrowingSink final : public Sink {
   std::optional<Array>& result_;
   std::shared_mutex moving_;
   std::shared_ptr<GrowingMemory> memory_ = std::make_shared<GrowingMemory>();
+  PageScout scout_;
   int64_t bytes_ = 0;
 };
 

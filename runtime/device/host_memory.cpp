@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/step.hpp"
 
@@ -76,6 +77,20 @@ void GrowingMemory::resize(int64_t bytes) {
                   bytes);
   size_ = bytes;
   if (size_ >= 2 * kHugePage) madvise(data_, size_, MADV_HUGEPAGE);
+}
+
+void PageScout::run_ahead(u8* data, int64_t size, Range bytes) {
+  constexpr int64_t kLead = 64 * MiB;
+  if (size < 2 * kHugePage) return;
+  u8* first = data + -reinterpret_cast<std::uintptr_t>(data) % kHugePage;
+  in_parallel(bytes.size(), 4 * kHugePage, [&](Range part) {
+    const int64_t end =
+        std::min(bytes.begin + part.end + kLead, data + size - first - kHugePage + 1);
+    for (int64_t at = reached_; at < end; at = reached_) {
+      if (reached_.compare_exchange_weak(at, at + kHugePage))
+        madvise(first + at, kHugePage, MADV_POPULATE_WRITE);
+    }
+  });
 }
 
 int64_t available_host_memory() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "runtime/base/buffer.hpp"
@@ -29,6 +30,17 @@ class GrowingMemory {
  private:
   u8* data_ = nullptr;
   int64_t size_ = 0;
+};
+
+// Faults in an array's pages ahead of those who fill it. Threads that came upon one huge page
+// together would each clear a copy of it.
+class PageScout {
+ public:
+  // Before `bytes` are written. It stays within `size`, and changes no content.
+  void run_ahead(u8* data, int64_t size, Range bytes);
+
+ private:
+  std::atomic<int64_t> reached_ = 0;
 };
 
 // What this process may still take, given the machine and its cgroup.

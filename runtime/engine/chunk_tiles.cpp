@@ -25,7 +25,6 @@ void ChunkWork::next_round(Slot& slot) {
   ++slot.round;
 }
 
-// Half of the threads are left to feed the next tile, which has the GPU by now.
 void ChunkWork::scatter(Slot& slot, size_t d) {
   const Drain& drain = segment_.drains[d];
   const Output& output = context_.graph.outputs[drain.output];
@@ -49,7 +48,9 @@ void ChunkWork::scatter(Slot& slot, size_t d) {
     return in_parallel(std::ssize(tile), MiB,
                        [&](Range part) { put(part.begin, tile.subspan(part.begin, part.size())); });
   }
-  const int threads = std::max(1, tbb::this_task_arena::max_concurrency() / 2);
+  // A tile that is built in rounds leaves half of the threads to feed the next one.
+  const int threads =
+      std::max(1, tbb::this_task_arena::max_concurrency() / (segment_.rounds > 1 ? 2 : 1));
   const int64_t share = round_up(ceil_div(std::ssize(tile), threads), gpu_->staging->piece_bytes());
   in_parallel(std::ssize(tile), share,
               [&](Range part) { gpu_->staging->download(*slot.lane, tile.data(), part, put); });

@@ -94,14 +94,18 @@ void ChunkWork::read(Slot& slot, const Later& later) {
   segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
   narrow_to_round(slot);
   point_buffers(slot);
+  for (const Drain& drain : segment_.drains) {
+    if (segment_.instances[drain.instance].made_in < 0) continue;
+    context_.graph.outputs[drain.output].sink->expect(
+        bytes_in(drain.instance, slot.ranges.instances[drain.instance]));
+  }
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     const Value& value = value_of(k);
     const Range bytes = bytes_in(k, slot.ranges.instances[k]);
     if (!value.source || bytes.empty()) continue;
-    if (value.external && !value.store) {
-      context_.meters.add_bytes(Stage::read, bytes.size());
-    }
     context_.meters.add_bytes(Stage::compute, value.external ? bytes.size() : 0);
+    if (find_in_mirror(slot, k, bytes)) continue;
+    if (value.external && !value.store) context_.meters.add_bytes(Stage::read, bytes.size());
     if (segment_.instances[k].route != Route::buffered) continue;
     const Bytes to = span_of(on_gpu_ ? host_buffer(slot, k) : slot.buffers[k].data, bytes);
     if (value.source->is_slow()) {
@@ -124,7 +128,8 @@ std::vector<ChunkWork::Piece> ChunkWork::upload(Slot& slot) {
     const Instance& instance = segment_.instances[k];
     const Value& value = value_of(k);
     const Range bytes = bytes_in(k, slot.ranges.instances[k]);
-    if (!value.source || bytes.empty() || instance.offset < 0) continue;
+    if (!value.source || bytes.empty() || instance.offset < 0 || !slot.mirrored[k].empty())
+      continue;
     context_.meters.add_bytes(Stage::upload, bytes.size());
     if (instance.route == Route::staged) {
       const int64_t size = gpu_->staging->piece_bytes();
@@ -223,6 +228,7 @@ void ChunkWork::download(Slot& slot) {
 void ChunkWork::compute(Slot& slot) {
   slot.since = now();
   if (on_gpu_ && slot.round > 0) meter_gpu(slot, slot.other_marks);
+  if (on_gpu_) copy_mirrored(slot);
   mark(slot, Slot::uploaded);
   launch_steps(slot);
   mark(slot, Slot::computed);
@@ -289,7 +295,10 @@ void ChunkWork::check_statuses(Slot& slot) {
 }
 
 void ChunkWork::write(Slot& slot, const Later& later) {
-  if (on_gpu_) meter_gpu(slot, slot.marks);
+  if (on_gpu_) {
+    meter_gpu(slot, slot.marks);
+    release_mirrored(slot);
+  }
   check_statuses(slot);
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const Drain& drain = segment_.drains[d];

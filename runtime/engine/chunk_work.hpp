@@ -56,6 +56,9 @@ class ChunkWork {
   void claim_workspace(Slot& slot);
   void narrow_to_round(Slot& slot) const;
   void point_buffers(Slot& slot) const;
+  bool find_in_mirror(Slot& slot, size_t instance, Range bytes) const;
+  void copy_mirrored(Slot& slot) const;
+  void release_mirrored(Slot& slot) const;
   void launch_steps(Slot& slot);
   void download(Slot& slot);
   void mark(Slot& slot, Slot::Mark which) const;

@@ -25,6 +25,8 @@ std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, i
     gpu.feeders =
         owner < k ? gpus[owner].feeders : std::make_shared<BlockingWorkers>(gpu.feeder_count);
   }
+  for (const MirrorPlan& mirror : plan.sizing.mirrors)
+    gpus[0].mirrors.push_back(std::make_unique<Mirror>(*gpus[0].device, mirror));
   return gpus;
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/base/workers.hpp"
 #include "runtime/engine/completion.hpp"
 #include "runtime/engine/machine.hpp"
+#include "runtime/engine/mirror.hpp"
 #include "runtime/engine/staging.hpp"
 #include "runtime/plan/planner.hpp"
 
@@ -16,6 +17,7 @@ struct Gpu {
   // The threads that read, upload and launch its chunks; none if TBB's workers do.
   std::shared_ptr<BlockingWorkers> feeders{};
   int feeder_count = 0;
+  std::vector<std::unique_ptr<Mirror>> mirrors{};  // only of the first
 };
 
 // Each is given feeders as the scheme says, on the cores nearest to it.

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "runtime/device/device.hpp"
+#include "runtime/engine/mirror.hpp"
 #include "runtime/engine/turn.hpp"
 #include "runtime/plan/segment.hpp"
 
@@ -31,10 +32,11 @@ struct alignas(64) Slot {
   std::vector<Extent> lengths;
 
   ChunkRanges ranges;
-  std::vector<Buffer> buffers;  // of each instance
-  std::vector<Buffer> inputs;   // of each step in turn
-  std::vector<Bytes> results;   // of each drain
-  ChunkRanges earlier;          // of the chunk before, if clips are counted
+  std::vector<Buffer> buffers;          // of each instance
+  std::vector<Mirror::Parts> mirrored;  // likewise
+  std::vector<Buffer> inputs;           // of each step in turn
+  std::vector<Bytes> results;           // of each drain
+  ChunkRanges earlier;                  // of the chunk before, if clips are counted
   Turn turn;
   std::vector<Memory> tiles;  // that the turn points to
   double since = 0;           // when the stage that it waits in began

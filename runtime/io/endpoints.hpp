@@ -81,6 +81,8 @@ class Sink : public Stateful {
   // Shows an ordered sink a chunk as soon as it is ready, on any thread.
   virtual void preview(int64_t /*offset*/, ConstBytes) {}
   virtual void put(int64_t offset, ConstBytes from) = 0;
+  // In its place, if the CPU is about to write these bytes into the exposed array.
+  virtual void expect(Range /*bytes*/) {}
   virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
   virtual void put_later(Disk&, int64_t /*offset*/, ConstBytes, Done) {}
   // Makes all that was archived survive a crash. Chunks may be put meanwhile.

@@ -46,7 +46,7 @@ std::string traffic(const Plan& plan) {
     const int64_t before = read + written;
     for (const Instance& instance : segment.instances) {
       const Value& value = graph.values[instance.value];
-      if (value.step) continue;
+      if (value.step || (instance.mirror >= 0 && !instance.fills_mirror)) continue;
       const int64_t once = std::min(instance.rate.floor_of(ticks),
                                     graph.lengths.guess(value.length) * value.frame_size);
       const int64_t again =

@@ -35,6 +35,10 @@ struct Instance {
   int64_t work_offset = 0;
   int64_t odd_rounds = 0;  // added to both of a source's offsets in those
   bool counts_clips = false;
+
+  // Set by plan_mirrors.
+  int mirror = -1;
+  bool fills_mirror = false;  // if not, it is copied from there
 };
 
 // An output as a segment serves it.

@@ -75,7 +75,9 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
         {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)});
   } else {
     const bool waits = segment.calls != Calls::pure || waits_for_disk(graph, segment);
-    ticks = static_cast<double>(waits ? 8 * MiB : cpu_chunk()) / bytes.widest;
+    // A fold makes next to nothing, so its input may have the room of a result too.
+    const bool is_fold = bytes.all - bytes.read + bytes.written < bytes.read / 8;
+    ticks = static_cast<double>(waits ? 8 * MiB : (is_fold ? 2 : 1) * cpu_chunk()) / bytes.widest;
   }
   for (const Instance& instance : segment.instances) {
     if (settings.chunk || instance.resident) continue;
@@ -248,6 +250,9 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
     sizing.peak = {std::max(sizing.peak.device, total.device + companions.device),
                    std::max(sizing.peak.host, total.host + companions.host)};
   }
+  const int64_t spare = settings.ranks > 1 ? 0 : limits.device - sizing.peak.device;
+  sizing.mirrors = plan_mirrors(graph, segments, spare / 2);
+  for (const MirrorPlan& mirror : sizing.mirrors) sizing.peak.device += mirror.bytes();
   return sizing;
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/job/settings.hpp"
 #include "runtime/plan/builder.hpp"
+#include "runtime/plan/mirrors.hpp"
 #include "runtime/plan/team.hpp"
 
 namespace flowrun {
@@ -18,6 +19,7 @@ struct StagingPlan {
 struct Sizing {
   Footprint peak;       // of any pass, staging included
   StagingPlan staging;  // of each GPU
+  std::vector<MirrorPlan> mirrors{};
 };
 
 // Chooses each segment's chunk and slots: the fastest that keep every pass within `limits`, or else
