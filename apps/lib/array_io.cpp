@@ -87,7 +87,8 @@ class NewArraySink final : public Sink {
   NewArraySink(ArrayInfo type, int64_t bytes, std::optional<Array>& result)
       : type_{std::move(type)}, bytes_{bytes}, result_{result} {}
 
-  Needs needs() const override { return {}; }
+  // Clearing its pages already takes much of the memory's bandwidth.
+  Needs needs() const override { return {.pieces = true}; }
   std::optional<Exposed> exposed() const override {
     return Exposed{memory_.get(), Exposed::Space::host};
   }

@@ -1,4 +1,4 @@
-// What is particular to chunks that are tiles: they are built in rounds, and scattered.
+// What is particular to large chunks: they may be built in rounds, and leave in pieces.
 #include <tbb/task_arena.h>
 
 #include "runtime/base/parallel.hpp"

@@ -67,6 +67,7 @@ class Sink : public Stateful {
     bool order = false;       // `put` is called for one chunk at a time, in order
     bool own_thread = false;  // and may wait for a long time
     bool disk = false;        // `put_later` is called instead, as for a slow Source
+    bool pieces = false;      // it is fastest given small parts, while they are in a cache
   };
 
   virtual Needs needs() const = 0;

@@ -163,11 +163,11 @@ class Placer {
     drain.host_offset = -1;
     const bool scatters = graph_.outputs[drain.output].scatter.has_value();
     // Pinning a buffer for it would take longer than the download.
-    const bool is_huge =
-        bytes(from) > 4 * kLargeBuffer && !sink.needs().order && !sink.needs().disk;
+    const bool is_huge = bytes(from) > kLargeBuffer && !sink.needs().order && !sink.needs().disk;
+    const bool in_pieces = sink.needs().pieces && bytes(from) > MiB;
     if (from.made_in >= 0 || (!scatters && on_gpu && exposed_route(sink.exposed(), Place::cuda))) {
       drain.route = Route::copied;
-    } else if ((scatters || is_huge) && can_stage(from)) {
+    } else if ((scatters || is_huge || in_pieces) && can_stage(from)) {
       drain.route = Route::staged;
     } else if (already_on_host && (scatters || !sink.needs().disk)) {
       drain.route = Route::in_place;

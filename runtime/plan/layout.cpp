@@ -103,7 +103,6 @@ BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
   for (const Instance& instance : segment.instances) {
     if (!graph.values[instance.value].step)
       total.read += bytes(instance) * static_cast<double>(segment.rounds);
-    total.all += bytes(instance);
     total.widest = std::max(total.widest, bytes(instance));
   }
   for (const Drain& drain : segment.drains)

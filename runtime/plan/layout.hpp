@@ -12,7 +12,6 @@ struct BytesPerTick {
   double read = 0;
   double written = 0;
   double widest = 0;  // of any one instance
-  double all = 0;
 };
 BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment);
 double additions_per_tick(const Graph& graph, const Segment& segment);

@@ -28,13 +28,13 @@ std::map<int, std::vector<Upload>> uploads_of(const Graph& graph, std::span<Segm
   return uploads;
 }
 
-// Within a pass, the ring between two segments lets the first get about twice its slots ahead.
-// Later passes need all the chunks, which is too much memory to take for just one more.
+// Within a pass, the ring between two segments lets the first get its slots and half as many again
+// ahead. Later passes need all the chunks, which is too much memory to take for just one more.
 int64_t parts_needed(const Graph& graph, const Segment& first, const Segment& last) {
   const std::optional<int64_t> ticks = first.known_ticks(graph);
   const int64_t all = ticks ? ceil_div(*ticks, first.ticks) : kMaxElements;
   const int later = last.level.pass - first.level.pass;
-  return later == 0 ? std::min<int64_t>(all, 2 * first.slots + 4) : later > 1 ? all : 0;
+  return later == 0 ? std::min<int64_t>(all, 3 * first.slots / 2 + 4) : later > 1 ? all : 0;
 }
 
 }  // namespace

@@ -75,9 +75,7 @@ int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settin
         {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)});
   } else {
     const bool waits = segment.calls != Calls::pure || waits_for_disk(graph, segment);
-    // A fold makes next to nothing, so its input may have the room of a result too.
-    const bool is_fold = bytes.all - bytes.read + bytes.written < bytes.read / 8;
-    ticks = static_cast<double>(waits ? 8 * MiB : (is_fold ? 2 : 1) * cpu_chunk()) / bytes.widest;
+    ticks = static_cast<double>(waits ? 8 * MiB : cpu_chunk()) / bytes.widest;
   }
   for (const Instance& instance : segment.instances) {
     if (settings.chunk || instance.resident) continue;
