@@ -49,9 +49,7 @@ class Parser {
       if (!blank) tokens_.push_back(text.substr(0, size));
       text.remove_prefix(size);
     }
-    if (tokens_.size() > kMaxTokens) {
-      throw InputError{fmt::format("an expression may have at most {} tokens", kMaxTokens)};
-    }
+    check_size();
     tokens_.emplace_back();
   }
 
@@ -63,6 +61,12 @@ class Parser {
 
  private:
   std::string_view peek() const { return tokens_[next_]; }
+
+  void check_size() const {
+    if (tokens_.size() + repeated_ <= kMaxTokens) return;
+    throw InputError{fmt::format("an expression may have at most {} tokens{}", kMaxTokens,
+                                 repeated_ > 0 ? "; in a < b < c, those of b count twice" : "")};
+  }
 
   std::optional<std::string> take(Symbols symbols) {
     if (std::ranges::find(symbols, peek()) == symbols.end()) return std::nullopt;
@@ -146,8 +150,13 @@ class Parser {
     Formula left = bitwise();
     std::optional<Formula> all;
     bool ambiguous = false;
+    size_t middle = 0;  // the tokens that the next comparison would repeat
     while (auto symbol = take({"<", "<=", ">", ">=", "==", "!="})) {
+      repeated_ += middle;
+      if (middle > 0) check_size();
+      const size_t before = next_ + repeated_;
       Formula right = bitwise();
+      middle = next_ + repeated_ - before;
       ambiguous = ambiguous || is_bare_bitwise(left) || is_bare_bitwise(right);
       Formula test = make(Form::binary, *symbol, std::move(left), right);
       all = all ? make(Form::binary, "and", *std::move(all), std::move(test)) : std::move(test);
@@ -220,6 +229,7 @@ class Parser {
   std::string_view text_;
   std::vector<std::string_view> tokens_;
   size_t next_ = 0;
+  size_t repeated_ = 0;
   int depth_ = 0;
 };
 

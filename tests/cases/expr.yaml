@@ -148,3 +148,13 @@ params_by_bare_name_and_by_dollar:
       - {op: expr, expr: x * gain + $bins}
       - {op: write, path: "${stem}$$.npy"}
   want: {y$.npy: "(x * 2.5 + 8).reshape(-1, 2, 2)"}
+
+nested_chains_of_comparisons:
+  given: noise(60)
+  steps: {op: expr, expr: "0 < (-1 < x < 1) <= (x > 0) < 2"}
+  want: (x > 0) & (x < 1)
+
+nested_chains_that_would_double_without_end:
+  given: noise(60)
+  steps: {op: expr, expr: "0<(0<(0<(0<(0<(0<(0<(0<(0<(0<(0<x<2)<2)<2)<2)<2)<2)<2)<2)<2)<2)<2"}
+  refused: [at most 4000 tokens, count twice]
