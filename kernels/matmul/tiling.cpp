@@ -18,8 +18,8 @@ int64_t evened(int64_t total, int64_t most) {
   return round_up(ceil_div(total, ceil_div(total, round_down(most, unit))), unit);
 }
 
-// The first panels and the last tile move while nothing else
-// happens. Each round also goes over its whole tile once more, so shallow ones are slow.
+// The first panels and the last tile move while nothing else happens. Each round also goes over its
+// whole tile once more, so shallow ones are slow.
 double cost_of(const TilingProblem& p, const Tiling& t) {
   constexpr double kRound = 256 * KiB;
   constexpr double kDepthLostInARound = 60;

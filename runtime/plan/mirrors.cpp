@@ -34,7 +34,8 @@ int64_t parts_needed(const Graph& graph, const Segment& first, const Segment& la
   const std::optional<int64_t> ticks = first.known_ticks(graph);
   const int64_t all = ticks ? ceil_div(*ticks, first.ticks) : kMaxElements;
   const int later = last.level.pass - first.level.pass;
-  return later == 0 ? std::min<int64_t>(all, 3 * first.slots / 2 + 4) : later > 1 ? all : 0;
+  if (later == 0) return std::min<int64_t>(all, 3 * first.slots / 2 + 4);
+  return later > 1 ? all : 0;
 }
 
 }  // namespace
