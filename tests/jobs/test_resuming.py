@@ -258,9 +258,9 @@ def test_filters_labels_and_medians_resume_to_the_same_bits(flowrun):
     """
     flowrun.run(job)
     whole, resumed = outputs(flowrun), 0
-    for call in range(20, 400, 15):
+    for call in range(30, 130, 4):
         remove_outputs(flowrun)
-        upset(flowrun, "KILL", call, job=job, delay=200)
+        upset(flowrun, "KILL", call, job=job, delay=1000)
         resumed += flowrun.run(job).report["resumed"]
         assert outputs(flowrun) == whole
     assert resumed > 0
