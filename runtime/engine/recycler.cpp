@@ -8,17 +8,23 @@ Memory Recycler::take(Idle& idle, int64_t bytes, Memory (Accelerator::*allocate_
   constexpr int64_t kMostIdle = GiB;
   if (keepers_ == 0 || bytes == 0) return (*device_.*allocate_new)(bytes);
   std::unique_lock lock{mutex_};
-  Idle::node_type found = idle.extract(bytes);
-  for (int64_t freed = 0; !found && freed < bytes && !idle.empty(); idle.erase(idle.begin()))
-    freed += idle.begin()->first;
+  Memory block;
+  if (const auto found = std::ranges::find(idle, bytes, &Block::bytes); found != idle.end()) {
+    block = std::move(found->memory);
+    idle.erase(found);
+  }
+  for (int64_t freed = 0; !block && freed < bytes && !idle.empty(); idle.pop_front())
+    freed += idle.front().bytes;
   lock.unlock();
-  Memory block = found ? std::move(found.mapped()) : (*device_.*allocate_new)(bytes);
+  if (!block) block = (*device_.*allocate_new)(bytes);
   u8* data = block.get();
   return {data, [this, &idle, bytes, block = std::move(block)](u8*) mutable {
             const std::scoped_lock keeping{mutex_};
-            int64_t total = bytes;
-            for (const auto& kept : idle) total += kept.first;
-            if (keepers_ > 0 && total <= kMostIdle) idle.emplace(bytes, std::move(block));
+            if (keepers_ == 0 || bytes > kMostIdle) return;
+            idle.push_back({bytes, std::move(block)});
+            int64_t total = 0;
+            for (const Block& kept : idle) total += kept.bytes;
+            for (; total > kMostIdle; idle.pop_front()) total -= idle.front().bytes;
           }};
 }
 

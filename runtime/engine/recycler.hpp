@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <map>
+#include <list>
 #include <mutex>
 
 #include "runtime/device/device.hpp"
@@ -33,7 +33,11 @@ class Recycler final : public Accelerator {
   }
 
  private:
-  using Idle = std::multimap<int64_t, Memory>;  // by size
+  struct Block {
+    int64_t bytes;
+    Memory memory;
+  };
+  using Idle = std::list<Block>;  // the oldest first, which is the first to go
 
   Memory take(Idle& idle, int64_t bytes, Memory (Accelerator::*allocate_new)(int64_t));
 
