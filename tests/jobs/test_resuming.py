@@ -261,6 +261,7 @@ def test_filters_labels_and_medians_resume_to_the_same_bits(flowrun):
     for call in range(30, 130, 4):
         remove_outputs(flowrun)
         upset(flowrun, "KILL", call, job=job, delay=1000)
-        resumed += flowrun.run(job).report["resumed"]
+        report = flowrun.run(job, **SETTINGS).report
+        resumed += report["resumed"] and report["chunks"] > 0
         assert outputs(flowrun) == whole
     assert resumed > 0
