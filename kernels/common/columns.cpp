@@ -19,10 +19,6 @@ GatheredSource::Runs runs_of(const ColumnTiles& tiles, DType dtype) {
   };
 }
 
-bool can_gather(const Builder& graph, const Stream& in) {
-  return graph.is_seekable(in) && !is_stored_only(graph.origin(in).dtype);
-}
-
 }  // namespace
 
 void share_columns(int64_t columns, int64_t rows, const std::function<void(Range)>& work) {

@@ -40,6 +40,11 @@ inline int64_t bytes_to_use(const Builder& graph, const Stream& in, DType dtype)
   return bytes_of(stored, 1) + (as_it_is ? 0 : bytes_of(dtype, 1));
 }
 
+// Whether runs of its elements can be read where they are stored.
+inline bool can_gather(const Builder& graph, const Stream& in) {
+  return graph.is_seekable(in) && !is_stored_only(graph.origin(in).dtype);
+}
+
 // A stream whose elements can be gathered one by one, which those narrower than a byte can't.
 inline Stream gatherable(Builder& graph, const Stream& in) {
   const bool packed = graph.is_seekable(in) && per_byte(graph.origin(in).dtype) > 1;

@@ -10,9 +10,9 @@ using Run = GatheredSource::Run;
 
 bool is_worth_gathering(const Builder& graph, const Stream& in) {
   constexpr double kBytesForEachOfOverhead = 8;
-  if (!graph.is_seekable(in)) return false;
+  if (!can_gather(graph, in)) return false;
   const Value& origin = graph.origin(in);
-  return !is_stored_only(origin.dtype) && !is_on_a_gpu(origin.source->exposed()) &&
+  return !is_on_a_gpu(origin.source->exposed()) &&
          static_cast<double>(bytes_of(origin.dtype, in.frame_size())) >=
              kBytesForEachOfOverhead * cost_of_a_run(graph, in);
 }

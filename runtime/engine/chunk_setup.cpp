@@ -23,8 +23,8 @@ ChunkWork::ChunkWork(Context& context, const Segment& segment, Gpu* gpu, int fir
     slot.row = first_row + k;
     slot.device = device_memory_.get() + segment.resident_bytes + k * segment.slot_bytes;
     slot.host = host_memory_.get() + k * segment.slot_host_bytes;
-    slot.mirrored.resize(segment.instances.size());
     if (!on_gpu_) continue;
+    slot.mirrored.resize(segment.instances.size());
     slot.lane = gpu->device->make_lane();
     for (std::unique_ptr<Event>& event : slot.marks)
       event = gpu->device->make_event(!segment.mapped);

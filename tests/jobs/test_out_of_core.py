@@ -95,6 +95,13 @@ def test_sort_of_long_frames_reads_only_keys_and_wanted_frames(flowrun, seed):
     assert report["stages"]["read"]["bytes"] <= want.nbytes + x[:, -1].nbytes
 
 
+def test_best_of_huge_frames_that_are_computed(flowrun):
+    x = any_bits(np.random.default_rng(2), "uint8", (9, 300_007))
+    flowrun.save("x.bin", x)
+    flowrun.run(through(x, {"op": "expr", "expr": "~x"}, {"op": "sort", "key": 5, "limit": 3}))
+    assert flowrun.read("y.bin") == (~x)[stable_order(~x[:, 5], False)[:3]].tobytes()
+
+
 @pytest.mark.parametrize("budget, passes", [(64 * MiB, 1), (4 * MiB, 2), (512 * KiB, 3)])
 def test_sort_takes_more_passes_only_with_less_memory(flowrun, budget, passes):
     x = any_bits(np.random.default_rng(1), "uint64", (300_007,))

@@ -24,22 +24,22 @@ void Envelope::add(std::span<const double> values) {
 void Envelope::open_bin() {
   if (bins() == Table::kMostBins) {
     for (std::int64_t bin = 0; bin < Table::kMostBins / 2; ++bin) {
-      for (std::int64_t column = 0; column < columns_; ++column) {
+      for (std::int64_t column = 0; column < columns(); ++column) {
         Interval merged = at(2 * bin, column);
         merged.include(at(2 * bin + 1, column));
-        extremes_[bin * columns_ + column] = merged;
+        extremes_[bin * columns() + column] = merged;
       }
     }
     extremes_.resize(extremes_.size() / 2);
     rows_per_bin_ *= 2;
   }
-  extremes_.resize(extremes_.size() + columns_);
+  extremes_.resize(extremes_.size() + columns());
 }
 
 // Several rows are taken at once, in independent lanes, so that the loop vectorises.
 void Envelope::add_to_last_bin(std::span<const double> values) {
   const std::int64_t size = std::ssize(values);
-  const std::int64_t lanes = std::min(size, max_lanes / columns_ * columns_);
+  const std::int64_t lanes = std::min(size, max_lanes / columns() * columns());
   std::array<double, max_lanes> low;
   std::array<double, max_lanes> high;
   low.fill(Interval{}.low);
@@ -53,9 +53,9 @@ void Envelope::add_to_last_bin(std::span<const double> values) {
       high[lane] = value > high[lane] ? value : high[lane];
     }
   }
-  const auto bin = std::span{extremes_}.last(columns_);
+  const auto bin = std::span{extremes_}.last(columns());
   for (std::int64_t lane = 0; lane < lanes; ++lane) {
-    bin[(values_seen_ + lane) % columns_].include({low[lane], high[lane]});
+    bin[(values_seen_ + lane) % columns()].include({low[lane], high[lane]});
   }
 }
 

@@ -25,19 +25,19 @@ double mean_of_known(double a, double b) {
 
 MeanGrid::MeanGrid(const Table& table)
     : table_{table},
-      columns_per_cell_{ceil_div(columns_, max_side)},
+      columns_per_cell_{ceil_div(columns(), max_side)},
       weight_{1.0 / std::bit_ceil(static_cast<std::uint64_t>(columns_per_cell_))},
-      sums_(cell_of(columns_ - 1) + 1),
+      sums_(cell_of(columns() - 1) + 1),
       weights_(sums_.size()) {}
 
 void MeanGrid::add(std::span<const double> values) {
   while (!values.empty()) {
     if (whole_rows_ == (std::ssize(closed_bands_) + 1) * rows_per_band_) close_band();
-    const auto count = std::min<std::int64_t>(columns_ - next_column_, std::ssize(values));
+    const auto count = std::min<std::int64_t>(columns() - next_column_, std::ssize(values));
     add_within_row(values.first(count));
     values = values.subspan(count);
     next_column_ += count;
-    if (next_column_ == columns_) {
+    if (next_column_ == columns()) {
       next_column_ = 0;
       ++whole_rows_;
     }

@@ -22,7 +22,7 @@ class MeanGrid {
     archive(rows_per_band_, whole_rows_, next_column_, weight_, sums_, weights_, closed_bands_);
   }
 
-  std::int64_t columns() const { return columns_; }
+  std::int64_t columns() const { return table_.columns; }
   std::int64_t rows() const {
     return table_.rows > 0 ? table_.rows : whole_rows_ + (next_column_ > 0 ? 1 : 0);
   }
@@ -38,7 +38,6 @@ class MeanGrid {
   void merge_bands();
 
   Table table_;
-  std::int64_t columns_ = table_.columns;
   std::int64_t columns_per_cell_;
   std::int64_t rows_per_band_ = 1;  // of those that it is given
   std::int64_t whole_rows_ = 0;
