@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <flowrun/errors.hpp>
+#include <functional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -12,8 +13,12 @@ namespace flowrun {
 // that wrote them.
 class Archive {
  public:
+  using Move = std::function<void(void* data, size_t size)>;
+
   Archive() = default;
   explicit Archive(std::string bytes) : bytes_{std::move(bytes)}, restoring_{true} {}
+  // For what may be too large to hold. `move` saves or restores each piece, in place of `bytes`.
+  Archive(Move move, bool restoring) : move_{std::move(move)}, restoring_{restoring} {}
 
   bool restoring() const { return restoring_; }
   std::string& bytes() { return bytes_; }
@@ -25,6 +30,7 @@ class Archive {
 
   void raw(void* data, size_t size) {
     if (size == 0) return;
+    if (move_) return move_(data, size);
     if (!restoring_) return static_cast<void>(bytes_.append(static_cast<const char*>(data), size));
     if (size > bytes_.size() - read_) throw Error{"a checkpoint ends early; run with --restart"};
     std::memcpy(data, &bytes_[read_], size);
@@ -48,6 +54,7 @@ class Archive {
     }
   }
 
+  Move move_;
   std::string bytes_;
   size_t read_ = 0;
   bool restoring_ = false;

@@ -2,6 +2,7 @@
 
 #include "runtime/engine/execution.hpp"
 #include "runtime/engine/outcome.hpp"
+#include "runtime/job/jobs.hpp"
 
 namespace flowrun {
 

@@ -1,4 +1,4 @@
-#include "runtime/job/job.hpp"
+#include "runtime/job/jobs.hpp"
 
 #include "runtime/io/paths.hpp"
 

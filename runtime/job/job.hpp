@@ -15,6 +15,7 @@ struct JobSpec {
   Settings settings;
   std::string each_pattern{};  // no output may match it
   std::string each_match{};
+  int64_t listed_bytes = 0;  // of `host_memory`, which keeping track of all the matches takes
 };
 
 // A job's text, and what the caller puts in place of its defaults.
@@ -29,8 +30,5 @@ struct JobSource {
 };
 
 const std::vector<Key>& job_keys();
-
-// One job, or one for each match of `each`.
-std::vector<JobSpec> load_jobs(const JobSource& source);
 
 }  // namespace flowrun

@@ -10,7 +10,9 @@ namespace {
 class RelaySink final : public Sink {
  public:
   RelaySink(std::shared_ptr<Store> store, std::shared_ptr<Relay> relay)
-      : store_{std::move(store)}, relay_{std::move(relay)} {}
+      : store_{std::move(store)}, relay_{std::move(relay)} {
+    relay_->space = &store_->space();
+  }
 
   Needs needs() const override { return {.order = true}; }
   bool can_resume() const override { return relay_->can_resume(); }

@@ -5,11 +5,16 @@
 namespace flowrun {
 
 // Sees a stream's bytes in order on the host, and appends what it makes of them to a store.
+// They come in whole granules from a step, but from a store or a source they are cut anywhere
+// between elements.
 class Relay : public Stateful {
  public:
   virtual void preview(int64_t /*offset*/, ConstBytes) {}  // as for a Sink
   virtual void put(ConstBytes from, Store& to) = 0;
   virtual void end(Store& /*to*/) {}
+
+  // That of its store, for what it keeps that grows with the data. It is set for the run.
+  const StoreSpace* space = nullptr;
 };
 
 // The sink that fills a store. With no relay, it copies.

@@ -1,5 +1,6 @@
 // From a job's text to its plan. Nothing is run, and no file of the job's choosing is opened.
 #include "apps/lib/registry.hpp"
+#include "runtime/job/jobs.hpp"
 #include "runtime/plan/planner.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
