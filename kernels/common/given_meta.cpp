@@ -29,11 +29,21 @@ void set_given_meta(const Args& args, const Stream& stream, Metadata& meta) {
   const Item& map = given->item();
   if (map.form != Item::Form::map) given->refuse("expected a map, such as {sample_rate: 48000}");
   const size_t rank = stream.frame.size() + (stream.axis == StreamAxis::absent ? 0 : 1);
-  for (size_t k = 0; k < map.keys.size(); ++k) {
-    const std::string& name = map.keys[k].text;
-    const Field field{name, map.items[k]};
-    field.blame([&] { meta.set(name, value_of(name, field), rank); });
-  }
+  const auto set_entries = [&](bool of_time, Metadata& into) {
+    for (size_t k = 0; k < map.keys.size(); ++k) {
+      const std::string& name = map.keys[k].text;
+      const Field field{name, map.items[k]};
+      if (of_time == (name == "sample_rate" || name == "tsamp"))
+        field.blame([&] { into.set(name, value_of(name, field), rank); });
+    }
+  };
+  set_entries(false, meta);
+  if (stream.axis != StreamAxis::absent || rank != 1 || !meta.axis(0).is_frequency())
+    return set_entries(true, meta);
+  // A lone spectrum has no axis of time, so how long it took is only a fact about it.
+  Metadata timed;
+  set_entries(true, timed);
+  for (const auto& [name, value] : timed.entries()) meta.facts[name] = value;
 }
 
 }  // namespace flowrun

@@ -35,13 +35,16 @@ Stream UserStep::add(const Node& node, const std::shared_ptr<UserStep>& step) {
   const auto& [dtype, frame, frames_per_input] = step->result_;
   Stream out =
       graph.step(step, {dtype, frame, graph.lengths().scaled(step->length_, frames_per_input)});
-  if (step->variable || frames_per_input != 1) return out;
-  out.axis = step->axis_;
-  if (out.axis != node.in().axis) return out;
+  const bool keeps_frames = !step->variable && frames_per_input == 1;
+  if (keeps_frames) out.axis = step->axis_;
   // Axes are taken to mean the same for as long as their sizes do.
-  node.keep_axes();
-  if (frame != node.in().frame)
-    node.result_meta.axes.resize(out.axis == StreamAxis::absent ? 0 : 1);
+  if (keeps_frames && out.axis == node.in().axis) {
+    node.keep_axes();
+    if (frame != node.in().frame)
+      node.result_meta.axes.resize(out.axis == StreamAxis::absent ? 0 : 1);
+  }
+  if (step->variable) node.result_meta.forget_start();
+  node.result_meta.forget_tuning();  // the code may be a mixer
   return out;
 }
 

@@ -5,10 +5,11 @@
 namespace flowrun {
 namespace {
 
-bool uses_position(const Formula& part) {
+// A tone moves a signal to a frequency that can't be known, and conj mirrors it.
+bool retunes(const Formula& part) {
   return (part.form == Formula::Form::name && part.text == "i") ||
-         (part.form == Formula::Form::call && part.text == "index") ||
-         std::ranges::any_of(part.args, uses_position);
+         (part.form == Formula::Form::call && (part.text == "index" || part.text == "conj")) ||
+         std::ranges::any_of(part.args, retunes);
 }
 
 // Each axis is described by the first input that runs along it.
@@ -31,10 +32,10 @@ Stream lower(const Node& node) {
   const Field formula = node.args["expr"];
   const Stream out = apply_formula(node, formula, node.inputs, node.input_names, node.position);
   keep_axes(node, out);
-  // A tone, whether computed here or read, moves a signal to a frequency that can't be known.
-  if (uses_position(parse_formula(formula.formula())) ||
+  // A second stream may be a tone too.
+  if (retunes(parse_formula(formula.formula())) ||
       std::ranges::count(node.inputs, StreamAxis::present, &Stream::axis) > 1)
-    node.result_meta.facts.erase("center_frequency");
+    node.result_meta.forget_tuning();
   return with_result_dtype(node, out);
 }
 

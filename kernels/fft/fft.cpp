@@ -121,6 +121,19 @@ Scale transformed_scale(const Node& node, const Scale& old, int64_t size, bool r
   return bins;
 }
 
+// Whether the centre frequency is still that of the result. An inverse transform centres its result
+// on the bin that it takes for zero.
+bool keeps_tuning(const Node& node, const Scale& old, int64_t old_size, int64_t size) {
+  if (!node.args["inverse"].flag()) return old.is_time();
+  if (!old.is_frequency() || size != old_size || old.step() < 0) return false;
+  const Scale bins = old.in(Scale::Unit::hertz);
+  const bool is_centred = node.args["shift"].flag();
+  const int64_t zero_bin = is_centred ? size / 2 : 0;
+  const double zero = is_centred ? node.in().meta.number("center_frequency").value_or(0) : 0;
+  return std::abs(bins.start + static_cast<double>(zero_bin) * bins.step() - zero) <
+         bins.step() / 4;
+}
+
 Stream lower(const Node& node) {
   const std::vector<int> axes = transformed_axes(node);
   const bool is_inverse = node.args["inverse"].flag();
@@ -150,8 +163,9 @@ Stream lower(const Node& node) {
     if (size < 1 || size > kLongestTransform)
       throw InputError{fmt::format("a transform's size must be from 1 to 2^30, not {}", size)};
     const int axis = axes[k] - (node.in().axis == StreamAxis::absent ? 1 : 0);
-    node.result_meta.set_axis(axis,
-                              transformed_scale(node, node.in().meta.axis(axis), size, real_here));
+    const Scale old = node.in().meta.axis(axis);
+    node.result_meta.set_axis(axis, transformed_scale(node, old, size, real_here));
+    if (!keeps_tuning(node, old, stream.frame.back(), size)) node.result_meta.forget_tuning();
     stream = is_inverse ? inverse(node, stream, size, real_here)
                         : forward(node, stream, size, real_here);
     stream = transposed(node.graph, stream, swap);

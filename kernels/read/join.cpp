@@ -52,6 +52,30 @@ void merge_metadata(const Examined& first, const Examined& other, Metadata& all)
   });
 }
 
+// Each file has its own start and tuning, and there may be a gap before it.
+void join_captures(std::span<const Examined> inputs, Metadata& all) {
+  std::vector<Capture> captures;
+  bool says_anything = false;
+  int64_t before = 0;
+  for (const Examined& input : inputs) {
+    if (input.elements == 0) continue;
+    const int64_t frames = input.elements.value_or(0) / elements(input.layout.frame);
+    for (Capture capture : input.layout.meta.captures(frames)) {
+      says_anything |=
+          capture.at > 0 || capture.center_frequency || capture.tstart || capture.datetime;
+      capture.at += static_cast<double>(before);
+      captures.push_back(std::move(capture));
+    }
+    if (!input.elements) {
+      // The next file may start at any frame, so only the first frame's time is known.
+      captures.push_back({static_cast<double>(before + 1), all.number("center_frequency")});
+      break;
+    }
+    before += frames;
+  }
+  if (says_anything) all.set_captures(std::move(captures));
+}
+
 }  // namespace
 
 void refuse_ragged_end(const std::string& path) {
@@ -73,7 +97,13 @@ InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
     if (before % elements(inputs[k - 1].layout.frame) != 0 || before % per_byte(all.dtype) != 0)
       refuse_ragged_end(inputs[k - 1].path);
   }
-  if (inputs.size() > 1) all.meta.facts = all.meta.lasting().facts;
+  if (inputs.size() > 1 || stack || args.has("count")) all.meta.facts = all.meta.lasting().facts;
+  if (inputs.size() > 1 && !stack) join_captures(inputs, all.meta);
+  // One file's captures say nothing of the others that lie beside it.
+  if (inputs.size() > 1 && stack && all.meta.axis(1).captures) {
+    all.meta.forget_start();
+    all.meta.forget_tuning();
+  }
   all.has_stream_axis = all.has_stream_axis || stack || inputs.size() > 1;
   return all;
 }

@@ -58,7 +58,10 @@ std::vector<Scale> scales_after(const Metadata& meta, const Shape& old, const Sh
   std::vector<Scale> scales{hop ? step.stretched(static_cast<double>(*hop))
                             : elements(merged) == elements(cut) ? meta.axis(0)
                                                                 : of(0)};
-  for (size_t k = 1; k <= cut.size(); ++k) scales.emplace_back(of(k)).start = 0;
+  for (size_t k = 1; k <= cut.size(); ++k) {
+    const Scale within = of(k);
+    scales.push_back({within.unit, 0, within.span, within.count});
+  }
   for (size_t k = merged.size(); k < old.size(); ++k) scales.push_back(meta.axis(k + 1));
   return scales;
 }

@@ -122,6 +122,7 @@ Stream lower(const Node& node) {
   out.value.precision = in.value.precision;
   node.keep_axes();
   node.result_meta.set_axis(0, {});
+  node.result_meta.forget_start();
   return out;
 }
 

@@ -62,11 +62,10 @@ Stream lower(const Node& node) {
     const std::optional<int64_t> extent =
         axis == 0 ? node.graph.lengths().known(in.length) : in.frame[axis - 1];
     node.keep_axes();
-    node.result_meta.slice(axis,
-                           extent || slice.counts_from_the_front()
-                               ? static_cast<double>(slice.first(extent.value_or(kMaxElements)))
-                               : NAN,
-                           static_cast<double>(slice.step));
+    const bool is_placed = extent || slice.counts_from_the_front();
+    const int64_t most = extent.value_or(kMaxElements);
+    node.result_meta.slice(axis, is_placed ? static_cast<double>(slice.first(most)) : NAN,
+                           static_cast<double>(slice.step), slice.count(most));
     if (axis == 0) {
       Stream out = slice_frames(node.graph, in, slice);
       out.fields = in.fields;

@@ -30,6 +30,7 @@ int64_t column_of(const Args& args, const Shape& frame) {
 Stream lower(const Node& node) {
   node.keep_axes();
   node.result_meta.set_axis(0, {});
+  node.result_meta.forget_start();
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     SortBy by{column_of(node.args, in.frame), node.args["descending"].flag()};
     if (node.args.has("limit")) by.limit = node.args["limit"].integer(0);

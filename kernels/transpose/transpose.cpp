@@ -31,6 +31,9 @@ Stream lower(const Node& node) {
     if (order.size() != rank) axes->refuse(fmt::format("list all {} axes", rank));
   }
   for (const int axis : order) node.result_meta.axes.push_back(node.in().meta.axis(axis));
+  // Only its rate would tell later ops which axis is time.
+  if (rank > 0 && order[0] != 0 && !node.in().meta.axis(0).is_time())
+    node.result_meta.forget_start();
   if (!has_stream_axis) {
     for (int& axis : order) ++axis;
     order.insert(order.begin(), 0);

@@ -38,32 +38,92 @@ std::optional<std::string> later(const std::string& datetime, double seconds) {
                      nanoseconds % kPerSecond);
 }
 
-// Moves the time of the first frame, or forgets it if `seconds` is NaN.
-void delay(MetaEntries& facts, double seconds) {
+// As it would be, had it started some seconds later. NaN makes its times unknown.
+Capture delayed(Capture capture, double seconds) {
   constexpr double kSecondsPerDay = 86400;
-  if (auto days = facts.extract("tstart"); days && !std::isnan(seconds))
-    facts["tstart"] = *number_in(days.mapped()) + seconds / kSecondsPerDay;
-  if (auto old = facts.extract("datetime")) {
-    if (const auto moved = later(std::get<std::string>(old.mapped()), seconds))
-      facts["datetime"] = *moved;
+  if (seconds == 0) return capture;
+  if (std::isnan(seconds)) capture.tstart.reset();
+  if (capture.tstart) *capture.tstart += seconds / kSecondsPerDay;
+  if (capture.datetime) capture.datetime = later(*capture.datetime, seconds);
+  return capture;
+}
+
+std::vector<Capture> stated_captures(const Metadata& meta, const Scale& scale) {
+  std::vector<Capture> all = scale.captures ? *scale.captures : std::vector<Capture>(1);
+  const auto datetime = meta.facts.find("datetime");
+  all[0] = {scale.start, all[0].center_frequency, meta.number("tstart")};
+  if (datetime != meta.facts.end()) all[0].datetime = std::get<std::string>(datetime->second);
+  if (const std::optional<double> centre = meta.number("center_frequency")) {
+    for (Capture& capture : all) capture.center_frequency = centre;
+  }
+  return all;
+}
+
+// The captures of the entries first + k * step of an axis, each placed at its first k.
+std::vector<Capture> captures_in_slice(const Metadata& meta, const Scale& scale, double first,
+                                       double step, std::optional<int64_t> count) {
+  std::vector<Capture> kept;
+  for (const Capture& capture : stated_captures(meta, scale)) {
+    const double place = kept.empty() ? 0 : (capture.at - scale.start) / scale.step();
+    const double rounding = kept.empty() ? 0 : 1e-9 + 1e-15 * std::abs(capture.at / scale.step());
+    const double k = std::max(0.0, std::ceil((place - rounding - first) / step));
+    if (k > 0 && count && k >= static_cast<double>(*count)) break;
+    if (!kept.empty() && kept.back().at == k) kept.pop_back();
+    const double skipped = first + k * step - place;
+    const double seconds = scale.is_time() ? skipped * scale.step() : NAN;
+    kept.push_back(delayed(capture, std::abs(skipped) <= rounding ? 0 : seconds));
+    kept.back().at = k;
+  }
+  return kept;
+}
+
+// The facts become the first capture's times, and the frequency that all of them share.
+void store_captures(Metadata& meta, size_t axis, std::vector<Capture> captures) {
+  const auto state = [&](const char* name, const auto& value) {
+    meta.facts.erase(name);
+    if (value) meta.facts[name] = *value;
+  };
+  const Capture& first = captures[0];
+  state("tstart", first.tstart);
+  state("datetime", first.datetime);
+  const bool is_retuned = std::ranges::any_of(captures, [&](const Capture& capture) {
+    return capture.center_frequency != first.center_frequency;
+  });
+  state("center_frequency", is_retuned ? std::nullopt : first.center_frequency);
+  Scale scale = meta.axis(axis);
+  for (Capture& capture : captures) capture.at = scale.start + capture.at * scale.step();
+  scale.captures =
+      captures.size() > 1 ? std::make_shared<std::vector<Capture>>(std::move(captures)) : nullptr;
+  meta.set_axis(axis, scale);
+}
+
+void change_captures(Metadata& meta, void (*change)(Capture&)) {
+  for (Scale& scale : meta.axes) {
+    if (!scale.captures) continue;
+    const auto changed = std::make_shared<std::vector<Capture>>(*scale.captures);
+    std::ranges::for_each(*changed, change);
+    scale.captures = changed;
   }
 }
 
-// The array's last axis of frequency, or else its last axis.
+// The array's last axis of frequency, or else its last axis, unless that is its axis of time.
 size_t frequency_axis(const Metadata& meta, size_t rank) {
   for (size_t k = meta.axes.size(); k-- > 0;) {
     if (meta.axes[k].is_frequency()) return k;
   }
-  return rank - 1;
+  return rank == 1 && meta.axis(0).is_time() ? 1 : rank - 1;
 }
 
-void set_time(Metadata& meta, bool is_rate, double value) {
+void set_time(Metadata& meta, size_t rank, bool is_rate, double value) {
   if (value <= 0) throw InputError{"it must be positive"};
   const Scale old = meta.axis(0);
   // A file that gives both the rate and the spacing keeps the rate's digits.
   if (!is_rate && old.is_time() && old.step() == value) return;
+  if (rank == 1 && old.is_frequency()) meta.set_axis(1, old);
+  std::vector<Capture> captures = meta.captures({});
   meta.set_axis(
       0, {Unit::seconds, old.is_time() ? old.start : 0, is_rate ? 1 : value, is_rate ? value : 1});
+  if (old.captures) meta.set_captures(std::move(captures));
 }
 
 void set_frequency(Metadata& meta, size_t axis, Unit unit, bool is_step, double value) {
@@ -106,12 +166,43 @@ void Metadata::set_axis(size_t k, const Scale& scale) {
   axes[k] = scale;
 }
 
-void Metadata::slice(size_t k, double first, double step) {
-  Scale scale = axis(k);
-  if (k == 0 && (first != 0 || step < 0))
-    delay(facts, scale.is_time() && step > 0 ? first * scale.step() : NAN);
-  scale.start += first * scale.step();
-  set_axis(k, scale.stretched(step));
+void Metadata::slice(size_t k, double first, double step, std::optional<int64_t> count) {
+  const Scale old = axis(k);
+  Scale scale = old.stretched(step);
+  scale.start += first * old.step();
+  scale.captures = nullptr;
+  set_axis(k, scale);
+  if (!old.is_time() && (k > 0 || old.is_frequency())) return;
+  // Where time is spread over two axes, a slice of one may cross a gap that the other describes.
+  const bool may_cross_gap = first != 0 && std::ranges::any_of(axes, [](const Scale& other) {
+                               return other.captures != nullptr;
+                             });
+  if (step < 0 || std::isnan(first) || may_cross_gap) {
+    forget_start();
+  } else {
+    store_captures(*this, k, captures_in_slice(*this, old, first, step, count));
+  }
+  if (step < 0) forget_tuning();  // the spectrum is mirrored
+}
+
+std::vector<Capture> Metadata::captures(std::optional<int64_t> frames) const {
+  return captures_in_slice(*this, axis(0), 0, 1, frames);
+}
+
+void Metadata::set_captures(std::vector<Capture> by_frame) {
+  store_captures(*this, 0, std::move(by_frame));
+}
+
+void Metadata::forget_start() {
+  facts.erase("tstart");
+  facts.erase("datetime");
+  change_captures(*this,
+                  [](Capture& capture) { capture = {capture.at, capture.center_frequency}; });
+}
+
+void Metadata::forget_tuning() {
+  facts.erase("center_frequency");
+  change_captures(*this, [](Capture& capture) { capture.center_frequency.reset(); });
 }
 
 MetaEntries Metadata::entries() const {
@@ -131,9 +222,12 @@ MetaEntries Metadata::entries() const {
 }
 
 std::optional<double> Metadata::number(const std::string& name) const {
-  const MetaEntries all = entries();
-  const auto found = all.find(name);
-  return found == all.end() ? std::nullopt : number_in(found->second);
+  const auto number_among = [&](const MetaEntries& all) {
+    const auto found = all.find(name);
+    return found == all.end() ? std::nullopt : number_in(found->second);
+  };
+  return std::ranges::count(axis_entry_names(), name) > 0 ? number_among(entries())
+                                                          : number_among(facts);
 }
 
 void Metadata::set(const std::string& name, const MetaValue& value, size_t rank) {
@@ -146,7 +240,7 @@ void Metadata::set(const std::string& name, const MetaValue& value, size_t rank)
   } else if (rank == 0) {
     throw InputError{"a scalar has no axis for it to describe"};
   } else if (name == "sample_rate" || name == "tsamp") {
-    set_time(*this, name == "sample_rate", number);
+    set_time(*this, rank, name == "sample_rate", number);
   } else {
     set_frequency(*this, frequency_axis(*this, rank),
                   name == "fch1" || name == "foff" ? Unit::megahertz : Unit::hertz,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -9,6 +10,15 @@
 #include "runtime/base/range.hpp"
 
 namespace flowrun {
+
+// A stretch of a recording without a gap or a retuning: one of SigMF's captures, or one file of a
+// list. Its times are those of its first frame.
+struct Capture {
+  double at = 0;  // where it starts
+  std::optional<double> center_frequency{};
+  std::optional<double> tstart{};
+  std::optional<std::string> datetime{};
+};
 
 // Where an axis's entries lie in time or frequency. The step is a ratio, and the unit is the
 // file's, so that a rate or a spacing that is only passed through keeps its every digit.
@@ -19,13 +29,16 @@ struct Scale {
   double start = 0;  // NaN if unknown
   double span = 1;   // of `count` steps
   double count = 1;
+  // If a recording has several, placed in the units of `start`. The facts override the first one's
+  // times, and every one's frequency.
+  std::shared_ptr<const std::vector<Capture>> captures{};
 
   bool is_time() const { return unit == Unit::seconds; }
   bool is_frequency() const { return unit >= Unit::hertz; }
   double step() const { return span / count; }
   double rate() const { return count / span; }
   Scale stretched(double times, double over = 1) const {
-    return {unit, start, span * times, count * over};
+    return {unit, start, span * times, count * over, captures};
   }
   Scale in(Unit other) const;  // of frequency
 };
@@ -37,15 +50,23 @@ std::optional<double> number_in(const MetaValue& value);
 
 // What is known about an array besides its type and shape.
 struct Metadata {
-  std::vector<Scale> axes{};  // as users count them; those missing at the end are unknown
+  // As users count them; those missing at the end are unknown. A series of scalars in time has the
+  // frequency of its one channel on an axis past its last.
+  std::vector<Scale> axes{};
   MetaEntries facts{};
   std::string wav_dtype{};  // the sample type of the .wav that it came from
   bool unscaled = false;    // it was read with `normalize: false`
 
   Scale axis(size_t k) const { return k < axes.size() ? axes[k] : Scale{}; }
   void set_axis(size_t k, const Scale& scale);
-  // Keeps the entries first + k * step of an axis.
-  void slice(size_t k, double first, double step);
+  // Keeps the entries first + k * step of an axis, up to `count` of them. `first` may be NaN.
+  void slice(size_t k, double first, double step, std::optional<int64_t> count = {});
+
+  // Those within the first frames of axis 0, placed by frame. There is always one at 0.
+  std::vector<Capture> captures(std::optional<int64_t> frames) const;
+  void set_captures(std::vector<Capture> by_frame);
+  void forget_start();   // `tstart` and `datetime`, of every capture
+  void forget_tuning();  // `center_frequency`, likewise
 
   // The facts, and the axes under the names that users know, such as `sample_rate`.
   MetaEntries entries() const;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "runtime/io/paths.hpp"
+#include "runtime/plan/inherited_meta.hpp"
 #include "runtime/plan/scattering.hpp"
 
 namespace flowrun {
@@ -73,9 +74,10 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     builder.move_to({position, place, parse_tuning(args, job.settings.tuning),
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
     if (place == Place::cuda && args.has("device")) builder.keep_off_cpu();
-    Metadata meta = wired.inputs.empty() ? Metadata{} : results[wired.inputs[0]].meta.lasting();
+    Metadata meta;
     Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names, meta};
     for (const int input : wired.inputs) node.inputs.push_back(results[input]);
+    meta = inherited_facts(node.inputs);
     if (!wired.op->takes_ragged && std::ranges::any_of(node.inputs, &Stream::is_ragged)) {
       throw JobError{wired.item->at,
                      fmt::format("{} takes an array, not ragged records", wired.op->name)};
@@ -91,6 +93,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     if (should_materialize(result, crosses, wired.readers.size()))
       result = builder.materialize(result);
     result.meta = std::move(meta);
+    drop_untrue_facts(result, node.inputs, graph.lengths);
     graph.nodes[position].type = type_text(result, graph.lengths);
   }
   scatter_into_sinks(graph);

@@ -10,7 +10,7 @@ from harness.compare import assert_close
 
 SIGPROC_TYPES = {
     **dict.fromkeys(["telescope_id", "data_type", "nchans", "nifs", "nbits", "nsamples"], "<i"),
-    **dict.fromkeys(["tstart", "tsamp", "fch1", "foff", "fchannel", "src_raj"], "<d"),
+    **dict.fromkeys(["tstart", "tsamp", "fch1", "foff", "fchannel", "src_raj", "refdm"], "<d"),
     "signed": "<b",
 }
 

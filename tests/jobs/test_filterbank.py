@@ -61,6 +61,17 @@ def test_meta_sets_keywords_and_text_stays_text(flowrun):
 
 
 @on_cpu
+@pytest.mark.parametrize("data_type, channels", [(2, 1), (6, 4)])
+def test_copy_keeps_the_data_type(flowrun, data_type, channels):
+    keywords = {"data_type": data_type, "nchans": channels, "nifs": 1, "nbits": 32, "refdm": 56.7}
+    flowrun.save("x.tim", filterbank(noise("f4", 80).tobytes(), **keywords))
+    flowrun.run(reading("x.tim", to="y.fil"))
+    assert parse_filterbank(flowrun.read("y.fil")) == parse_filterbank(flowrun.read("x.tim"))
+    flowrun.run(reading("x.tim", {"op": "reduce", "by": "sum", "axis": 1}, to="y.tim"))
+    assert parse_filterbank(flowrun.read("y.tim"))[0]["data_type"] == 2
+
+
+@on_cpu
 def test_last_spectrum_may_be_dropped(flowrun):
     x = noise("u1", 10, 8)
     flowrun.save("x.fil", filterbank(x.tobytes()[:-3], nchans=8, nbits=8))

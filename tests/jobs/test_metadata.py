@@ -8,7 +8,7 @@ import yaml
 from PIL import Image
 
 from harness.compare import assert_close
-from harness.formats import assert_refused, filterbank, noise, reading, writing
+from harness.formats import assert_refused, filterbank, noise, parse_filterbank, reading, writing
 
 h5py = pytest.importorskip("h5py")
 pytestmark = pytest.mark.devices("cpu")
@@ -24,6 +24,7 @@ def recordings(flowrun):
     flowrun.save("x.sigmf-meta", json.dumps({"global": fields, "captures": [capture]}))
     flowrun.save("x.sigmf-data", noise("c8", 8000))
     keywords = {"tsamp": 0.5, "tstart": 60000.0, "fch1": 1500.0, "foff": -2.0, "source_name": "B1"}
+    keywords["refdm"] = 0.0
     flowrun.save(
         "x.fil", filterbank(noise("u1", 400, 16).tobytes(), nchans=16, nbits=8, **keywords)
     )
@@ -53,8 +54,31 @@ def assert_metadata(flowrun, path, steps, want):
             "{op: slice, start: 4000, step: 2}",
             {"tsamp": 1 / 4000, "datetime": "2025-01-01T00:00:00.250000000Z"},
         ),
-        ("{op: slice, step: -1}", {"sample_rate": 8000, "datetime": None}),
-        ("{op: select, where: real(x) > 0}", {"sample_rate": None}),
+        (
+            "{op: slice, step: -1}",
+            {"sample_rate": 8000, "datetime": None, "center_frequency": None},
+        ),
+        ("{op: select, where: real(x) > 0}", {"sample_rate": None, "datetime": None}),
+        ("{op: expr, expr: conj(x)}", {"center_frequency": None}),
+        ("{op: expr, expr: angle(x)}", {"center_frequency": None}),
+        (
+            "{op: reshape, frame: [4000]}, {op: slice, axis: 1, start: 1000}",
+            {"datetime": "2024-12-31T23:59:59.875000000Z", "center_frequency": 1e6},
+        ),
+        (
+            SPECTRA + ", {op: slice, axis: 1, start: 70, stop: 71}",
+            {"center_frequency": None, "first_frequency": 1e6 + BINS[70]},
+        ),
+        (SPECTRA + ", {op: expr, expr: 'x[70]'}", {"center_frequency": None}),
+        (SPECTRA + ", {op: reduce, by: sum, axis: 1}", {"center_frequency": None}),
+        (SPECTRA + ", {op: transpose}, {op: slice, start: 70}", {"center_frequency": None}),
+        (SPECTRA + ", {op: fft, inverse: true}", {"center_frequency": None}),
+        (SPECTRA + ", {op: fft, inverse: true, shift: true}", {"center_frequency": 1e6}),
+        (
+            SPECTRA + ", {op: expr, expr: abs(x)}, {op: reduce, by: sum, axis: 1, every: 4}, "
+            "{op: reduce, by: mean}",
+            {"center_frequency": 1e6},
+        ),
         ("{op: reduce, by: sum, every: 10}", {"sample_rate": 800}),
         ("{op: reshape, frame: [100], hop: 25}", {"sample_rate": 320}),
         (
@@ -105,6 +129,21 @@ def test_samples(flowrun, steps, want):
         ),
         ("{op: reshape, frame: [4, 4], flatten: true}", {"tsamp": 0.5, "foff": None}),
         ("{op: expr, expr: 'x[3]'}", {"tsamp": 0.5, "foff": None}),
+        ("{op: sort, key: 0}", {"tstart": None, "foff": -2}),
+        ("{op: transpose}, {op: slice, axis: 1, start: 100}", {"tstart": 60000 + 50 / 86400}),
+        ("{op: shift, by: 3}", {"refdm": 0}),
+        (f"{{op: shift, by: {[*range(16)]}}}", {"refdm": None}),
+        (
+            "{op: write, path: z.npy, name: x}, {op: reduce, by: mean, name: m}, "
+            "{op: slice, in: x, start: 100, name: late}, "
+            "{op: expr, in: {m: m, x: late}, expr: x - m}",
+            {"tstart": 60000 + 50 / 86400},
+        ),
+        (
+            "{op: write, path: z.npy, name: x}, {op: slice, stop: 200, name: early}, "
+            "{op: slice, in: x, start: 200, name: late}, {op: stack, in: [early, late]}",
+            {"tstart": None, "source_name": "B1"},
+        ),
         ("{op: stencil, weights: [1, 2, 1]}", {"tsamp": 0.5, "foff": -2}),
         ("{op: histogram, bins: 16, range: [0, 256]}", {"tsamp": None, "foff": None}),
         (
@@ -116,6 +155,43 @@ def test_samples(flowrun, steps, want):
 )
 def test_spectra(flowrun, steps, want):
     assert_metadata(flowrun, "x.fil", steps, want)
+
+
+def test_each_file_of_a_list_has_its_own_start(flowrun):
+    later = filterbank(bytes(160), nchans=16, nbits=8, tsamp=0.5, tstart=60001.0)
+    flowrun.save("z.fil", later)
+    assert_metadata(flowrun, "?.fil", "{op: slice, start: 399}", {"tstart": 60000 + 199.5 / 86400})
+    assert_metadata(flowrun, "?.fil", "{op: slice, start: 404}", {"tstart": 60001 + 2 / 86400})
+
+
+def test_part_of_a_file_loses_what_may_describe_all_of_it(flowrun):
+    flowrun.run(reading("x.sigmf-meta", to="y.h5", count=5))
+    with h5py.File(flowrun.folder / "y.h5") as file:
+        assert {"rig:peak", "datetime"} & set(file["data"].attrs) == {"datetime"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("axis, channels", [(1, 1), (0, 16)], ids=["series", "spectrum"])
+def test_one_axis_takes_both_a_time_and_a_frequency(flowrun, axis, channels, order):
+    meta = dict([("tsamp", 0.25), ("fch1", 1400.0)][::order])
+    flowrun.save("x.npy", noise("f4", 400, 16))
+    flowrun.run(writing("y.fil", {"op": "reduce", "by": "sum", "axis": axis}, meta=meta))
+    keywords, _ = parse_filterbank(flowrun.read("y.fil"))
+    assert keywords.items() >= {**meta, "nchans": channels}.items()
+
+
+def test_frequency_of_a_series_follows_it(flowrun):
+    flowrun.save("x.npy", noise("f4", 400))
+    steps = [{"op": "expr", "expr": "2 * x"}, {"op": "slice", "step": 2}]
+    flowrun.run(reading("x.npy", *steps, to="y.fil", meta={"tsamp": 0.25, "fch1": 1400}))
+    assert (
+        parse_filterbank(flowrun.read("y.fil"))[0].items() >= {"tsamp": 0.5, "fch1": 1400}.items()
+    )
+    averaged = {"op": "reduce", "by": "mean", "axis": 1}
+    flowrun.run(writing("y.fil", averaged, source="x.fil", meta={"fch1": 1485}))
+    assert (
+        parse_filterbank(flowrun.read("y.fil"))[0].items() >= {"tsamp": 0.5, "fch1": 1485}.items()
+    )
 
 
 def test_expressions_see_it(flowrun):

@@ -101,6 +101,43 @@ def test_retuned_recording_has_no_centre_frequency(flowrun):
     assert info(flowrun, "x.sigmf-meta")["meta"] == {"sample_rate": 10, "tsamp": 0.1}
 
 
+def capture(start, frequency, time=None):
+    entries = {"sample_start": start, "frequency": frequency}
+    return entries | ({"datetime": f"2020-01-01T{time}Z"} if time else {})
+
+
+CAPTURES = [capture(0, 1e6, "00:00:00"), capture(30, 2e6, "01:00:00.5"), capture(70, 2e6)]
+
+
+@on_cpu
+@pytest.mark.parametrize("offset", [0, 9000])
+@pytest.mark.parametrize(
+    "step, want",
+    [
+        ({"op": "slice"}, CAPTURES),
+        ({"op": "slice", "stop": 30}, CAPTURES[:1]),
+        ({"op": "slice", "start": 30, "stop": 70}, [capture(0, 2e6, "01:00:00.5")]),
+        ({"op": "slice", "start": 45}, [capture(0, 2e6, "01:00:02.000000000"), capture(25, 2e6)]),
+        ({"op": "slice", "start": 75}, [capture(0, 2e6)]),
+        (
+            {"op": "slice", "step": 4},
+            [CAPTURES[0], capture(8, 2e6, "01:00:00.700000000"), capture(18, 2e6)],
+        ),
+        (
+            {"op": "reduce", "by": "sum", "every": 10},
+            [CAPTURES[0], capture(3, 2e6, "01:00:00.5"), capture(7, 2e6)],
+        ),
+        ({"op": "slice", "step": -1}, [{"sample_start": 0}]),
+    ],
+)
+def test_captures_follow_their_samples(flowrun, step, want, offset):
+    captures = [{**one, "sample_start": one["sample_start"] + offset} for one in CAPTURES]
+    record(flowrun, noise("c8", 100), captures, datatype="cf32_le", sample_rate=10, offset=offset)
+    flowrun.run(reading("x.sigmf-meta", step, to="y.sigmf-meta"))
+    got = json.loads(flowrun.read("y.sigmf-meta"))["captures"]
+    assert got == [{f"core:{key}": value for key, value in one.items()} for one in want]
+
+
 @on_cpu
 @pytest.mark.parametrize(
     "fields, cause",

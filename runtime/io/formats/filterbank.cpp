@@ -9,6 +9,8 @@ namespace flowrun {
 namespace {
 
 constexpr int kLongestText = 4096;
+constexpr int64_t kSpectra = 1;  // values of data_type
+constexpr int64_t kTimeSeries = 2;
 constexpr int64_t kLongestHeader = 16 * MiB;  // a frequency table takes 20 bytes for each channel
 
 // Nothing in the file says how long a value is, so an unknown keyword can't be skipped.
@@ -105,7 +107,7 @@ Header read_header(const NextBytes& next) {
     if (found == values.end() && !fallback) throw InputError{"its header lacks " + name};
     return found == values.end() ? *fallback : std::get<int64_t>(found->second);
   };
-  const bool is_time_series = count("data_type", 1) == 2;
+  const bool is_time_series = count("data_type", kSpectra) == kTimeSeries;
   const int64_t channels = is_time_series ? count("nchans", 1) : count("nchans");
   if (channels < 1 || count("nifs", 1) < 0 || count("nsamples", 0) < 0)
     throw InputError{"its header's nchans, nifs or nsamples is out of range"};
@@ -117,6 +119,7 @@ Header read_header(const NextBytes& next) {
   for (const auto& [name, value] : values) {
     if (keyword_named(name)->is_metadata) header.meta.adopt(name, value, header.shape.size());
   }
+  if (count("data_type", kSpectra) != kSpectra) header.meta.facts["data_type"] = count("data_type");
   return header;
 }
 
@@ -135,7 +138,16 @@ std::string entry_bytes(const Keyword& keyword, const MetaValue& value) {
   return name + to_bytes(static_cast<i32>(number)).substr(0, keyword.type == Type::byte ? 1 : 4);
 }
 
-MetaEntries keywords_of(const ArrayInfo& array) {
+// The input's, if the data is unchanged.
+int64_t data_type_of(const ArrayInfo& array, const std::string& path) {
+  const auto own = array.meta.facts.find("data_type");
+  if (own != array.meta.facts.end() && std::holds_alternative<int64_t>(own->second))
+    return std::get<int64_t>(own->second);
+  const bool is_named_so = lower_case(without_compression(path)).ends_with(".tim");
+  return is_named_so && elements(array.frame) == 1 ? kTimeSeries : kSpectra;
+}
+
+MetaEntries keywords_of(const ArrayInfo& array, const std::string& path) {
   if (array.frame.size() > 2) {
     throw InputError{fmt::format("a .fil file's frames are [nchans] or [nifs, nchans], not {}",
                                  shape_text(array.frame))};
@@ -150,7 +162,7 @@ MetaEntries keywords_of(const ArrayInfo& array) {
     return keyword == nullptr || !keyword->is_metadata;
   });
   const DTypeInfo& type = info(array.dtype);
-  values["data_type"] = int64_t{1};
+  values["data_type"] = data_type_of(array, path);
   values["nchans"] = array.frame.empty() ? 1 : array.frame.back();
   values["nifs"] = array.frame.size() == 2 ? array.frame[0] : 1;
   values["nbits"] = int64_t{type.bits};
@@ -166,7 +178,7 @@ MetaEntries keywords_of(const ArrayInfo& array) {
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
-  const MetaEntries values = keywords_of(array);
+  const MetaEntries values = keywords_of(array, file.name());
   std::string header = text_bytes("HEADER_START");
   for (const Keyword& keyword : kKeywords) {
     const auto found = values.find(std::string{keyword.name});
@@ -193,6 +205,8 @@ bool keeps(const std::string& name) {
 
 }  // namespace
 
-Format filterbank_format() { return {"fil", {".fil"}, read_header, written_as, make_sink, keeps}; }
+Format filterbank_format() {
+  return {"fil", {".fil", ".tim"}, read_header, written_as, make_sink, keeps};
+}
 
 }  // namespace flowrun

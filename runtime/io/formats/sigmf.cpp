@@ -41,7 +41,7 @@ int64_t count_in(const Json& object, const char* key, int64_t fallback = 0) {
 // Captures and annotations may be many, so each is summed up and dropped as it is parsed.
 struct Recording {
   Json global = Json::object();
-  Json first_capture = Json::object();
+  std::vector<Capture> captures;                     // placed by their sample_start
   std::vector<std::pair<int64_t, int64_t>> headers;  // the next sample, and the bytes before it
   int64_t first_start = kMaxElements;
   int64_t last_capture = -1;
@@ -53,10 +53,16 @@ struct Recording {
     last_start = std::max(last_start, start);
     if (!is_capture) return;
     if (start < last_capture) throw InputError{"its captures are out of order"};
-    if (std::exchange(last_capture, start) < 0) first_capture = segment;
-    if (const Json tuning = segment.value("core:frequency", Json{});
-        !tuning.is_null() && tuning != first_capture.value("core:frequency", Json{}))
-      first_capture.erase("core:frequency");
+    last_capture = start;
+    Capture capture{static_cast<double>(start)};
+    // Writers tend to give the frequency only where it changes.
+    if (!captures.empty()) capture.center_frequency = captures.back().center_frequency;
+    if (const Json tuning = segment.value("core:frequency", Json{}); tuning.is_number())
+      capture.center_frequency = tuning.get<double>();
+    if (const Json time = segment.value("core:datetime", Json{}); time.is_string())
+      capture.datetime = time.get<std::string>();
+    if (!captures.empty() && captures.back().at == capture.at) captures.pop_back();
+    captures.push_back(std::move(capture));
     if (const int64_t bytes = count_in(segment, "core:header_bytes"))
       headers.emplace_back(start, bytes);
   }
@@ -114,7 +120,7 @@ Header header_of(const Json& global) {
   return header;
 }
 
-Metadata metadata_of(const Recording& recording) {
+Metadata metadata_of(const Recording& recording, int64_t first_index) {
   Metadata meta;
   const auto adopt = [&](const std::string& name, const Json& value) {
     if (value.is_string()) meta.adopt(name, value.get<std::string>(), 1);
@@ -129,10 +135,12 @@ Metadata metadata_of(const Recording& recording) {
       adopt(name, value);
     }
   }
-  adopt("center_frequency", recording.first_capture.value("core:frequency", Json{}));
-  if (count_in(recording.first_capture, "core:sample_start") <=
-      count_in(recording.global, "core:offset"))
-    adopt("datetime", recording.first_capture.value("core:datetime", Json{}));
+  std::vector<Capture> captures = recording.captures;
+  for (Capture& capture : captures) capture.at -= static_cast<double>(first_index);
+  if (captures.empty()) return meta;
+  if (captures[0].at > 0) captures.insert(captures.begin(), {0, captures[0].center_frequency});
+  captures[0].tstart = meta.number("tstart");
+  meta.set_captures(std::move(captures));
   return meta;
 }
 
@@ -169,7 +177,7 @@ FoundArray locate(const std::string& path, const std::string&, Allowance) {
     throw InputError{fmt::format("'{}' is truncated: its last sample has {} of {} bytes",
                                  files.data, end - at, frame_bytes)};
   }
-  located.header.meta = metadata_of(recording);
+  located.header.meta = metadata_of(recording, first_index);
   return located;
 }
 
@@ -185,6 +193,25 @@ std::string datatype_of(DType dtype) {
                      bits, bits > 8 ? "_le" : "");
 }
 
+Json captures_of(const ArrayInfo& array) {
+  std::vector<Capture> captures = array.meta.captures(array.frames);
+  // A capture must not start past the end, and one time can't stand for several.
+  if (!array.frames && captures.size() > 1) {
+    captures.resize(1);
+    captures[0].center_frequency = array.meta.number("center_frequency");
+    captures[0].datetime.reset();
+  }
+  Json all = Json::array();
+  for (const Capture& capture : captures) {
+    Json& segment = all.emplace_back(Json{{"core:sample_start", static_cast<int64_t>(capture.at)}});
+    // The channels of a spectrum are each tuned to a frequency of their own.
+    if (capture.center_frequency && (array.frame.empty() || !array.meta.axis(1).is_frequency()))
+      segment["core:frequency"] = *capture.center_frequency;
+    if (capture.datetime) segment["core:datetime"] = *capture.datetime;
+  }
+  return all;
+}
+
 std::string metadata_text(const ArrayInfo& array) {
   if (array.frame.size() > 1) {
     throw InputError{
@@ -193,14 +220,12 @@ std::string metadata_text(const ArrayInfo& array) {
   Json global{{"core:datatype", datatype_of(array.dtype)},
               {"core:version", "1.2.0"},
               {"core:num_channels", elements(array.frame)}};
-  Json capture{{"core:sample_start", 0}};
   std::set<std::string> extensions;
   for (const auto& [name, entry] : array.meta.entries()) {
     const Json value = std::visit([](const auto& held) { return Json(held); }, entry);
     const bool is_scale = std::ranges::count(axis_entry_names(), name) > 0;
-    if (name == "center_frequency" || name == "datetime") {
-      capture[name == "datetime" ? "core:datetime" : "core:frequency"] = value;
-    } else if (kCoreText.contains(name) || name == "sample_rate") {
+    if (name == "center_frequency" || name == "datetime") continue;
+    if (kCoreText.contains(name) || name == "sample_rate") {
       global["core:" + name] = value;
     } else if (!is_scale && !name.starts_with("core:")) {
       const std::string key = name.find(':') == std::string::npos ? "flowrun:" + name : name;
@@ -211,7 +236,7 @@ std::string metadata_text(const ArrayInfo& array) {
   for (const std::string& name : extensions)
     global["core:extensions"].push_back({{"name", name}, {"version", "1.0.0"}, {"optional", true}});
   const nlohmann::json all{
-      {"global", global}, {"captures", Json::array({capture})}, {"annotations", Json::array()}};
+      {"global", global}, {"captures", captures_of(array)}, {"annotations", Json::array()}};
   return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

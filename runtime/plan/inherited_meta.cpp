@@ -1,0 +1,94 @@
+#include "runtime/plan/inherited_meta.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace flowrun {
+namespace {
+
+const Stream& leading(std::span<const Stream> inputs) {
+  return *std::ranges::min_element(inputs, {}, &Stream::axis);
+}
+
+size_t rank_of(const Stream& stream) {
+  return stream.frame.size() + (stream.axis == StreamAxis::absent ? 0 : 1);
+}
+
+// The frequencies that an axis covers.
+struct Band {
+  size_t axis;
+  double middle;
+  double width;
+
+  bool is_like(const Band& other) const {
+    const double rounding = 1e-9 * width + 1e-14 * std::abs(middle);
+    return std::abs(middle - other.middle) <= rounding && std::abs(width - other.width) <= rounding;
+  }
+};
+
+std::vector<Band> bands_of(const Stream& stream, const Lengths& lengths) {
+  std::vector<Band> bands;
+  const size_t rank = rank_of(stream);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (!stream.meta.axis(axis).is_frequency()) continue;
+    const Scale scale = stream.meta.axis(axis).in(Scale::Unit::hertz);
+    const size_t from_end = rank - axis;
+    const auto size = static_cast<double>(from_end <= stream.frame.size()
+                                              ? stream.frame[stream.frame.size() - from_end]
+                                              : lengths.known(stream.length).value_or(0));
+    bands.push_back(
+        {axis, scale.start + (size - 1) / 2 * scale.step(), std::abs(size * scale.step())});
+  }
+  return bands;
+}
+
+// A centre frequency is that of a complex signal, or of the whole of its spectrum.
+bool keeps_tuning(const Stream& in, const Stream& result, const Lengths& lengths) {
+  const std::vector<Band> after = bands_of(result, lengths);
+  if (after.empty() && in.value.im && !result.value.im) return false;
+  return std::ranges::all_of(bands_of(in, lengths), [&](const Band& band) {
+    const bool is_time_again =
+        rank_of(result) == rank_of(in) && result.meta.axis(band.axis).is_time();
+    return is_time_again ||
+           std::ranges::any_of(after, [&](const Band& other) { return band.is_like(other); });
+  });
+}
+
+void drop_contradicted(Metadata& meta, const Metadata& other) {
+  for (const auto& [name, value] : other.facts) {
+    const auto own = meta.facts.find(name);
+    if (own == meta.facts.end() || own->second == value) continue;
+    if (number_in(value) && number_in(value) == number_in(own->second)) continue;
+    if (name == "tstart" || name == "datetime") meta.forget_start();
+    if (name == "center_frequency") meta.forget_tuning();
+    meta.facts.erase(name);
+  }
+}
+
+// The frequency of a series of scalars holds while it is still such a series.
+void settle_lone_channel(const Stream& in, Stream& result) {
+  if (rank_of(in) != 1 || !in.meta.axis(1).is_frequency()) return;
+  if (rank_of(result) == 1 && result.meta.axis(0).is_time()) {
+    result.meta.set_axis(1, in.meta.axis(1));
+  } else if (result.meta.axis(1).is_frequency()) {
+    result.meta.set_axis(1, {});
+  }
+}
+
+}  // namespace
+
+Metadata inherited_facts(std::span<const Stream> inputs) {
+  return inputs.empty() ? Metadata{} : leading(inputs).meta.lasting();
+}
+
+void drop_untrue_facts(Stream& result, std::span<const Stream> inputs, const Lengths& lengths) {
+  if (inputs.empty()) return;
+  const Stream& first = leading(inputs);
+  for (const Stream& in : inputs) {
+    if (&in != &first && in.axis == first.axis) drop_contradicted(result.meta, in.meta);
+  }
+  if (!keeps_tuning(first, result, lengths)) result.meta.forget_tuning();
+  settle_lone_channel(first, result);
+}
+
+}  // namespace flowrun
