@@ -34,7 +34,7 @@ class PrivateFolder {
   std::string operator/(const char* name) const { return path_ + "/" + name; }
 
   std::string write(const char* name, const std::string& bytes) const {
-    const File file{open((*this / name).c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0700),
+    const File file{open((*this / name).c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0700),
                     *this / name};
     if (!file) file.fail("create", errno);
     file.write_at(0, {reinterpret_cast<const u8*>(bytes.data()), bytes.size()});
@@ -87,21 +87,62 @@ void run(std::vector<std::string> words, const std::string& log) {
   if (status != 0) throw InputError{"a kernel doesn't compile:\n" + read_small_file(log)};
 }
 
+// Make's syntax escapes a blank or a # with a backslash, and doubles a $.
+std::vector<std::string> prerequisites_in(const std::string& rule) {
+  std::vector<std::string> names{""};
+  for (size_t at = rule.find(':') + 1; at < rule.size(); ++at) {
+    const std::string_view pair = std::string_view{rule}.substr(at, 2);
+    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+      names.back() += rule[++at];
+    } else if (pair == "\\\n" || rule[at] == ' ' || rule[at] == '\n') {
+      names.emplace_back();
+    } else {
+      names.back() += rule[at];
+    }
+  }
+  std::erase(names, "");
+  return names;
+}
+
 }  // namespace
+
+std::string host_compiler() {
+  utsname system{};
+  uname(&system);
+  return fmt::format("{} {}", +system.machine, fmt::join(compiler_command(), " "));
+}
+
+// -MG goes on past a header that only NVRTC has.
+std::vector<std::string> host_headers(const std::string& source) {
+  const PrivateFolder folder;
+  const std::string file = folder.write("kernel.cpp", source);
+  std::vector<std::string> words = compiler_command();
+  words.insert(words.end(), {"-M", "-MG", "-MF", folder / "rule", file});
+  try {
+    run(words, folder / "log");
+  } catch (const InputError&) {
+    return {};  // then it won't be this compiler that makes the kernel
+  }
+  std::vector<std::string> headers = prerequisites_in(read_small_file(folder / "rule"));
+  std::erase(headers, file);
+  return headers;
+}
 
 std::shared_ptr<void> compile_and_load(const std::string& source) {
   const PrivateFolder folder;
-  std::vector<std::string> words = compiler_command();
-  utsname system{};
-  uname(&system);
-  const std::string code =
-      cached_code(fmt::format("{} {}\n{}", +system.machine, fmt::join(words, " "), source), [&] {
-        words.insert(words.end(), {folder.write("kernel.cpp", source), "-o", folder / "built.so"});
-        run(words, folder / "log");
-        return read_small_file(folder / "built.so");
-      });
-  void* handle = dlopen(folder.write("kernel.so", code).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr)
+  void* handle = nullptr;
+  const auto loads = [&](const std::string& code) {
+    handle = dlopen(folder.write("kernel.so", code).c_str(), RTLD_NOW | RTLD_LOCAL);
+    return handle != nullptr;
+  };
+  const auto build = [&] {
+    std::vector<std::string> words = compiler_command();
+    words.insert(words.end(), {folder.write("kernel.cpp", source), "-o", folder / "built.so"});
+    run(words, folder / "log");
+    return read_small_file(folder / "built.so");
+  };
+  const std::string code = cached_code(host_compiler() + "\n" + source, build, loads);
+  if (handle == nullptr && !loads(code))
     throw Error{fmt::format("{}; set TMPDIR to a folder whose files may be run", dlerror())};
   return {handle, dlclose};
 }

@@ -11,6 +11,8 @@
 #include <sstream>
 
 #include "embedded/stdio_headers.hpp"
+#include "kernels/kernel/headers.hpp"
+#include "runtime/base/digest.hpp"
 #include "runtime/io/paths.hpp"
 
 namespace flowrun {
@@ -48,26 +50,18 @@ std::string without_comments(std::string text) {
   return text;
 }
 
-// What follows a directive, if the line is that directive.
-std::optional<std::string_view> after(std::string_view directive, std::string_view line) {
-  for (const std::string_view word : {std::string_view{"#"}, directive, std::string_view{}}) {
-    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    if (!line.starts_with(word)) return std::nullopt;
-    line.remove_prefix(word.size());
-  }
-  return line;
-}
-
 class Expander {
  public:
   explicit Expander(UserSource& source) : source_{source} {}
 
+  bool leaves_headers() const { return leaves_headers_; }  // for the compiler to find
+
   void add_file(const fs::path& path) {
+    source_.files.push_back(InputFile::of_code(path));
     std::string text = read_small_file(path);
     if (text.find('\0') != kNowhere)
       throw InputError{fmt::format("'{}' is not text", path.string())};
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-    source_.files.push_back(path);
     add(path.lexically_normal(), text);
   }
 
@@ -86,12 +80,13 @@ class Expander {
     int number = 0;
     for (std::string line; std::getline(lines, line);) {
       ++number;
-      const std::optional<std::string_view> header = after("include", line);
-      if (after("pragma", line).value_or("").starts_with("once")) {
+      const std::optional<std::string_view> header = after_directive("include", line);
+      if (after_directive("pragma", line).value_or("").starts_with("once")) {
         source_.text += fmt::format("#define FLOWRUN_ONCE_{}\n", guard);
       } else if (header && include(*header, name.parent_path())) {
         mark(number + 1);
       } else {
+        leaves_headers_ |= header || line.find("__has_include") != kNowhere;
         source_.text += line + "\n";
       }
     }
@@ -111,7 +106,9 @@ class Expander {
     for (const auto& [known, text] : embedded::stdio_headers) {
       if (name != known) continue;
       source_.uses_stdio = true;
+      const bool before = leaves_headers_;  // ours use only the C library's
       add(name, text);
+      leaves_headers_ = before;
       return true;
     }
     if (kCLibrary.contains(name))
@@ -122,9 +119,19 @@ class Expander {
   UserSource& source_;
   std::set<fs::path> open_;
   std::map<fs::path, size_t> guards_;
+  bool leaves_headers_ = false;
 };
 
 }  // namespace
+
+std::optional<std::string_view> after_directive(std::string_view directive, std::string_view line) {
+  for (const std::string_view word : {std::string_view{"#"}, directive, std::string_view{}}) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    if (!line.starts_with(word)) return std::nullopt;
+    line.remove_prefix(word.size());
+  }
+  return line;
+}
 
 std::string quoted_for_c(std::string_view text) {
   std::string quoted = "\"";
@@ -137,7 +144,15 @@ std::string quoted_for_c(std::string_view text) {
 
 UserSource UserSource::load(const std::string& path) {
   UserSource source;
-  Expander{source}.add_file(path);
+  Expander expander{source};
+  expander.add_file(path);
+  if (!expander.leaves_headers()) return source;
+  std::string versions;
+  for (const InputFile& header : headers_of(source.text)) {
+    source.files.push_back(header);
+    versions += header.version().text();
+  }
+  source.text += fmt::format("// headers {}\n", digest(versions));
   return source;
 }
 

@@ -4,10 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "runtime/io/input_file.hpp"
+
 namespace flowrun {
 
 // A user's .cu file as one text, with its own headers and flowrun's put in place of their
-// #includes. The text alone then decides what either compiler makes, and so can key the cache.
+// #includes, and a digest of the versions of any others. The text alone then decides what either
+// compiler makes, and so can key the cache.
 struct UserSource {
   struct Function {
     std::string line_marker;  // a #line that points at it
@@ -15,7 +18,7 @@ struct UserSource {
   };
 
   std::string text;
-  std::vector<std::string> files;  // that were read
+  std::vector<InputFile> files;  // that were read, or that a compiler may
   bool uses_stdio = false;
 
   // Throws InputError.
@@ -24,6 +27,9 @@ struct UserSource {
   // Where a function of this name is first declared.
   std::optional<Function> find(const std::string& name) const;
 };
+
+// What follows a directive such as "include", if the line is that directive.
+std::optional<std::string_view> after_directive(std::string_view directive, std::string_view line);
 
 // `text` as a C string literal.
 std::string quoted_for_c(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "kernels/common/user_step.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/plugin/libraries.hpp"
 #include "kernels/plugin/operation.hpp"
 
 namespace flowrun {
@@ -18,7 +19,8 @@ const flowrun_plugin* load(const Node& node) {
   const std::string path = absolute(node.job.folder / library.text());
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) library.refuse(dlerror());
-  node.opened.read_paths.push_back(path);
+  std::ranges::copy(library.blame([&] { return loaded_files(handle); }),
+                    std::back_inserter(node.opened.read_paths));
   const auto* plugin = static_cast<const flowrun_plugin*>(dlsym(handle, entry.text().c_str()));
   if (plugin == nullptr)
     entry.refuse(fmt::format("'{}' has no FLOWRUN_PLUGIN({})", library.text(), entry.text()));

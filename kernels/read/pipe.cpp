@@ -149,8 +149,8 @@ class FrameFeed final : public Feed {
       inputs_ = {examine(node.args, paths[0], pipe, node.opened.stopping)};
       start(std::move(pipe), inputs_[0].layout.is_raw ? inputs_[0].layout.offset : 0);
     } else {
-      for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
       std::ranges::copy(paths, std::back_inserter(node.opened.read_paths));
+      for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
       threads_ = decoding_threads(node.job, paths[0]);
     }
     layout_ = joined_layout(node.args, inputs_);
@@ -233,7 +233,7 @@ bool is_pipe(const std::string& path) {
 }
 
 File open_pipe(const Node& node, const std::string& path) {
-  if (std::ranges::count(node.opened.read_paths, path) > 0) {
+  if (std::ranges::count(node.opened.read_paths, path, &InputFile::path) > 0) {
     throw InputError{fmt::format(
         "the pipe '{}' is read twice; name one read and use it as the input of several nodes",
         path)};

@@ -24,21 +24,23 @@ fs::path cache_folder() {
 
 }  // namespace
 
-std::string cached_code(const std::string& key, const std::function<std::string()>& build) {
+std::string cached_code(const std::string& key, const std::function<std::string()>& build,
+                        const IsUsable& is_usable) {
   const fs::path folder = cache_folder();
   if (folder.empty()) return build();
   const fs::path path = folder / digest(key);
   std::ostringstream stored;
   stored << std::ifstream{path, std::ios::binary}.rdbuf();
-  if (const std::optional<std::string_view> code = unsealed(stored.view()))
-    return std::string{*code};
+  if (const std::optional<std::string_view> whole = unsealed(stored.view())) {
+    if (std::string code{*whole}; !is_usable || is_usable(code)) return code;
+  }
 
   std::string code = build();
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   const fs::path draft = fmt::format("{}.{}", path.string(), gettid());
   std::ofstream{draft, std::ios::binary} << sealed(code);
-  fs::rename(draft, path, ignored);
+  if (rename(draft.c_str(), path.c_str()) != 0) unlink(draft.c_str());
   return code;
 }
 

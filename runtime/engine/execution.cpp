@@ -32,6 +32,7 @@ class Execution {
         ranks_{resources.ranks},
         companions_{graph_.companions()},
         journal_{resources.journal},
+        inputs_{resources.inputs},
         resumable_{oversight.resumes && journal_.has_outputs() &&
                    obstacle_to_resuming(plan).empty()} {
     for (const Value& value : graph_.values) {
@@ -68,7 +69,13 @@ class Execution {
     } catch (const DeviceError& error) {
       blame_foreign_code(error);
       throw;
+    } catch (const Cancelled&) {
+      throw;
+    } catch (const Error&) {
+      require_unchanged(inputs_);  // which would be the cause
+      throw;
     }
+    require_unchanged(inputs_);
     if (exchange_) exchange_->finish_parts();
     if (ranks_ == nullptr || ranks_->is_first()) commit();
 
@@ -278,6 +285,7 @@ class Execution {
   Ranks* ranks_;
   std::vector<Companion*> companions_;
   Journal& journal_;
+  std::span<const InputFile> inputs_;
   bool resumable_;
   Checkpointer checkpointer_{graph_, gates_, meters_};
   std::optional<Exchange> exchange_;

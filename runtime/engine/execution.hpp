@@ -28,6 +28,7 @@ struct Resources {
   Ranks* ranks;  // if the run is split across them
   std::string scratch_folder;
   Journal& journal;
+  std::span<const InputFile> inputs;
   bool is_live = false;   // an output keeps what it has when the job is cancelled
   bool is_early = false;  // its result goes into the plan of another job, on every rank
 };

@@ -8,13 +8,9 @@
 #include "runtime/engine/journal.hpp"
 #include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
+#include "runtime/io/permissions.hpp"
 
 namespace flowrun {
-namespace {
-
-constexpr const char* kAttribute = "user.flowrun.finished";
-
-}  // namespace
 
 FinishedMark::FinishedMark(const Opened& opened, const std::string& job)
     : identity_{identity_with_inputs(opened, job)} {
@@ -39,7 +35,8 @@ bool FinishedMark::is_set() const {
   if (targets_.empty()) return false;
   const std::string wanted = text();
   std::string found(wanted.size(), '\0');
-  if (getxattr(targets_[0].c_str(), kAttribute, found.data(), found.size()) < 0 && errno == ENOTSUP)
+  if (getxattr(targets_[0].c_str(), kFinishedAttribute, found.data(), found.size()) < 0 &&
+      errno == ENOTSUP)
     std::ifstream{hidden_beside(targets_[0], "finished")}.read(found.data(), std::ssize(found));
   return found == wanted;
 }
@@ -48,7 +45,7 @@ bool FinishedMark::is_set() const {
 void FinishedMark::set() const {
   if (targets_.empty()) return;
   const std::string mark = text();
-  if (setxattr(targets_[0].c_str(), kAttribute, mark.data(), mark.size(), 0) == 0 ||
+  if (setxattr(targets_[0].c_str(), kFinishedAttribute, mark.data(), mark.size(), 0) == 0 ||
       errno != ENOTSUP)
     return;
   const std::string path = hidden_beside(targets_[0], "finished");

@@ -8,7 +8,6 @@ namespace flowrun {
 // It is an extended attribute or, on a file system that has none, a hidden file.
 class FinishedMark {
  public:
-  // Comes before the run, so that an input that changes during it is noticed.
   FinishedMark(const Opened& opened, const std::string& job);
 
   // Whether the outputs are just as this job left them, and made from these inputs.

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kMagic = "flowrun journal 1\n";
+constexpr std::string_view kMagic = "flowrun journal 2\n";
 
 // Tells a file from any other that has had its name, or is 0 if there is none. An inode number
 // alone is soon given out again.
@@ -30,12 +30,12 @@ bool is_own_file(const std::string& path) {
   return lstat(path.c_str(), &found) == 0 && S_ISREG(found.st_mode) && found.st_uid == geteuid();
 }
 
-// The time of the last change, unlike that of the last write, can't be set back.
-std::string version_of(const std::string& path) {
-  struct stat found{};
-  stat(path.c_str(), &found);
-  return fmt::format("{} {} {}.{}\n", found.st_ino, found.st_size, found.st_ctim.tv_sec,
-                     found.st_ctim.tv_nsec);
+// A size that a crash can't take back.
+int64_t lasting_size(const std::string& path) {
+  const File file{open(path.c_str(), O_RDONLY | O_CLOEXEC), path};
+  const int64_t size = FileVersion::of(path).size;
+  if (file) file.sync();
+  return size;
 }
 
 }  // namespace
@@ -48,10 +48,22 @@ void sync_folders(const std::vector<std::string>& files, const fs::path& except)
 }
 
 std::string identity_with_inputs(const Opened& opened, const std::string& job) {
-  static const std::string kProgram = version_of("/proc/self/exe");
+  static const std::string kProgram = FileVersion::of("/proc/self/exe").text();
   std::string identity = job + kProgram;
-  for (const std::string& path : opened.read_paths) identity += version_of(path);
+  for (const InputFile& input : opened.read_paths) identity += input.version().text();
   return identity;
+}
+
+void require_unchanged(std::span<const InputFile> inputs) {
+  each_in_parallel(inputs.size(), [&](size_t k) {
+    if (const std::string change = inputs[k].change(); !change.empty())
+      throw InputChanged{fmt::format("the input '{}' {} during the job", inputs[k].path(), change)};
+  });
+}
+
+bool Journal::Record::has_draft(size_t k) const {
+  const std::string draft = draft_of(targets[k]);
+  return birth_of(draft) == births[k] && FileVersion::of(draft).size >= sizes[k];
 }
 
 Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
@@ -112,7 +124,7 @@ bool Journal::finish_renaming(const Record& record) {
   for (size_t k = 0; k < record.targets.size(); ++k) {
     const std::string& target = record.targets[k];
     if (birth_of(target) == record.births[k]) continue;
-    if (birth_of(draft_of(target)) != record.births[k]) return false;
+    if (!record.has_draft(k)) return false;
     waiting.push_back(target);
   }
   for (const std::string& target : waiting) put_draft_in_place(target, target);
@@ -128,9 +140,7 @@ std::optional<std::string> Journal::begin(const std::string& plan, Footprint lim
   own_.plan = digest(plan);
   own_.limits = limits;
   bool usable = found_ && found_->job == own_.job && found_->plan == own_.plan;
-  for (size_t k = 0; usable && k < found_->targets.size(); ++k) {
-    usable = birth_of(draft_of(found_->targets[k])) == found_->births[k];
-  }
+  for (size_t k = 0; usable && k < found_->targets.size(); ++k) usable = found_->has_draft(k);
   if (usable) return std::move(found_->state);
   clear();
   return std::nullopt;
@@ -145,6 +155,8 @@ void Journal::write(bool complete, std::string state) {
     if (birth == 0) continue;
     record.targets.push_back(target);
     record.births.push_back(birth);
+    record.sizes.push_back(complete ? FileVersion::of(draft_of(target)).size
+                                    : lasting_size(draft_of(target)));
   }
   sync_folders(targets_, fs::path{path_}.parent_path());  // that one is synced with the record
   Archive archive;
@@ -165,6 +177,15 @@ void Journal::commit(const std::function<void()>& rename_all) {
   if (recorded_ || syncs_folders_) sync_folders(targets_);
   if (recorded_) unlink(path_.c_str());
   targets_.clear();
+}
+
+std::vector<std::string> Journal::kept_files() const {
+  std::vector<std::string> kept;
+  if (!recorded_) return kept;
+  for (const std::string& target : targets_) kept.push_back(draft_of(target));
+  kept.push_back(path_);
+  std::erase_if(kept, [](const std::string& path) { return birth_of(path) == 0; });
+  return kept;
 }
 
 // The record goes first, so that none ever names a draft of another run.

@@ -10,6 +10,12 @@ namespace flowrun {
 // Adds the versions of the program and of the inputs to what else identifies a job.
 std::string identity_with_inputs(const Opened& opened, const std::string& job);
 
+struct InputChanged : IoError {
+  using IoError::IoError;
+};
+// Throws that if the job may have read parts of two versions of a file.
+void require_unchanged(std::span<const InputFile> inputs);
+
 // Makes the files' names last, with one sync for each folder.
 void sync_folders(const std::vector<std::string>& files, const std::filesystem::path& except = {});
 
@@ -37,6 +43,8 @@ class Journal {
   void leave_folders_unsynced() { syncs_folders_ = false; }
   // Puts all the synced drafts in place, by calling `rename_all`.
   void commit(const std::function<void()>& rename_all);
+  // The drafts and the record that would stay if the run ended now.
+  std::vector<std::string> kept_files() const;
   void clear();
 
  private:
@@ -44,12 +52,17 @@ class Journal {
     std::string job;
     std::vector<std::string> targets{};
     std::vector<std::uint64_t> births{};  // of their drafts
+    std::vector<int64_t> sizes{};
     bool complete = false;
     std::string plan{};
     Footprint limits{};
     std::string state{};
 
-    void archive(Archive& archive) { archive(job, targets, births, complete, plan, limits, state); }
+    // Whether that target's draft is still the same file, and no shorter.
+    bool has_draft(size_t k) const;
+    void archive(Archive& archive) {
+      archive(job, targets, births, sizes, complete, plan, limits, state);
+    }
   };
 
   void claim(const std::string& target, const Location& at);

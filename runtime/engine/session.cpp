@@ -101,6 +101,14 @@ void refuse_to_replace_live(const Opened& opened) {
   }
 }
 
+// They are hidden, and may be huge. Only the message changes, so the error keeps its type.
+void name_kept_files(const Journal& journal, std::runtime_error& error) {
+  const std::vector<std::string> kept = journal.kept_files();
+  if (kept.empty()) return;
+  error = std::runtime_error{fmt::format("{}; run the job again to resume it, or delete '{}'",
+                                         error.what(), fmt::join(kept, "', '"))};
+}
+
 // What an early job takes from a pipe is kept for the jobs after it.
 void replay_pipes(Graph& graph, const Opened& opened, const std::string& scratch_folder) {
   for (Inflow& inflow : graph.inflows) {
@@ -139,7 +147,7 @@ Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight&
 
 void Session::check_files(const JobSource& source, const Opened& opened) const {
   Opened files{{}, {}, opened.read_paths, opened.written_paths};
-  files.read_paths.push_back(source.name);
+  files.read_paths.emplace_back(source.name, FileVersion{});
   for (const std::string& path : other_outputs)
     files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
   check_paths(files);
@@ -164,6 +172,7 @@ Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& 
                             settings.ranks > 1 ? placement.ranks : nullptr,
                             scratch_folder(settings, planner.opened()),
                             journal,
+                            planner.opened().read_paths,
                             !planner.opened().live_paths.empty(),
                             planner.opened().is_early};
   replay_pipes(plan.graph, planner.opened(), resources.scratch_folder);
@@ -187,7 +196,20 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
   Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
   if (is_wanted) journal.leave_folders_unsynced();
   if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
-  return carry_out(planner, job.settings, journal, oversight);
+  try {
+    return carry_out(planner, job.settings, journal, oversight);
+  } catch (const InputChanged&) {
+    journal.clear();  // no run could resume it
+    throw;
+  } catch (std::runtime_error& error) {
+    name_kept_files(journal, error);
+    throw;
+  } catch (const std::exception& other) {
+    if (journal.kept_files().empty()) throw;
+    Error error{other.what()};
+    name_kept_files(journal, error);
+    throw Error{error};
+  }
 }
 
 // With many files each rank takes whole ones, and with few they share each in turn.

@@ -7,6 +7,8 @@
 #include <string>
 #include <system_error>
 
+#include "runtime/hostcall/descriptor_path.hpp"
+
 namespace flowrun::hostcall {
 namespace {
 
@@ -24,6 +26,15 @@ std::optional<int> flags_of(std::string_view mode) {
 std::filesystem::path working_directory() {
   std::error_code ignored;  // it may have been removed, and then only absolute paths work
   return std::filesystem::current_path(ignored);
+}
+
+int open_path(const std::filesystem::path& path, int flags) {
+  if ((flags & O_CREAT) != 0) {
+    if (const auto target = without_links(path); is_descriptor_path(target))
+      return continue_descriptor(target);
+  }
+  // Without O_NONBLOCK, opening a FIFO would wait for its other end beyond the reach of an abort.
+  return open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
 }
 
 }  // namespace
@@ -73,8 +84,7 @@ Result FileTable::open(std::string_view path, std::string_view mode) {
   const auto allowed = allowed_path(path, *flags);
   if (!allowed) return -EACCES;
 
-  // Without O_NONBLOCK, opening a FIFO would wait for its other end beyond the reach of an abort.
-  const int descriptor = ::open(allowed->c_str(), *flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+  const int descriptor = open_path(*allowed, *flags);
   if (descriptor < 0) return -errno;
   if ((*flags & O_APPEND) != 0 && (*flags & O_ACCMODE) == O_WRONLY) lseek(descriptor, 0, SEEK_END);
   auto file = std::make_shared<HostFile>(descriptor, true, std::string{path}, monitor_);

@@ -9,6 +9,8 @@
 
 #include "runtime/base/digest.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/hostcall/descriptor_path.hpp"
+#include "runtime/io/permissions.hpp"
 #include "runtime/io/shared_file.hpp"
 
 namespace flowrun {
@@ -16,15 +18,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Follows a last link even if nothing is at its end yet.
-fs::path resolved(fs::path path) {
-  constexpr int kMostLinks = 40;
-  std::error_code error;
-  for (int link = 0; link < kMostLinks && fs::is_symlink(path, error); ++link) {
-    path = path.parent_path() / fs::read_symlink(path);
-  }
-  const fs::path folder = fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error);
-  return error ? path : folder / path.filename();
+constexpr const char* kStandardOutput = "/proc/self/fd/1";
+
+bool may_write_to_descriptor(const fs::path& path) {
+  const int own = own_descriptor(path);
+  if (own < 0) return access(path.c_str(), W_OK) == 0;
+  const int flags = fcntl(own, F_GETFL);
+  errno = EBADF;
+  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
 }  // namespace
@@ -51,27 +52,28 @@ void put_draft_in_place(const fs::path& target, const std::string& name) {
     throw IoError{failure_text("replace", name, errno)};
 }
 
-OutputFile::OutputFile(std::string path) : path_{std::move(path)}, target_{path_} {
+OutputFile::OutputFile(std::string path) : path_{std::move(path)} {
   const auto refuse = [&](int error) { throw InputError{failure_text("write", path_, error)}; };
   struct stat found{};
-  if (path_ == "-" || path_ == "/dev/stdout") {
+  target_ = path_ == "-" ? kStandardOutput : without_links(path_);
+  if (is_descriptor_path(target_)) {
+    if (!may_write_to_descriptor(target_)) refuse(errno);
+    if (target_ == kStandardOutput) target_ = "-";
     kind_ = Kind::stream;
-    target_ = "-";
     return;
   }
   if (stat(path_.c_str(), &found) == 0) {
     if (S_ISDIR(found.st_mode)) refuse(EISDIR);
     if (access(path_.c_str(), W_OK) != 0) refuse(errno);
     if (!S_ISREG(found.st_mode)) {
-      const bool seekable = S_ISBLK(found.st_mode) || resolved(path_) == "/dev/null";
+      const bool seekable = S_ISBLK(found.st_mode) || target_ == "/dev/null";
       kind_ = seekable ? Kind::seekable_device : Kind::stream;
       return;
     }
-    old_ = found;
+    replaces_ = true;
   } else if (errno != ENOENT || path_.empty() || path_.ends_with('/')) {
     refuse(errno);
   }
-  target_ = resolved(path_);
   if (access(target_.parent_path().c_str(), W_OK | X_OK) != 0) refuse(errno);
 }
 
@@ -82,7 +84,7 @@ void OutputFile::open(const Stopping& stopping) {
 }
 
 void OutputFile::open_draft() {
-  const mode_t mode = old_ || private_ ? 0600 : 0666;
+  const mode_t mode = replaces_ || private_ ? 0600 : 0666;
   File& file = file_->buffered;
   if (!resumed_ && (file = File::unnamed(target_.parent_path(), mode, path_))) return;
   const std::string name = draft_of(target_);
@@ -95,14 +97,12 @@ void OutputFile::open_draft() {
   lseek(file.descriptor(), appended_, SEEK_SET);
 }
 
-// Pipes get a descriptor of their own that doesn't block, so a stuck reader can't hold up a stop.
 void OutputFile::open_in_place() {
   File& file = file_->buffered;
-  if (target_ == "-") {
-    file = {dup(STDOUT_FILENO), "standard output"};
-    if (!S_ISFIFO(file.status().st_mode)) return;
-    File own{::open(file.link().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC), file.name()};
-    if (own) file = std::move(own);
+  if (target_ == "-" || is_descriptor_path(target_)) {
+    file = target_ == "-" ? File{continue_descriptor(kStandardOutput), "standard output"}
+                          : File{continue_descriptor(target_), path_};
+    if (!file) file.fail("write", errno);
     fcntl(file.descriptor(), F_SETPIPE_SZ, 1 << 20);
     return;
   }
@@ -121,7 +121,7 @@ void OutputFile::open_in_place() {
 // Of devices, only /dev/null is sure to be the same on every host.
 bool OutputFile::share(Ranks& ranks) {
   if (ranks.least(is_regular() ? 1 : 0) == 0) {
-    if (ranks.least(resolved(path_) == "/dev/null" ? 1 : 0) == 0) return false;
+    if (ranks.least(target_ == "/dev/null" ? 1 : 0) == 0) return false;
     if (!ranks.is_first()) open({});
     return true;
   }
@@ -210,7 +210,7 @@ struct OutputFile::Published {
 
 void OutputFile::publish(int64_t valid_bytes) {
   if (!published_) {
-    keep_permissions();
+    take_permissions(file_->buffered, target_);
     name_draft();
     put_draft_in_place(target_, path_);
     sync_folder_of(target_);
@@ -219,19 +219,10 @@ void OutputFile::publish(int64_t valid_bytes) {
   published_->valid_bytes = valid_bytes;
 }
 
-void OutputFile::keep_permissions() const {
-  if (!old_) return;
-  const int descriptor = file_->buffered.descriptor();
-  // Without the old group, its permissions would go to another.
-  const bool same_group = fchown(descriptor, old_->st_uid, old_->st_gid) == 0 ||
-                          fchown(descriptor, -1, old_->st_gid) == 0;
-  fchmod(descriptor, old_->st_mode & (same_group ? 0777 : 0707));
-}
-
 void OutputFile::sync() {
   if (compressor_) compressor_->finish(std::bind_front(&OutputFile::write, this));
   if (!is_regular()) return;
-  keep_permissions();
+  take_permissions(file_->buffered, target_);
   name_draft();
   file_->buffered.sync();
 }

@@ -20,7 +20,7 @@ void sync_folder_of(const std::filesystem::path& target);
 
 // Where a result goes. A regular file is written as a draft, which takes the file's place when
 // committed. The draft gets a name when it is first synced, and the run's Journal removes it if it
-// is never committed. Pipes and devices are written in place.
+// is never committed. Pipes, devices and descriptors, such as /dev/stderr, are written in place.
 class OutputFile {
  public:
   // Checks the path, and touches nothing. "-" is standard output.
@@ -36,7 +36,7 @@ class OutputFile {
   bool can_rewrite_header() const { return kind_ != Kind::stream; }
   // The path without links, so two names for one place compare equal.
   const std::filesystem::path& target() const { return target_; }
-  std::string replaces() const { return old_ ? path_ : ""; }
+  std::string replaces() const { return replaces_ ? path_ : ""; }
 
   // These come before `open`. After a restore, it continues the draft that was saved.
   void make_private() { private_ = true; }
@@ -69,7 +69,6 @@ class OutputFile {
 
   struct Published;
 
-  void keep_permissions() const;
   void open_draft();
   void name_draft();
   void open_in_place();
@@ -79,8 +78,8 @@ class OutputFile {
   std::string path_;
   std::filesystem::path target_;
   Kind kind_ = Kind::regular;
-  std::optional<struct stat> old_;
-  bool named_ = false;  // the draft is
+  bool replaces_ = false;  // a file, so its draft is private until it takes that one's permissions
+  bool named_ = false;     // the draft is
   bool private_ = false;
   bool resumed_ = false;
   bool live_ = false;

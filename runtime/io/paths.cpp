@@ -12,6 +12,7 @@
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/hostcall/descriptor_path.hpp"
 #include "runtime/io/file.hpp"
 
 namespace flowrun {
@@ -65,7 +66,7 @@ bool glob_matches(const std::string& pattern, const std::string& path) {
 
 bool is_stream(const std::string& path) {
   std::error_code absent;
-  return path == "-" || fs::is_other(path, absent);
+  return path == "-" || is_descriptor_path(path) || fs::is_other(path, absent);
 }
 
 std::optional<FileIdentity> identity_of_file(const std::string& path) {

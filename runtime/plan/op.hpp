@@ -3,6 +3,7 @@
 #include <any>
 #include <typeindex>
 
+#include "runtime/io/input_file.hpp"
 #include "runtime/job/job.hpp"
 #include "runtime/plan/builder.hpp"
 
@@ -25,7 +26,7 @@ struct EarlyResult {
 struct Opened {
   Stopping stopping;  // for what waits to be opened
   std::map<std::pair<int, std::type_index>, std::any> by_node{};
-  std::vector<std::string> read_paths{};
+  std::vector<InputFile> read_paths{};                            // each added before it is read
   std::vector<std::pair<std::string, Location>> written_paths{};  // without links
   std::vector<std::pair<std::string, Location>> live_paths{};     // those that grow in place
   // With no name, of the asking node's first input.

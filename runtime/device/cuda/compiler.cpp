@@ -96,22 +96,21 @@ std::string compile(const std::string& text, std::span<const char* const> option
 
 }  // namespace
 
-std::string compile_cuda(const std::string& source, int architecture, bool foreign) {
+std::string compile_cuda(const std::string& source, int architecture, bool foreign,
+                         const IsUsable& loads) {
   if (source.empty()) return "";
   const std::string target = fmt::format("-arch=sm_{}", architecture);
   // Unfused products round as they do on the CPU.
   std::vector options{target.c_str(), "-std=c++20", "-default-device", "--fmad=false"};
   std::vector<std::string> folders;
-  for (const std::string& root : toolkit_roots()) {
-    folders.push_back(fmt::format("-I{}/include", root));
-    folders.push_back(fmt::format("-I{}/include/cccl", root));
-  }
+  for (const std::string& folder : toolkit_include_folders()) folders.push_back("-I" + folder);
   for (const std::string& folder : folders) {
     if (foreign) options.push_back(folder.c_str());
   }
   const std::string text = foreign ? source : embedded::prelude + source;
-  return cached_code(fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
-                     [&] { return compile(text, options, foreign); });
+  return cached_code(
+      fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
+      [&] { return compile(text, options, foreign); }, loads);
 }
 
 }  // namespace flowrun

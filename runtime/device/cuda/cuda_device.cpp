@@ -145,6 +145,23 @@ class CudaDevice final : public Accelerator {
   }
 
  private:
+  CudaModule load(const std::string& source, bool foreign, Tuning tuning) {
+    use(ordinal_);
+    std::optional<CudaModule> cached;
+    const auto loads = [&](const std::string& machine_code) {
+      try {
+        if (cached.emplace(machine_code, tuning, ordinal_).loads()) return true;
+      } catch (const DeviceError&) {
+        // If the cache isn't the cause, fresh code fails too.
+      }
+      cached.reset();
+      cudaGetLastError();  // or a later launch would be blamed
+      return false;
+    };
+    const std::string machine_code = compile_cuda(source, architecture_, foreign, loads);
+    return cached ? *cached : CudaModule{machine_code, tuning, ordinal_};
+  }
+
   // Later jobs often want the same kernels. A user's may have state, so those are loaded afresh.
   CudaModule module_for(const Step& step, Tuning tuning) {
     constexpr size_t kMostKept = 256;
@@ -153,9 +170,7 @@ class CudaDevice final : public Accelerator {
     std::unique_lock lock{mutex_};
     if (const auto found = modules_.find(key); found != modules_.end()) return found->second;
     lock.unlock();
-    const std::string machine_code = compile_cuda(source, architecture_, step.foreign);
-    use(ordinal_);
-    CudaModule module{machine_code, tuning, ordinal_};
+    CudaModule module = load(source, step.foreign, tuning);
     lock.lock();
     if (modules_.size() == kMostKept) modules_.clear();
     if (!step.foreign) modules_.emplace(key, module);

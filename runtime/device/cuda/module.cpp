@@ -16,6 +16,13 @@ CudaModule::CudaModule(const std::string& machine_code, Tuning tuning, int gpu)
   library_ = {library, cudaLibraryUnload};
 }
 
+bool CudaModule::loads() const {
+  cudaKernel_t kernel = nullptr;
+  cudaFuncAttributes attributes{};
+  return cudaLibraryEnumerateKernels(&kernel, 1, library_.get()) == cudaSuccess &&
+         kernel != nullptr && cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess;
+}
+
 RawCudaFunction CudaModule::raw_function(const std::string& name, LaunchStyle style) const {
   static constexpr int64_t kBlocksThatFillAGpu = 4096;
   cudaKernel_t kernel = nullptr;

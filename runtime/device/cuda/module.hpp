@@ -9,6 +9,8 @@ namespace flowrun {
 class CudaModule final : public Module {
  public:
   CudaModule(const std::string& machine_code, Tuning tuning, int gpu);
+  // Whether the driver takes the code. Otherwise it may say so only when a kernel is asked for.
+  bool loads() const;
   int gpu() const override { return gpu_; }
   CudaFunction function(const std::string& name) const override;
   RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const override;

@@ -15,6 +15,13 @@ inline std::vector<std::string> toolkit_roots() {
   return roots;
 }
 
+inline std::vector<std::string> toolkit_include_folders() {
+  std::vector<std::string> folders;
+  for (const std::string& root : toolkit_roots())
+    folders.insert(folders.end(), {root + "/include", root + "/include/cccl"});
+  return folders;
+}
+
 // Opens one of the CUDA toolkit's libraries, which are often not on the loader's path.
 inline Library toolkit_library(const std::string& file) {
   std::vector<std::string> paths{file};

@@ -1,0 +1,127 @@
+#include "runtime/io/input_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <ctime>
+#include <filesystem>
+#include <flowrun/errors.hpp>
+
+#include "runtime/base/digest.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/io/file.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr int64_t kPerSecond = 1'000'000'000;
+
+std::string openable(const std::string& path) { return path == "-" ? "/proc/self/fd/0" : path; }
+
+FileVersion version_from(const struct stat& found) {
+  if (!S_ISREG(found.st_mode)) return {};
+  const auto nanoseconds = [](timespec time) {
+    return static_cast<int64_t>(Int128{time.tv_sec} * kPerSecond + time.tv_nsec);
+  };
+  return {found.st_dev,
+          found.st_ino,
+          found.st_size,
+          nanoseconds(found.st_mtim),
+          nanoseconds(found.st_ctim),
+          {found.st_mode, found.st_uid, found.st_gid, static_cast<std::uint32_t>(found.st_nlink)}};
+}
+
+// Only such a file is likely to grow. A sample of an older one would often wait for a disk.
+bool is_recent(const FileVersion& version) {
+  constexpr int64_t kSeconds = 3600;
+  return version.changed / kPerSecond > std::time(nullptr) - kSeconds;
+}
+
+// All of a small range, or else pieces from its start to its end.
+std::string digest_of_pieces(const File& file, Range data) {
+  constexpr int64_t kPiece = 2 * KiB;
+  constexpr int64_t kMostPieces = 16;
+  std::array<u8, kMostPieces * kPiece> bytes;
+  const int64_t pieces = std::clamp<int64_t>(data.size() / (256 * KiB), 2, kMostPieces);
+  const int64_t size = std::min(data.size(), pieces * kPiece);
+  if (size == data.size()) {
+    file.read_at(data.begin, Bytes{bytes}.first(size));
+  } else {
+    for (int64_t k = 0; k < pieces; ++k) {
+      file.read_at(data.begin + (data.size() - kPiece) * k / (pieces - 1),
+                   Bytes{bytes}.subspan(k * kPiece, kPiece));
+    }
+  }
+  return digest({reinterpret_cast<const char*>(bytes.data()), static_cast<size_t>(size)});
+}
+
+}  // namespace
+
+FileVersion FileVersion::of(const std::string& path) {
+  struct stat found{};
+  stat(openable(path).c_str(), &found);
+  return version_from(found);
+}
+
+FileVersion FileVersion::of(const File& file) { return version_from(file.status()); }
+
+std::string FileVersion::text() const { return fmt::format("{} {} {}\n", inode, size, changed); }
+
+InputFile::InputFile(std::string path) : path_{std::move(path)}, version_{FileVersion::of(path_)} {
+  if (!is_recent(version_)) return;
+  const File file{open(openable(path_).c_str(), O_RDONLY | O_CLOEXEC), path_};
+  if (file) allow_appending(file, {0, version_.size});
+}
+
+InputFile::InputFile(std::string path, const FileVersion& version)
+    : path_{std::move(path)}, version_{version} {}
+
+InputFile InputFile::of_code(const std::string& path) {
+  InputFile code{path, FileVersion::of(path)};
+  const std::string normal = std::filesystem::path{path}.lexically_normal();
+  for (const char* folder : {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/include/"}) {
+    if (normal.starts_with(folder)) code.allowed_ = Allowed::anything;
+  }
+  return code;
+}
+
+void InputFile::allow_appending(const File& opened, Range data) {
+  if (!is_recent(version_)) return;
+  try {
+    sampled_ = digest_of_pieces(opened, data);
+  } catch (const IoError&) {
+    return;  // its reader will say why, if it needs these bytes
+  }
+  allowed_ = Allowed::appending;
+  sample_ = [path = path_, data] {
+    return digest_of_pieces(File::open(openable(path), O_RDONLY), data);
+  };
+}
+
+void InputFile::allow_writing(Sample sample) {
+  allowed_ = Allowed::writing;
+  sample_ = std::move(sample);
+  sampled_ = sample_();
+}
+
+std::string InputFile::change() const {
+  if (!version_.exists() || allowed_ == Allowed::anything) return "";
+  const FileVersion now = FileVersion::of(path_);
+  if (now == version_) return "";
+  if (!now.exists()) return "was removed";
+  if (now.device != version_.device || now.inode != version_.inode) return "was replaced";
+  if (now.size < version_.size) return "became shorter";
+  const bool has_grown = now.size > version_.size;
+  const bool only_status =
+      !has_grown && now.written == version_.written && now.status != version_.status;
+  const bool is_allowed =
+      only_status || allowed_ == Allowed::writing || (has_grown && allowed_ == Allowed::appending);
+  try {
+    if (is_allowed && (!sample_ || sample_() == sampled_)) return "";
+  } catch (const Error&) {
+    // What was read can't be read again.
+  }
+  return "was written to";
+}
+
+}  // namespace flowrun
