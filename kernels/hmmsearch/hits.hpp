@@ -1,9 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "kernels/hmmsearch/search.hpp"
+#include "runtime/device/host_memory.hpp"
 
 namespace flowrun::hmm {
 
@@ -39,9 +42,10 @@ struct Hit {
   int64_t number;
   std::string title;
   size_t name_size;
-  std::string letters;
   Parse parse;
   std::vector<ResolvedRegion> regions;
+  std::string_view letters{};  // its own, or those of a long target
+  std::string own_letters{};
 
   // Set by `rank`.
   std::vector<Domain> domains{};
@@ -62,6 +66,9 @@ struct ModelFindings {
 struct Findings {
   std::atomic<int64_t> targets = 0, residues = 0;
   std::vector<ModelFindings> models;
+  // By their numbers. Thousands of models may hit one, so they share its letters.
+  std::map<int64_t, Memory> long_targets;
+  std::mutex long_targets_mutex;
 };
 
 // The sizes of the search spaces.

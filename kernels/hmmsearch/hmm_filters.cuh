@@ -8,12 +8,16 @@ constexpr f32 kWordBase = 12000;
 // What the filters need of a target's length.
 struct Null {
   FLOWRUN_LANES explicit Null(int length)
-      : stay{null_stay(length)},
+      : stay{static_cast<f32>(null_stay(length))},
         score{null_score(length)},
         move{static_cast<f32>(log(f64{3.0F / static_cast<f32>(length + 3)}))},
-        byte_move{-roundf(kByteScale * move)} {}
+        byte_move{-roundf(kByteScale * move)},
+        is_long{length > kLongestProtein} {}
 
   f32 stay, score, move, byte_move;
+  // Among many proteins in a row, chance outdoes the ungapped parts of one's strong domain, and
+  // composition the whole of it. So the MSV and bias filters let such a target pass.
+  bool is_long;
 };
 
 FLOWRUN_LANES bool passes(f32 score, f32 baseline, f32 cut) {
@@ -43,7 +47,7 @@ struct Msv {
 // Whether a pair with this best single segment may pass the MSV filter.
 FLOWRUN_LANES bool is_candidate(const Profile& profile, const Null& null, int best) {
   Msv msv{profile, null};
-  return !msv.take_best(best) || passes(msv.score(), null.score, profile.msv_cut);
+  return null.is_long || !msv.take_best(best) || passes(msv.score(), null.score, profile.msv_cut);
 }
 
 template <class R>
@@ -70,7 +74,7 @@ FLOWRUN_LANES f32 chained_msv(R& row, const i16* scores, Msv msv, Target target)
 // The score of a null model that can also explain the profile's composition.
 FLOWRUN_LANES f32 biased_null(const Tables& tables, const Profile& profile, const Null& null,
                               Target target) {
-  if (tables.uses_bias == 0) return null.score;
+  if (tables.uses_bias == 0 || null.is_long) return null.score;
   const f32 mean = static_cast<f32>(profile.nodes) / 8;
   const f32 leave = 1 / (mean + 1);
   const f32 stay = mean / (mean + 1);
@@ -130,15 +134,15 @@ FLOWRUN_LANES Verdict judge(const Tables& tables, const Profile& profile, Target
   const Null null{target.length};
   const f32 baseline = biased_null(tables, profile, null, target);
   const auto verdict_of = [&](f32 score) {
-    if (!passes(score, null.score, profile.msv_cut)) return kPassedNone;
-    if (!passes(score, baseline, profile.msv_cut)) return kPassedMsv;
+    if (!null.is_long && !passes(score, null.score, profile.msv_cut)) return kPassedNone;
+    if (!null.is_long && !passes(score, baseline, profile.msv_cut)) return kPassedMsv;
     return passes(score, baseline, profile.sure_cut) ? kPassedViterbi : kPassedBias;
   };
   Msv single{profile, null};
   const bool exact = single.take_best(best);
   Verdict verdict = verdict_of(single.score());
   with_row(profile.depth, row_memory, [&](auto& row) {
-    if (!exact && verdict != kPassedViterbi) {
+    if (!exact && !null.is_long && verdict != kPassedViterbi) {
       verdict =
           verdict_of(chained_msv(row, words + profile.emission_count(), {profile, null}, target));
     }

@@ -45,14 +45,15 @@ FLOWRUN_LANES void find_regions(const Tables& tables, const BatchEntry& entry, T
   const f32 baseline = biased_null(tables, profile, Null{target.length}, target);
   Parse parse{};
   bool decodes = false;
-  with_row(profile.depth, work, [&](auto& row) {
-    const Total total = forward(row, odds, target, flanks, [](int) {});
+  const auto decode = [&](auto& row, auto precision) {
+    using Real = decltype(precision);
+    const Total total = forward<Real>(row, odds, target, flanks, [](int) {});
     parse.forward = total.nats();
     parse.passed = passes(parse.forward, baseline, profile.forward_cut) ? 1 : 0;
     decodes = parse.passed != 0 && total.scaled > 0;
     if (!decodes) return;
     Flanks here = flanks[target.length];
-    backward(row, odds, target, [&](int i, const Flanks& back) {
+    backward<Real>(row, odds, target, [&](int i, const Flanks& back) {
       prefetch(flanks + (i > kFlanksAhead ? i - kFlanksAhead : 0), 0);
       const Flanks before = flanks[i > 0 ? i - 1 : 0];
       const f32 weight = total.weight(here, back);
@@ -61,7 +62,12 @@ FLOWRUN_LANES void find_regions(const Tables& tables, const BatchEntry& entry, T
                     1 - outside * odds.loop * total.weight(before, back)};
       here = before;
     });
-  });
+  };
+  if (target.length > kLongestProtein) {
+    with_row<0>(profile.depth, work, [&](auto& row) { decode(row, f64{}); });
+  } else {
+    with_row(profile.depth, work, [&](auto& row) { decode(row, f32{}); });
+  }
   if (decodes)
     list_regions(decoded, target.length, parse, reinterpret_cast<Region*>(result + sizeof parse));
   *reinterpret_cast<Parse*>(result) = parse;

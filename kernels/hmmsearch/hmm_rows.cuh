@@ -64,8 +64,8 @@ FLOWRUN_LANES void copy_row(const R& row, Row<0> to, int end) {
 }
 
 // Divides the states before `end`, and the flanks, by a power of two near `size`, which is exact.
-template <class R>
-FLOWRUN_LANES void rescale(R& row, int end, Flanks& flanks, f32 size) {
+template <class R, class Real>
+FLOWRUN_LANES void rescale(R& row, int end, FlanksOf<Real>& flanks, f32 size) {
   if (size <= 1e4F) return;
   const int exponent = static_cast<int>(bits_of(size) >> 23) - 127;
   const f32 by = float_of((127 - exponent) << 23);
@@ -228,40 +228,43 @@ struct Total {
   }
 };
 
-// Keeps every row's flanks, and calls `visit(i)` with each row from 0 on.
-template <class R, class Visit>
+// Keeps every row's flanks, and calls `visit(i)` with each row from 0 on. The flanks are summed as
+// Real: each row changes them by about 3 / length, which a float loses in a very long target.
+template <class Real = f32, class R, class Visit>
 FLOWRUN_LANES Total forward(R& row, const Odds& odds, Target target, Flanks* kept, Visit visit) {
   fill(row, 0);
   Transitions<Sums, R> t{odds.transitions, row};
-  Flanks f{1, 0, odds.move, 0, 0, 0};
-  kept[0] = f;
+  const Real loop = 1 - Real{odds.move};
+  FlanksOf<Real> f{1, 0, odds.move, 0, 0, 0};
+  kept[0] = f.rounded();
   visit(0);
   for (int i = 1, symbol = target[1]; i <= target.length; ++i) {
     const f32* emissions = odds.of(symbol);
     symbol = target.after(i);
-    f.e = advance(row, t, f.b, [&](int state, int q, Floats cell) {
+    f.e = advance(row, t, static_cast<f32>(f.b), [&](int state, int q, Floats cell) {
       return state == kMatch ? cell * constant(emissions, q) : cell;
     });
-    f.n *= odds.loop;
-    f.j = f.j * odds.loop + f.e * odds.again;
-    f.c = f.c * odds.loop + f.e * odds.leave;
+    f.n *= loop;
+    f.j = f.j * loop + f.e * odds.again;
+    f.c = f.c * loop + f.e * odds.leave;
     f.b = (f.n + f.j) * odds.move;
-    rescale(row, kDelete + 1, f, f.e);
-    kept[i] = f;
+    rescale(row, kDelete + 1, f, static_cast<f32>(f.e));
+    kept[i] = f.rounded();
     visit(i);
   }
   sync_lanes();
-  return {f.c * odds.move, f.exponent};
+  return {static_cast<f32>(f.c * odds.move), f.exponent};
 }
 
 // Calls `visit(i, flanks)` with each row from the last to 0. The delete cells start as zeros and
 // are the caller's to use.
-template <class R, class Visit>
+template <class Real = f32, class R, class Visit>
 FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit) {
   const int depth = row.depth();
   fill(row, 0);
   Transitions<Sums, R> t{odds.transitions, row};
-  Flanks f{};
+  const Real loop = 1 - Real{odds.move};
+  FlanksOf<Real> f{};
   for (int i = target.length, symbol = 0; i >= 0; --i) {
     t.start_row(row);
     const f32* emissions = odds.of(symbol);
@@ -284,12 +287,12 @@ FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit
     }
     deleted = carry_deletes<-1>(deleted, t);
     f.b = sum_of(begin);
-    f.c = i == target.length ? odds.move : f.c * odds.loop;
-    f.j = f.j * odds.loop + f.b * odds.move;
-    f.n = f.n * odds.loop + f.b * odds.move;
+    f.c = i == target.length ? odds.move : f.c * loop;
+    f.j = f.j * loop + f.b * odds.move;
+    f.n = f.n * loop + f.b * odds.move;
     f.e = f.c * odds.leave + f.j * odds.again;
 
-    const Floats end = splat(f.e);
+    const Floats end = splat(static_cast<f32>(f.e));
     deleted = mul_add(end, t.span(kBeyond), deleted);
     next = beyond;
     FLOWRUN_UNROLL
@@ -302,8 +305,8 @@ FLOWRUN_LANES void backward(R& row, const Odds& odds, Target target, Visit visit
       deleted = mul_add(deleted, t(q, kDD), mul_add(next, t(q, kDM), end));
       next = emitted;
     }
-    rescale(row, kDelete, f, f.b);
-    visit(i, f);
+    rescale(row, kDelete, f, static_cast<f32>(f.b));
+    visit(i, f.rounded());
   }
   sync_lanes();
 }

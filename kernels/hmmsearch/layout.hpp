@@ -57,9 +57,14 @@ inline f32 null2_odds(const f32* odds, int stride, int symbol) {
   return members == 0 ? 1 : sum / count;
 }
 
+// HMMER takes no longer target. One that is, such as a translated genome, is many proteins in a
+// row.
+constexpr int kLongestProtein = 100'000;
+
 // The null model's chance of another residue, and its score in nats.
-inline f32 null_stay(int length) {
-  return length < 1 << 24 ? static_cast<f32>(length) / static_cast<f32>(length + 1) : 1 - 0x1p-24F;
+inline f64 null_stay(int length) {
+  if (length > kLongestProtein) return length / (length + 1.0);
+  return static_cast<f32>(length) / static_cast<f32>(length + 1);
 }
 inline f32 null_score(int length) {
   const f64 stay = null_stay(length);
@@ -189,10 +194,17 @@ struct Envelope {
 constexpr int kPaths = 200;
 
 // One row's special states, which like its cells are to be multiplied by 2^exponent.
-struct Flanks {
-  f32 n, j, b, c, e;
+template <class Real>
+struct FlanksOf {
+  Real n, j, b, c, e;
   i32 exponent;
+
+  FlanksOf<f32> rounded() const {
+    return {static_cast<f32>(n), static_cast<f32>(j), static_cast<f32>(b),
+            static_cast<f32>(c), static_cast<f32>(e), exponent};
+  }
 };
+using Flanks = FlanksOf<f32>;
 
 // What posterior decoding keeps of a row, in two forms.
 struct Decoded {

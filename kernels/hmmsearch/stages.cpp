@@ -172,11 +172,11 @@ class RegionStage final : public PieceStage {
       const int model = pair.tags[kModelTag];
       links_.findings->models[model].passed[kPassedForward] += parse.passed;
       if (parse.regions == 0) continue;
-      auto hit = std::make_unique<Hit>(
-          pair.number, std::string{pair.title}, pair.name().size(),
-          std::string{reinterpret_cast<const char*>(pair.bytes.data()), pair.bytes.size()}, parse,
-          std::vector<ResolvedRegion>(parse.regions));
-      const ConstBytes letters{reinterpret_cast<u8*>(hit->letters.data()), hit->letters.size()};
+      auto hit = std::make_unique<Hit>(pair.number, std::string{pair.title}, pair.name().size(),
+                                       parse, std::vector<ResolvedRegion>(parse.regions));
+      hit->letters = lasting_letters(pair, *hit);
+      const ConstBytes letters{reinterpret_cast<const u8*>(hit->letters.data()),
+                               hit->letters.size()};
       for (int r = 0; r < parse.regions; ++r) {
         const auto [first, last, segments] = reinterpret_cast<const Region*>(&parse + 1)[r];
         ResolvedRegion& region = hit->regions[r];
@@ -193,6 +193,19 @@ class RegionStage final : public PieceStage {
         links_.findings->models[model].hits.push_back(std::move(hit));
       pass_on(to);
     };
+  }
+
+  std::string_view lasting_letters(const Record& pair, Hit& hit) const {
+    const size_t size = pair.bytes.size();
+    if (size <= kLongestProtein)
+      return hit.own_letters.assign(reinterpret_cast<const char*>(pair.bytes.data()), size);
+    const std::scoped_lock lock{links_.findings->long_targets_mutex};
+    Memory& shared = links_.findings->long_targets[pair.number];
+    if (!shared) {
+      shared = links_.next->space().allocate(std::ssize(pair.bytes));
+      std::memcpy(shared.get(), pair.bytes.data(), size);
+    }
+    return {reinterpret_cast<const char*>(shared.get()), size};
   }
 };
 
@@ -256,6 +269,21 @@ class DomainStage final : public PieceStage {
   static f32 log_of(f32 odds) { return std::log(std::max(odds, 1e-9F)); }
 };
 
+RecordUse use_of_targets(const Settings& settings, int64_t columns) {
+  constexpr int64_t kCopies = 4;  // of a target, on its way from the text to the filters' survivors
+  const auto describe = [columns](Record& record) {
+    record.cost = std::ssize(record.bytes);
+    record.result = columns;
+  };
+  const auto refuse = [](std::string_view name, int64_t length) {
+    throw InputError{fmt::format(
+        "the target '{}' has {} residues, and must lie in memory; set host_memory to at least {}",
+        name, length, size_setting_text(kCopies * length))};
+  };
+  return {"*._~", "@```", describe,
+          std::max<int64_t>(kLongestProtein, settings.host_cap() / kCopies), refuse};
+}
+
 }  // namespace
 
 Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
@@ -289,10 +317,7 @@ Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
   filter->cost = 0.5 * nodes * static_cast<double>(of_targets.room.frame) /
                  static_cast<double>(of_targets.parts * of_targets.room.result);
 
-  const RecordUse use{"*._~", "@```", [columns](Record& record) {
-                        record.cost = std::ssize(record.bytes);
-                        record.result = columns;
-                      }};
+  const RecordUse use = use_of_targets(node.job.settings, columns);
   const auto links = [&](const std::shared_ptr<SearchStep>& step, std::shared_ptr<Bins> next) {
     return Stage::Links{step, std::move(next), filters, odds, findings};
   };

@@ -52,18 +52,18 @@ BinnedRecords::BinnedRecords(const Node& node, int64_t result_bytes) {
   bins = std::make_shared<Bins>(options);
 
   const auto cost = std::make_shared<Cost>(node.args["cost"], node.job.constants);
-  const auto describe = [=, limit = node.args["longest"]](Record& record) {
-    const int64_t length = std::ssize(record.bytes);
-    if (length > longest) {
-      limit.refuse(fmt::format("the record '{}' is longer than {}; set longest to at least {}",
-                               record.name(), size_text(longest), size_setting_text(length)));
-    }
-    record.cost = cost->of(length);
+  const auto describe = [=](Record& record) {
+    record.cost = cost->of(std::ssize(record.bytes));
     record.result = result_bytes;
   };
+  const auto refuse = [=, limit = node.args["longest"]](std::string_view name, int64_t length) {
+    limit.refuse(fmt::format("the record '{}' is longer than {}; set longest to at least {}", name,
+                             size_text(longest), size_setting_text(length)));
+  };
   constexpr std::string_view kMarks = "*-._~";
-  frames = binned(node.graph, in, in.ragged->parser({kMarks, kMarks, describe}, bins), bins,
-                  node.graph.lengths().guess(in.length));
+  frames =
+      binned(node.graph, in, in.ragged->parser({kMarks, kMarks, describe, longest, refuse}, bins),
+             bins, node.graph.lengths().guess(in.length));
 }
 
 std::vector<Key> record_keys() {

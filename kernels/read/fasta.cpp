@@ -9,6 +9,7 @@
 #include "kernels/read/inputs.hpp"
 #include "kernels/read/letters.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/io/compress.hpp"
 #include "runtime/io/decompress.hpp"
 #include "runtime/io/file_source.hpp"
 #include "runtime/plan/ragged.hpp"
@@ -18,6 +19,8 @@ namespace flowrun {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r";
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr int64_t kLongestRecord = GiB;
 
 // Some whole records.
 struct Parsed {
@@ -31,6 +34,7 @@ class Scanner {
  public:
   Scanner(std::string_view text, const RecordUse& use, const Bins& bins)
       : text_{text}, use_{use}, bins_{bins} {
+    if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
     int64_t most = 0;
     for (size_t at = text.find('>'); at != text.npos; at = text.find('>', at + 1)) ++most;
     bytes_ = most * int64_t{sizeof(Record)} + std::ssize(text);
@@ -101,7 +105,9 @@ class Scanner {
       *out_++ = use_.marks_become[mark];
     }
     record.bytes = {first, out_};
-    if (std::ssize(record.bytes) > GiB) fail("the record before this is longer than 1 GiB");
+    const int64_t length = std::ssize(record.bytes);
+    if (length > kLongestRecord) return fail("the record before this is longer than 1 GiB");
+    if (length > use_.longest) use_.refuse(record.name(), length);
   }
 
   std::string_view text_;
@@ -115,13 +121,69 @@ class Scanner {
   u8* out_;
 };
 
+// The text of the one record that has not ended with the last chunk. Past its first part it lies in
+// a store, and once it is too long to be used it is only measured.
+class OpenRecord {
+ public:
+  bool ends_line() const { return ends_line_; }
+  const std::string& head() const { return head_; }
+  // Of its sequence. A record that is all head is not measured.
+  int64_t length() const { return length_; }
+
+  void append(std::string_view text, const StoreSpace& space, int64_t longest) {
+    if (text.empty()) return;
+    ends_line_ = text.ends_with('\n');
+    if (head_.size() < kHeadBytes) {
+      const size_t taken = std::min(text.size(), kHeadBytes - head_.size());
+      head_ += text.substr(0, taken);
+      text.remove_prefix(taken);
+      if (head_.size() < kHeadBytes) return;
+      measure(std::string_view{head_}.substr(std::min(head_.find('>'), head_.size())));
+      rest_ = std::make_unique<Store>();
+      rest_->place_in(space);
+      rest_->add_reader();
+    }
+    measure(text);
+    if (length_ > longest) rest_.reset();
+    if (rest_) rest_->append({reinterpret_cast<const u8*>(text.data()), text.size()});
+  }
+
+  // All of it, which lasts as long as this does.
+  std::string_view text(const StoreSpace& space) {
+    if (!rest_) return head_;
+    const size_t size = head_.size() + rest_->extent().count;
+    whole_ = space.allocate(static_cast<int64_t>(size));
+    std::memcpy(whole_.get(), head_.data(), head_.size());
+    rest_->read(0, {whole_.get() + head_.size(), size - head_.size()});
+    rest_.reset();
+    return {reinterpret_cast<const char*>(whole_.get()), size};
+  }
+
+ private:
+  static constexpr size_t kHeadBytes = 256 * KiB;
+
+  void measure(std::string_view text) {
+    const size_t start = in_title_ ? text.find('\n') : 0;
+    if (start == text.npos) return;
+    in_title_ = false;
+    length_ += std::ranges::count_if(text.substr(start), [](u8 byte) { return byte > ' '; });
+  }
+
+  std::string head_;
+  std::unique_ptr<Store> rest_;
+  Memory whole_;
+  int64_t length_ = 0;
+  bool in_title_ = true;
+  bool ends_line_ = false;
+};
+
 class FastaParser final : public ParallelRelay {
  public:
   FastaParser(std::string name, RecordUse use, std::shared_ptr<Bins> bins, bool is_cut)
       : name_{std::move(name)}, use_{std::move(use)}, bins_{std::move(bins)}, is_cut_{is_cut} {}
 
   void end(Store&) override {
-    if (!is_cut_) add(parse(unfinished_));
+    if (!is_cut_) close_record();
     bins_->flush();
   }
 
@@ -131,18 +193,37 @@ class FastaParser final : public ParallelRelay {
     const size_t first = text.find("\n>") + 1;
     if (first == 0) {
       // A large file of another kind is refused now, rather than gathered as one record.
-      Parsed start = offset == 0 && text[0] != '>' ? parse(text) : Parsed{};
-      return [this, text, start = std::move(start)](Store&) {
+      const bool is_doubtful = offset == 0 && text[0] != '>' && text[0] != kByteOrderMark[0];
+      return [this, text, start = is_doubtful ? parse(text) : Parsed{}](Store&) {
         if (!start.problem.empty()) add(start);
-        unfinished_ += text;
+        gather(text);
       };
     }
     const size_t last = text.rfind("\n>") + 1;
     return [=, this, body = parse(text.substr(first, last - first))](Store&) {
-      add(parse(unfinished_ += text.substr(0, first)));
+      gather(text.substr(0, first));
+      close_record();
       add(body);
-      unfinished_ = text.substr(last);
+      gather(text.substr(last));
     };
+  }
+
+  // `text` holds no start of a record, unless it begins with one.
+  void gather(std::string_view text) {
+    if (open_.ends_line() && text.starts_with('>')) close_record();
+    open_.append(text, bins_->space(), use_.longest);
+    if (open_.length() > kLongestRecord)
+      throw JobError{{fmt::format("{}:{}:1", name_, line_)}, "this record is longer than 1 GiB"};
+  }
+
+  void close_record() {
+    OpenRecord record = std::exchange(open_, {});
+    if (record.length() <= use_.longest) return add(parse(record.text(bins_->space())));
+    const std::string_view head = record.head();
+    const Parsed title = parse(head.substr(0, head.find('\n', head.find('>'))));
+    if (!title.problem.empty()) add(title);
+    const std::vector<const BinItem*>& found = title.lot->items;
+    use_.refuse(found.empty() ? "" : static_cast<const Record*>(found[0])->name(), record.length());
   }
 
   Parsed parse(std::string_view text) const { return Scanner{text, use_, *bins_}.parse(); }
@@ -159,7 +240,7 @@ class FastaParser final : public ParallelRelay {
   RecordUse use_;
   std::shared_ptr<Bins> bins_;
   bool is_cut_;  // by a trial, anywhere within its last record
-  std::string unfinished_;
+  OpenRecord open_;
   int64_t line_ = 1;
   int64_t records_ = 0;
 };
@@ -200,8 +281,7 @@ FastaInput open_fasta(const Node& node, const std::string& path, bool is_pipe) {
 }  // namespace
 
 bool has_fasta_extension(const std::string& path) {
-  std::filesystem::path name = path;
-  if (name.extension() == ".gz" || name.extension() == ".zst") name = name.stem();
+  const std::filesystem::path name = lower_case(without_compression(path));
   return std::ranges::count(std::array{".fa", ".fasta", ".faa", ".fna", ".fas"}, name.extension()) >
          0;
 }

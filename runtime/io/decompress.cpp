@@ -4,6 +4,7 @@
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <array>
 #include <cstring>
@@ -17,6 +18,9 @@ namespace flowrun {
 namespace {
 
 constexpr size_t kSignatureBytes = 4;
+
+// Sound data that would take more memory to decode than is set aside for it.
+struct WindowTooLong : std::exception {};
 
 class Codec {
  public:
@@ -77,6 +81,8 @@ class Zstandard final : public Codec {
     ZSTD_inBuffer in{from.data(), from.size(), 0};
     ZSTD_outBuffer out{to.data(), to.size(), 0};
     const size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+      throw WindowTooLong{};
     if (ZSTD_isError(result) != 0) throw InputError{ZSTD_getErrorName(result)};
     from = from.subspan(in.pos);
     to = to.subspan(out.pos);
@@ -162,6 +168,11 @@ class Decompressor final : public Feed {
   void blaming_the_data(const std::function<void()>& decode) const {
     try {
       decode();
+    } catch (const WindowTooLong&) {
+      throw InputError{fmt::format(
+          "can't read '{}': it was compressed with a window of over 128 MiB; pipe it in through "
+          "zstd -dc --long=31",
+          name())};
     } catch (const InputError& error) {
       throw InputError{
           fmt::format("can't read '{}': its compressed data is damaged: {}", name(), error.what())};

@@ -21,6 +21,9 @@ struct RecordUse {
   std::string_view marks_become;
   // Fills in what the bins need to know. Several threads call it at once.
   std::function<void(Record&)> describe;
+  // The most characters that a record may have, and what throws the error for one that has more.
+  int64_t longest;
+  std::function<void(std::string_view name, int64_t length)> refuse;
 };
 
 // The format of a stream whose bytes hold records of any length.

@@ -79,6 +79,33 @@ def test_a_model_too_long_for_a_strip(flowrun):
     compare(flowrun, model, hmmer.proteins())
 
 
+@pytest.mark.parametrize("filler", [200_000, 12_000_000])
+def test_a_long_target_has_the_strong_domains_of_its_pieces(flowrun, filler):
+    if filler > 10**6 and flowrun.device == "test":
+        pytest.skip("it would only repeat the CPU's work")
+    models = hmmer.models("Fer2_BFD")
+    records = [record.split("\n", 1) for record in ("\n" + hmmer.proteins()).split("\n>")[1:]]
+    pieces = {title.split()[0]: letters.replace("\n", "") for title, letters in records}
+    peer = hmmer.run_peer(flowrun.notes / "peer", models, hmmer.proteins())
+    strong = [row for row in hmmer.rows(peer / "out.domtbl") if float(row[13]) > 45]
+    # Residues that the profile is rich in, which the bias filter scores higher than any domain.
+    half = "".join(random.Random(1).choices("ACGKEILTV", k=1000)) * (filler // 2000)
+    whole = "*".join([half, *pieces.values(), half])
+    search(flowrun, models, f">all\n{whole}\n")
+    found = [(int(row[17]), int(row[18])) for row in hmmer.rows(flowrun.folder / "out.domtbl")]
+    assert strong
+    for row in strong:
+        before = whole.index(pieces[row[0]])
+        assert pytest.approx((before + int(row[17]), before + int(row[18])), abs=5) in found
+
+
+def test_a_target_must_fit_in_host_memory(flowrun):
+    flowrun.save("models.hmm", hmmer.models("XYPPX"))
+    flowrun.save("targets.fa", ">chr1\n" + "A" * 12_000_000)
+    flowrun.run(job(), host_memory=32 * MiB, status=2).says("'chr1' has 12000000 residues")
+    flowrun.run_within(job(), host_memory=32 * MiB)
+
+
 def test_results_do_not_depend_on_bins_chunks_or_budgets(flowrun):
 
     search(flowrun, hmmer.models(*SHORT), hmmer.proteins())

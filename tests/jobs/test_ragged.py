@@ -1,11 +1,13 @@
 """FASTA records through bins and a user's kernel, and back into their order."""
 
 import gzip
+import sys
 
 import numpy as np
 import pytest
 
-from harness.runner import KiB, MiB
+from harness import peak_rss
+from harness.runner import WRAPPER, KiB, MiB
 
 SOURCE = """
 __device__ long checksum(const uint8_t* letters, long n) {
@@ -95,6 +97,37 @@ def test_any_order_stays_within_the_budgets(flowrun, order):
     result = flowrun.run_within(job(longest=50 * KiB), threads=2, **budgets)
     assert flowrun.load("out.npy").tolist() == checksums(records)
     assert result.report["bytes_read"] > 2 * budgets["host_memory"]
+
+
+@pytest.mark.parametrize("chunk", ["4KiB", "300KiB"])
+def test_records_that_span_many_chunks(flowrun, chunk):
+    records = sequences([5, 700_000, 258_000, 0, 400_000])
+    flowrun.save("in.fa", fasta(records))
+    flowrun.run_within(job(longest=700_000), chunk=chunk, host_memory=MiB)
+    assert flowrun.load("out.npy").tolist() == checksums(records)
+    flowrun.run(job(longest=699_999), chunk=chunk, status=2).says("'r1'", "at least 684KiB")
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.skipif(bool(WRAPPER), reason="the wrapper's memory would count")
+def test_a_record_that_is_too_long_is_not_gathered(flowrun):
+    def peak(content, status):
+        flowrun.save("in.fa", content)
+        measure = [sys.executable, "-I", "-S", peak_rss.__file__, flowrun.notes / "rss"]
+        flowrun.run(job(), host_memory=16 * MiB, prefix=measure, status=status)
+        return int((flowrun.notes / "rss").read_text())
+
+    peak(b">a\nA\n", 0)  # compiles the kernel
+    assert peak(b">a\n" + b"ACGTACG\n" * (8 * MiB), 2) < peak(b">a\nA\n", 0) + 32 * MiB
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("chunk", [2, "1MiB"])
+def test_file_as_windows_saves_it(flowrun, chunk):
+    records = sequences([80, 3])
+    flowrun.save("IN.FASTA.GZ", gzip.compress("\ufeff".encode() + fasta(records)))
+    flowrun.run(job("IN.FASTA.GZ"), chunk=chunk)
+    assert flowrun.load("out.npy").tolist() == checksums(records)
 
 
 def test_no_records_give_an_empty_array(flowrun):

@@ -3,6 +3,7 @@
 #include <sndfile.h>
 
 #include <cstring>
+#include <filesystem>
 #include <mutex>
 
 #include "runtime/base/library.hpp"
@@ -15,7 +16,8 @@ struct Sndfile {
   decltype(&sf_open) open = FLOWRUN_SYMBOL(library, sf_open);
   decltype(&sf_close) close = FLOWRUN_SYMBOL(library, sf_close);
   decltype(&sf_seek) seek = FLOWRUN_SYMBOL(library, sf_seek);
-  decltype(&sf_readf_short) read = FLOWRUN_SYMBOL(library, sf_readf_short);
+  decltype(&sf_readf_short) read_shorts = FLOWRUN_SYMBOL(library, sf_readf_short);
+  decltype(&sf_readf_float) read_floats = FLOWRUN_SYMBOL(library, sf_readf_float);
   decltype(&sf_strerror) error = FLOWRUN_SYMBOL(library, sf_strerror);
 };
 
@@ -29,43 +31,80 @@ class SoundSource final : public Source {
   explicit SoundSource(const std::string& path)
       : path_{path}, file_{sndfile().open(path.c_str(), SFM_READ, &info_), sndfile().close} {
     if (!file_) throw InputError{sndfile().error(nullptr)};
-    if (info_.seekable == 0)
-      throw InputError{"its encoding can only be read from the start; convert it to PCM"};
   }
 
+  DType dtype() const { return is_mpeg() ? DType::float32 : DType::int16; }
   Shape shape() const {
     return info_.channels == 1 ? Shape{info_.frames} : Shape{info_.frames, info_.channels};
   }
 
   void read(int64_t offset, Bytes to) override {
     const std::scoped_lock lock{mutex_};
-    const int64_t frame_bytes = 2 * int64_t{info_.channels};
+    // An MP3 frame depends on earlier ones, so seeking changes its samples.
+    info_.seekable != 0 && !is_mpeg() ? read_by_seeking(offset, to) : read_in_order(offset, to);
+  }
+
+ private:
+  bool is_mpeg() const { return (info_.format & SF_FORMAT_SUBMASK) == SF_FORMAT_MPEG_LAYER_III; }
+  int64_t frame_bytes() const { return bytes_of(dtype(), info_.channels); }
+
+  [[noreturn]] void refuse() const {
+    throw InputError{fmt::format("can't read '{}': its samples are damaged", path_)};
+  }
+
+  // The next whole frames that cover so many bytes, or as many as the buffer holds.
+  ConstBytes decode(int64_t bytes) {
+    const int64_t frames = std::min(ceil_div(bytes, frame_bytes()), kBufferBytes / frame_bytes());
+    const sf_count_t got =
+        is_mpeg() ? sndfile().read_floats(file_.get(), reinterpret_cast<f32*>(buffer_), frames)
+                  : sndfile().read_shorts(file_.get(), reinterpret_cast<i16*>(buffer_), frames);
+    if (got != frames) refuse();
+    return {buffer_, static_cast<size_t>(frames * frame_bytes())};
+  }
+
+  void read_by_seeking(int64_t offset, Bytes to) {
     while (!to.empty()) {
-      const int64_t skipped = offset % frame_bytes;
-      const int64_t frames = std::min(ceil_div(skipped + std::ssize(to), frame_bytes),
-                                      std::ssize(samples_) / info_.channels);
-      if (sndfile().seek(file_.get(), offset / frame_bytes, SEEK_SET) < 0 ||
-          sndfile().read(file_.get(), samples_.data(), frames) != frames)
-        throw InputError{fmt::format("can't read '{}': its samples are damaged", path_)};
-      const int64_t size = std::min(frames * frame_bytes - skipped, std::ssize(to));
-      std::memcpy(to.data(), reinterpret_cast<const u8*>(samples_.data()) + skipped, size);
+      if (sndfile().seek(file_.get(), offset / frame_bytes(), SEEK_SET) < 0) refuse();
+      const int64_t skipped = offset % frame_bytes();
+      const ConstBytes samples = decode(skipped + std::ssize(to)).subspan(skipped);
+      const int64_t size = std::min(std::ssize(samples), std::ssize(to));
+      std::memcpy(to.data(), samples.data(), size);
       to = to.subspan(size);
       offset += size;
     }
   }
 
- private:
+  // Chunks are asked for in any order, so what has been decoded is kept in a file.
+  void read_in_order(int64_t offset, Bytes to) {
+    if (!decoded_) {
+      const std::string folder = std::filesystem::temp_directory_path();
+      decoded_ = File::unnamed(folder, 0600, "the decoded samples of " + path_);
+      if (!decoded_) throw IoError{failure_text("create a file in", folder, errno)};
+    }
+    while (decoded_bytes_ < offset + std::ssize(to)) {
+      const ConstBytes samples = decode(offset + std::ssize(to) - decoded_bytes_);
+      decoded_.write_at(decoded_bytes_, samples);
+      decoded_bytes_ += std::ssize(samples);
+    }
+    decoded_.read_at(offset, to);
+  }
+
+  static constexpr int64_t kBufferBytes = 65536;
+
   std::string path_;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, decltype(&sf_close)> file_;
   std::mutex mutex_;
-  std::array<i16, 32768> samples_{};
+  alignas(f32) u8 buffer_[kBufferBytes]{};
+  File decoded_;
+  int64_t decoded_bytes_ = 0;
 };
 
 }  // namespace
 
 FoundArray locate_with_sndfile(const std::string& path) {
-  return {{DType::int16, false, SoundSource{path}.shape()},
+  const SoundSource sound{path};
+  return {{sound.dtype(), false, sound.shape()},
           {},
           {[path] { return std::make_shared<SoundSource>(path); }, sizeof(SoundSource)}};
 }
