@@ -89,7 +89,8 @@ class CommandLine {
     }
   }
 
-  // Values go in as params, so that none can become job structure.
+  // Values go in as params, so that none can become job structure. HMMER's callers often open an
+  // output first, and read it through that descriptor afterwards.
   JobSource job() {
     if (arguments.words.size() != 2)
       throw InputError{"usage: flowrun-hmmsearch [flags] MODELS TARGETS; see flowrun-hmmsearch -h"};
@@ -102,7 +103,7 @@ class CommandLine {
     }
     params_["targets"] = Item::scalar(arguments.words[1], {"TARGETS"});
     return {fmt::format("params: {{{}}}\nnodes: [{{op: read, path: $targets, format: fasta}}, "
-                        "{{op: hmmsearch{}}}]\n",
+                        "{{op: hmmsearch, in_place: true{}}}]\n",
                         params, keys),
             kCommandLine,
             {},

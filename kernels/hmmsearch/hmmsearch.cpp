@@ -76,6 +76,7 @@ Stream lower(const Node& node) {
     if (!path || path->text() == "/dev/null")
       continue;  // formatting can take longer than searching
     outputs.push_back({path->blame([&] { return OutputFile{path->text()}; }), format});
+    if (node.args["in_place"].flag()) outputs.back().file.keep_existing_file();
     paths.emplace_back(outputs.back().file.target(), path->item().at);
   }
   const auto& search = node.once([&] {
@@ -97,6 +98,8 @@ OpSpec hmmsearch_op() {
       {"output", Takes::output, "The file for the main text, or `-` for standard output.", "-"},
       {"tblout", Takes::output, "A file for the table of targets."},
       {"domtblout", Takes::output, "A file for the table of domains."},
+      {"in_place", Takes::flag,
+       "Puts the finished text into files that exist, rather than replacing them.", "false"},
       {"E", Takes::text, "Reports targets up to this E-value.", "10"},
       {"T", Takes::text, "Reports targets from this score on, instead."},
       {"domE", Takes::text, "Reports domains up to this conditional E-value.", "10"},

@@ -227,8 +227,32 @@ void OutputFile::sync() {
   file_->buffered.sync();
 }
 
+// Returns false if there is none.
+bool OutputFile::fill_existing() const {
+  const File existing{::open(target_.c_str(), O_WRONLY | O_CLOEXEC), path_};
+  if (!existing && errno == ENOENT) return false;
+  if (!existing) existing.fail("write", errno);
+  const File& draft = file_->buffered;
+  const int64_t size = draft.size();
+  // A full disk must show before the old text is gone, and the old end must not outlast its start.
+  if (size > 0 && fallocate(existing.descriptor(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
+      errno != EOPNOTSUPP)
+    existing.fail("write", errno);
+  if (ftruncate(existing.descriptor(), 0) != 0) existing.fail("write", errno);
+  std::vector<u8> piece(std::min(size, MiB));
+  for (int64_t at = 0; at < size; at += MiB) {
+    const Bytes bytes = std::span{piece}.first(std::min(MiB, size - at));
+    draft.read_at(at, bytes);
+    existing.write_at(at, bytes);
+  }
+  existing.sync();
+  unlink(draft_of(target_).c_str());
+  return true;
+}
+
 void OutputFile::commit() {
   if (!is_regular()) return file_.reset();
+  if (fills_existing_ && fill_existing()) return;
   published_ ? published_->valid_bytes.reset() : put_draft_in_place(target_, path_);
 }
 

@@ -41,6 +41,8 @@ class OutputFile {
   // These come before `open`. After a restore, it continues the draft that was saved.
   void make_private() { private_ = true; }
   void make_live() { live_ = is_regular(); }
+  // The finished draft is copied into an existing file, for callers that hold that one open.
+  void keep_existing_file() { fills_existing_ = true; }
   void archive(Archive& archive);
 
   void open(const Stopping& stopping);
@@ -71,6 +73,7 @@ class OutputFile {
 
   void open_draft();
   void name_draft();
+  bool fill_existing() const;
   void open_in_place();
   void write(ConstBytes bytes);
   void write_behind(int64_t offset, int64_t bytes) const;
@@ -83,6 +86,7 @@ class OutputFile {
   bool private_ = false;
   bool resumed_ = false;
   bool live_ = false;
+  bool fills_existing_ = false;
   std::shared_ptr<Published> published_;
   int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 #include <flowrun/errors.hpp>
+#include <map>
 #include <memory>
 
 #include "runtime/base/parallel.hpp"
@@ -33,6 +34,44 @@ std::string natural_key(const std::string& path) {
   return key;
 }
 
+// Names that differ only in one equally wide run of hex digits, as `split -x` makes them, trade
+// places so that they are in the order of their bytes.
+void order_hex_runs(std::vector<std::string>& paths) {
+  constexpr const char* kHex = "0123456789abcdefABCDEF";
+  if (std::ranges::is_sorted(paths)) return;
+  const auto each_run = [&](const auto& visit) {
+    for (size_t k = 0; k < paths.size(); ++k) {
+      const std::string& path = paths[k];
+      for (size_t end = 0, at; (at = path.find_first_of(kHex, end)) != path.npos;) {
+        end = std::min(path.find_first_not_of(kHex, at), path.size());
+        visit(k, at, std::string_view{path}.substr(at, end - at));
+      }
+    }
+  };
+  // Natural order is that already, unless runs at one place mix digits with letters and differ.
+  std::map<std::pair<size_t, size_t>, std::pair<std::string, bool>> runs;
+  each_run([&](size_t, size_t at, std::string_view run) {
+    auto& [first, differs] = runs.try_emplace({at, run.size()}, run, false).first->second;
+    differs = differs || !std::ranges::equal(run, first, [](u8 a, u8 b) {
+                return a == b || (std::isdigit(a) != 0 && std::isdigit(b) != 0);
+              });
+  });
+  for (const auto& [place, found] : runs) {
+    if (!found.second) continue;
+    std::map<std::string, std::vector<size_t>> families;  // by the name without the run
+    each_run([&, wanted = place](size_t k, size_t at, std::string_view run) {
+      if (std::pair{at, run.size()} == wanted)
+        families[std::string{paths[k]}.erase(at, run.size())].push_back(k);
+    });
+    for (const auto& [name, places] : families) {
+      std::vector<std::string> members;
+      for (const size_t k : places) members.push_back(std::move(paths[k]));
+      std::ranges::sort(members);
+      for (size_t k = 0; k < places.size(); ++k) paths[places[k]] = std::move(members[k]);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> expand_glob(const std::string& pattern) {
@@ -54,6 +93,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   std::vector<std::string> paths;
   paths.reserve(keyed.size());
   for (auto& entry : keyed) paths.push_back(std::move(entry.second));
+  order_hex_runs(paths);
   return paths;
 }
 

@@ -81,8 +81,6 @@ def test_a_model_too_long_for_a_strip(flowrun):
 
 @pytest.mark.parametrize("filler", [200_000, 12_000_000])
 def test_a_long_target_has_the_strong_domains_of_its_pieces(flowrun, filler):
-    if filler > 10**6 and flowrun.device == "test":
-        pytest.skip("it would only repeat the CPU's work")
     models = hmmer.models("Fer2_BFD")
     records = [record.split("\n", 1) for record in ("\n" + hmmer.proteins()).split("\n>")[1:]]
     pieces = {title.split()[0]: letters.replace("\n", "") for title, letters in records}

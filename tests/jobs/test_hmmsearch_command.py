@@ -164,3 +164,19 @@ def test_odd_file_names_stay_names(flowrun, search):
 def test_help_lists_the_flags(search):
     text = search("-h", files=()).text
     assert all(flag in text for flag in ("--domtblout", "--cut_ga", "--device-memory"))
+
+
+def test_text_goes_into_the_file_that_the_caller_holds_open(flowrun, search):
+    want = hmmer.rows(peer(flowrun) / "out.tbl")
+    old = "stale\n" * 50_000
+    with open(flowrun.save("out.tbl", old)) as held:
+        flowrun.save("bad.fa", hmmer.proteins() + ">bad\n123\n")
+        search(*hmmer.FLAGS, files=("models.hmm", "bad.fa"), status=2)
+        assert flowrun.read("out.tbl").decode() == old
+        search(*hmmer.FLAGS)
+        text = held.read()
+    assert text.endswith("# [ok]\n")
+    assert [line.split()[:3] for line in text.splitlines() if line[0] != "#"] == [
+        row[:3] for row in want
+    ]
+    assert not [name for name in flowrun.files() if name.startswith(".")]
