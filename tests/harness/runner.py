@@ -92,10 +92,10 @@ class Result:
                 raise AssertionError(f"stderr lacks {phrase!r}\n{self.transcript}")
         return self
 
-    def budget_advice(self):
-        """The runtime key and the bytes that a refusal asks for, or None."""
-        match = BUDGET_ADVICE.search(self.stderr)
-        return match and (match[1], int(match[2]) * UNITS[match[3]])
+    def advised_caps(self):
+        """The runtime keys and the bytes that a refusal asks for."""
+        advice = BUDGET_ADVICE.findall(self.stderr)
+        return {key: int(count) * UNITS[unit] for key, count, unit in advice}
 
 
 class Flowrun:
@@ -157,16 +157,14 @@ class Flowrun:
         return result
 
     def run_within(self, job, stdin=b"", **settings):
-        """Like `run`, but takes the advice of a refused budget, once each, and checks the peaks."""
-        raised = set()
-        while (result := self.run(job, status=None, stdin=stdin, **settings)).status != 0:
-            advice = result.expect(2).budget_advice()
-            # A node that is computed first is planned, and so refused, by itself.
-            whose = advice and (advice[0], result.stderr.split(" ")[0])
-            if not advice or whose in raised:
-                result.expect(0)
-            raised.add(whose)
-            settings[advice[0]] = advice[1]
+        """Like `run`, but takes the advice of a refusal, and checks that and the peaks."""
+        result = self.run(job, status=None, stdin=stdin, **settings)
+        if advice := result.status == 2 and result.advised_caps():
+            settings |= advice
+            for key, size in advice.items():
+                self.run(job, status=2, stdin=stdin, **settings | {key: max(1, size // 2 - 1)})
+            result = self.run(job, stdin=stdin, **settings)
+        result.expect(0)
         for memory in ("device", "host"):
             peak = result.report[f"peak_{memory}_bytes"]
             budget = settings.get(f"{memory}_memory", peak)

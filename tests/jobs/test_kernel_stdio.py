@@ -93,7 +93,9 @@ def test_only_a_job_that_uses_stdio_pays_for_it(flowrun):
     silent = job(flowrun, "__device__ float f(float x) { return x; }", frames=10)
     without = flowrun.run(silent, host_memory=2 * MiB).report
     printing = job(flowrun, PRINTER, frames=10)
-    assert flowrun.run(printing, host_memory=2 * MiB, status=2).budget_advice()[1] > 4 * MiB
+    assert (
+        flowrun.run(printing, host_memory=2 * MiB, status=2).advised_caps()["host_memory"] > 4 * MiB
+    )
     report = flowrun.run_within(printing, host_memory=2 * MiB).report
     if flowrun.device != "cpu":
         assert report["peak_device_bytes"] >= without["peak_device_bytes"] + MiB

@@ -121,7 +121,7 @@ def test_budget_too_small_is_refused_with_a_size_that_works(flowrun, key):
     ]
     refusal = flowrun.run(job, status=2, **{key: "4KiB"}).says(f"set {key} to at least")
     assert flowrun.files() == {"job.yaml", "x.npy"}
-    _, size = refusal.budget_advice()
+    size = refusal.advised_caps()[key]
     assert size <= 64 * MiB
     report = flowrun.run(job, **{key: size}).report
     assert 0 < report[f"peak_{key.removesuffix('_memory')}_bytes"] <= size

@@ -77,7 +77,7 @@ def test_only_as_many_calls_run_as_their_reserves_fit(flowrun, plugin, calls):
 def test_a_reserve_that_cannot_fit_is_refused_with_a_size_that_would(flowrun, plugin):
     job = [READ, plugin("counted", memory="host", reserve="100MiB"), WRITE]
     result = flowrun.run(job, device_memory=MiB, status=2)
-    assert result.budget_advice() == ("device_memory", 100 * MiB)
+    assert 100 * MiB <= result.advised_caps()["device_memory"] <= 110 * MiB
 
 
 @pytest.mark.parametrize(

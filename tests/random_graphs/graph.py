@@ -11,9 +11,12 @@ from random_graphs.value import stored
 # Products of two values then fit int64, and float32 never overflows.
 MAX_MAGNITUDE = 1e9
 MAX_ELEMENTS = 100_000
+# Above this many columns, ops work on tiles, and share each row among the cores.
+HUGE_ROW = 2**18
 
 LENGTHS = [0, 1, 2, 3, 7, 64, 97, 97, 331, 331, 1009, 1009, 1009, 4096, 4096, 10007]
 FRAMES = [(), (), (), (), (1,), (3,), (8,), (17,), (2, 3), (5, 4), (2, 3, 4)]
+PRIMES = [131, 257, 509, 1021, 2053, 4099, 8209, 32771]
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
 FLOATS = ["float16", "bfloat16", "float32", "float32", "float32", "float64", "float64"]
 COMPLEX = ["complex64", "complex128"]
@@ -36,6 +39,8 @@ class Graph:
         self.pick = self.random.choice
         self.arrays = np.random.default_rng(seed)
         self.devices = devices if self.chance(0.3) else []
+        self.is_huge = self.chance(0.02)
+        self.most_elements = 5 * HUGE_ROW if self.is_huge else MAX_ELEMENTS
         self.nodes = []
         self.files = {}
         self.stdin = b""
@@ -50,7 +55,7 @@ class Graph:
 
     def add(self, op, inputs, value, stream=True, **keys):
         """Adds a node that reads a value, a dict of them or None. Keys set to None are left out."""
-        require(value.data.size <= MAX_ELEMENTS and (not stream or 0 not in value.frame))
+        require(value.data.size <= self.most_elements and (not stream or 0 not in value.frame))
         require((value.magnitude + value.error).max(initial=0) <= MAX_MAGNITUDE)
         value.name = f"n{len(self._values)}"
         node = {"op": op, "name": value.name}
@@ -75,9 +80,11 @@ class Graph:
         self.files[name] = content
         return name
 
+    def largest_size(self):
+        return max(value.data.size for value in self._values)
+
     def add_source(self, shape=None):
-        frame = self.pick(FRAMES)
-        shape = shape or (min(self.pick(LENGTHS), 40_000 // int(np.prod(frame))), *frame)
+        shape = shape or self._shape()
         dtype = self.pick(["bool", *INTEGERS, *FLOATS, *COMPLEX, *INTERLEAVED, "packed"])
         if dtype in INTERLEAVED:
             part, zero = INTERLEAVED[dtype]
@@ -113,6 +120,17 @@ class Graph:
                 path = value.name + ".bin" if "-" in self.outputs or self.chance(0.5) else "-"
             self.nodes.append({"op": "write", "in": value.name, "path": path})
             self.outputs[path] = value
+
+    def _shape(self):
+        between = self.random.randint
+        if self.is_huge:
+            return between(1, 4), *self.pick([(HUGE_ROW + between(0, 130),), (521, 509)])
+        frame = self.pick(
+            [self.pick(FRAMES)] * 4
+            + [(between(1, 130),)] * 4
+            + [(self.pick(PRIMES),), (between(1, 13), between(1, 13))]
+        )
+        return min(self.pick(LENGTHS), 70_000 // int(np.prod(frame))), *frame
 
     def _read_raw(self, array, dtype, content):
         offset = self.pick([None, None, None, 1, 4096])

@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.reference import wide
 from random_graphs import ops
-from random_graphs.graph import MAX_ELEMENTS, require
+from random_graphs.graph import require
 from random_graphs.value import Value, integer, rounded
 
 
@@ -40,7 +40,7 @@ def _join(g, a, b):
     if a.frame and b.frame:
         require(len(a.frame) == len(b.frame))
         require(all(m == n or 1 in (m, n) for m, n in zip(a.frame, b.frame, strict=True)))
-        require(min(len(a), len(b)) * np.maximum(a.frame, b.frame).prod() <= MAX_ELEMENTS)
+        require(min(len(a), len(b)) * np.maximum(a.frame, b.frame).prod() <= g.most_elements)
     a, b = _equally_long(g, a, b)
     rank = max(a.data.ndim, b.data.ndim)
 

@@ -147,7 +147,7 @@ def fir(g, x, axis=None, decimate=None):
     if axis is None:
         axis = g.pick([0, 0, g.random.randrange(x.data.ndim)])
         decimate = g.pick([None, None, 2, 5]) if axis == 0 else None
-    n = g.pick([1, 2, 3, 9, 33, 33, 150, 400])
+    n = g.pick([1, 2, 3, 9] + [33, 33, 150, 400] * (not g.is_huge))
     if n > 2 and x.is_finite and g.chance(0.3):
         taps, key = signal.firwin(n, 0.3), {"lowpass": 0.3, "n": n}
     else:
@@ -172,7 +172,9 @@ def stencil(g, x):
     weights = g.arrays.integers(-1, 4, shape).astype(float)
     require(weights.any())
     weights = np.round(weights / np.abs(weights).sum(), 4)
-    steps = g.pick([1, 1, 2, 7] + [29, 83] * (x.data.size * weights.size < 200_000))
+    steps = g.pick(
+        [1, 1, 2] + [7] * (not g.is_huge) + [29, 83] * (x.data.size * weights.size < 200_000)
+    )
     boundary = g.pick(["reflect", "constant", "nearest", "wrap"])
     error, size = (
         reference.stencil(np.abs(weights), a, boundary, steps) for a in (x.error, x.magnitude)
@@ -261,6 +263,6 @@ def select(g, x):
 
 OPS = [
     *(integer_expr, index_expr, float_expr, convert, slice_, reshape, windows),
-    *(fir, reduce_every, reduce_axes, scan, stats, histogram),
-    *(fft, stencil, select, sort, transpose) * 2,
+    *(fir, reduce_every, reduce_axes, stats, histogram),
+    *(scan, fft, stencil, select, sort, transpose) * 2,
 ]

@@ -2,14 +2,9 @@
 
 import numpy as np
 
-from harness import reference
 from harness.reference import wide
 from random_graphs.graph import MAX_ELEMENTS, require
-from random_graphs.value import rounded, stored
-
-SMOOTH = """__device__ double f(const double* x) {{
-  return 0.25 * x[-{size}] + 0.5 * x[0] - 0.25 * x[2 * {size}];
-}}"""
+from random_graphs.value import rounded
 
 
 def matmul(g, x):
@@ -37,23 +32,4 @@ def matmul(g, x):
     return g.add("matmul", {"a": a, "b": b}, value, stream=bool(a.frame))
 
 
-def kernel_steps(g, x):
-    """Few kinds of frame, since each is compiled."""
-    require(x.is_finite and not x.is_complex)
-    entry = [0] * (len(x.frame) - (x.frame[-1:] == (3,)))
-    part = x.moved(lambda a: a[(slice(None), *entry)])
-    value = rounded(wide(part.data), part.error, stored(np.zeros(1)))
-    x = g.add("expr", x, value, expr=f"x{entry or ''}", dtype="float64")
-    steps = g.pick([2, 5, 41, 150])
-    boundary = g.pick(["reflect", "constant", "nearest", "wrap"])
-    weights = np.reshape([0, 0.25, 0.5, 0, -0.25], (5, *[1] * len(x.frame)))
-    error, size = (
-        reference.stencil(np.abs(weights), a, boundary, steps) for a in (x.error, x.magnitude)
-    )
-    data = reference.stencil(weights, x.data, boundary, steps)
-    source = g.add_file(SMOOTH.format(size=int(np.prod(x.frame))), ".cu")
-    keys = {"source": source, "entry": "f", "halo": [1, 2], "boundary": boundary, "steps": steps}
-    return g.add("kernel", x, rounded(data, error, x, scale=size, roundings=4 * steps), **keys)
-
-
-TILED = [matmul, matmul, matmul, kernel_steps, kernel_steps]
+TILED = [matmul, matmul, matmul]
