@@ -60,6 +60,10 @@ void run_and_report(Session& session, const JobSource& source, const Arguments& 
                         arguments.restart};
     if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
       oversight.progress = [&](const Progress& progress) { bar.show(progress); };
+    oversight.give_up = [&](const Cancelled& error) {
+      bar.clear();
+      std::_Exit(exit_status_of([&] { throw error; }));
+    };
     report = session.run(source, oversight);
   }
   if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());

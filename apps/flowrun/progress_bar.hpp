@@ -12,7 +12,9 @@ namespace flowrun {
 // One line on standard error, which is erased in the end.
 class ProgressBar {
  public:
-  ~ProgressBar() {
+  ~ProgressBar() { clear(); }
+
+  void clear() const {
     if (shown_) std::fputs("\r\033[K", stderr);
   }
 

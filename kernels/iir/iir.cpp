@@ -10,6 +10,7 @@
 #include "kernels/iir/iir_step.hpp"
 #include "kernels/iir/section.hpp"
 #include "kernels/ops.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
@@ -60,7 +61,17 @@ class Chainer final : public Relay {
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(last_); }
 
+  // Its last state, and those that it works on.
+  static int64_t memory(const IirShape& shape) { return 16 * shape.state_values(); }
+
   void put(ConstBytes from, Store& to) override {
+    const auto most = static_cast<size_t>(round_up(128 * KiB, 8 * shape_.state_values()));
+    for (size_t at = 0; at < from.size(); at += most)
+      chain(from.subspan(at, std::min(most, from.size() - at)), to);
+  }
+
+ private:
+  void chain(ConstBytes from, Store& to) {
     const int64_t size = shape_.state_values();
     if (decay_.empty()) decay_ = decay_over(sections_, shape_.block);
     last_.resize(size);
@@ -82,7 +93,6 @@ class Chainer final : public Relay {
     to.append({reinterpret_cast<const u8*>(states_.data()), from.size()});
   }
 
- private:
   // A section's state reaches only itself and later ones. Rest stays rest, also if the filter is
   // so unstable that the matrix has overflowed.
   void add_remains(const double* __restrict first, double* __restrict last, Range strip) const {
@@ -130,6 +140,7 @@ Stream filtered(Builder& graph, const Stream& stream, const std::vector<Section>
     return Extent{rows.count / block, rows.final};
   });
   const StreamType of_states{DType::float64, {shape.state_values()}, blocks};
+  graph.reserve_host(Chainer::memory(shape));
   const Stream states = graph.relay(graph.step(make_iir_step(graph, shape, in, table), of_states),
                                     std::make_shared<Chainer>(shape, sections), of_states);
   shape.task = Task::continued;

@@ -4,6 +4,7 @@
 #include "kernels/iir/section.hpp"
 #include "runtime/base/dispatch.hpp"
 #include "runtime/base/scratch.hpp"
+#include "runtime/base/stop.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/iir/iir_cpu.cpp"
@@ -99,6 +100,7 @@ class Filterer {
   }
 
   void filter(i64 row, i64 rows, i64 end) {
+    throw_if_stopping();
     if (lanes_ < kLanes || firsts_[kLanes - 1] + (row + rows - 1) * shape_.columns >= end)
       std::fill_n(tile_.data(), rows, Lanes{});
     each_cell(row, rows, {0, end}, launch_.in[0], [](f64& cell, T x) { cell = x; });

@@ -5,6 +5,7 @@
 #include "kernels/common/depth.hpp"
 #include "kernels/common/room.hpp"
 #include "runtime/base/parallel.hpp"
+#include "runtime/device/pacer.hpp"
 
 namespace flowrun {
 namespace {
@@ -98,7 +99,9 @@ class IteratedStep final : public Step {
   }
 
   void run(const Kernel& once, const Copier& copy, int64_t half, const Launch& launch) const {
+    constexpr double kSecondsForAnElement = 2e-11;
     const int64_t radius = shape_.radius;
+    Pacer pacer{launch.stream};
     std::vector<Buffer> in{launch.in.begin(), launch.in.end()};
     for (int64_t left = shape_.steps - 1; left > 0; --left) {
       Range frames{launch.out.begin / frame_size_ - left * radius,
@@ -113,6 +116,7 @@ class IteratedStep final : public Step {
         fill_ghosts(copy, launch, {frames.end, frames.end + ghosts},
                     first - frames.begin * frame_bytes_);
       in[0] = {first, (frames.begin + shape_.extension()) * frame_size_, 0, 0};
+      pacer.launched(kSecondsForAnElement * static_cast<double>(frames.size() * frame_size_));
     }
     step(once, launch, in, {launch.out.begin / frame_size_, launch.out.end / frame_size_},
          launch.out.data);

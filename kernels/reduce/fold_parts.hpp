@@ -79,8 +79,6 @@ class MergeTree {
   bool empty() const { return rows_ == 0; }
   u64 rows() const { return rows_; }
 
-  void archive(Archive& archive) { archive(stack_, depth_, rows_); }
-
   // Where the next row goes before `push`.
   Partial* next() {
     if (depth_ == stack_.size()) stack_.emplace_back(columns_);

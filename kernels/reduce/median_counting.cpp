@@ -106,6 +106,7 @@ class DigitPicker final : public Relay {
   void put(ConstBytes from, Store&) override {
     const auto* words = reinterpret_cast<const u32*>(from.data());
     totals_.resize(pass_.piece_words());
+    searches_.reserve(pass_.slots);
     for (int64_t slot = std::ssize(searches_); slot < pass_.slots; ++slot)
       std::memcpy(&searches_.emplace_back(), words + slot * digits_.words(), sizeof(Search));
     const int64_t size = pass_.piece_words();
@@ -119,14 +120,15 @@ class DigitPicker final : public Relay {
 
   void end(Store& to) override {
     const bool is_empty = totals_.empty();
-    searches_.resize(pass_.slots, {{}, {-1, -1}});
+    std::vector<Search> searches = std::exchange(searches_, {});
+    searches.resize(pass_.slots, {{}, {-1, -1}});
     for (int64_t slot = 0; slot < pass_.slots && !is_empty; ++slot)
-      advance(searches_[slot], &totals_[slot * digits_.words()]);
+      advance(searches[slot], &totals_[slot * digits_.words()]);
     totals_ = std::vector<i64>{};
-    if (digits_.shift > 0) return to.append(bytes_of_all(searches_));
+    if (digits_.shift > 0) return to.append(bytes_of_all(searches));
     visit_order(pass_.dtype, [&]<class Word>(Order<Word> order) {
       std::vector<Word> middles;
-      for (const Search& search : searches_) {
+      for (const Search& search : searches) {
         for (const u64 key : search.prefixes) middles.push_back(order.word(static_cast<Word>(key)));
         middles.push_back(search.ranks[0] < 0 ? Order<Word>::kTop / 2 : 0);
       }
@@ -199,7 +201,7 @@ Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping&
     const Stream tallies =
         graph.step(std::make_shared<CountStep>(graph, pass, in, labels, found ? &*found : nullptr),
                    {DType::uint32, {pass.piece_words()}, pieces});
-    if (!found) graph.reserve_host(8 * pass.piece_words());
+    if (!found) graph.reserve_host(8 * pass.piece_words() + slots * int64_t{sizeof(Search)});
     const int one = graph.lengths().fixed(1);
     found = graph.relay(tallies, std::make_shared<DigitPicker>(pass),
                         left > 0 ? StreamType{DType::uint64, {slots, sizeof(Search) / 8}, one}

@@ -2,6 +2,7 @@
 // short groups go side by side in the lanes of vectors, and a long one fills them by itself.
 #include "kernels/reduce/median_parts.hpp"
 #include "runtime/base/dispatch.hpp"
+#include "runtime/base/stop.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/reduce/median_cpu.cpp"
@@ -72,6 +73,7 @@ class Bisector {
   }
 
   HWY_INLINE Counts count_below(const Words& limits) const {
+    if (kLanes == 1 && rows_ > 1 << 16) throw_if_stopping();
     Counts counts{};
     for (i64 row = 0; row < rows_; ++row) {
       for (i64 k = 0; k < kLanes; ++k) counts[k] += keys_[row][k] < limits[k] ? 1 : 0;

@@ -11,6 +11,7 @@
 #include "kernels/ops.hpp"
 #include "kernels/reduce/fold.hpp"
 #include "kernels/reduce/monoids.hpp"
+#include "runtime/store/totals.hpp"
 
 namespace flowrun {
 namespace {
@@ -22,25 +23,47 @@ class Carrier final : public Relay {
   explicit Carrier(int64_t columns) : columns_{columns} {}
 
   bool can_resume() const override { return true; }
-  void archive(Archive& archive) override { archive(total_); }
-
-  void put(ConstBytes from, Store& to) override {
-    const auto* sums = reinterpret_cast<const Sum*>(from.data());
-    const auto rows = static_cast<int64_t>(from.size() / sizeof(Sum)) / columns_;
-    total_.resize(columns_);
-    ends_.resize(rows * columns_);
-    share_columns(columns_, rows, [&](Range strip) {
-      for (int64_t at = 0; at < rows * columns_; at += columns_) {
-        for (int64_t k = strip.begin; k < strip.end; ++k) ends_[at + k] = total_[k] += sums[at + k];
-      }
-    });
-    to.append({reinterpret_cast<const u8*>(ends_.data()), from.size()});
+  void archive(Archive& archive) override {
+    archive(column_);
+    totals().archive(archive);
   }
 
+  // Strips are made side by side, so several must lie in one row.
+  void put(ConstBytes from, Store& to) override {
+    const Totals& running = totals();
+    std::span sums{reinterpret_cast<const Sum*>(from.data()), from.size() / sizeof(Sum)};
+    while (!sums.empty()) {
+      const int64_t count = std::min(std::ssize(sums), std::max(kStripOf<Sum>, columns_ - column_));
+      append_in_strips<Sum>(to, count, [&](Range strip, Sum* ends) {
+        add(running, (column_ + strip.begin) % columns_, sums.subspan(strip.begin, strip.size()),
+            ends);
+      });
+      column_ = (column_ + count) % columns_;
+      sums = sums.subspan(count);
+    }
+  }
+
+  void end(Store&) override { totals_.reset(); }
+
  private:
+  const Totals& totals() {
+    return totals_ ? *totals_ : totals_.emplace(*space, columns_ * sizeof(Sum));
+  }
+
+  void add(const Totals& running, int64_t column, std::span<const Sum> sums, Sum* ends) const {
+    for (; !sums.empty(); column = 0) {
+      const int64_t count = std::min(std::ssize(sums), columns_ - column);
+      running.update<Sum>({column, column + count}, [&](Sum* total) {
+        for (int64_t k = 0; k < count; ++k) ends[k] = total[k] += sums[k];
+      });
+      sums = sums.subspan(count);
+      ends += count;
+    }
+  }
+
   int64_t columns_;
-  std::vector<Sum> total_;
-  std::vector<Sum> ends_;
+  int64_t column_ = 0;  // of the next sum, since they may come from a store
+  std::optional<Totals> totals_;
 };
 
 // Returns whether a sum overflowed.

@@ -6,6 +6,7 @@
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/scratch.hpp"
 #include "runtime/base/shape.hpp"
+#include "runtime/base/stop.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
@@ -59,6 +60,7 @@ class CachedBlock {
     T* next = second.data();
     each_run(needed(job_.steps), job_.from, [=](T outside, int64_t cell) { now[cell] = outside; });
     for (int64_t left = job_.steps - 1; left >= 0; --left) {
+      throw_if_stopping();
       fill_ghosts(now);
       if (left == 0 && is_wide(own_)) {
         return each_row(own_, [&](const Sizes& at) {
@@ -142,7 +144,14 @@ class CachedBlock {
   }
 
   void sum(T* out, int64_t count, const T* in) const {
-    weighted_sum(out, count, in, offsets_, weights_.data());
+    constexpr int64_t kManyTaps = 1024;
+    constexpr int64_t kPiece = 1024;
+    if (std::ssize(offsets_) < kManyTaps)
+      return weighted_sum(out, count, in, offsets_, weights_.data());
+    for (int64_t at = 0; at < count; at += kPiece) {
+      throw_if_stopping();
+      weighted_sum(out + at, std::min(kPiece, count - at), in + at, offsets_, weights_.data());
+    }
   }
 
   // Short rows are taken in one run, together with what lies between them, unless that is much.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/stencil/stencil.hpp"
+#include "runtime/device/pacer.hpp"
 #include "runtime/plan/builder.hpp"
 
 namespace flowrun {
@@ -34,12 +35,14 @@ class StencilStep : public Step {
   void sweep(const Sweeper& sweeper, stencil::Sweep job, int64_t count, void* stream,
              Target target) const {
     const stencil::Box wanted = job.box;
+    Pacer pacer{stream};
     for (int64_t left = stencil_.steps; count > 0; --count) {
       job.steps = static_cast<int>(ceil_div(left, count));
       left -= job.steps;
       job.box = stencil_.grown(wanted, job.grid, left);
       job.to = target(job.box, count - 1);
       sweeper(job, stream);
+      pacer.launched(seconds_on_a_gpu(job));
       job.from = job.to;
     }
   }
@@ -47,6 +50,14 @@ class StencilStep : public Step {
   Stencil stencil_;
 
  private:
+  double seconds_on_a_gpu(const stencil::Sweep& job) const {
+    constexpr double kAdditionsPerSecond = 3e12;
+    double additions = cost * job.steps / static_cast<double>(stencil_.steps);
+    for (int axis = 0; axis < stencil::kAxes; ++axis)
+      additions *= static_cast<double>(job.box.end[axis] - job.box.begin[axis]);
+    return additions / kAdditionsPerSecond;
+  }
+
   CpuSweeps cpu_{stencil_};
   CudaSweeps cuda_{stencil_};
 };

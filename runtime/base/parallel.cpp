@@ -8,6 +8,7 @@
 #include <emmintrin.h>
 #endif
 
+#include "runtime/base/stop.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
@@ -34,9 +35,13 @@ void copy_past_cache(u8* to, const u8* from, int64_t bytes) {
 // The isolation keeps the caller from taking up another chunk while it waits for its helpers.
 void in_parallel(int64_t count, int64_t piece, const std::function<void(Range)>& work) {
   if (count <= piece) return work({0, count});
+  const StopFlags* flags = StopScope::current();
   tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(int64_t{0}, count, piece,
-                      [&](int64_t at) { work({at, std::min(at + piece, count)}); });
+    tbb::parallel_for(int64_t{0}, count, piece, [&](int64_t at) {
+      const StopScope scope{flags};
+      throw_if_stopping();
+      work({at, std::min(at + piece, count)});
+    });
   });
 }
 

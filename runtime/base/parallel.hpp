@@ -8,7 +8,8 @@
 
 namespace flowrun {
 
-// Calls `work` on all cores, for ranges of at most `piece` that make up [0, count).
+// Calls `work` on all cores, for ranges of at most `piece` that make up [0, count). Between
+// them, it throws Cancelled if the run is stopping.
 void in_parallel(int64_t count, int64_t piece, const std::function<void(Range)>& work);
 
 // One core copies at a fraction of the bus's rate.

@@ -46,6 +46,40 @@ void Ranks::run(const std::function<void()>& work) {
     std::rethrow_exception(error);
 }
 
+// Messages keep their order, so once a rank has all verdicts, it will hear no more of this part.
+std::exception_ptr Ranks::attempt(const std::function<void(const std::atomic<bool>&)>& part) {
+  constexpr char kBadInput = 'i';
+  std::string own;
+  try {
+    part(stop_attempt_);
+  } catch (const Cancelled&) {
+    if (stop_) throw;
+  } catch (const DeviceError&) {
+    throw;  // a fault breaks the GPU for all that follows
+  } catch (const Error& error) {
+    own = (dynamic_cast<const InputError*>(&error) != nullptr ? kBadInput : ' ') +
+          std::string{error.what()};
+  }
+  std::string first;
+  for (const std::string& found : exchange(verdict, std::move(own))) {
+    if (first.empty()) first = found;
+  }
+  {
+    const std::scoped_lock lock{mutex_};
+    stop_attempt_ = has_attempt_failed();
+  }
+  if (first.empty()) return nullptr;
+  if (first[0] == kBadInput) return std::make_exception_ptr(InputError{first.substr(1)});
+  return std::make_exception_ptr(Error{first.substr(1)});
+}
+
+bool Ranks::has_attempt_failed() const {
+  return std::ranges::any_of(peers_, [](const Peer& peer) {
+    const auto found = std::ranges::find(peer.notes, verdict, &Note::kind);
+    return found != peer.notes.end() && !found->text.empty();
+  });
+}
+
 // After a failure, a rank may be dead or stuck, so the wait is bounded.
 bool Ranks::await_farewells(bool failed) {
   constexpr auto kPatience = 10s;
@@ -92,18 +126,23 @@ void Ranks::tell_others(Kind kind, std::string text) {
   urged_.notify_one();
 }
 
-std::vector<std::string> Ranks::gather_bytes(std::string own) {
-  tell_others(note, own);
+// A rank whose attempt has ended sends no more notes for it, and those that it did send are void.
+std::vector<std::string> Ranks::exchange(Kind kind, std::string own) {
+  tell_others(kind, own);
   std::unique_lock lock{mutex_};
-  peers_[rank_].notes.push_back(std::move(own));
+  peers_[rank_].notes.push_back({kind, std::move(own)});
   std::vector<std::string> all;
   for (Peer& peer : peers_) {
-    while (peer.notes.empty()) {
-      if (stop_) throw Cancelled{};
+    while (peer.notes.empty() || peer.notes.front().kind != kind) {
+      if (stop_ || (kind == note && !peer.notes.empty())) throw Cancelled{};
+      if (!peer.notes.empty()) {
+        peer.notes.pop_front();
+        continue;
+      }
       if (peer.left) throw Error{"a rank left before its job was done; this is a bug in flowrun"};
       heard_.wait_for(lock, 50ms);
     }
-    all.push_back(std::move(peer.notes.front()));
+    all.push_back(std::move(peer.notes.front().text));
     peer.notes.pop_front();
   }
   urgent_ = false;
@@ -130,6 +169,7 @@ void Ranks::serve(const std::stop_token& stop) {
       if (!busy && (outbox_.empty() || !urgent_)) urged_.wait_for(lock, urgent_ ? 100us : 1000us);
       leaving.swap(outbox_);
     }
+    if (stop_) stop_attempt_ = true;
     for (auto& [to, data] : leaving) transport_->send(to, std::move(data));
     leaving.clear();
     busy = false;
@@ -160,8 +200,9 @@ void Ranks::receive(Transport::Envelope from) {
   std::string text = bytes.substr(sizeof length, length);
   const std::scoped_lock lock{mutex_};
   Peer& peer = peers_[from.peer];
-  if (from.kind == note) {
-    peer.notes.push_back(std::move(text));
+  if (from.kind != farewell) {
+    if (from.kind == verdict && !text.empty()) stop_attempt_ = true;
+    peer.notes.push_back({static_cast<Kind>(from.kind), std::move(text)});
   } else {
     peer.left = true;
     peer.failed = !text.empty();

@@ -39,13 +39,17 @@ class Ranks {
   // its error, and the others return as if nothing had happened.
   void run(const std::function<void()>& work);
 
+  // Runs a part of the work that may fail without ending the rest. It stops when the flag that it
+  // is given is set. If it fails on any rank, all of them return the error of the first.
+  std::exception_ptr attempt(const std::function<void(const std::atomic<bool>& stop)>& part);
+
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool is_first() const { return rank_ == 0; }
   const Neighbours& neighbours() const { return neighbours_; }
 
   // Every rank makes these calls in the same order, from one thread. They throw Cancelled.
-  std::vector<std::string> gather_bytes(std::string own);
+  std::vector<std::string> gather_bytes(std::string own) { return exchange(note, std::move(own)); }
   void meet() { gather_bytes(""); }
   template <class Value>
   std::vector<Value> gather(Value own) {
@@ -67,15 +71,23 @@ class Ranks {
   void listen(Listener listener);
 
  private:
-  enum Kind : std::uint8_t { message, note, farewell };
+  enum Kind : std::uint8_t { message, note, verdict, farewell };
+
+  // A verdict ends a rank's attempt. It is empty, or says what went wrong.
+  struct Note {
+    Kind kind;
+    std::string text;
+  };
 
   struct Peer {
-    std::deque<std::string> notes;
+    std::deque<Note> notes;
     bool left = false;
     bool failed = false;
   };
 
   void tell_others(Kind kind, std::string text);
+  std::vector<std::string> exchange(Kind kind, std::string own);
+  bool has_attempt_failed() const;
   void find_neighbours();
   void serve(const std::stop_token& stop);
   void receive(Transport::Envelope from);
@@ -83,6 +95,7 @@ class Ranks {
 
   std::unique_ptr<Transport> transport_;
   std::atomic<bool>& stop_;
+  std::atomic<bool> stop_attempt_ = false;
   int rank_ = transport_->rank();
   int size_ = transport_->size();
   Neighbours neighbours_;

@@ -2,8 +2,11 @@
 #include <flowrun/errors.hpp>
 
 #include "runtime/device/device.hpp"
+#include "runtime/device/pacer.hpp"
 
 namespace flowrun {
+
+void await_stream(void*) {}
 
 const Platform& cuda_platform() {
   static constexpr const char* kReason = "flowrun was built without the CUDA toolkit";

@@ -99,7 +99,8 @@ void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& g
     for (Entry& entry : entries_) {
       const bool paused = entry.gate->segment().level.depth < held_depths_;
       for (; entry.tickets > 0 && !paused; --entry.tickets) {
-        Slot* slot = entry.gate->admit(*entry.taker, lengths_, overdue);
+        // Unless a pipe is slow, the rest of a chunk is on its way.
+        Slot* slot = entry.gate->admit(*entry.taker, lengths_, flowing ? overdue : 0);
         if (slot == nullptr) break;
         if (entry.taker == asking && granted == nullptr) {
           granted = slot;

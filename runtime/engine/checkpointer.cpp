@@ -12,28 +12,28 @@ void Checkpointer::archive(Archive& archive) {
   for (Gate& gate : gates_) gate.archive(archive);
 }
 
-void Checkpointer::restore(std::string state) {
-  Archive saved{std::move(state)};
-  archive(saved);
-}
-
-// The job waits only for the copy into memory. Drafts are synced while it runs on: what is written
+// The job waits only for the copy into a store. Drafts are synced while it runs on: what is written
 // to them after the copy is simply written again by a run that resumes.
 void Checkpointer::keep_saving(Admission& admission, Journal& journal,
                                std::optional<double> interval, const std::stop_token& stop) {
   constexpr double kUsualSeconds = 5;
   constexpr double kRunningPerPause = 100;
   for (double wait = interval.value_or(kUsualSeconds); sleep_unless_stopped(wait, stop);) {
-    Archive state;
+    Store state;
+    state.place_in(space_);
+    state.add_reader();  // so that it keeps everything
+    Archive into{[&](void* data, size_t size) { state.append({static_cast<u8*>(data), size}); },
+                 false};
     double copying = 0;
     const auto copy = [&] {
       copying = -now();
-      archive(state);
+      archive(into);
       copying += now();
     };
     if (!admission.while_idle(copy, stop)) continue;
+    const std::scoped_lock lock{saving};
     for (const Output& output : graph_.outputs) output.sink->persist();
-    journal.save(std::move(state.bytes()));
+    journal.save(state);
     wait = interval.value_or(std::max(kUsualSeconds, kRunningPerPause * copying));
   }
 }

@@ -13,23 +13,24 @@ namespace flowrun {
 // has come, what stores still hold, and the state of folds and sinks.
 class Checkpointer {
  public:
-  Checkpointer(const Graph& graph, std::deque<Gate>& gates, Meters& meters)
-      : graph_{graph}, gates_{gates}, meters_{meters} {}
+  Checkpointer(const Graph& graph, std::deque<Gate>& gates, Meters& meters, StoreSpace space)
+      : graph_{graph}, gates_{gates}, meters_{meters}, space_{std::move(space)} {}
 
-  // Before the sinks are opened.
-  void restore(std::string state);
+  // Restoring comes before the sinks are opened.
+  void archive(Archive& archive);
 
   // Makes checkpoints until asked to stop. With no `interval`, every few seconds, or less often if
   // that would hold the job up.
   void keep_saving(Admission& admission, Journal& journal, std::optional<double> interval,
                    const std::stop_token& stop);
 
- private:
-  void archive(Archive& archive);
+  std::mutex saving;  // held while drafts may have names that no checkpoint records
 
+ private:
   const Graph& graph_;
   std::deque<Gate>& gates_;
   Meters& meters_;
+  StoreSpace space_;
 };
 
 }  // namespace flowrun

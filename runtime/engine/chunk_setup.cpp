@@ -15,8 +15,8 @@ ChunkWork::ChunkWork(Context& context, const Segment& segment, Gpu* gpu, int fir
       slots_(segment.slots) {
   const int64_t host_bytes = segment.slots * segment.slot_host_bytes;
   const bool pinned = on_gpu_ && context.settings.transfer != Transfer::pageable;
-  device_memory_ = on_gpu_ ? gpu->device->allocate(segment.device_bytes())
-                           : allocate_host(segment.device_bytes());
+  device_memory_ =
+      on_gpu_ ? gpu->take(segment.device_bytes()) : allocate_host(segment.device_bytes());
   host_memory_ = pinned ? gpu->device->allocate_pinned(host_bytes) : allocate_host(host_bytes);
   for (int k = 0; k < segment.slots; ++k) {
     Slot& slot = slots_[k];

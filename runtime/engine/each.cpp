@@ -66,8 +66,9 @@ class Batch {
 
   bool cancelled() const { return oversight_.cancel != nullptr && *oversight_.cancel; }
 
-  void attempt(size_t k, const JobSpec& job, Outcome& total) {
+  void attempt(size_t k, const JobSpec& job, Outcome& total, bool is_brief = false) {
     Oversight own = oversight_;
+    if (is_brief) own.give_up = nullptr;
     if (own.progress) own.progress = [this](const Progress& part) { show(part.bytes); };
     std::optional<FinishedMark> mark;
     bool skipped = false;
@@ -116,7 +117,7 @@ class Batch {
                   fitting(host, total_.report.peak_host_bytes),
                   fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
     lanes = std::max<int64_t>(lanes, 1);
-    // Brief runs need no threads beside their own, for chunks or for checkpoints.
+    // Brief runs need no threads beside their own, for chunks, for checkpoints or to watch them.
     constexpr double kBriefSeconds = 0.1;
     const bool brief = are_tiny && total_.report.streaming_seconds < kBriefSeconds;
     const bool alone = brief && lanes >= tbb::this_task_arena::max_concurrency();
@@ -128,7 +129,7 @@ class Batch {
         if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
         if (all.threads) job.settings.threads = *all.threads / lanes;
         if (brief) job.settings.checkpoint = all.checkpoint.value_or(0);
-        attempt(which[turn], job, outcome);
+        attempt(which[turn], job, outcome, brief);
       }
     };
     const double begin = now();

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "runtime/device/out_of_memory.hpp"
 #include "runtime/engine/checkpointer.hpp"
 #include "runtime/engine/exchange.hpp"
 #include "runtime/engine/pass.hpp"
@@ -20,6 +21,8 @@ class Execution {
       : plan_{plan},
         graph_{plan.graph},
         oversight_{oversight},
+        may_give_up_{oversight.give_up && !resources.is_live && resources.ranks == nullptr &&
+                     is_pure(graph_)},
         drains_{resources.is_live && !graph_.inflows.empty() && oversight.cancel != nullptr},
         failure_{drains_ ? &drained_ : oversight.cancel},
         meters_{tbb::this_task_arena::max_concurrency()},
@@ -51,9 +54,10 @@ class Execution {
   }
 
   void run(Report& report) {
-    if (std::optional<std::string> state =
+    start_services();
+    if (std::optional<Archive> state =
             journal_.begin(resumable_ ? structure_of(plan_) : "", plan_.limits)) {
-      checkpointer_.restore(*std::move(state));
+      checkpointer_.archive(*state);
       report.resumed = true;
     }
     const Stopping stopping = [this] { return failure_.stopping(); };
@@ -63,9 +67,11 @@ class Execution {
       for (const Output& output : graph_.outputs) output.sink->open(stopping);
     }
     require_scratch(plan_.spilling, context_.space.scratch_folder);
-    start_services();
     try {
       report.streaming_seconds += run_passes();
+    } catch (const GpuMemoryTaken& error) {
+      if (!report.resumed && is_repeatable()) throw;
+      throw DeviceError{error.what()};
     } catch (const DeviceError& error) {
       blame_foreign_code(error);
       throw;
@@ -88,6 +94,14 @@ class Execution {
   }
 
  private:
+  bool is_repeatable() const {
+    const auto is_a_draft = [](const Output& output) {
+      return !output.is_users() || output.sink->can_resume();
+    };
+    return is_pure(graph_) && graph_.inflows.empty() &&
+           std::ranges::all_of(graph_.outputs, is_a_draft);
+  }
+
   void commit() {
     refuse_to_replace_with_nothing();
     for (const Output& output : graph_.outputs) output.sink->sync();
@@ -123,7 +137,8 @@ class Execution {
   double run_passes() {
     // Where only chunks are waited for, each one's end lets a cancellation take effect.
     std::jthread watcher;
-    if (!graph_.inflows.empty() || !companions_.empty() || oversight_.progress || exchange_)
+    if (!graph_.inflows.empty() || !companions_.empty() || oversight_.progress || exchange_ ||
+        may_give_up_)
       watcher = std::jthread{[this](const std::stop_token& stop) { watch(stop); }};
     std::vector<std::jthread> pumps;
     std::jthread saver;
@@ -209,10 +224,17 @@ class Execution {
 
   // Lets time and cancellation take effect, and reports progress.
   void watch(const std::stop_token& stop) {
+    constexpr double kPatienceSeconds = 0.5;
     const double pause = context_.settings.trial ? 0 : 0.1;
     const double interval = std::clamp(context_.settings.latency / 4, 0.001, 0.025);
+    double last_uncancelled = now();
     for (double reported = started_; sleep_unless_stopped(interval, stop);) {
       if (drains_ && *oversight_.cancel && !drained_) drain();
+      if (may_give_up_ && !*oversight_.cancel) last_uncancelled = now();
+      if (may_give_up_ && now() - last_uncancelled > kPatienceSeconds) {
+        const std::scoped_lock between_checkpoints{checkpointer_.saving};
+        oversight_.give_up({});
+      }
       admission_.review();
       if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
       if (!oversight_.progress || now() - reported < pause) continue;
@@ -273,6 +295,7 @@ class Execution {
   const Graph& graph_;
   const Oversight& oversight_;
   double started_ = now();
+  bool may_give_up_;
   bool drains_;
   std::atomic<bool> drained_ = false;
   Failure failure_;
@@ -287,11 +310,17 @@ class Execution {
   Journal& journal_;
   std::span<const InputFile> inputs_;
   bool resumable_;
-  Checkpointer checkpointer_{graph_, gates_, meters_};
+  Checkpointer checkpointer_{graph_, gates_, meters_, context_.space};
   std::optional<Exchange> exchange_;
 };
 
 }  // namespace
+
+bool is_pure(const Graph& graph) {
+  return std::ranges::none_of(graph.values, [](const Value& value) {
+    return value.step && (value.step->calls != Calls::pure || value.step->companion);
+  });
+}
 
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,
              const Oversight& oversight, Report& report) {

@@ -21,6 +21,10 @@ struct Oversight {
   bool restart = false;             // whatever checkpoint there is
   bool trial = false;               // it is only timed, and its outputs are left alone
   int64_t record_bytes = kNoLimit;  // as in Settings
+  // Ends the process with this error. It is called, on another thread, if a cancelled run is held
+  // up by a call that can't be cut short, such as a library's, and has nothing left to put in
+  // order.
+  std::function<void(Cancelled)> give_up{};
 };
 
 struct Resources {
@@ -33,7 +37,11 @@ struct Resources {
   bool is_early = false;  // its result goes into the plan of another job, on every rank
 };
 
-// Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`.
+// Whether none of its steps has effects or keeps state.
+bool is_pure(const Graph& graph);
+
+// Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`. It
+// throws GpuMemoryTaken only if the job can simply be run again.
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,
              const Oversight& oversight, Report& report);
 

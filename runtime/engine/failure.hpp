@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <exception>
-#include <flowrun/errors.hpp>
 #include <mutex>
+
+#include "runtime/base/stop.hpp"
 
 namespace flowrun {
 
@@ -11,20 +11,21 @@ namespace flowrun {
 // transfer has finished before its buffers are freed.
 class Failure {
  public:
-  explicit Failure(const std::atomic<bool>* cancel) : cancel_{cancel} {}
+  explicit Failure(const std::atomic<bool>* cancel) : flags_{.cancel = cancel} {}
 
   void set(const std::exception_ptr& error) {
     const std::scoped_lock lock{mutex_};
     if (error && !first_) first_ = error;
-    failed_ = first_ != nullptr;
+    flags_.failed = first_ != nullptr;
   }
 
-  bool stopping() const { return failed_ || (cancel_ != nullptr && *cancel_); }
+  bool stopping() const { return flags_.raised(); }
 
   // Runs `work` unless the run is stopping, and keeps what it throws.
   template <class Work>
   void attempt(Work&& work) noexcept {
     if (stopping()) return;
+    const StopScope scope{&flags_};
     try {
       work();
     } catch (...) {
@@ -39,8 +40,7 @@ class Failure {
   }
 
  private:
-  const std::atomic<bool>* cancel_;
-  std::atomic<bool> failed_ = false;
+  StopFlags flags_;
   std::mutex mutex_;
   std::exception_ptr first_;
 };

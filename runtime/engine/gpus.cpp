@@ -3,6 +3,28 @@
 #include "runtime/device/numa.hpp"
 
 namespace flowrun {
+namespace {
+
+constexpr int64_t kAlignment = 256;
+
+// None if a step allocates for itself, since that may need the room of another pass's slots.
+int64_t slots_of_largest_pass(const Plan& plan, size_t gpu) {
+  std::vector<int64_t> passes(plan.passes());
+  for (const Segment& segment : plan.segments) {
+    if (segment.reserve > 0) return 0;
+    if (segment.place == Place::cuda && std::cmp_less(gpu, segment.gpus))
+      passes[segment.level.pass] += round_up(segment.device_bytes(), kAlignment);
+  }
+  return std::ranges::max(passes);
+}
+
+}  // namespace
+
+Memory Gpu::take(int64_t bytes) {
+  if (slot_bytes == 0) return device->allocate(bytes);
+  return {slots,
+          slots.get() + std::exchange(taken_bytes, taken_bytes + round_up(bytes, kAlignment))};
+}
 
 std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, int threads) {
   std::vector<Gpu> gpus;
@@ -12,6 +34,8 @@ std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, i
   for (size_t k = 0; k < cores.size(); ++k) {
     Accelerator& device = machine.gpu(plan.gpus[k]);
     Gpu& gpu = gpus.emplace_back(&device, std::make_unique<Staging>(device, plan.sizing.staging));
+    gpu.slot_bytes = slots_of_largest_pass(plan, k);
+    gpu.slots = device.allocate(gpu.slot_bytes);
     const OnCores near{scheme == Scheme::single && !one_node ? std::span<int>{} : cores[k]};
     gpu.completion = std::make_unique<Completion>();
     // TBB's workers roam, so under `shared` each NUMA node has a pool of its own.

@@ -18,9 +18,17 @@ struct Gpu {
   std::shared_ptr<BlockingWorkers> feeders{};
   int feeder_count = 0;
   std::vector<std::unique_ptr<Mirror>> mirrors{};  // only of the first
+  // For the slots of one pass after another, and how much of it the present one has taken.
+  Memory slots{};
+  int64_t slot_bytes = 0;
+  int64_t taken_bytes = 0;
+
+  // For a segment's slots, until the end of its pass.
+  Memory take(int64_t bytes);
 };
 
-// Each is given feeders as the scheme says, on the cores nearest to it.
+// Each is given feeders as the scheme says, on the cores nearest to it. The memory for all passes
+// is taken now, since only a job that hasn't started can always be planned again.
 std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, int threads);
 
 }  // namespace flowrun

@@ -38,6 +38,19 @@ int64_t lasting_size(const std::string& path) {
   return size;
 }
 
+// Of the first bytes that `read` gives, a piece at a time.
+std::string digest_of_pieces(int64_t bytes, const std::function<void(int64_t, Bytes)>& read) {
+  constexpr int64_t kPiece = 256 * KiB;
+  std::string so_far;
+  std::string piece;
+  for (int64_t at = 0; at < bytes; at += kPiece) {
+    piece.resize(std::min(kPiece, bytes - at));
+    read(at, {reinterpret_cast<u8*>(piece.data()), piece.size()});
+    so_far = digest(so_far + digest(piece));
+  }
+  return so_far;
+}
+
 }  // namespace
 
 void sync_folders(const std::vector<std::string>& files, const fs::path& except) {
@@ -109,13 +122,22 @@ void Journal::claim(const std::string& target, const Location& at) {
 std::optional<Journal::Record> Journal::load() const {
   if (!is_own_file(path_)) return std::nullopt;
   const File file = File::open(path_, O_RDONLY);
-  std::string stored(file.size(), '\0');
-  file.read_at(0, {reinterpret_cast<u8*>(stored.data()), stored.size()});
+  std::uint32_t length = 0;  // of the record, which it follows
+  const int64_t end = file.size() - int64_t{sizeof length};
+  if (end < 0) return std::nullopt;
+  file.read_at(end, {reinterpret_cast<u8*>(&length), sizeof length});
+  if (length > end) return std::nullopt;
+  std::string stored(length, '\0');
+  file.read_at(end - length, {reinterpret_cast<u8*>(stored.data()), stored.size()});
   const std::optional<std::string_view> bytes = unsealed(stored);
   if (!bytes || !bytes->starts_with(kMagic)) return std::nullopt;
   Archive archive{std::string{bytes->substr(kMagic.size())}};
   Record record;
   record.archive(archive);
+  const auto read = std::bind_front(&File::read_at, &file);
+  if (record.state_bytes != end - length ||
+      record.state_digest != digest_of_pieces(record.state_bytes, read))
+    return std::nullopt;
   return record;
 }
 
@@ -136,20 +158,26 @@ std::optional<Footprint> Journal::pinned_limits() const {
   return found_ && found_->job == own_.job ? std::optional{found_->limits} : std::nullopt;
 }
 
-std::optional<std::string> Journal::begin(const std::string& plan, Footprint limits) {
+std::optional<Archive> Journal::begin(const std::string& plan, Footprint limits) {
   own_.plan = digest(plan);
   own_.limits = limits;
   bool usable = found_ && found_->job == own_.job && found_->plan == own_.plan;
   for (size_t k = 0; usable && k < found_->targets.size(); ++k) usable = found_->has_draft(k);
-  if (usable) return std::move(found_->state);
-  clear();
-  return std::nullopt;
+  if (!usable) {
+    clear();
+    return std::nullopt;
+  }
+  return Archive{[file = std::make_shared<File>(File::open(path_, O_RDONLY)), at = int64_t{0}](
+                     void* data, size_t size) mutable {
+                   file->read_at(at, {static_cast<u8*>(data), size});
+                   at += static_cast<int64_t>(size);
+                 },
+                 true};
 }
 
-void Journal::write(bool complete, std::string state) {
+void Journal::write(bool complete, Store& state) {
   Record record = own_;
   record.complete = complete;
-  record.state = std::move(state);
   for (const std::string& target : targets_) {
     const std::uint64_t birth = birth_of(draft_of(target));
     if (birth == 0) continue;
@@ -159,20 +187,32 @@ void Journal::write(bool complete, std::string state) {
                                     : lasting_size(draft_of(target)));
   }
   sync_folders(targets_, fs::path{path_}.parent_path());  // that one is synced with the record
+  OutputFile file{path_};
+  file.make_private();
+  file.open({});
+  record.state_bytes = state.extent().count;
+  record.state_digest = digest_of_pieces(record.state_bytes, [&](int64_t at, Bytes piece) {
+    state.read(at, piece);
+    file.append(piece);
+  });
   Archive archive;
   archive.bytes() = kMagic;
   record.archive(archive);
-  OutputFile file{path_};
-  file.make_private();
-  write_whole(std::move(file), sealed(archive.bytes()));
+  const std::string stored = sealed(archive.bytes());
+  const auto length = static_cast<std::uint32_t>(stored.size());
+  file.append(stored);
+  file.append(ConstBytes{reinterpret_cast<const u8*>(&length), sizeof length});
+  file.sync();
+  file.commit();
+  sync_folder_of(path_);
   recorded_ = true;
 }
 
-void Journal::save(std::string state) { write(false, std::move(state)); }
+void Journal::save(Store& state) { write(false, state); }
 
 // One rename is atomic by itself, unless it would leave a checkpoint without its draft.
 void Journal::commit(const std::function<void()>& rename_all) {
-  if (targets_.size() > 1 || recorded_) write(true, "");
+  if (Store none; targets_.size() > 1 || recorded_) write(true, none);
   rename_all();
   if (recorded_ || syncs_folders_) sync_folders(targets_);
   if (recorded_) unlink(path_.c_str());

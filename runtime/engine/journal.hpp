@@ -37,8 +37,8 @@ class Journal {
   std::optional<Footprint> pinned_limits() const;
 
   // Gives the checkpoint's state if it was made by this job and plan, and otherwise clears it.
-  std::optional<std::string> begin(const std::string& plan, Footprint limits);
-  void save(std::string state);
+  std::optional<Archive> begin(const std::string& plan, Footprint limits);
+  void save(Store& state);
   // For one of many runs, whose folders are synced once after the last.
   void leave_folders_unsynced() { syncs_folders_ = false; }
   // Puts all the synced drafts in place, by calling `rename_all`.
@@ -56,18 +56,20 @@ class Journal {
     bool complete = false;
     std::string plan{};
     Footprint limits{};
-    std::string state{};
+    // The state comes before the record in their file, since it may be too large to hold.
+    int64_t state_bytes = 0;
+    std::string state_digest{};
 
     // Whether that target's draft is still the same file, and no shorter.
     bool has_draft(size_t k) const;
     void archive(Archive& archive) {
-      archive(job, targets, births, sizes, complete, plan, limits, state);
+      archive(job, targets, births, sizes, complete, plan, limits, state_bytes, state_digest);
     }
   };
 
   void claim(const std::string& target, const Location& at);
   std::optional<Record> load() const;
-  void write(bool complete, std::string state);
+  void write(bool complete, Store& state);
   bool finish_renaming(const Record& record);
 
   std::vector<std::string> targets_;

@@ -311,6 +311,7 @@ double run_pass(Context& context, Admission& admission, std::span<Gate* const> g
   // All that may throw comes first, since nodes mustn't be destroyed before their graph is idle.
   std::vector<std::list<ChunkWork>> works;
   int row = 0;
+  for (Gpu& gpu : context.gpus) gpu.taken_bytes = 0;
   for (const Gate* gate : gates) works.push_back(works_for(context, gate->segment(), row));
   std::list<std::vector<Slot>> guests;
   flow::graph graph;

@@ -6,11 +6,11 @@
 
 #include "runtime/base/digest.hpp"
 #include "runtime/cluster/ranks.hpp"
+#include "runtime/device/out_of_memory.hpp"
 #include "runtime/engine/trial.hpp"
 #include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/io/recording.hpp"
-#include "runtime/plan/early.hpp"
 
 namespace flowrun {
 namespace {
@@ -86,10 +86,7 @@ Outcome with_all_failures(Ranks& ranks, const std::function<Outcome()>& work) {
 }
 
 bool has_effects(const Plan& plan, const Opened& opened) {
-  return !opened.live_paths.empty() || writes_a_stream(opened) ||
-         std::ranges::any_of(plan.graph.values, [](const Value& value) {
-           return value.step && (value.step->calls != Calls::pure || value.step->companion);
-         });
+  return !opened.live_paths.empty() || writes_a_stream(opened) || !is_pure(plan.graph);
 }
 
 // A live output replaces a file long before it is whole.
@@ -126,23 +123,44 @@ void replay_pipes(Graph& graph, const Opened& opened, const std::string& scratch
 // An op may have a node computed first, as a job of its own.
 Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight) {
   Opened opened{[cancel = oversight.cancel] { return cancel != nullptr && *cancel; }};
-  opened.compute_early = [this, &job, wiring = std::make_shared<Wiring>(wiring),
-                          cancel = oversight.cancel](const Node& asking, const std::string& node,
-                                                     const EarlyResult::Prepare& prepare) {
-    const int position = node.empty()
-                             ? wiring->nodes[asking.position].inputs[0]
-                             : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
-    const EarlyJob early{*wiring, position, prepare};
-    JobSpec whole = job;  // even a trial needs its result
-    whole.settings.trial = false;
-    Opened so_far = asking.opened;
-    so_far.is_early = true;
-    Planner planner{whole, early.wiring(), threads_for(job.settings), std::move(so_far)};
-    Journal none{{}, "", false};
-    carry_out(planner, whole.settings, none, {cancel});
-    return early.result();
-  };
-  return {job, wiring, threads_for(job.settings), std::move(opened)};
+  const auto refusal = std::make_shared<std::optional<CapsTooSmall>>();
+  opened.compute_early =
+      [this, &job, refusal, wiring = std::make_shared<Wiring>(wiring),
+       stop = Oversight{.cancel = oversight.cancel, .give_up = oversight.give_up}](
+          const Node& asking, const std::string& node, const EarlyResult::Prepare& prepare) {
+        const int position =
+            node.empty() ? wiring->nodes[asking.position].inputs[0]
+                         : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
+        return compute_early(job, {*wiring, position, prepare}, asking.opened, stop, *refusal);
+      };
+  Planner planner{job, wiring, threads_for(job.settings), std::move(opened)};
+  planner.early_refusal = *refusal;
+  return planner;
+}
+
+// A refusal must advise caps for the rest of the job too, which depends on this result. So a small
+// job is run whatever the caps, and a large one that they refuse gets a stand-in for its result.
+EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Opened so_far,
+                                   const Oversight& oversight,
+                                   std::optional<CapsTooSmall>& refusal) {
+  constexpr int64_t kLeastCap = MiB;
+  JobSpec whole = job;
+  whole.settings.trial = false;  // even a trial needs its result
+  for (auto* cap : {&whole.settings.device_memory, &whole.settings.host_memory}) {
+    if (*cap) *cap = std::max(**cap, kLeastCap);
+  }
+  so_far.is_early = true;
+  Planner planner{whole, early.wiring(), threads_for(job.settings), std::move(so_far)};
+  planner.early_refusal = refusal;
+  Journal none{{}, "", false};
+  try {
+    carry_out(planner, whole.settings, none, oversight);
+  } catch (const CapsTooSmall& own) {
+    if (!early.stand_in()) throw;
+    refusal = own;
+    return *early.stand_in();
+  }
+  return early.result();
 }
 
 void Session::check_files(const JobSource& source, const Opened& opened) const {
@@ -162,8 +180,23 @@ Plan Session::plan(const JobSource& source, bool trial) {
   return placement.plan(planner, jobs[0].settings, machine_.caps());
 }
 
+// Processes that start together on one GPU all see the same memory free.
 Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& journal,
                            const Oversight& oversight) {
+  constexpr int kMostPlans = 20;
+  for (int plans = 1;; ++plans) {
+    try {
+      return plan_and_execute(planner, settings, journal, oversight);
+    } catch (const GpuMemoryTaken&) {
+      if (settings.device_memory || settings.ranks > 1 || plans == kMostPlans) throw;
+    }
+    machine_.free_idle_memory();
+    std::this_thread::sleep_for(std::chrono::milliseconds{20} * plans);
+  }
+}
+
+Outcome Session::plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
+                                  const Oversight& oversight) {
   // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
   auto [share, plan] =
       placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
@@ -196,8 +229,16 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
   Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
   if (is_wanted) journal.leave_folders_unsynced();
   if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
+  Oversight own = oversight;
+  if (oversight.give_up) {
+    own.give_up = [&](Cancelled error) {
+      if (journal.kept_files().empty()) journal.clear();
+      name_kept_files(journal, error);
+      oversight.give_up(error);
+    };
+  }
   try {
-    return carry_out(planner, job.settings, journal, oversight);
+    return carry_out(planner, job.settings, journal, own);
   } catch (const InputChanged&) {
     journal.clear();  // no run could resume it
     throw;

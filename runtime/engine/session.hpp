@@ -2,6 +2,7 @@
 
 #include "runtime/engine/each.hpp"
 #include "runtime/engine/placement.hpp"
+#include "runtime/plan/early.hpp"
 
 namespace flowrun {
 
@@ -28,9 +29,13 @@ class Session {
                        const RunJob& run);
   bool prints_or_pipes(const JobSpec& job);
   Planner open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight);
+  EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, Opened so_far,
+                            const Oversight& oversight, std::optional<CapsTooSmall>& refusal);
   void check_files(const JobSource& source, const Opened& opened) const;
   Outcome carry_out(Planner& planner, const Settings& settings, Journal& journal,
                     const Oversight& oversight);
+  Outcome plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
+                           const Oversight& oversight);
   Outcome run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
                   const IsWanted& is_wanted);
 

@@ -24,6 +24,25 @@ Value store_value(const std::shared_ptr<Store>& store, const StreamType& type, L
   return value;
 }
 
+// Whether earlier segments have computed the steps behind a value so often that it is better kept.
+// Each link of a chain of scans, or of passes, would otherwise compute all those before it again.
+// A ring costs little, but a later pass needs all of the value kept.
+bool is_often_recomputed(const Graph& graph, int value, Level reader) {
+  const Level own = graph.values[value].level;
+  if (own >= reader) return false;
+  const size_t most_levels = own.pass == reader.pass ? 4 : 16;
+  std::set<Level> levels;
+  for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
+    const Value& from = graph.values[earlier];
+    if (from.step) levels.insert(from.level);
+    if (levels.size() >= most_levels) return true;
+    for (const Input& input : from.inputs) {
+      if (!input.reach.resident()) behind.insert(input.value);
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void Builder::move_to(const Site& site) {
@@ -198,8 +217,10 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
   for (Input& input : value.inputs) {
     const Value& from = graph_.values[input.value];
     const int64_t count = lengths().known(from.length).value_or(0) * from.frame_size;
-    if (from.level.pass < value.level.pass && bytes_of(from.dtype, count) <= kLargestSaved &&
-        is_much_reduced(input.value))
+    const bool is_small_result = from.level.pass < value.level.pass &&
+                                 bytes_of(from.dtype, count) <= kLargestSaved &&
+                                 is_much_reduced(input.value);
+    if (is_small_result || is_often_recomputed(graph_, input.value, value.level))
       input.value = stored(input.value);
   }
   value.step = std::move(step);
@@ -253,9 +274,13 @@ Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, const Stre
   return stream_of(add(store_value(add_store(from, std::move(relay)), type, level)), type.frame);
 }
 
+// Each node that reads through a source nests its calls, and its buffers, within the next one's. So
+// a long chain of them is broken by spills.
 bool Builder::is_seekable(const Stream& in) const {
+  constexpr size_t kMostNested = 8;
   if (in.backing < 0) return false;
   const Value& value = graph_.values[in.backing];
+  if (value.nodes.size() > kMostNested && !value.nodes.contains(site_.node)) return false;
   return value.source && !value.store && in.frame_size() % per_byte(value.dtype) == 0;
 }
 

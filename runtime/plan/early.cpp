@@ -29,6 +29,7 @@ EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare
   const auto keep = [this, prepare](const Node& own) {
     const Stream in = own.graph.convert(prepare ? prepare(own) : own.in(), DType::float64);
     result_.shape = in.frame;
+    frames_ = own.graph.lengths().known(in.length);
     has_stream_axis_ = in.axis != StreamAxis::absent;
     own.graph.sink(std::make_shared<ValuesSink>(result_.values), in);
     return in;
@@ -61,6 +62,13 @@ EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare
 EarlyResult EarlyJob::result() const {
   const int64_t frames = std::ssize(result_.values) / elements(result_.shape);
   return {has_stream_axis_ ? concat({frames}, result_.shape) : result_.shape, result_.values};
+}
+
+std::optional<EarlyResult> EarlyJob::stand_in() const {
+  if (!frames_ || *frames_ * elements(result_.shape) > EarlyResult::kMostValues)
+    return std::nullopt;
+  const Shape shape = has_stream_axis_ ? concat({*frames_}, result_.shape) : result_.shape;
+  return EarlyResult{shape, std::vector<double>(elements(shape), 1)};
 }
 
 }  // namespace flowrun

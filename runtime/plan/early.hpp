@@ -14,12 +14,15 @@ class EarlyJob {
   const Wiring& wiring() const { return wiring_; }
   // Once it has run.
   EarlyResult result() const;
+  // Once it is planned: ones in the shape of its result, if that is known.
+  std::optional<EarlyResult> stand_in() const;
 
  private:
   OpSpec keep_;
   Item item_;
   Wiring wiring_;
   EarlyResult result_;
+  std::optional<int64_t> frames_;
   bool has_stream_axis_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/plan/planner.hpp"
 
+#include <cmath>
+
 namespace flowrun {
 namespace {
 
@@ -7,7 +9,39 @@ bool fits(const Plan& plan) {
   return plan.sizing.peak.device <= plan.limits.device && plan.sizing.peak.host <= plan.limits.host;
 }
 
+// A cap as a user can type it, from `lowest` on, that `works` and is near the least that does. The
+// caps shape the plan, so what the smallest plan needs under a low one says little about that.
+int64_t least_cap(int64_t lowest, const std::function<bool(int64_t)>& works) {
+  const auto typed = [](int64_t bytes) { return parse_size(size_setting_text(bytes)); };
+  int64_t enough = typed(std::max(lowest, KiB));
+  int64_t too_little = enough;
+  for (; enough < kNoLimit / 4 && !works(enough); enough = typed(4 * enough)) too_little = enough;
+  constexpr int kHalvings = 4;
+  for (int k = 0; k < kHalvings && too_little < enough; ++k) {
+    const int64_t middle = typed(std::llround(std::sqrt(too_little) * std::sqrt(enough)));
+    (middle == enough || works(middle) ? enough : too_little) = middle;
+  }
+  return enough;
+}
+
+std::string refusal_of(Footprint given, Footprint enough) {
+  std::vector<std::string> problems;
+  for (const auto& [key, memory] :
+       {std::pair{"device_memory", &Footprint::device}, {"host_memory", &Footprint::host}}) {
+    if (enough.*memory == given.*memory) continue;
+    problems.push_back(fmt::format("one chunk of this job doesn't fit in {}; set {} to at least {}",
+                                   size_text(given.*memory), key,
+                                   size_setting_text(enough.*memory)));
+  }
+  return fmt::format("{}", fmt::join(problems, "; and "));
+}
+
 }  // namespace
+
+CapsTooSmall::CapsTooSmall(Footprint given, Footprint enough)
+    : InputError{refusal_of(given, enough)},
+      advised{enough.device > given.device ? enough.device : 0,
+              enough.host > given.host ? enough.host : 0} {}
 
 Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened)
     : job_{job}, wiring_{std::move(wiring)}, threads_{threads}, opened_{std::move(opened)} {
@@ -23,7 +57,8 @@ Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened)
 }
 
 Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpus,
-                      int64_t grain_divisor) {
+                      int64_t grain_divisor, int64_t set_aside) {
+  if (opened_.stopping && opened_.stopping()) throw Cancelled{};
   const Team team = team_of(threads_, gpus);
   const Footprint each{limits.device / team.on_one_card, limits.host / team.devices(job_.settings)};
   const auto grain = [&](Place of) {
@@ -39,6 +74,7 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
             {},
             limits,
             gpus};
+  plan.graph.reserved_host_bytes += job_.listed_bytes + set_aside;
   plan.segments = cut_into_segments(plan.graph, grain(place).preferred / 8);
   spread_over(team, job_.settings, plan.graph, plan.segments);
   plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, team, limits);
@@ -49,31 +85,37 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
   return plan;
 }
 
-Plan Planner::plan(Place place, Footprint limits, const std::vector<int>& gpus) {
+std::optional<Plan> Planner::fitting(Place place, Footprint limits, const std::vector<int>& gpus,
+                                     int64_t set_aside) {
   for (const int64_t divisor : {int64_t{1}, int64_t{16}, kMaxElements}) {
-    Plan plan = attempt(place, limits, gpus, divisor);
+    Plan plan = attempt(place, limits, gpus, divisor, set_aside);
     if (fits(plan)) return plan;
   }
+  return std::nullopt;
+}
 
-  // The limits shape the plan, so raise them until a plan fits.
-  Footprint enough = limits;
-  for (Plan smallest = attempt(place, enough, gpus, kMaxElements); !fits(smallest);
-       smallest = attempt(place, enough, gpus, kMaxElements)) {
-    const auto raised = [](int64_t limit, int64_t peak) {
-      return peak > limit ? parse_size(size_setting_text(peak)) : limit;
-    };
-    enough = {raised(enough.device, smallest.sizing.peak.device),
-              raised(enough.host, smallest.sizing.peak.host)};
-  }
-  std::vector<std::string> problems;
-  for (const auto& [key, memory] :
-       {std::pair{"device_memory", &Footprint::device}, {"host_memory", &Footprint::host}}) {
-    if (enough.*memory == limits.*memory) continue;
-    problems.push_back(fmt::format("one chunk of this job doesn't fit in {}; set {} to at least {}",
-                                   size_text(limits.*memory), key,
-                                   size_setting_text(enough.*memory)));
-  }
-  throw InputError{fmt::format("{}", fmt::join(problems, "; and "))};
+Footprint Planner::enough_for(Place place, Footprint limits, const std::vector<int>& gpus) {
+  const Footprint early = early_refusal ? early_refusal->advised : Footprint{};
+  Footprint enough{std::max(limits.device, early.device), std::max(limits.host, early.host)};
+  const auto works = [&](int64_t device, int64_t host) {
+    // The true result of a node that comes first may need more than its stand-in.
+    const auto safe = [&](int64_t cap) { return early_refusal ? cap - cap / 3 : cap; };
+    return fitting(place, {safe(device), safe(host)}, gpus).has_value();
+  };
+  const auto device_works = [&](int64_t device) {
+    return works(device, enough.host) || works(device, kNoLimit);
+  };
+  if (!device_works(enough.device)) enough.device = least_cap(enough.device, device_works);
+  if (enough.host > limits.host || !works(enough.device, enough.host))
+    enough.host = least_cap(enough.host, std::bind_front(works, enough.device));
+  return enough;
+}
+
+Plan Planner::plan(Place place, Footprint limits, const std::vector<int>& gpus) {
+  if (std::optional<Plan> plan = early_refusal ? std::nullopt : fitting(place, limits, gpus))
+    return *std::move(plan);
+  const Footprint enough = enough_for(place, limits, gpus);
+  throw enough == limits && early_refusal ? *early_refusal : CapsTooSmall{limits, enough};
 }
 
 }  // namespace flowrun

@@ -19,6 +19,13 @@ struct Plan {
   bool uses(Place place) const { return std::ranges::count(segments, place, &Segment::place) > 0; }
 };
 
+// The refusal of caps, which names some that work.
+struct CapsTooSmall : InputError {
+  CapsTooSmall(Footprint given, Footprint enough);
+
+  Footprint advised;  // zero for a cap that may stay as it is
+};
+
 // Turns one job into plans. Making it checks the nodes and opens their inputs, but touches no
 // output.
 class Planner {
@@ -37,11 +44,19 @@ class Planner {
   bool overlaps_kernels() const { return overlaps_kernels_; }
   bool reads_a_pipe() const { return reads_a_pipe_; }
 
-  // Throws InputError, with a size that would work, if a limit is too small.
+  // Throws CapsTooSmall if a limit is.
   Plan plan(Place place, Footprint limits, const std::vector<int>& gpus = {0});
 
+  // Of a node that had to be computed first. The job is then planned only to advise its caps.
+  std::optional<CapsTooSmall> early_refusal;
+
  private:
-  Plan attempt(Place place, Footprint limits, const std::vector<int>& gpus, int64_t grain_divisor);
+  // `set_aside` is host memory that the plan must leave free.
+  Plan attempt(Place place, Footprint limits, const std::vector<int>& gpus, int64_t grain_divisor,
+               int64_t set_aside);
+  std::optional<Plan> fitting(Place place, Footprint limits, const std::vector<int>& gpus,
+                              int64_t set_aside = 0);
+  Footprint enough_for(Place place, Footprint limits, const std::vector<int>& gpus);
 
   const JobSpec& job_;
   Wiring wiring_;

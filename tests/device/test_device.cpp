@@ -4,7 +4,8 @@
 // FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
 // step's CUDA source. FLOWRUN_TEST_LAUNCH_US=100,400 makes two of them, whose launches take so many
 // microseconds each. With FLOWRUN_TEST_CORE=n they are near that core, and refuse launches from
-// threads that may run elsewhere.
+// threads that may run elsewhere. With FLOWRUN_TEST_CROWDED_AT=n, other processes take all but 4
+// MiB of its memory just before its n-th operation, and while more is held no kernel can be loaded.
 #include "tests/device/test_device.hpp"
 
 #include <sched.h>
@@ -18,8 +19,10 @@
 #include <random>
 #include <sstream>
 
+#include "runtime/base/stop.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/cuda/compiler.hpp"
+#include "runtime/device/out_of_memory.hpp"
 #include "runtime/engine/meters.hpp"
 
 namespace flowrun {
@@ -70,11 +73,13 @@ class Pace {
   double end_ = 0;
 };
 
-// Like a real fault, an injected one sticks.
-void count_operation() {
+// Returns how many there have been. Like a real fault, an injected one sticks.
+int64_t count_operation() {
   static const int64_t kFailAt = setting("FLOWRUN_TEST_FAIL_AT");
   static std::atomic<int64_t> operations = 0;
-  if (++operations >= kFailAt && kFailAt > 0) throw DeviceError{"injected device failure"};
+  const int64_t count = ++operations;
+  if (count >= kFailAt && kFailAt > 0) throw DeviceError{"injected device failure"};
+  return count;
 }
 
 Memory poisoned(int64_t bytes) {
@@ -143,7 +148,10 @@ class TestLane final : public Lane {
   void launch(const Kernel& kernel, Launch launch) override {
     check_core();
     due_ = pace_.next_end();
-    add([&kernel, launch] { kernel(launch); });
+    add([&kernel, launch, flags = StopScope::current()] {
+      const StopScope scope{flags};
+      kernel(launch);
+    });
   }
 
   void record(Event& event) override {
@@ -171,11 +179,13 @@ class TestDevice final : public Accelerator {
   explicit TestDevice(double launch_seconds) : pace_{launch_seconds} {}
 
   std::vector<int> near_cores() const override { return near_core(); }
-  int64_t free_memory() override {
-    count_operation();
-    return 2 * GiB;
+  int64_t free_memory() override { return is_crowded() ? kLeftByOthers - *held_ : 2 * GiB; }
+  Memory allocate(int64_t bytes) override {
+    require_room(bytes);
+    Memory memory = poisoned(bytes);
+    *held_ += bytes;
+    return {memory.get(), [memory, bytes, held = held_](u8*) { *held -= bytes; }};
   }
-  Memory allocate(int64_t bytes) override { return poisoned(bytes); }
   Memory allocate_pinned(int64_t bytes) override { return poisoned(bytes); }
   std::unique_ptr<Lane> make_lane() override { return std::make_unique<TestLane>(pace_); }
   std::unique_ptr<Event> make_event(bool) override { return std::make_unique<TestEvent>(); }
@@ -183,6 +193,7 @@ class TestDevice final : public Accelerator {
   // The plan has room for the GPU's workspace, so the CPU's kernel gets one of its own. The GPU's
   // is overwritten all the same.
   Kernel prepare(const Step& step, int64_t capacity, Tuning) override {
+    require_room(0);
 #ifdef FLOWRUN_CUDA_ROOT
     if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90, step.foreign);
 #endif
@@ -195,7 +206,19 @@ class TestDevice final : public Accelerator {
   }
 
  private:
+  static constexpr int64_t kLeftByOthers = 4 * MiB;
+
+  static bool is_crowded() {
+    static const int64_t kCrowdedAt = setting("FLOWRUN_TEST_CROWDED_AT");
+    return count_operation() >= kCrowdedAt && kCrowdedAt > 0;
+  }
+
+  void require_room(int64_t bytes) const {
+    if (is_crowded() && *held_ + bytes > kLeftByOthers) throw GpuMemoryTaken{"out of memory"};
+  }
+
   Pace pace_;
+  std::shared_ptr<std::atomic<int64_t>> held_ = std::make_shared<std::atomic<int64_t>>();
 };
 
 class TestPlatform final : public Platform {

@@ -121,6 +121,28 @@ def test_each(flowrun, count):
     assert min(chunks_of(result)) > 0
 
 
+def test_each_goes_on_past_bad_files_that_the_ranks_share(flowrun):
+    ones = np.ones(3000, np.int64)
+    for k in (0, 2, 4):
+        flowrun.save(f"in/{k}.npy", ones * k)
+    flowrun.save("in/1.npy", b"no array")
+    flowrun.save("in/3.npy", np.where(np.arange(3000) == 1500, 2**62, ones))  # in one rank's part
+    nodes = [
+        {"op": "read", "path": "$f"},
+        {"op": "expr", "expr": "x * 4"},
+        {"op": "scan"},
+        {"op": "write", "path": "${f.stem}.npy"},
+    ]
+    job = {"nodes": nodes, "each": {"f": "in/*.npy"}}
+    result = flowrun.run(job, status=1, chunk=8000, **on_ranks(3))
+    result.says("2 of 5 files failed, and the rest are done", "in/1.npy: ", "in/3.npy: integer")
+    assert {name for name in flowrun.files() if "/" not in name} == {
+        *("job.yaml", "0.npy", "2.npy", "4.npy")
+    }
+    for k in (0, 2, 4):
+        assert np.array_equal(flowrun.load(f"{k}.npy"), np.cumsum(ones * k * 4))
+
+
 def test_an_error_on_one_rank_stops_all(flowrun):
     flowrun.save("y.npy", b"old")
     ramp = {"op": "generate", "frames": 3000, "expr": "where(i == 1500, 4, 1) * 2**62"}

@@ -1,6 +1,7 @@
 """Signals, closed pipes and device failures end a job cleanly, without hanging."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -53,6 +54,45 @@ def test_signal_while_nobody_reads_the_output(flowrun):
         process.wait()
         flowrun.finish(process).expect(130)
     assert "y.npy" not in flowrun.files()
+
+
+def noise(*shape):
+    keys = {"frames": shape[0], "frame": list(shape[1:]), "dtype": "float32"}
+    return {"op": "generate", "expr": "uniform()", **keys}
+
+
+SLOW_CODE = """
+__device__ float heat(const float* x) { return 0.5f * (x[-1] + x[1]); }
+__device__ float slow(float x) {
+  for (long k = 0; k < 100000000000; ++k) x = 3.9f * x * (1 - x);
+  return x;
+}"""
+KERNEL = {"op": "kernel", "source": "slow.cu"}
+# Each would take minutes or more, most of them within one chunk.
+LONG_WORK = {
+    "deep_stencil": [
+        noise(4000, 4000),
+        {"op": "stencil", "weights": [[0.2] * 2] * 2, "steps": 10**6},
+    ],
+    "iterated_kernel": [noise(10**7), KERNEL | {"entry": "heat", "halo": [1, 1], "steps": 10**6}],
+    "one_long_call": [noise(1000), KERNEL | {"entry": "slow"}],
+    "long_fir": [
+        noise(10**6, 10**6),
+        {"op": "fir", "taps": {"lowpass": 0.1, "n": 30001}, "axis": 1},
+    ],
+    "median": [noise(10**13), {"op": "reduce", "by": "median", "every": 10**7}],
+}
+
+
+@pytest.mark.parametrize("name", LONG_WORK)
+def test_signal_during_long_work(flowrun, null_device, name):
+    flowrun.save("slow.cu", SLOW_CODE)
+    job = [*LONG_WORK[name], {"op": "write", "path": null_device, "format": "raw"}]
+    with flowrun.start(job, host_memory=1024 * MiB) as process:
+        time.sleep(3 if flowrun.device == "cuda" else 0.7)
+        process.terminate()
+        process.wait(timeout=5)
+        flowrun.finish(process).expect(143).says("cancelled")
 
 
 @pytest.mark.devices("cpu", "test")
