@@ -1,6 +1,7 @@
 flowrun_embed(monoids kernels/reduce/monoids.hpp)
 flowrun_embed(order kernels/common/coding.hpp kernels/reduce/order.hpp)
 flowrun_embed(section kernels/iir/section.hpp)
+flowrun_embed(levels kernels/fir/levels.hpp)
 flowrun_embed(bins kernels/histogram/bins.hpp)
 flowrun_embed(grid kernels/stencil/grid.hpp)
 flowrun_embed(sort_block kernels/common/coding.hpp kernels/sort/block.hpp)

@@ -10,6 +10,8 @@ HWY_BEFORE_NAMESPACE();
 namespace flowrun::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr size_t kShortSum = 128;
+
 // Several vectors at once, which hides the latency of their sums.
 template <int kVectors, bool kPerElement, class D, class T>
 HWY_INLINE void sum_vectors(D d, T* out, const T* in, std::span<const i64> offsets,
@@ -30,6 +32,20 @@ HWY_INLINE void sum_vectors(D d, T* out, const T* in, std::span<const i64> offse
   for (i64 v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, out + v * kLanes);
 }
 
+// The halves of a long sum are summed apart, so its error grows only as the logarithm.
+template <int kVectors, bool kPerElement, class D, class T>
+void sum_halves(D d, T* out, const T* in, std::span<const i64> offsets, const T* weights, i64 row) {
+  if (offsets.size() <= kShortSum)
+    return sum_vectors<kVectors, kPerElement>(d, out, in, offsets, weights, row);
+  constexpr i64 kWidth = kVectors * hn::MaxLanes(D{});
+  const i64 half = std::ssize(offsets) / 2;
+  T later[kWidth];
+  sum_halves<kVectors, kPerElement>(d, out, in, offsets.first(half), weights, row);
+  sum_halves<kVectors, kPerElement>(d, later, in, offsets.subspan(half),
+                                    weights + half * (kPerElement ? row : 1), row);
+  for (i64 k = 0; k < kWidth; ++k) out[k] += later[k];
+}
+
 template <bool kPerElement, class T>
 HWY_INLINE void sum_all(T* out, i64 count, const T* in, std::span<const i64> offsets,
                         const T* weights, i64 row) {
@@ -39,8 +55,12 @@ HWY_INLINE void sum_all(T* out, i64 count, const T* in, std::span<const i64> off
     // The last group overlaps the one before, so there is no remainder.
     for (i64 next = 0; next < count; next += kWidth) {
       const i64 j = HWY_MIN(next, count - kWidth);
-      sum_vectors<kVectors, kPerElement>(d, out + j, in + j, offsets,
-                                         weights + (kPerElement ? j : 0), row);
+      const T* own = weights + (kPerElement ? j : 0);
+      if (offsets.size() <= kShortSum) {
+        sum_vectors<kVectors, kPerElement>(d, out + j, in + j, offsets, own, row);
+      } else {
+        sum_halves<kVectors, kPerElement>(d, out + j, in + j, offsets, own, row);
+      }
     }
     return true;
   };

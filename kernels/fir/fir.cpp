@@ -1,11 +1,8 @@
-#include <bit>
-#include <utility>
-
 #include "kernels/common/coefficients.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
-#include "kernels/fft/fft_step.hpp"
 #include "kernels/fft/window.hpp"
+#include "kernels/fir/by_fft.hpp"
 #include "kernels/fir/fir_step.hpp"
 #include "kernels/ops.hpp"
 
@@ -48,38 +45,6 @@ Stream zero_stuffed(Builder& graph, const Stream& in, int64_t up) {
   return reshaped(spread, in.frame, graph.lengths().scaled(in.length, up));
 }
 
-// Scaled for the unnormalised inverse transform.
-Stream spectrum_of(Builder& graph, const Filter& filter, int64_t size, Reg type) {
-  const Transform transform{Transform::Form::from_real, size, Reg::f64};
-  std::vector<double> taps(size);
-  std::vector<std::complex<double>> spectrum(transform.out_count());
-  std::ranges::transform(filter.taps, taps.begin(),
-                         [&](double tap) { return tap / static_cast<double>(size); });
-  plan_fftw(transform, 1)(reinterpret_cast<u8*>(taps.data()),
-                          reinterpret_cast<u8*>(spectrum.data()));
-  return complex_table(graph, spectrum, type);
-}
-
-// By overlap-save. Blocks lie at fixed places in the stream, so chunks don't change the result.
-Stream convolved_by_fft(Builder& graph, const Stream& rows, const Filter& filter, int64_t size,
-                        int length) {
-  const Reg type = rows.value.re->type;
-  const int64_t columns = rows.frame_size();
-  const int64_t hop = size - filter.count + 1;
-  const int blocks = graph.lengths().scaled(length, 1, hop);
-  Stream stream =
-      graph.view(rows, {{{0, hop * columns}, {columns, 1}, {size, columns}}}, blocks, true);
-  stream = transform_last_axis(graph, stream, {Transform::Form::from_real, size, type});
-  stream = stream.with(apply_binary(
-      "*", stream.value, along_axis(graph, spectrum_of(graph, filter, size, type), stream, 2)));
-  stream = transform_last_axis(graph, stream, {Transform::Form::to_real, size, type});
-  stream = graph.view(stream, {{{0, columns * size}, {hop, 1}, {columns, size}}, filter.count - 1},
-                      blocks);
-  stream = truncated(stream, {columns}, length);
-  return graph.view(stream, {{{0, filter.decimate * columns}, {columns, 1}}},
-                    graph.lengths().scaled(length, 1, filter.decimate));
-}
-
 // The step wants each phase's taps reversed, and narrow rows of them repeated to fill vectors.
 Stream weights_of(Builder& graph, const Filter& filter, const FirShape& shape, Reg type) {
   const int64_t row = std::max<int64_t>(shape.weight_row, 1);
@@ -95,17 +60,15 @@ Stream weights_of(Builder& graph, const Filter& filter, const FirShape& shape, R
   return graph.table(weights, type, {std::ssize(weights)});
 }
 
-Stream filtered(Builder& graph, Stream in, Filter filter) {
-  constexpr int64_t kTapsWorthAnFft = 128;
-  constexpr int64_t kLargestFftBlock = 1 << 24;
+Stream filtered(Builder& graph, const Stream& in, const Filter& filter) {
   const int axis = filter.axis;
   const int64_t columns = elements(std::span{in.frame}.subspan(axis));
-  const auto size =
-      static_cast<int64_t>(std::bit_ceil<u64>(std::max<int64_t>(4 * filter.count, 2048)));
-  const bool by_fft = axis == 0 && filter.channels() == 1 &&
-                      filter.count / filter.up / filter.decimate > kTapsWorthAnFft &&
-                      (columns == 1 || size * columns <= kLargestFftBlock);
-  if (by_fft) in = zero_stuffed(graph, in, std::exchange(filter.up, 1));
+  if (axis == 0 && filter.channels() == 1 &&
+      suits_fft(filter.count, filter.up * std::min(filter.decimate, kMostTaps), columns)) {
+    const Stream out =
+        convolved_by_fft(graph, zero_stuffed(graph, in, filter.up), filter.taps, filter.decimate);
+    return reshaped(out, in.frame, out.length);
+  }
 
   FirShape shape{filter.count, columns, filter.up, filter.decimate};
   const Stream rows = graph.materialize(padded(graph, in, axis, shape.span() - 1, 0));
@@ -118,12 +81,8 @@ Stream filtered(Builder& graph, Stream in, Filter filter) {
         ceil_div(times(in.frame[axis - 1], filter.up), filter.decimate);
   }
   if (filter.channels() > 1) shape.weight_row = round_up(128, shape.columns);
-
-  // A NaN spoils a whole block of the FFT, so the step then computes that block again.
-  std::optional<Stream> draft;
-  if (by_fft) draft = convolved_by_fft(graph, rows, filter, size, in.length);
   const Stream weights = weights_of(graph, filter, shape, in.value.re->type);
-  return graph.step(make_fir_step(graph, shape, rows, weights, draft), type);
+  return graph.step(make_fir_step(graph, shape, rows, weights), type);
 }
 
 Stream convolved(Builder& graph, Stream in, const Coefficients& taps, Filter filter) {

@@ -1,8 +1,7 @@
 #include "kernels/fir/fir_step.hpp"
 
-#include <cmath>
-
 #include "embedded/fir.hpp"
+#include "embedded/long_sums.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/weighted_sum.hpp"
 
@@ -49,7 +48,7 @@ class FirStep final : public Step {
     granule = inputs[0].reach.out_period;
     shares_columns = goes_in_strips() && shape.columns > kHugeRow;
     const int64_t loads = shape.span() + 2 * shape.advance() / shape.period();
-    cost = inputs.size() == 3 ? 3 : 2 + static_cast<double>(loads * size_of(type)) / 10;
+    cost = 2 + static_cast<double>(loads * size_of(type)) / 10;
   }
 
   int64_t workspace(int64_t, Place place) const override {
@@ -66,13 +65,13 @@ class FirStep final : public Step {
 
   std::string cuda_source() const override {
     return fmt::format(
-               "using T = {};\nconstexpr int kInputs = {};\nconstexpr i64 kTaps = {}, kSpan = {}, "
+               "using T = {};\nconstexpr i64 kTaps = {}, kSpan = {}, "
                "kColumns = {}, kUp = {}, kPeriod = {}, kAdvance = {}, kInRows = {}, kOutRows = {}, "
                "kWeightRow = {};\n",
-               name_of(type_), inputs.size(), shape_.taps, shape_.span(), shape_.columns, shape_.up,
+               name_of(type_), shape_.taps, shape_.span(), shape_.columns, shape_.up,
                shape_.period(), shape_.advance(), shape_.in_rows, shape_.out_rows,
                shape_.weight_row) +
-           embedded::fir;
+           embedded::long_sums + embedded::fir;
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
@@ -80,9 +79,7 @@ class FirStep final : public Step {
   }
 
  private:
-  bool goes_in_strips() const {
-    return shape_.columns >= kWideRow && shape_.up == 1 && inputs.size() == 2;
-  }
+  bool goes_in_strips() const { return shape_.columns >= kWideRow && shape_.up == 1; }
 
   const u8* first_input(const Launch& launch, int64_t row) const {
     const int64_t periods = row % shape_.out_rows / shape_.period();
@@ -162,20 +159,9 @@ class FirStep final : public Step {
     for (int64_t row = launch.out.begin / columns, rows = 0; row < end; row += rows) {
       const int64_t within = row % shape_.out_rows;
       rows = std::min({tiling_.periods * period, end - row, shape_.out_rows - within});
-      const int64_t count = rows * columns;
-      T* out = launch.out.at<T>(row * columns);
-      const T* draft = launch.in.size() == 3 ? launch.in[2].at<T>(row * columns) : nullptr;
-      int spoilt = draft == nullptr ? 1 : 0;
-      for (int64_t k = 0; draft != nullptr && k < count; ++k)
-        spoilt |= static_cast<int>(draft[k] - draft[k] != 0);
-      if (spoilt == 0) {
-        std::copy_n(draft, count, out);
-        continue;
-      }
       const auto* in = reinterpret_cast<const T*>(first_input(launch, row));
-      filter_tile(in, rows, launch.in[1].at<T>(0), reinterpret_cast<T*>(launch.work), out);
-      for (int64_t k = 0; draft != nullptr && k < count; ++k)
-        out[k] = std::isfinite(draft[k]) ? draft[k] : out[k];
+      filter_tile(in, rows, launch.in[1].at<T>(0), reinterpret_cast<T*>(launch.work),
+                  launch.out.at<T>(row * columns));
     }
   }
 
@@ -187,7 +173,7 @@ class FirStep final : public Step {
 }  // namespace
 
 std::shared_ptr<Step> make_fir_step(Builder& graph, const FirShape& shape, const Stream& in,
-                                    const Stream& weights, const std::optional<Stream>& draft) {
+                                    const Stream& weights) {
   const int64_t columns = shape.columns;
   const Reach reach = shape.in_rows == kMaxElements
                           ? Reach{times(shape.period(), columns), times(shape.advance(), columns),
@@ -195,7 +181,6 @@ std::shared_ptr<Step> make_fir_step(Builder& graph, const FirShape& shape, const
                           : Reach::blocks(shape.out_rows * columns, shape.in_rows * columns);
   std::vector<Input> inputs{graph.input(in, reach),
                             graph.input(weights, Reach::whole(weights.frame_size()))};
-  if (draft) inputs.push_back(graph.input(*draft, {}));
   return std::make_shared<FirStep>(shape, in.value.re->type, std::move(inputs));
 }
 

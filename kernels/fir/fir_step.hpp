@@ -27,8 +27,7 @@ struct FirShape {
   }
 };
 
-// With a `draft` of the result, only the values that aren't finite in it are computed.
 std::shared_ptr<Step> make_fir_step(Builder& graph, const FirShape& shape, const Stream& in,
-                                    const Stream& weights, const std::optional<Stream>& draft);
+                                    const Stream& weights);
 
 }  // namespace flowrun

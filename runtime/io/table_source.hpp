@@ -11,6 +11,10 @@ namespace flowrun {
 class TableSource final : public Source {
  public:
   explicit TableSource(std::vector<u8> bytes) : bytes_{std::move(bytes)} {}
+  template <class T>
+  explicit TableSource(std::span<const T> values)
+      : bytes_{reinterpret_cast<const u8*>(values.data()),
+               reinterpret_cast<const u8*>(values.data() + values.size())} {}
   void read(int64_t offset, Bytes to) override {
     std::memcpy(to.data(), &bytes_[offset], to.size());
   }
