@@ -11,9 +11,16 @@ struct Overlap {
   int64_t window;
   int64_t hop;
   int hops;  // the length of the result
-
-  int64_t parts() const { return ceil_div(window, hop); }
 };
+
+// The length that windows cover, if each starts `each` after the one before and has size `last`.
+int length_of(Builder& graph, int windows, int64_t each, int64_t last) {
+  return graph.lengths().derived(windows, [=](Extent seen) {
+    if (seen.count == 0) return seen;
+    const int64_t of_last = seen.final ? last : std::min(each, last);
+    return Extent{times(seen.count - 1, each) + of_last, seen.final};
+  });
+}
 
 // Frames of [count, hop], whose row k is part `first + k` of the window that many hops back.
 Stream parts_of_windows(Builder& graph, const Stream& in, const Overlap& overlap, int64_t first,
@@ -25,15 +32,36 @@ Stream parts_of_windows(Builder& graph, const Stream& in, const Overlap& overlap
   return masked(parts, index({{{0, 0}, {count, hop}, {hop, 1}}, first * hop}) < integer(window));
 }
 
-Stream summed(Builder& graph, const Stream& in, const Overlap& overlap) {
+Stream sum_of_rows(Builder& graph, const Stream& rows) {
+  return by_parts(rows, [&](const Stream& part) {
+    return fold(graph, part, Fold::sum, {rows.frame[1], rows.frame[0]});
+  });
+}
+
+// Each `count` windows summed into a longer one.
+Stream merged_windows(Builder& graph, const Stream& in, int64_t hop, int64_t count) {
+  const int64_t window = in.frame_size();
+  const int64_t longer = window + (count - 1) * hop;
+  const Stream rows = graph.view(in, {{{0, count * window}, {count, window - hop}, {longer, 1}}},
+                                 graph.lengths().scaled(in.length, 1, count), true);
+  const Expr place = index({{{0, 0}, {count, -hop}, {longer, 1}}});
+  return sum_of_rows(graph, masked(rows, (integer(0) <= place) & (place < integer(window))));
+}
+
+// Each hop takes as long as a window has parts, even where there are few windows to take them
+// from. So windows with many parts are first merged into fewer, with longer hops.
+constexpr int64_t kMostParts = 256;
+constexpr int64_t kMergedAtOnce = 64;
+
+Stream summed(Builder& graph, const Stream& in, int64_t hop) {
   constexpr int64_t kMostTerms = 16;
-  const int64_t parts = overlap.parts();
-  if (parts > kMostTerms) {
-    const Stream sums = by_parts(
-        parts_of_windows(graph, in, overlap, 0, parts),
-        [&](const Stream& part) { return fold(graph, part, Fold::sum, {overlap.hop, parts}); });
-    return is_inexact(in.dtype()) ? sums.with(to_float(sums.value, in.value.precision)) : sums;
+  const int64_t parts = ceil_div(in.frame_size(), hop);
+  if (parts > kMostParts) {
+    const Stream fewer = graph.kept(merged_windows(graph, in, hop, kMergedAtOnce));
+    return summed(graph, fewer, hop * kMergedAtOnce);
   }
+  const Overlap overlap{in.frame_size(), hop, length_of(graph, in.length, 1, parts)};
+  if (parts > kMostTerms) return sum_of_rows(graph, parts_of_windows(graph, in, overlap, 0, parts));
   Stream sums = parts_of_windows(graph, in, overlap, 0, 1);
   sums.value = apply_binary("+", sums.value, Number::constant(integer(0)));
   for (int64_t k = 1; k < parts; ++k)
@@ -47,15 +75,6 @@ Stream overlap_add(const Node& node, const Stream& in) {
   const int64_t size = in.frame[0];
   const int64_t hop = node.args["hop"].integer(1);
   const Shape frame{in.frame.begin() + 1, in.frame.end()};
-  const auto length = [&](int64_t each, int64_t last) {
-    return graph.lengths().derived(in.length, [=](Extent windows) {
-      if (windows.count == 0) return windows;
-      const int64_t of_last = windows.final ? last : std::min(each, last);
-      return Extent{times(windows.count - 1, each) + of_last, windows.final};
-    });
-  };
-  const Overlap overlap{in.frame_size(), times(hop, elements(frame)),
-                        length(1, ceil_div(size, hop))};
 
   node.keep_axes();
   std::vector<Scale>& scales = node.result_meta.axes;
@@ -63,7 +82,9 @@ Stream overlap_add(const Node& node, const Stream& in) {
   if (!scales.empty()) scales[0] = scales[0].stretched(1, static_cast<double>(hop));
   // A guard zeroes loads, so the expression must be in a buffer.
   const Stream windows = in.backing >= 0 ? in : graph.materialize(in);
-  return truncated(summed(graph, windows, overlap), frame, length(hop, size));
+  Stream sums = summed(graph, windows, times(hop, elements(frame)));
+  if (is_inexact(in.dtype())) sums = sums.with(to_float(sums.value, in.value.precision));
+  return truncated(sums, frame, length_of(graph, in.length, hop, size));
 }
 
 }  // namespace

@@ -39,3 +39,27 @@ no_windows:
   given: noise(9)
   steps: {op: overlap_add, hop: 4}
   refused: [must be windows]
+
+few_long_windows:
+  given: noise(2, 100000)
+  steps: {op: overlap_add, hop: 2}
+  want: f32(overlap_add(wide(x), 2))
+
+windows_of_very_many_hops:
+  given: {x: "ints(i8, 200, 700, 2)", z: "cnoise(70, 17001)"}
+  nodes:
+    - {op: read, path: x.npy}
+    - {op: overlap_add, hop: 2}
+    - {op: write, path: x2.npy}
+    - {op: read, path: z.npy}
+    - {op: overlap_add, hop: 1}
+    - {op: write, path: z2.npy}
+  want: {x2: "overlap_add(i64(x), 2)", z2: "c64(overlap_add(wide(z), 1))"}
+
+few_long_windows_on_a_pipe:
+  stdin: noise(3, 50000)
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [50000]}
+    - {op: overlap_add, hop: 3}
+    - {op: write, path: y.npy}
+  want: f32(overlap_add(wide(stdin), 3))
