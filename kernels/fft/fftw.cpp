@@ -13,13 +13,14 @@
 namespace flowrun {
 namespace {
 
-// FFTW's planner is not thread-safe.
+// Keeps our own threads' uses of wisdom apart.
 std::mutex planner_mutex;
 
 // The two precisions differ only in their prefix and in what their pointers point to.
 struct Fftw {
   Library library;
   std::string prefix;
+  bool is_shared;  // with the host program
 
   template <class Signature>
   Signature* function(const std::string& name) const {
@@ -27,11 +28,38 @@ struct Fftw {
   }
 };
 
-Fftw open_fftw(Reg precision) {
-  const bool single = precision == Reg::f32;
-  return {Library{{single ? "libfftw3f.so.3" : "libfftw3.so.3"},
-                  "install FFTW (libfftw3-single3 and libfftw3-double3 on Debian)"},
-          single ? "fftwf_" : "fftw_"};
+bool is_loaded(const std::string& name) {
+  return dlopen((name + ".so.3").c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+}
+
+// FFTW's planner is one for the whole process, and a host program may use it too. It takes a lock
+// only if asked to, and never for its wisdom.
+Fftw load_fftw(const std::string& name, const std::string& prefix) {
+  const bool is_shared = is_loaded(name);
+  const Library library{{name + "_threads.so.3"},
+                        "install FFTW (libfftw3-single3 and libfftw3-double3 on Debian)"};
+  library.symbol<void (*)()>(prefix + "make_planner_thread_safe")();
+  return {library, prefix, is_shared};
+}
+
+const Fftw& open_fftw(Reg precision) {
+  if (precision == Reg::f32) {
+    static const Fftw kSingle = load_fftw("libfftw3f", "fftwf_");
+    return kSingle;
+  }
+  static const Fftw kDouble = load_fftw("libfftw3", "fftw_");
+  return kDouble;
+}
+
+// A plan that is under way when the lock is installed doesn't hold it. So where the host has FFTW
+// already, that is done as flowrun is loaded, before the host starts its threads.
+[[gnu::constructor]] void share_planners() {
+  try {
+    if (is_loaded("libfftw3f")) open_fftw(Reg::f32);
+    if (is_loaded("libfftw3")) open_fftw(Reg::f64);
+  } catch (const Error&) {
+    // A job that needs it will say what is missing.
+  }
 }
 
 }  // namespace
@@ -39,7 +67,7 @@ Fftw open_fftw(Reg precision) {
 CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
   using Form = Transform::Form;
   using Dims = const fftw_iodim64*;
-  const Fftw fftw = open_fftw(transform.precision);
+  const Fftw& fftw = open_fftw(transform.precision);
   const fftw_iodim64 one{transform.size, 1, 1};
   const fftw_iodim64 many{batch, transform.in_count(), transform.out_count()};
   const Memory in = allocate_host(batch * transform.in_bytes());
@@ -60,7 +88,7 @@ CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
   const auto destroy = fftw.function<void(void*)>("destroy_plan");
 
   std::unique_lock lock{planner_mutex};
-  if (measured) {
+  if (measured && !fftw.is_shared) {
     // The measurement is kept, so later runs start at once and round the same way.
     const std::string key =
         fmt::format("{} {} {} {} {}", fftw.library.symbol<const char*>(fftw.prefix + "version"),
