@@ -143,9 +143,10 @@ Job& Job::read_from(const std::string& name, std::function<size_t(std::span<std:
   return *this;
 }
 
-Inlet Job::inlet(const std::string& name) {
+Inlet Job::inlet(const std::string& name, std::optional<Array> like) {
   Inlet inlet;
   inlet.channel_ = state_->inlets.emplace_back(std::make_shared<PushChannel>());
+  inlet.channel_->like = std::move(like);
   state_->bindings.inputs[name] = inlet.channel_;
   return inlet;
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <shared_mutex>
 
+#include "kernels/common/views.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 
@@ -10,11 +11,20 @@ namespace flowrun {
 namespace {
 
 Array array_of(const ArrayInfo& type, const void* data, int64_t bytes) {
-  return {
-      .data = const_cast<void*>(data),
-      .dtype = std::string{name_of(type.dtype)},
-      .shape = type.has_stream_axis ? concat({bytes / type.frame_bytes()}, type.frame) : type.frame,
-      .fields = type.fields};
+  Array array{.data = const_cast<void*>(data),
+              .dtype = std::string{name_of(type.dtype)},
+              .shape = type.shape(bytes / type.frame_bytes())};
+  for (const RecordField& field : type.fields) {
+    array.fields.push_back(field.name);
+    array.field_dtypes.emplace_back(name_of(field.dtype));
+  }
+  const bool is_summary = type.packing == Packing::record && has_extremes(type.fields);
+  if (is_summary && !turn_into_floats(type.fields, array.data)) {
+    array.dtype = name_of(DType::float64);
+    array.shape = {std::ssize(type.fields)};
+    std::ranges::fill(array.field_dtypes, array.dtype);
+  }
+  return array;
 }
 
 u8* start_of(const Located& located) { return static_cast<u8*>(located.array.data); }
@@ -177,6 +187,9 @@ class CallbackSink final : public Sink {
 
  private:
   void give(ConstBytes bytes) {
+    // The record of `stats` may be rewritten, and others may read the chunk.
+    std::vector<u8> own;
+    if (has_extremes(type_.fields)) bytes = own = {bytes.begin(), bytes.end()};
     Array frames = array_of(type_, bytes.data(), std::ssize(bytes));
     frames.read_only = true;
     take_(frames, stopping_);
@@ -196,10 +209,14 @@ int64_t Array::size() const {
   return elements(shape);
 }
 
-int64_t Array::bytes() const { return bytes_of(dtype_named(dtype), size()); }
+int64_t Array::bytes() const { return bytes_of(element_type(*this), size()); }
+
+DType element_type(const Array& array) {
+  return array.dtype == "bytes" ? DType::uint8 : dtype_named(array.dtype);
+}
 
 void check_layout(const Array& array) {
-  const DType dtype = dtype_named(array.dtype);
+  const DType dtype = element_type(array);
   if (array.size() == 0) return;
   if (array.data == nullptr) throw InputError{"the array's data is a null pointer"};
   if (reinterpret_cast<std::uintptr_t>(array.data) % bytes_of(dtype, 1) != 0)
@@ -212,13 +229,27 @@ void check_layout(const Array& array) {
   if (!dense) throw InputError{"the array is not contiguous in C order; pass a copy that is"};
 }
 
-void check_holds(DType own, DType wanted) {
-  const bool holds_parts =
-      is_stored_only(wanted) && !is_inexact(own) && 2 * info(own).bits == info(wanted).bits;
-  if (own == wanted || own == DType::uint8 || holds_parts) return;
+// Types that only files have can't be meant as a conversion, so an array may hold their parts.
+void check_fits(const Array& array, const ReadAs& wanted) {
+  if (array.dtype == "bytes") return;
+  const DType own = element_type(array);
+  if (own != wanted.dtype) {
+    const bool holds_parts = !is_inexact(own) && 2 * info(own).bits == info(wanted.dtype).bits;
+    if (own == DType::uint8 && wanted.is_raw) return;
+    if (is_stored_only(wanted.dtype) && (own == DType::uint8 || holds_parts)) return;
+    throw InputError{
+        fmt::format("the array holds {}, but the node's dtype is {}; convert it{}", name_of(own),
+                    name_of(wanted.dtype),
+                    own == DType::uint8 ? ", or set format: raw if it is their bytes" : "")};
+  }
+  const Shape frame{array.shape.begin() + (array.shape.empty() ? 0 : 1), array.shape.end()};
+  const bool regroups = wanted.frame.empty() || keeps_channels(frame, wanted.frame);
+  if (frame == wanted.frame || wanted.is_raw || (wanted.frame_is_given && regroups)) return;
   throw InputError{fmt::format(
-      "the array holds {}, but the node's dtype is {}; convert it, or pass its bytes as uint8",
-      name_of(own), name_of(wanted))};
+      "the array's frames have the shape {}, but the stream's have {}; {}", shape_text(frame),
+      shape_text(wanted.frame),
+      wanted.frame_is_given ? "set format: raw to regroup its elements anyway"
+                            : "give every block one shape of frame, or set the node's frame")};
 }
 
 std::shared_ptr<Source> array_source(Located from) {

@@ -14,14 +14,25 @@ struct Located {
   const Platform* platform;
 };
 
+// What a `read` node takes an array's elements for.
+struct ReadAs {
+  DType dtype = DType::uint8;
+  Shape frame{};
+  bool frame_is_given = false;
+  bool is_raw = false;  // the node says that the array's own type and shape mean nothing
+};
+
 // A feed that is told what the job takes its bytes for.
 struct TypedFeed : Feed {
-  DType dtype = DType::uint8;
+  std::optional<Array> like;  // its blocks, without their data
+  ReadAs read_as;
 };
+
+DType element_type(const Array& array);
 
 // Both throw InputError.
 void check_layout(const Array& array);
-void check_holds(DType own, DType wanted);
+void check_fits(const Array& array, const ReadAs& wanted);
 
 using TakeFrames = std::function<void(const Array&, const Stopping&)>;
 

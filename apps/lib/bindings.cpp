@@ -1,6 +1,7 @@
 #include "apps/lib/bindings.hpp"
 
 #include "kernels/common/given_meta.hpp"
+#include "kernels/common/records.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/base/text.hpp"
 
@@ -25,31 +26,41 @@ Located locate(const Node& node, const Array& array, const Platform& platform) {
   return {array, Exposed::Space::device, &platform};
 }
 
-// The node's `dtype` and `frame` may regroup the elements, or say what an array of bytes holds.
+// What the node doesn't say is the array's own.
+ReadAs read_as(const Args& args, const Array* array) {
+  const bool is_typed = array != nullptr && array->dtype != "bytes";
+  ReadAs as{is_typed && !args.has("dtype") ? element_type(*array) : args["dtype"].dtype(),
+            args["frame"].integers(1), args.has("frame"),
+            args.has("format") && args["format"].text() == "raw"};
+  if (is_typed && as.dtype == element_type(*array) && !as.frame_is_given && !array->shape.empty()) {
+    as.frame = {array->shape.begin() + 1, array->shape.end()};
+    if (elements(as.frame) == 0)
+      throw InputError{
+          fmt::format("the array's shape {} has empty frames", shape_text(array->shape))};
+  }
+  return as;
+}
+
 Stream read_array(const Node& node, const Located& from) {
   const Array& array = from.array;
-  const DType own = dtype_named(array.dtype);
-  const DType dtype = node.args.has("dtype") ? node.args["dtype"].dtype() : own;
-  check_holds(own, dtype);
+  const ReadAs as = read_as(node.args, &array);
+  const DType dtype = as.dtype;
+  check_fits(array, as);
   const int64_t count = 8 * array.bytes() / info(dtype).bits;
   if (bytes_of(dtype, count) != array.bytes())
     throw InputError{
         fmt::format("the array's bytes don't make whole elements of {}", name_of(dtype))};
   check_layout({array.data, std::string{name_of(dtype)}, {count}});
-  const bool own_frame = dtype == own && !node.args.has("frame") && !array.shape.empty();
-  const Shape frame = own_frame ? Shape{array.shape.begin() + 1, array.shape.end()}
-                                : node.args["frame"].integers(1);
-  if (elements(frame) == 0)
-    throw InputError{fmt::format("the array's shape {} has empty frames", shape_text(array.shape))};
   const Stream flat =
       node.graph.source(array_source(from), {dtype, {}, node.graph.lengths().fixed(count)});
-  Stream stream = regrouped(node.graph, flat, frame, tail_of(node.args));
+  Stream stream = regrouped(node.graph, flat, as.frame, tail_of(node.args));
   if (array.shape.empty() && count == 1) stream.axis = StreamAxis::absent;
   return stream;
 }
 
 Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
-  const DType dtype = feed->dtype = node.args["dtype"].dtype();
+  const ReadAs as = feed->read_as = read_as(node.args, feed->like ? &*feed->like : nullptr);
+  const DType dtype = as.dtype;
   const Tail tail = tail_of(node.args);
   const Stream flat = node.graph.feed(std::move(feed), dtype, false, [=](Extent bytes) {
     const int64_t count = 8 * bytes.count / info(dtype).bits;
@@ -58,7 +69,7 @@ Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
                                    bytes.count, name_of(dtype))};
     return Extent{count, bytes.final};
   });
-  return regrouped(node.graph, flat, node.args["frame"].integers(1), tail);
+  return regrouped(node.graph, flat, as.frame, tail);
 }
 
 Stream read_bound(const Node& node, const std::variant<Array, std::shared_ptr<TypedFeed>>& from,
@@ -92,14 +103,30 @@ void check_output(const Array& array, const ArrayInfo& type) {
   }
 }
 
-Stream write_bound(const Node& node, Bindings::Output& output, const Platform& platform) {
+// A record that no one dtype holds comes as a structure, unless it must fill a given array.
+std::pair<Stream, ArrayInfo> result_of(const Node& node, bool fills_array) {
   Stream stream = node.in();
+  ArrayInfo type{stream.dtype(), stream.frame, stream.axis != StreamAxis::absent,
+                 node.graph.lengths().known(stream.length),
+                 stream.record ? stream.record->layout : std::vector<RecordField>{}};
   if (const std::optional<Field> dtype = node.args.find("dtype")) {
     if (is_stored_only(dtype->dtype())) dtype->refuse("only files hold this type");
-    if (dtype->dtype() != stream.dtype()) stream = node.graph.convert(stream, dtype->dtype());
+    type.dtype = dtype->dtype();
+    for (RecordField& field : type.fields) field.dtype = type.dtype;
+    if (type.dtype != stream.dtype()) stream = node.graph.convert(stream, type.dtype);
+  } else if (fills_array) {
+    stream = as_plain_array(node.graph, stream, "the output array");
+  } else if (stream.record && !stream.record->is_plain) {
+    type.dtype = DType::uint8;
+    type.frame = {stream.record->bytes};
+    type.packing = Packing::record;
+    stream = packed_record(node.graph, *stream.record);
   }
-  const ArrayInfo type{stream.dtype(), stream.frame, stream.axis != StreamAxis::absent,
-                       node.graph.lengths().known(stream.length), stream.fields};
+  return {stream, type};
+}
+
+Stream write_bound(const Node& node, Bindings::Output& output, const Platform& platform) {
+  const auto [stream, type] = result_of(node, std::holds_alternative<Array>(output.to));
   if (const Array* array = std::get_if<Array>(&output.to)) {
     check_output(*array, type);
     node.graph.sink(array_sink(locate(node, *array, platform), type, output.result), stream);

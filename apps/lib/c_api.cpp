@@ -88,6 +88,12 @@ struct Owner {
   std::string fields;
 };
 
+const char* of_field(const flowrun_array* array, std::vector<std::string> Array::* list, size_t k) {
+  if (array == nullptr || array->owner == nullptr) return nullptr;
+  const std::vector<std::string>& entries = static_cast<const Owner*>(array->owner)->array.*list;
+  return k < entries.size() ? entries[k].c_str() : nullptr;
+}
+
 template <class Channel>
 const Channel& named(const std::map<std::string, Channel>& channels, const char* name) {
   const auto found = channels.find(given(name));
@@ -164,6 +170,10 @@ flowrun_status flowrun_inlet(flowrun_job* job, const char* name) {
   return guarded([&] { job->inlets[name] = given(job)->job.inlet(given(name)); });
 }
 
+flowrun_status flowrun_inlet_like(flowrun_job* job, const char* name, const flowrun_array* like) {
+  return guarded([&] { job->inlets[name] = given(job)->job.inlet(given(name), from_c(like)); });
+}
+
 flowrun_status flowrun_outlet(flowrun_job* job, const char* name) {
   return guarded([&] { job->outlets[name] = given(job)->job.outlet(given(name)); });
 }
@@ -184,8 +194,7 @@ flowrun_status flowrun_write_callback(flowrun_job* job, const char* name,
     const std::string own = given(name);
     given(job)->job.write_to(own, [=, call = given(take)](const Array& frames) {
       Owner owner{frames};
-      flowrun_array view = owner.view();
-      view.owner = nullptr;
+      const flowrun_array view = owner.view();
       checked(call(context, &view), own);
     });
   });
@@ -241,6 +250,14 @@ flowrun_status flowrun_result(flowrun_job* job, const char* name, flowrun_array*
     given(array);
     *array = (new Owner{given(job)->job.result(given(name))})->view();
   });
+}
+
+const char* flowrun_field_name(const flowrun_array* array, size_t k) {
+  return of_field(array, &Array::fields, k);
+}
+
+const char* flowrun_field_dtype(const flowrun_array* array, size_t k) {
+  return of_field(array, &Array::field_dtypes, k);
 }
 
 void flowrun_array_free(flowrun_array* array) {

@@ -23,7 +23,7 @@ bool PushChannel::push(const Array& block) {
   std::unique_lock lock{mutex_};
   if (closed_) throw InputError{"the inlet is closed, so nothing more can be pushed"};
   offered_ = {static_cast<const u8*>(block.data), static_cast<size_t>(block.bytes())};
-  offered_as_ = dtype_named(block.dtype);
+  block_ = &block;
   changed_.notify_all();
   changed_.wait(lock, [&] { return offered_.empty() || ended_; });
   return std::exchange(offered_, {}).empty();
@@ -38,7 +38,7 @@ void PushChannel::close() {
 size_t PushChannel::read(Bytes to, const Stopping& stopping) {
   std::unique_lock lock{mutex_};
   await(changed_, lock, stopping, [&] { return !offered_.empty() || closed_; });
-  if (!offered_.empty()) check_holds(offered_as_, dtype);
+  if (!offered_.empty()) check_fits(*block_, read_as);
   const size_t count = std::min(to.size(), offered_.size());
   std::copy_n(offered_.data(), count, to.data());
   offered_ = offered_.subspan(count);

@@ -23,7 +23,7 @@ class PushChannel final : public TypedFeed {
   std::mutex mutex_;
   std::condition_variable changed_;
   ConstBytes offered_;
-  DType offered_as_ = DType::uint8;
+  const Array* block_ = nullptr;  // that they are from
   bool closed_ = false;
   bool ended_ = false;
 };

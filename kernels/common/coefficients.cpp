@@ -36,6 +36,7 @@ Access order_of(const Header& header) {
 Coefficients from_npy(std::string_view bytes) {
   const NextBytes next = bytes_from_start(bytes);
   const Header header = npy_format().read_header(next);
+  if (header.packing == Packing::record) throw InputError{"it holds records, not an array"};
   const int64_t count = elements(header.shape);
   std::string data = next(bytes_of(header.dtype, count));
   const Buffer buffer{reinterpret_cast<u8*>(data.data()), 0, count, count};

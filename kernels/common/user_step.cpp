@@ -35,6 +35,7 @@ Stream UserStep::add(const Node& node, const std::shared_ptr<UserStep>& step) {
   const auto& [dtype, frame, frames_per_input] = step->result_;
   Stream out =
       graph.step(step, {dtype, frame, graph.lengths().scaled(step->length_, frames_per_input)});
+  out.value.resolution = out.value.known_resolution();  // the code may make anything
   const bool keeps_frames = !step->variable && frames_per_input == 1;
   if (keeps_frames) out.axis = step->axis_;
   // Axes are taken to mean the same for as long as their sizes do.

@@ -57,12 +57,27 @@ Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_
 Expr coordinate(const Shape& frame, int axis) { return index(only_along(frame, axis)); }
 
 Number chosen(const Expr& test, const Number& yes, const Number& no) {
-  if (yes.dtype != no.dtype || yes.weak || no.weak)
-    return apply_function("where", std::array{Number::data(DType::boolean, test), yes, no});
-  Number same =
-      yes.with_parts(where(test, yes.re, no.re), yes.im ? where(test, yes.im, no.im) : yes.im);
-  same.precision = common_precision(yes, no);
-  return same;
+  const bool meets_floats = is_inexact(yes.dtype) || is_inexact(no.dtype);
+  const auto unrounded = [&](Number choice) {
+    if (meets_floats && !is_exact_in(choice, Reg::f32)) choice.precision = Reg::f64;
+    return choice;
+  };
+  Number out;
+  if (yes.dtype != no.dtype || yes.weak || no.weak) {
+    out = apply_function(
+        "where", std::array{Number::data(DType::boolean, test), unrounded(yes), unrounded(no)});
+  } else {
+    out = yes.with_parts(where(test, yes.re, no.re), yes.im ? where(test, yes.im, no.im) : yes.im);
+    out.precision = common_precision(yes, no);
+  }
+  const Resolution a = yes.known_resolution();
+  const Resolution b = no.known_resolution();
+  out.resolution = a.levels() > b.levels() ? a : b;
+  if (!is_inexact(out.dtype)) {
+    out.resolution = {std::min(a.low, b.low), std::max(a.high, b.high), std::min(a.step, b.step),
+                      a.samples ? a.samples : b.samples};
+  }
+  return out;
 }
 
 Stream masked(const Stream& in, const Expr& test) {
@@ -142,6 +157,15 @@ Key tail_key() {
 Tail tail_of(const Args& args) {
   const std::string tail = args["tail"].text();
   return tail == "drop" ? Tail::drop : tail == "pad" ? Tail::pad : Tail::error;
+}
+
+bool ends_with(const Shape& shape, const Shape& end) {
+  return shape.size() >= end.size() && std::equal(end.rbegin(), end.rend(), shape.rbegin());
+}
+
+bool keeps_channels(const Shape& old, const Shape& frame) {
+  return elements(old) == 1 || elements(old) == elements(frame) || ends_with(frame, old) ||
+         (!frame.empty() && ends_with(old, frame));
 }
 
 Stream regrouped(Builder& graph, const Stream& in, const Shape& frame, Tail tail) {

@@ -49,6 +49,10 @@ enum class Tail : std::uint8_t { error, drop, pad };
 Key tail_key();
 Tail tail_of(const Args& args);
 
+bool ends_with(const Shape& shape, const Shape& end);
+// Whether cutting a stream into other frames leaves its channels apart from its time.
+bool keeps_channels(const Shape& old, const Shape& frame);
+
 // x.reshape(-1, *frame)
 Stream regrouped(Builder& graph, const Stream& in, const Shape& frame, Tail tail);
 

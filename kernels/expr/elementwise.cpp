@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "kernels/common/views.hpp"
+#include "kernels/expr/resolution.hpp"
 #include "kernels/reduce/fold.hpp"
 #include "runtime/expr/formula.hpp"
 #include "runtime/expr/scalar.hpp"
@@ -12,6 +13,12 @@ namespace flowrun {
 namespace {
 
 using Form = Formula::Form;
+
+constexpr int kFirstSource = 1 << 30;  // above the number of any real buffer
+
+std::vector<std::string> field_names(const Stream& in) {
+  return in.record ? in.record->names() : std::vector<std::string>{};
+}
 
 Shape broadcast_frames(const Shape& a, const Shape& b) {
   if (a.empty() || b.empty()) return a.empty() ? b : a;
@@ -29,7 +36,7 @@ Shape broadcast_frames(const Shape& a, const Shape& b) {
 }
 
 // The first walk over a formula finds its operands, whose shapes give the result's. The second
-// computes it on that grid.
+// finds its precision, and the third computes it on that grid.
 class Elementwise {
  public:
   Elementwise(const Node& node, std::span<const Stream> inputs, std::span<const std::string> names,
@@ -44,21 +51,58 @@ class Elementwise {
   Stream apply(const Formula& formula) {
     find_operands(formula);
     choose_grid();
-    Scope scope{node_.job.constants, {names_.begin(), names_.end()}, [&](const Formula& part) {
-                  return resolve(part);
-                }};
-    scope.other_names.emplace_back("i");
-    const Number number = evaluate(formula, scope);
+    const Number number = in_fit_precision(formula);
     for (size_t k = 1; k < inputs_.size(); ++k) {
       if (!used_[k]) throw InputError{fmt::format("the input '{}' is never used", names_[k])};
     }
-    Stream result =
-        grid_.with(number.weak ? Number::data(number.dtype, number.re, number.im) : number);
+    Stream result = grid_.with(number);
     result.fused.insert(node_.position);
     return result;
   }
 
  private:
+  struct Operand {
+    Stream stream;
+    int source;  // equal for the same entry of the same input
+  };
+
+  Number computed(const Formula& formula, bool in_float64,
+                  const std::function<Number(const Operand&)>& value_of) {
+    const auto resolve_part = [&](const Formula& part) {
+      const auto found = operands_.find(&part);
+      return found == operands_.end() ? resolve(part) : value_of(found->second);
+    };
+    Scope scope{node_.job.constants, {names_.begin(), names_.end()}, resolve_part, in_float64};
+    scope.other_names.emplace_back("i");
+    const Number number = evaluate(formula, scope);
+    return number.weak ? Number::data(number.dtype, number.re, number.im) : number;
+  }
+
+  // If any part needs float64, all are computed in it. The result keeps it only if it needs it too.
+  Number in_fit_precision(const Formula& formula) {
+    ResolutionProbe probe;
+    const Number narrow = computed(formula, false, [&](const Operand& operand) {
+      return probe.stand_in(operand.stream.value, operand.source);
+    });
+    const Resolution resolution = probe.examine(narrow);
+    bool stays_wide = resolution.is_too_fine_for_float32();
+    if (node_.args.has("dtype")) {
+      const DType asked = node_.args["dtype"].dtype();
+      stays_wide |= is_inexact(asked) ? register_of(asked) == Reg::f64
+                                      : resolution.levels() > 0 && resolution.size() > 0x1p23;
+    }
+    const bool is_wide = stays_wide || probe.needs_float64();
+    Number number = computed(formula, is_wide, [&](const Operand& operand) {
+      Number value = spread(operand.stream);
+      value.resolution.reset();  // it wouldn't hold for what is made of it
+      return value;
+    });
+    number.precision = stays_wide ? Reg::f64 : narrow.precision;
+    if (is_wide && is_inexact(number.dtype)) number = to_float(number);
+    number.resolution = resolution;
+    return number;
+  }
+
   std::optional<size_t> input_named(const Formula& part) const {
     const size_t k = std::ranges::find(names_, part.text) - names_.begin();
     return part.form == Form::name && k < names_.size() ? std::optional{k} : std::nullopt;
@@ -84,6 +128,7 @@ class Elementwise {
       }
       view.offset += (indices[k] + size) % size * stride;
     }
+    if (in.record) return in.record->columns[view.offset];
     view.axes.erase(view.axes.begin() + 1, view.axes.begin() + 1 + std::ssize(indices));
     Stream entry = graph_.view(in, view, in.length);
     entry.axis = in.axis;
@@ -91,7 +136,7 @@ class Elementwise {
   }
 
   Number metadata_entry(size_t input, const std::string& name) const {
-    std::vector<std::string> known = inputs_[input].fields;
+    std::vector<std::string> known = field_names(inputs_[input]);
     for (const auto& [own, value] : inputs_[input].meta.entries()) {
       if (!number_in(value)) continue;
       const int64_t* whole = std::get_if<int64_t>(&value);
@@ -116,22 +161,25 @@ class Elementwise {
     Shape indices;
     used_[*k] = true;
     if (part.form == Form::field) {
-      indices = {std::ranges::find(in.fields, part.text) - in.fields.begin()};
-      if (indices[0] == std::ssize(in.fields)) {
-        constants_.emplace(&part, metadata_entry(*k, part.text));
+      const std::vector<std::string> names = field_names(in);
+      indices = {std::ranges::find(names, part.text) - names.begin()};
+      if (indices[0] == std::ssize(names)) {
+        known_.emplace(&part, metadata_entry(*k, part.text));
         return;
       }
     }
     for (size_t arg = 1; arg < part.args.size(); ++arg)
       indices.push_back(whole_constant(part.args[arg], "an index"));
-    operands_.emplace(&part, indices.empty() ? in : entry_of(in, indices));
+    const int source =
+        sources_.try_emplace({*k, indices}, kFirstSource + std::ssize(sources_)).first->second;
+    operands_.emplace(&part, Operand{indices.empty() ? in : entry_of(in, indices), source});
   }
 
   void choose_grid() {
     grid_ = {
         {}, operands_.empty() ? inputs_[0].frame : Shape{}, inputs_[0].length, inputs_[0].axis};
     for (const auto& entry : operands_)
-      grid_.frame = broadcast_frames(grid_.frame, entry.second.frame);
+      grid_.frame = broadcast_frames(grid_.frame, entry.second.stream.frame);
     for (const Stream& in : inputs_) {
       if (in.axis == StreamAxis::present) {
         grid_.length =
@@ -201,11 +249,20 @@ class Elementwise {
     return radius * unary(Op::cos, real(2 * std::numbers::pi, Reg::f64) * uniform());
   }
 
+  // Every walk must get the same random numbers.
   std::optional<Number> resolve(const Formula& part) {
-    if (const auto found = operands_.find(&part); found != operands_.end())
-      return spread(found->second);
-    if (const auto found = constants_.find(&part); found != constants_.end()) return found->second;
-    if (part.form == Form::name && part.text == "i") return Number::constant(index({}));
+    if (const auto found = known_.find(&part); found != known_.end()) return found->second;
+    std::optional<Number> number = built_in(part);
+    if (number) known_.emplace(&part, *number);
+    return number;
+  }
+
+  std::optional<Number> built_in(const Formula& part) {
+    if (part.form == Form::name && part.text == "i") {
+      if (node_.job.constants.contains("i"))
+        throw InputError{"'i' is the position, but also a param; write $i for that, or rename it"};
+      return Number::constant(index({}));
+    }
     if (part.form != Form::call) return std::nullopt;
     if (part.text == "index") return Number::constant(coordinate(grid_.frame, grid_axis(part)));
     if (part.text == "shape") return Number::constant(size_of_axis(grid_axis(part)));
@@ -222,8 +279,9 @@ class Elementwise {
   u64 seed_;
   u64 draws_ = 0;
   std::vector<bool> used_;
-  std::map<const Formula*, Stream> operands_;
-  std::map<const Formula*, Number> constants_;
+  std::map<const Formula*, Operand> operands_;
+  std::map<std::pair<size_t, Shape>, int> sources_;
+  std::map<const Formula*, Number> known_;
   Stream grid_{};
 };
 

@@ -10,6 +10,7 @@
 #include "kernels/histogram/find_bins.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/reduce/fold.hpp"
+#include "kernels/reduce/monoids.hpp"
 #include "runtime/expr/evaluator.hpp"
 
 namespace flowrun {
@@ -126,17 +127,47 @@ class CountAdder final : public Relay {
   std::vector<i64> totals_;
 };
 
-std::array<f64, 2> checked_range(f64 low, f64 high) {
+using Ends = std::array<f64, 2>;
+
+// Whether every bin has edges of its own in the values' type.
+template <class T, class Edge>
+bool has_distinct_edges(const Ends& range, i32 bins) {
+  const Bins<T, Edge> edges{range.data(), bins};
+  for (i32 k = 0; k < bins; ++k) {
+    const T next = k + 1 == bins ? edges.high : edges.edge(static_cast<T>(k + 1));
+    if (!(edges.edge(static_cast<T>(k)) < next)) return false;
+  }
+  return true;
+}
+
+// As in NumPy, equal values lie in the middle of a range of one. That is widened for values so
+// large that it has no bins.
+template <class T>
+Ends checked_range(f64 low, f64 high, i32 bins) {
   if (!std::isfinite(high - low) || low > high) {
     throw InputError{
         fmt::format("a histogram's range must be finite and increasing, not [{}, {}]", low, high)};
   }
-  return low == high ? std::array{low - 0.5, high + 0.5} : std::array{low, high};
+  Ends range{low, high};
+  if (low == high) {
+    range = {low - 0.5, high + 0.5};
+    const f64 half = std::ldexp(bins, std::ilogb(std::max(1.0, std::abs(low))) + 2) *
+                     std::numeric_limits<T>::epsilon();
+    if (!has_distinct_edges<T, T>(range, bins)) range = {low - half, high + half};
+  }
+  if (has_distinct_edges<T, T>(range, bins)) return range;
+  throw InputError{fmt::format(
+      "a histogram's range, [{}, {}], can't be cut into {} bins of float{}; subtract an offset "
+      "first, or take fewer bins",
+      low, high, bins, 8 * sizeof(T))};
 }
 
-// From the record of `stats`.
+// From the record of `stats`, whose extremes are of the given type.
 class RangeFinder final : public Relay {
  public:
+  RangeFinder(Reg extremes, Reg values, i32 bins)
+      : extremes_{extremes}, values_{values}, bins_{bins} {}
+
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(record_); }
 
@@ -145,42 +176,72 @@ class RangeFinder final : public Relay {
   }
 
   void end(Store& to) override {
-    const auto* fields = reinterpret_cast<const f64*>(record_.data());
-    const std::array range =
-        std::isnan(fields[2]) ? checked_range(0, 1) : checked_range(fields[2], fields[3]);
+    const Ends range = extremes_ == Reg::i64   ? found<i64>()
+                       : extremes_ == Reg::u64 ? found<u64>()
+                                               : found<f64>();
     to.append({reinterpret_cast<const u8*>(range.data()), sizeof range});
   }
 
  private:
+  template <class Extreme>
+  Ends found() const {
+    monoid::Summary<Extreme> stats;
+    std::memcpy(&stats, record_.data(), sizeof stats);
+    const bool is_empty = stats.count == stats.nan_count;
+    const f64 low = is_empty ? 0 : static_cast<f64>(stats.min);
+    const f64 high = is_empty ? 1 : static_cast<f64>(stats.max);
+    if (low == high && stats.min != stats.max) {
+      throw InputError{fmt::format(
+          "float64 can't tell a histogram's values, {} to {}, apart; subtract an offset first",
+          stats.min, stats.max)};
+    }
+    return values_ == Reg::f32 ? checked_range<f32>(low, high, bins_)
+                               : checked_range<f64>(low, high, bins_);
+  }
+
+  Reg extremes_;
+  Reg values_;
+  i32 bins_;
   std::vector<u8> record_;
 };
 
-std::array<f64, 2> given_range(const Field& field) {
-  const std::vector<Field> ends = field.list();
-  if (ends.size() != 2) field.refuse("expected [low, high]");
-  return field.blame([&] { return checked_range(ends[0].number(), ends[1].number()); });
-}
+// The types that values are binned in and that edges are computed in, and where the range lies.
+struct Binning {
+  Reg values;
+  Reg edges;
+  Stream range;
+};
 
 // NumPy computes the edges of a given range in float64, but float32 is faster where it agrees.
-Reg edge_type(const Node& node, Reg values, i32 bins) {
-  if (values == Reg::f64 || !node.args.has("range")) return values;
-  const std::array range = given_range(node.args["range"]);
+Binning given_binning(Builder& graph, const Field& field, Reg values, i32 bins) {
+  const std::vector<Field> ends = field.list();
+  if (ends.size() != 2) field.refuse("expected [low, high]");
+  const Ends range =
+      field.blame([&] { return checked_range<f64>(ends[0].number(), ends[1].number(), bins); });
+  const Stream table = graph.table(range, Reg::f64, {2});
+  if (values == Reg::f64 || !has_distinct_edges<f32, f64>(range, bins))
+    return {Reg::f64, Reg::f64, table};
   const Bins<f32, f32> narrow{range.data(), bins};
   const Bins<f32, f64> wide{range.data(), bins};
+  if (!std::isfinite(wide.low) || !std::isfinite(wide.high)) return {Reg::f64, Reg::f64, table};
   for (i32 k = 0; k <= bins; ++k) {
-    if (narrow.edge(static_cast<f32>(k)) != wide.edge(static_cast<f32>(k))) return Reg::f64;
+    if (narrow.edge(static_cast<f32>(k)) != wide.edge(static_cast<f32>(k)))
+      return {Reg::f32, Reg::f64, table};
   }
-  return Reg::f32;
+  return {Reg::f32, Reg::f32, table};
 }
 
-Stream range_of(const Node& node) {
+Binning binning_of(const Node& node, i32 bins) {
   Builder& graph = node.graph;
-  const std::optional<Field> given = node.args.find("range");
-  if (!given) {
-    return graph.relay(fold_all(graph, node.in(), Fold::stats), std::make_shared<RangeFinder>(),
-                       {DType::float64, {2}, graph.lengths().fixed(1)});
-  }
-  return graph.table(given_range(*given), Reg::f64, {2});
+  const Stream& in = node.in();
+  const Reg values = is_inexact(in.dtype()) ? in.value.re->type : Reg::f64;
+  if (const std::optional<Field> given = node.args.find("range"))
+    return given_binning(graph, *given, values, bins);
+  const Reg extremes = is_exact_in(in.value, Reg::f64) ? Reg::f64 : register_of(in.dtype());
+  return {values, values,
+          graph.relay(fold(graph, in, Fold::stats, {1}),
+                      std::make_shared<RangeFinder>(extremes, values, bins),
+                      {DType::float64, {2}, graph.lengths().fixed(1)})};
 }
 
 Stream lower(const Node& node) {
@@ -196,11 +257,10 @@ Stream lower(const Node& node) {
   if (piece >= node.in().frame_size()) piece = round_down(piece, node.in().frame_size());
 
   Stream in = fusable(graph, node.in(), piece);
-  const Reg type = is_inexact(in.dtype()) ? in.value.re->type : Reg::f64;
-  in = in.with(to_float(in.value, type));
-  const Input range = graph.input(range_of(node), Reach::whole(2));
-  const auto step = std::make_shared<HistogramStep>(in, bins, piece, range,
-                                                    edge_type(node, type, static_cast<i32>(bins)));
+  const Binning binning = binning_of(node, static_cast<i32>(bins));
+  in = in.with(to_float(in.value, binning.values));
+  const auto step = std::make_shared<HistogramStep>(
+      in, bins, piece, graph.input(binning.range, Reach::whole(2)), binning.edges);
   const Stream counts = graph.step(
       step, {DType::uint32, {bins}, graph.lengths().scaled(in.length, in.frame_size(), piece)},
       in.fused);

@@ -44,8 +44,8 @@ class KernelStep final : public UserStep {
     alone = record ? 8 : 0;
     for (const TableMaker& make : loaded.tables)
       add_table(node.graph, widened(node.graph, make(node.graph, streams[0].value.precision)));
-    program_ = kernel_program(loaded.entry, *this, loaded.tables.size(),
-                              node.graph.site().tuning.threads_per_block, record);
+    program_ =
+        kernel_program(loaded.entry, *this, node.graph.site().tuning.threads_per_block, record);
     if (!loaded.entry.source.uses_stdio) return;
     companion = stdio_ = std::make_shared<StdioService>(node, loaded.files);
     calls = Calls::blocking;
@@ -102,13 +102,17 @@ KernelEntry load_entry(const Node& node) {
   std::ranges::copy(source.files, std::back_inserter(node.opened.read_paths));
   const auto function = source.find(name.substr(name.rfind(':') + 1));
   if (!function) entry.refuse(fmt::format("there is no function '{}' in '{}'", name, path.text()));
-  return {std::move(source), name, *function, user_params(node.args)};
+  std::vector<std::string> inputs(node.inputs.size());
+  if (node.args.has("in") && !node.args["in"].item().keys.empty()) inputs = node.input_names;
+  return {std::move(source), name, *function, user_params(node.args), inputs, {}};
 }
 
 Loaded load(const Node& node) {
   Loaded loaded{load_entry(node), {}, allowed_files(node)};
-  for (const auto& table : entries_of(node.args, "tables"))
-    loaded.tables.push_back(load_table(node, table.second));
+  for (const auto& [name, table] : entries_of(node.args, "tables")) {
+    loaded.entry.tables.push_back(name);
+    loaded.tables.push_back(load_table(node, table));
+  }
   if (!loaded.files.empty() && !loaded.entry.source.uses_stdio)
     node.args["files"].refuse(
         "the source doesn't include <flowrun/stdio.cuh>, so it can't open files");
@@ -198,7 +202,8 @@ OpSpec kernel_op() {
        {"halo", Takes::integers, "`[before, after]`: frames that it reads around its own."},
        boundary_key(),
        steps_key("How many times to apply it, each time to its result as the first input."),
-       {"tables", Takes::anything, "A map of names to lists or files, loaded once."},
+       {"tables", Takes::anything,
+        "A map of names to lists, files or `{dtype: int32, values: [1, 2]}`, loaded once."},
        {"files", Takes::anything, "What it may open: names for `{read: PATH}` or `{write: PATH}`."},
        {"shared_memory", Takes::size, "Dynamic shared memory for each block.", "0"},
        {"threads_per_frame", Takes::integer, "By default, one for each element of the output."}},

@@ -7,6 +7,7 @@
 #include "embedded/driver.hpp"
 #include "embedded/portable.hpp"
 #include "embedded/vector_math.hpp"
+#include "kernels/kernel/binding.hpp"
 
 namespace flowrun {
 namespace {
@@ -72,32 +73,48 @@ void add_input(Arguments& by_element, Arguments& by_frame, const UserStep& step,
                                : by_element.add("*(" + own + ")", type);
 }
 
+void add_table(Arguments& to, const UserStep& step, size_t k) {
+  const std::string type = c_type(step.operands()[k].dtype);
+  to.add(fmt::format("Table<{0}>{{static_cast<const {0}*>(call.in[{1}]), {2}}}", type, k,
+                     step.operands()[k].frame_size),
+         fmt::format("const {}* table", type));
+}
+
 std::string joined(std::span<const std::string> words, bool leading_comma = false) {
   return fmt::format("{}{}", leading_comma && !words.empty() ? ", " : "", fmt::join(words, ", "));
 }
 
 }  // namespace
 
-std::string kernel_program(const KernelEntry& entry, const UserStep& step, size_t tables,
-                           int threads_per_block, const std::optional<UserStep::Result>& record) {
+std::string kernel_program(const KernelEntry& entry, const UserStep& step, int threads_per_block,
+                           const std::optional<UserStep::Result>& record) {
   const UserStep::Result& result = record ? *record : step.result();
   Arguments by_element;
   Arguments by_frame;
   Arguments extras;
   const std::vector<UserStep::Operand>& operands = step.operands();
-  for (const UserParam& param : entry.params) add_param(extras, param);
-  for (size_t k = 0; k < operands.size(); ++k) {
-    const std::string type = c_type(operands[k].dtype);
-    if (record && k == 0) {
-      by_frame.add("batch(call).data(batch(call)[frame])", "const uint8_t*");
-      by_frame.add("long{batch(call)[frame].size}", "long n");
-      by_element = by_frame;
-    } else if (k < operands.size() - tables) {
+  const Signature signature =
+      signature_of(entry.source.text, entry.name.substr(entry.name.rfind(':') + 1));
+  if (record) {
+    by_frame.add("batch(call).data(batch(call)[frame])", "const uint8_t*");
+    by_frame.add("long{batch(call)[frame].size}", "long n");
+    by_element = by_frame;
+  } else {
+    for (const size_t k : bound_order(signature, 0, entry.inputs))
       add_input(by_element, by_frame, step, k);
+  }
+  // The output, and for a chunk its size, come between the inputs and the rest.
+  const size_t first_extra = by_frame.code.size() + (entry.function.global       ? 2
+                                                     : signature.returns_nothing ? 1
+                                                                                 : 0);
+  std::vector<std::string> names;
+  for (const UserParam& param : entry.params) names.push_back(param.name);
+  names.insert(names.end(), entry.tables.begin(), entry.tables.end());
+  for (const size_t k : bound_order(signature, first_extra, names)) {
+    if (k < entry.params.size()) {
+      add_param(extras, entry.params[k]);
     } else {
-      extras.add(fmt::format("Table<{0}>{{static_cast<const {0}*>(call.in[{1}]), {2}}}", type, k,
-                             operands[k].frame_size),
-                 fmt::format("const {}* table", type));
+      add_table(extras, step, operands.size() - names.size() + k);
     }
   }
   const std::string out = c_type(result.dtype);

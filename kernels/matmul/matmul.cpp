@@ -180,14 +180,22 @@ class Matmul {
   Stream b_;
 };
 
+// A single stacked file does, as in an expression. An axis that `keepdims` left counts as in NumPy,
+// unless NumPy would refuse.
+bool applies_to_every_frame(const Stream& a, const Stream& b) {
+  if (b.axis != StreamAxis::single || a.axis != StreamAxis::present || b.frame.size() > 2)
+    return false;
+  if (b.frame.size() != 1) return b.is_lone_file && !b.frame.empty();
+  const bool is_outer_product = !a.frame.empty() && a.frame.back() == 1;
+  return !is_outer_product || (b.is_lone_file && b.frame[0] == 1);
+}
+
 Stream lower(const Node& node) {
   if (node.inputs.size() != 2) throw InputError{"matmul takes two inputs, as in `in: [a, b]`"};
   Builder& graph = node.graph;
   const Stream& a = node.inputs[0];
   const Stream& b = node.inputs[1];
-  // A single stacked file applies to every frame, as it does in an expression.
-  const bool applies = b.axis == StreamAxis::single && a.axis == StreamAxis::present &&
-                       !b.frame.empty() && b.frame.size() <= 2;
+  const bool applies = applies_to_every_frame(a, b);
   const Stream right = as_array(graph, b, b.axis == StreamAxis::absent || applies);
   Stream out = Matmul{node, as_array(graph, a, a.axis == StreamAxis::absent), right}.result();
   const bool is_stack = right.frame.size() > 1;

@@ -21,7 +21,7 @@ InputLayout stacked(const Args& args, const Examined& input) {
 }
 
 auto type_of(const InputLayout& layout) {
-  return std::tie(layout.dtype, layout.swapped, layout.packing, layout.frame);
+  return std::tie(layout.dtype, layout.swapped, layout.packing, layout.frame, layout.fields);
 }
 
 std::string type_text(const InputLayout& layout) {

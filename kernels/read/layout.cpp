@@ -19,8 +19,15 @@ InputLayout raw_layout(const Args& args) {
 
 }  // namespace
 
-std::string_view InputLayout::sample_name() const {
-  if (packing != Packing::pairs) return packing == Packing::int24 ? "int24" : name_of(dtype);
+std::string InputLayout::sample_name() const {
+  if (packing == Packing::record) {
+    std::vector<std::string> entries;
+    for (const RecordField& field : fields)
+      entries.push_back(fmt::format("{:?}: {}", field.name, name_of(field.dtype)));
+    return fmt::format("{{{}}}", fmt::join(entries, ", "));
+  }
+  if (packing != Packing::pairs)
+    return packing == Packing::int24 ? "int24" : std::string{name_of(dtype)};
   return dtype == DType::int32    ? "cint32"
          : dtype == DType::uint32 ? "cuint32"
          : dtype == DType::uint16 ? "cuint16"
@@ -58,8 +65,12 @@ InputLayout layout_of(const Header& header, bool piped) {
                      .fortran_order = header.fortran_order,
                      .encoded = header.encoded,
                      .packing = header.packing,
-                     .meta = header.meta};
-  if (layout.has_stream_axis) {
+                     .meta = header.meta,
+                     .fields = header.fields};
+  if (header.packing == Packing::record && header.shape.size() == 1) {
+    layout.has_stream_axis = false;
+    layout.frame = header.shape;
+  } else if (layout.has_stream_axis) {
     layout.frames = header.shape[0];
     layout.frame.assign(header.shape.begin() + 1, header.shape.end());
   }

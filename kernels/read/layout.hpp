@@ -21,12 +21,13 @@ struct InputLayout {
   bool encoded = false;
   Packing packing = Packing::none;
   Metadata meta{};
+  std::vector<RecordField> fields{};
 
   int64_t frame_bits() const { return times(elements(frame), info(dtype).bits); }
   int64_t record_bits() const { return frame_bits() + 8 * frame_header; }
   int64_t stated_bytes() const { return bytes_of(dtype, *frames * elements(frame)); }
   // The samples' type and frame, once any packing is undone.
-  std::string_view sample_name() const;
+  std::string sample_name() const;
   Shape sample_frame() const;
 };
 

@@ -2,6 +2,7 @@
 
 #include "kernels/common/full_scale.hpp"
 #include "kernels/common/given_meta.hpp"
+#include "kernels/common/records.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/read/fasta.hpp"
 #include "kernels/read/inputs.hpp"
@@ -43,6 +44,12 @@ Stream samples_of(const Node& node, const Stored& stored) {
   const InputLayout& layout = stored.layout;
   const Stream frames = regrouped(node.graph, stored.flat, layout.frame, stored.tail);
   const bool is_sound = !layout.meta.wav_dtype.empty();
+  if (layout.packing == Packing::record) {
+    if (frames.frame.size() > 1) node.args["stack"].refuse("records can have only one axis");
+    Stream bytes = frames;
+    if (!layout.has_stream_axis) bytes.axis = StreamAxis::absent;
+    return unpacked_record(node.graph, bytes, layout.fields);
+  }
   if (layout.packing == Packing::pairs) return from_pairs(node, frames);
   if (layout.packing == Packing::none)
     return normalized_if_asked(node, frames, layout.dtype, is_sound);
@@ -60,7 +67,10 @@ Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
   Stream stream = samples_of(node, stored);
   const bool is_empty = node.args.has("count") && node.args["count"].integer(0) == 0;
   if (!stored.layout.has_stream_axis) stream.axis = StreamAxis::absent;
-  if (node.args["stack"].flag() && paths.size() == 1 && !is_empty) stream.axis = StreamAxis::single;
+  if (node.args["stack"].flag() && paths.size() == 1 && !is_empty) {
+    stream.axis = StreamAxis::single;
+    stream.is_lone_file = true;
+  }
   set_given_meta(node.args, stream, node.result_meta);
   return stream;
 }

@@ -115,7 +115,10 @@ constexpr bool kFinishes = {};
 Stream as_folded(const Stream& in, Fold kind) {
   const Expr& value = in.value.re;
   Reg type = register_to_fold(in);
-  if ((kind == Fold::mean || kind == Fold::stats || kind == Fold::variance) && !is_float(type)) {
+  const bool centres = kind == Fold::stats || kind == Fold::variance;
+  if (centres && !is_exact_in(in.value, Reg::f64)) {
+    type = register_of(in.dtype());
+  } else if ((centres || kind == Fold::mean) && !is_float(type)) {
     type = value->bounds.within({-(1 << 24), 1 << 24}) ? Reg::f32 : Reg::f64;
   }
   return type == value->type ? in : in.with(Number::data(dtype_of(type), cast(value, type)));
@@ -124,6 +127,7 @@ Stream as_folded(const Stream& in, Fold kind) {
 DType folded_dtype(Fold kind, Reg type) {
   if (kind == Fold::min || kind == Fold::max) return dtype_of(type);
   if (kind == Fold::argmax) return DType::int64;
+  if (kind == Fold::variance) return DType::float64;
   return dtype_of(is_float(type) ? Reg::f64 : std::max(type, Reg::i64));
 }
 
@@ -199,11 +203,7 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& groupin
 Stream fold_all(Builder& graph, const Stream& in, Fold kind) {
   Stream out = fold(graph, in, kind, {1});
   out.axis = StreamAxis::absent;
-  if (kind == Fold::stats) {
-    out.fields = {"count", "nan_count", "min", "max", "mean", "std"};
-  } else {
-    out.frame = {};
-  }
+  if (kind != Fold::stats) out.frame = {};
   return out;
 }
 

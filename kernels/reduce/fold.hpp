@@ -20,8 +20,8 @@ struct Grouping {
 };
 
 // One frame of [columns] for each group, or one of [groups * columns] for labels, in the type that
-// the fold accumulates in. `stats` has six values for each column, and `variance` two: the count of
-// NaN, and the variance of the rest. The result doesn't depend on chunks or grain.
+// the fold accumulates in. `stats` has a monoid::Summary for each column, as six words of that
+// type, and `variance` a monoid::Spread. The result doesn't depend on chunks or grain.
 Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
 
 // The narrowest register that folds and scans take these values in.
@@ -29,7 +29,7 @@ inline Reg register_to_fold(const Stream& in) {
   return std::max(in.value.re->type, in.dtype() == DType::uint64 ? Reg::u64 : Reg::i32);
 }
 
-// The fold of every element: a scalar, or the record of `stats`.
+// The fold of every element: a scalar, or the row of `stats`.
 Stream fold_all(Builder& graph, const Stream& in, Fold kind);
 
 }  // namespace flowrun

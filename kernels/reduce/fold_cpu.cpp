@@ -121,6 +121,8 @@ class Folder {
   static HWY_INLINE Partial fold_column(const In* __restrict in, i64 first_row, i64 rows) {
     if constexpr (std::is_base_of_v<monoid::Stats<In>, Monoid>) {
       return Monoid::close(stats_leaf(in, rows), rows);
+    } else if constexpr (std::is_base_of_v<monoid::WideStats<In>, Monoid>) {
+      return Monoid::close(wide_stats_leaf(in, rows), rows);
     } else if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
       const i64 best = first_greatest(in, rows);
       return {in[best], first_row + best};

@@ -21,6 +21,10 @@ auto visit_monoid(Fold kind, Reg type, Visit visit) {
     if (kind == Fold::min) return visit(Extreme<T, false>{}, named("Extreme<{}, false>"));
     if (kind == Fold::max) return visit(Extreme<T, true>{}, named("Extreme<{}, true>"));
     if (kind == Fold::argmax) return visit(ArgMax<T>{}, named("ArgMax<{}>"));
+    if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+      if (kind == Fold::variance) return visit(WideVariance<T>{}, named("WideVariance<{}>"));
+      if (kind == Fold::stats) return visit(WideStats<T>{}, named("WideStats<{}>"));
+    }
     if constexpr (std::is_floating_point_v<T>) {
       if (kind == Fold::variance) return visit(Variance<T>{}, named("Variance<{}>"));
       if (kind == Fold::stats) return visit(Stats<T>{}, named("Stats<{}>"));

@@ -48,8 +48,10 @@ class Lanes {
     };
     if constexpr (std::is_arithmetic_v<Leaf>) {
       each(leaf);
-    } else if constexpr (requires { leaf.squares; }) {
+    } else if constexpr (requires { leaf.shifted; }) {
       each(leaf.shift, leaf.sum, leaf.squares, leaf.min, leaf.max, leaf.count, leaf.shifted);
+    } else if constexpr (requires { leaf.squares; }) {
+      each(leaf.shift, leaf.sum, leaf.squares, leaf.min, leaf.max);
     } else {
       auto& [first, second] = leaf;
       each(first, second);

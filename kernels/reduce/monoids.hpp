@@ -105,6 +105,18 @@ struct Extreme : Simple<T, T> {
   static FLOWRUN_INLINE T add(T a, T b) { return merge(a, b); }
 };
 
+// The record of `stats`.
+template <class Extreme>
+struct Summary {
+  f64 count, nan_count;
+  Extreme min, max;
+  f64 mean, std;
+};
+
+struct Spread {
+  f64 nan_count, variance;
+};
+
 // A leaf sums distances from its first finite value, which lies near enough to its mean that
 // nothing cancels. Partials hold centred moments.
 template <class T>
@@ -118,9 +130,7 @@ struct Stats {
   struct Partial {
     f64 count, nan_count, min, max, sum, spread;
   };
-  struct Out {
-    f64 count, nan_count, min, max, mean, std;
-  };
+  using Out = Summary<f64>;
   using In = T;
 
   static FLOWRUN_INLINE Leaf start() { return {0, 0, 0, infinity<T>(), -infinity<T>(), 0, 0}; }
@@ -166,11 +176,71 @@ struct Stats {
 
 template <class T>
 struct Variance : Stats<T> {
-  struct Out {
-    f64 nan_count, variance;
-  };
+  using Out = Spread;
   static FLOWRUN_INLINE Out finish(typename Stats<T>::Partial all, u64&) {
     return {all.nan_count, canonical(all.spread / all.count)};
+  }
+};
+
+// The same for integers that float64 would round. They are subtracted first, and a partial's sum is
+// of distances above its least value.
+template <class T>
+struct WideStats {
+  struct Leaf {
+    T shift, min, max;
+    f64 sum, squares;
+  };
+  struct Partial {
+    T min, max;
+    f64 count, sum, spread;
+  };
+  using Out = Summary<T>;
+  using In = T;
+
+  static FLOWRUN_INLINE f64 distance(T from, T to) {
+    const f64 size = f64(u64(scalar::max(from, to)) - u64(scalar::min(from, to)));
+    return to < from ? -size : size;
+  }
+  static FLOWRUN_INLINE Leaf start() {
+    return {0, Extreme<T, false>::start(), Extreme<T, true>::start(), 0, 0};
+  }
+  static FLOWRUN_INLINE Leaf add(Leaf leaf, T value) {
+    const T shift = leaf.max < leaf.min ? value : leaf.shift;
+    const f64 away = distance(shift, value);
+    return {shift, scalar::min(leaf.min, value), scalar::max(leaf.max, value), leaf.sum + away,
+            leaf.squares + away * away};
+  }
+  static FLOWRUN_INLINE Partial close(Leaf leaf, i64 values) {
+    const f64 count = f64(values);
+    const f64 spread =
+        values == 0 ? 0 : scalar::max(leaf.squares - leaf.sum * (leaf.sum / count), 0.0);
+    return {leaf.min, leaf.max, count, leaf.sum + count * distance(leaf.min, leaf.shift), spread};
+  }
+  static FLOWRUN_INLINE Partial merge(Partial a, Partial b) {
+    if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+    const T least = scalar::min(a.min, b.min);
+    const f64 count = a.count + b.count;
+    const f64 gap = distance(a.min, b.min) + (b.sum / b.count - a.sum / a.count);
+    const f64 raised = a.count * distance(least, a.min) + b.count * distance(least, b.min);
+    return {least, scalar::max(a.max, b.max), count, a.sum + b.sum + raised,
+            a.spread + b.spread + gap * gap * (a.count / count) * b.count};
+  }
+  static FLOWRUN_INLINE Out finish(Partial all, u64&) {
+    const bool empty = all.count == 0;
+    return {all.count,
+            0,
+            empty ? 0 : all.min,
+            empty ? 0 : all.max,
+            canonical((f64(all.min) * all.count + all.sum) / all.count),
+            canonical(scalar::sqrt(all.spread / all.count))};
+  }
+};
+
+template <class T>
+struct WideVariance : WideStats<T> {
+  using Out = Spread;
+  static FLOWRUN_INLINE Out finish(typename WideStats<T>::Partial all, u64&) {
+    return {0, canonical(all.spread / all.count)};
   }
 };
 

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
@@ -25,14 +27,22 @@ std::vector<Scale> scales_after(const Metadata& meta, const std::vector<int>& re
   return scales;
 }
 
+// As with NumPy's `axis=None`, a null means all of them.
+std::vector<int> reduced_axes(const Args& args, size_t rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!args.has_null("axis")) axes = axes_of(args["axis"], rank);
+  std::ranges::sort(axes);
+  return axes;
+}
+
 // The reduced axes are brought together, so the array becomes [outer, rows, columns].
 Stream reduce(const Node& node, const Stream& in) {
   Builder& graph = node.graph;
   const std::vector<std::string>& names = statistic_names();
   const auto which =
       static_cast<Statistic>(std::ranges::find(names, node.args["by"].text()) - names.begin());
-  std::vector<int> axes = axes_of(node.args["axis"], in.frame.size() + 1);
-  std::ranges::sort(axes);
+  const std::vector<int> axes = reduced_axes(node.args, in.frame.size() + 1);
   const int first = axes[0];
   const int64_t every = node.args.has("every") ? node.args["every"].integer(1) : 0;
   const bool keepdims = node.args["keepdims"].flag();
@@ -93,7 +103,7 @@ OpSpec reduce_op() {
           "NumPy's function of that name along axes, over runs, or for each label.",
           Arity::one,
           {{"by", Takes::choice, "What to compute.", "", true, statistic_names()},
-           {"axis", Takes::integers, "One axis or a list.", "0"},
+           {"axis", Takes::integers, "One axis, a list, or `null` for all.", "0"},
            {"every", Takes::integer,
             "One result for each run of this many along the first of those axes; the last is from "
             "those left."},
@@ -119,7 +129,7 @@ OpSpec stats_op() {
           [](const Node& node) {
             if (node.in().value.im)
               throw InputError{"complex numbers have no order; take abs(x) or real(x) first"};
-            return fold_all(node.graph, node.in(), Fold::stats);
+            return summary(node.graph, node.in());
           }};
 }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/reduce/median.hpp"
 
@@ -42,7 +43,9 @@ class Reduction {
       value = kind == Fold::min ? binary(Op::min, value, integer(limits.high))
                                 : binary(Op::max, value, integer(limits.low));
     }
-    return found.with(in_.value.with_parts(cast(value, register_of(in_.dtype())), {}));
+    Number result = in_.value.with_parts(cast(value, register_of(in_.dtype())), {});
+    if (grouping_.labels) result.resolution.reset();
+    return found.with(result);
   }
 
   Stream spread(bool root) const {
@@ -78,7 +81,8 @@ class Reduction {
     Expr row = found.value.re;
     if (grouping_.period > grouping_.group) row = binary(Op::mod, row, integer(grouping_.period));
     if (grouping_.group > 0) row = binary(Op::mod, row, integer(grouping_.group));
-    const Stream rows = found.with(Number::data(DType::int64, row));
+    Stream rows = found.with(Number::data(DType::int64, row));
+    rows.value.resolution = {-1, kMaxElements, 1};
     return skips_ ? unless_empty(rows, integer(-1)) : rows;
   }
 
@@ -140,6 +144,25 @@ const std::vector<std::string>& statistic_names() {
   static const std::vector<std::string> kNames{"sum",    "mean",   "min",    "max", "std", "var",
                                                "median", "argmin", "argmax", "any", "all"};
   return kNames;
+}
+
+// The extremes of integers that float64 would round keep their type.
+Stream summary(Builder& graph, const Stream& in) {
+  const std::vector<std::string> names{"count", "nan_count", "min", "max", "mean", "std"};
+  const Stream row = fold_all(graph, in, Fold::stats);
+  std::vector<Stream> columns;
+  for (const std::string& name : names) {
+    Stream column = graph.view(row, {{{0, std::ssize(names)}}, std::ssize(columns)}, row.length);
+    column.axis = StreamAxis::absent;
+    if (!is_inexact(row.dtype()) && name != "min" && name != "max")
+      column.value = Number::inexact(bits_as(column.value.re, Reg::f64));
+    columns.push_back(std::move(column));
+  }
+  Stream out = is_inexact(row.dtype()) ? row : stacked(graph, columns);
+  Fields record = record_of(out, names, std::move(columns));
+  for (RecordField& field : record.layout) field.is_extreme = !is_inexact(field.dtype);
+  out.record = std::make_shared<Fields>(std::move(record));
+  return out;
 }
 
 Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,

@@ -20,6 +20,9 @@ enum class Statistic : std::uint8_t {
 
 const std::vector<std::string>& statistic_names();  // in that order
 
+// The record of `stats`.
+Stream summary(Builder& graph, const Stream& in);
+
 // What `reduce` gives for each group, in the frames of `fold` and in the type that users get.
 Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,
                  bool skip_nan);

@@ -85,6 +85,37 @@ HWY_INLINE typename monoid::Stats<T>::Leaf stats_leaf(const T* values, i64 count
   return leaf;
 }
 
+template <class T>
+HWY_INLINE typename monoid::WideStats<T>::Leaf wide_stats_leaf(const T* values, i64 count) {
+  using Stats = monoid::WideStats<T>;
+  constexpr i64 kLanes = 16;
+  const i64 whole = round_down(count, kLanes);
+  typename Stats::Leaf leaf = Stats::start();
+  if (whole > 0) {
+    leaf.shift = values[0];
+    for (i64 k = 0; k < whole; ++k) {
+      leaf.min = std::min(leaf.min, values[k]);
+      leaf.max = std::max(leaf.max, values[k]);
+    }
+    f64 sums[kLanes]{};
+    f64 squares[kLanes]{};
+    for (i64 first = 0; first < whole; first += kLanes) {
+#pragma GCC unroll 1
+      for (i64 k = 0; k < kLanes; ++k) {
+        const f64 away = Stats::distance(leaf.shift, values[first + k]);
+        sums[k] += away;
+        squares[k] += away * away;
+      }
+    }
+    for (i64 k = 0; k < kLanes; ++k) {
+      leaf.sum += sums[k];
+      leaf.squares += squares[k];
+    }
+  }
+  for (i64 k = whole; k < count; ++k) leaf = Stats::add(leaf, values[k]);
+  return leaf;
+}
+
 // In the same order whatever the width of a vector.
 template <class T>
 HWY_INLINE f64 sum_of(const T* values, i64 count) {

@@ -4,10 +4,6 @@
 namespace flowrun {
 namespace {
 
-bool ends_with(const Shape& shape, const Shape& end) {
-  return shape.size() >= end.size() && std::equal(end.rbegin(), end.rend(), shape.rbegin());
-}
-
 Extent count_windows(Extent frames, int64_t size, int64_t hop, Tail tail) {
   const int64_t whole = frames.count < size ? 0 : (frames.count - size) / hop + 1;
   const int64_t covered = whole == 0 ? 0 : std::max((whole - 1) * hop + size, whole * hop);
@@ -77,10 +73,7 @@ Stream lower(const Node& node) {
       return out;
     }
     node.result_meta.axes = scales_after(node.in().meta, in.frame, frame, {});
-    const bool keeps_channels = in.frame_size() == 1 || in.frame_size() == elements(frame) ||
-                                ends_with(frame, in.frame) ||
-                                (!frame.empty() && ends_with(in.frame, frame));
-    if (!node.args["flatten"].flag() && !keeps_channels) {
+    if (!node.args["flatten"].flag() && !keeps_channels(in.frame, frame)) {
       node.args["frame"].refuse(
           fmt::format("going from frames of {} to {} mixes channels with time; set flatten: true "
                       "if that is meant",

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/common/records.hpp"
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/select/compact.hpp"
@@ -99,6 +100,16 @@ class SelectStep final : public Step {
   std::optional<Program> program_;
 };
 
+Stream selected(Builder& graph, const Stream& in, const Stream& mask) {
+  // An overflow must be found wherever it is.
+  const bool lazy = graph.site().place == Place::cpu && in.backing < 0 &&
+                    !Program{std::array{in.value.re, in.value.im}}.can_overflow();
+  Stream out = graph.step(std::make_shared<SelectStep>(graph, in, mask, lazy),
+                          {in.dtype(), in.frame, mask.length}, lazy ? in.fused : std::set<int>{});
+  out.value.take_kind_of(in.value);
+  return out;
+}
+
 Stream lower(const Node& node) {
   const Field field = node.args["where"];
   const Stream& in = node.in();
@@ -112,14 +123,8 @@ Stream lower(const Node& node) {
     field.refuse(fmt::format("must give one value for each frame, not {}; use x[0] or a reduce",
                              shape_text(mask.frame)));
   }
-  // An overflow must be found wherever it is.
-  const bool lazy = node.graph.site().place == Place::cpu && in.backing < 0 &&
-                    !Program{std::array{in.value.re, in.value.im}}.can_overflow();
-  Stream out =
-      node.graph.step(std::make_shared<SelectStep>(node.graph, in, mask, lazy),
-                      {in.dtype(), in.frame, mask.length}, lazy ? in.fused : std::set<int>{});
-  out.fields = in.fields;
-  out.value.precision = in.value.precision;
+  Stream out = moving_frames(
+      node.graph, in, [&](const Stream& frames) { return selected(node.graph, frames, mask); });
   node.keep_axes();
   node.result_meta.set_axis(0, {});
   node.result_meta.forget_start();

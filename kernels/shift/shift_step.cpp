@@ -107,7 +107,7 @@ Stream shifted(Builder& graph, const Stream& in, std::span<const int64_t> by, in
   }
   Stream out =
       graph.step(std::make_shared<ShiftStep>(graph, in, by), {in.dtype(), in.frame, length});
-  out.value.precision = in.value.precision;
+  out.value.take_kind_of(in.value);
   return out;
 }
 

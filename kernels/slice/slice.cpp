@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 
+#include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 
@@ -67,9 +68,9 @@ Stream lower(const Node& node) {
     node.result_meta.slice(axis, is_placed ? static_cast<double>(slice.first(most)) : NAN,
                            static_cast<double>(slice.step), slice.count(most));
     if (axis == 0) {
-      Stream out = slice_frames(node.graph, in, slice);
-      out.fields = in.fields;
-      return out;
+      return moving_frames(node.graph, in, [&](const Stream& frames) {
+        return slice_frames(node.graph, frames, slice);
+      });
     }
     const int64_t size = in.frame[axis - 1];
     if (slice.count(size) == 0)

@@ -111,7 +111,7 @@ Stream sorted(Builder& graph, const Stream& in, const SortBy& by) {
       by.limit && *by.limit < graph.lengths().known(in.length).value_or(kMaxElements);
   Stream out = is_cut ? sort::with_limit(graph, graph.apart(in), order, *by.limit)
                       : sort::in_passes(graph, in, order, in.length);
-  out.value.precision = in.value.precision;
+  out.value.take_kind_of(in.value);
   return out;
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/sort/sort.hpp"
 
+#include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 
@@ -27,6 +28,14 @@ int64_t column_of(const Args& args, const Shape& frame) {
   return column;
 }
 
+// The fields have no one order, so the key's goes along with them.
+Stream sorted_records(Builder& graph, const Fields& record, const SortBy& by) {
+  const Stream& key = record.columns[by.column];
+  if (is_complex(key.dtype())) throw InputError{"complex numbers have no order"};
+  const Stream words = words_of(graph, record, {sorting_key(key, by.descending)});
+  return from_words(graph, sorted(graph, words, {words.frame_size() - 1, false, by.limit}), record);
+}
+
 Stream lower(const Node& node) {
   node.keep_axes();
   node.result_meta.set_axis(0, {});
@@ -34,9 +43,9 @@ Stream lower(const Node& node) {
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     SortBy by{column_of(node.args, in.frame), node.args["descending"].flag()};
     if (node.args.has("limit")) by.limit = node.args["limit"].integer(0);
-    Stream out = sorted(node.graph, in, by);
-    out.fields = in.fields;
-    return out;
+    if (in.record && !in.record->is_plain) return sorted_records(node.graph, *in.record, by);
+    return moving_frames(node.graph, in,
+                         [&](const Stream& frames) { return sorted(node.graph, frames, by); });
   });
 }
 

@@ -1,12 +1,10 @@
-#include "kernels/common/views.hpp"
+#include "kernels/common/records.hpp"
 #include "kernels/ops.hpp"
 
 namespace flowrun {
 namespace {
 
-// The result is an expression that computes every input at each place and keeps one.
 constexpr size_t kMostInputs = 64;
-constexpr double kWorthABuffer = 4;
 
 void require_one_shape(const Node& node) {
   const Stream& first = node.in();
@@ -25,27 +23,11 @@ Stream lower(const Node& node) {
   if (node.inputs.size() > kMostInputs)
     node.args["in"].refuse(fmt::format("stack takes at most {} inputs", kMostInputs));
   require_one_shape(node);
-  Builder& graph = node.graph;
-  Access view = Access::dense(node.in().frame);
-  view.axes.push_back({std::ssize(node.inputs), 0});
-  Stream out{{}, view.frame(), node.in().length, node.in().axis};
-  for (const Stream& in : node.inputs) {
-    out.length = graph.lengths().joined(out.length, in.length);
-    out.axis = std::min(out.axis, in.axis);
-  }
-
-  const Expr place = coordinate(out.frame, static_cast<int>(out.frame.size()));
-  for (int k = 0; const Stream& in : node.inputs) {
-    const bool costly = Program{std::array{in.value.re, in.value.im}}.cost() > kWorthABuffer;
-    const Stream spread = graph.view(costly ? graph.materialize(in) : in, view, out.length);
-    out.value = k == 0 ? spread.value : chosen(equal(place, integer(k)), spread.value, out.value);
-    out.fused.insert(spread.fused.begin(), spread.fused.end());
-    ++k;
-  }
   node.keep_axes();
-  if (node.in().frame.empty() && node.args.has("in") && !node.args["in"].item().keys.empty())
-    out.fields = node.input_names;
-  return out;
+  const bool is_record =
+      node.in().frame.empty() && node.args.has("in") && !node.args["in"].item().keys.empty();
+  return is_record ? as_record(node.graph, node.input_names, node.inputs)
+                   : stacked(node.graph, node.inputs);
 }
 
 }  // namespace

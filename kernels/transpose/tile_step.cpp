@@ -88,7 +88,7 @@ FLOWRUN_KERNEL(swap_tiles, 1) {{
 Stream swapped_tiles(Builder& graph, const Stream& in, const Tile& tile, const Shape& frame,
                      int length) {
   Stream out = graph.step(std::make_shared<TileStep>(graph, in, tile), {in.dtype(), frame, length});
-  out.value.precision = in.value.precision;
+  out.value.take_kind_of(in.value);
   return out;
 }
 

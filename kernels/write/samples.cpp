@@ -1,6 +1,7 @@
 #include "kernels/write/samples.hpp"
 
 #include "kernels/common/full_scale.hpp"
+#include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/write/picture.hpp"
 #include "runtime/io/formats/png.hpp"
@@ -36,11 +37,50 @@ Stream as_int24(Builder& graph, const Stream& in) {
       Number::data(DType::uint8, binary(Op::shift_right, thrice.value.re, shift) & integer(255)));
 }
 
+// Arithmetic widens integer samples, but leaves them on the scale of the type that they had.
+std::optional<DType> sample_type(const Stream& in) {
+  const std::optional<DType> samples = in.value.known_resolution().samples;
+  if (!is_inexact(in.dtype()) && info(in.dtype()).bits <= 32) return in.dtype();
+  if (!samples) return std::nullopt;
+  const auto refuse = [&](const char* problem) {
+    throw InputError{fmt::format(
+        "these values were computed from {} samples, {}; read those with normalize: true, or "
+        "give the last expr a dtype: {} if they have its scale, or float32 if they span ±1",
+        name_of(*samples), problem, name_of(*samples))};
+  };
+  if (is_inexact(in.dtype())) {
+    const auto range = static_cast<double>(bounds_of(*samples).high);
+    if (in.value.resolution->size() > std::max(16.0, range / 64))
+      refuse("and lie far outside the ±1 of a sound's floats");
+    return std::nullopt;
+  }
+  if (info(*samples).kind == Kind::unsigned_int) refuse("and may have lost their zero level");
+  return samples;
+}
+
 // Sound's floats have full scale ±1, and its integers their whole range.
 Stream at_full_scale(const Stream& in, DType to) {
-  if (in.meta.unscaled || is_inexact(in.dtype()) == is_inexact(to)) return in;
-  if (is_inexact(in.dtype())) return denormalized(in, to);
-  return info(in.dtype()).bits <= 32 ? normalized(in, in.dtype()) : in;
+  if (in.meta.unscaled) return in;
+  if (!is_inexact(in.dtype()) && !is_inexact(to)) {
+    const DType own = in.value.known_resolution().samples.value_or(in.dtype());
+    if (info(to).bits <= info(own).bits || own == DType::boolean) return in;
+  }
+  const std::optional<DType> samples = sample_type(in);
+  const Stream floats = samples ? normalized(in, *samples) : in;
+  return is_inexact(floats.dtype()) && !is_inexact(to) ? denormalized(floats, to) : floats;
+}
+
+// A record that no one dtype holds goes to a .npy file as a structure, and to text as words.
+Samples samples_of_record(Builder& graph, const Stream& in, bool is_text) {
+  const Fields& record = *in.record;
+  const Stream stream = is_text ? words_of(graph, record) : packed_record(graph, record);
+  return {stream,
+          {.dtype = stream.dtype(),
+           .frame = stream.frame,
+           .has_stream_axis = in.axis != StreamAxis::absent,
+           .frames = graph.lengths().known(in.length),
+           .fields = record.layout,
+           .packing = Packing::record}};
 }
 
 std::string type_name(const Node& node, bool is_sound) {
@@ -53,6 +93,12 @@ std::string type_name(const Node& node, bool is_sound) {
 
 Samples samples_for(const Node& node, const Format& format) {
   Builder& graph = node.graph;
+  const bool is_text = format.name == "csv" || format.name == "json";
+  Stream in = node.in();
+  if (in.record && !in.record->is_plain && !node.args.has("dtype") && format.name != "png") {
+    if (is_text || format.name == "npy") return samples_of_record(graph, in, is_text);
+    in = as_plain_array(graph, in, fmt::format("the format {}", format.name));
+  }
   const bool is_sound = format.name == "wav";
   const std::string name = type_name(node, is_sound);
   const bool is_int24 = name == "int24";
@@ -60,7 +106,7 @@ Samples samples_for(const Node& node, const Format& format) {
   const DType asked = is_int24 ? DType::int32 : dtype_named(name);
   const DType dtype = format.written_as(asked);
 
-  Stream stream = is_sound ? at_full_scale(node.in(), asked) : node.in();
+  Stream stream = is_sound ? at_full_scale(in, asked) : in;
   if (is_int24) {
     stream = as_int24(graph, stream);
   } else if (asked != stream.dtype()) {
@@ -70,7 +116,7 @@ Samples samples_for(const Node& node, const Format& format) {
                         .frame = stream.frame,
                         .has_stream_axis = node.in().axis != StreamAxis::absent,
                         .frames = graph.lengths().known(stream.length),
-                        .fields = stream.fields,
+                        .fields = in.record ? in.record->layout : std::vector<RecordField>{},
                         .packing = is_int24 ? Packing::int24 : Packing::none};
   if (dtype != asked) stream.value.dtype = info(asked).widened;
   if (format.name == "png") stream = rows_to_draw(graph, stream, table_to_draw(array));

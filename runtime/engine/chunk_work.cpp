@@ -283,9 +283,10 @@ void ChunkWork::check_statuses(Slot& slot) {
   const Status* statuses = statuses_of(slot);
   for (size_t k = segment_.instances.size(); k-- > 0;) {
     if (statuses[k].overflow != 0) {
-      throw Error{
-          fmt::format("integer overflow in {}: a result doesn't fit in int64; compute it in floats",
-                      context_.graph.label(value_of(k).nodes))};
+      throw Error{fmt::format(
+          "integer overflow in {}: a result is too large for int64 or, as a negative power, "
+          "a fraction; compute it in floats, as in 2.0**x",
+          context_.graph.label(value_of(k).nodes))};
     }
     if (segment_.instances[k].counts_clips)
       context_.meters.clipped += static_cast<int64_t>(statuses[k].clipped);

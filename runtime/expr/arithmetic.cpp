@@ -17,7 +17,17 @@ Number truth_value(const Expr& test, const Number& a, const Number& b) {
   return {test, {}, DType::boolean, weak ? Reg::f64 : Reg::f32, weak};
 }
 
+// The doubling is what reports a uint64 beyond int64 as an overflow.
+Number as_signed(const Number& a) {
+  if (a.dtype != DType::uint64) return a;
+  const Expr half = cast(binary(Op::shift_right, a.re, integer(1)), Reg::i64);
+  const Expr odd = cast(a.re & integer(1), Reg::i64, Bounds{0, 1});
+  return {(half * integer(2)) | odd, {}, DType::int64, a.precision, a.weak};
+}
+
 Number integer_arithmetic(Op op, const Number& a, const Number& b) {
+  if (op != Op::shift_left && mixes_signs(a, b))
+    return integer_arithmetic(op, as_signed(a), as_signed(b));
   const bool is_unsigned = a.dtype == DType::uint64 || b.dtype == DType::uint64;
   return {binary(op, is_unsigned ? cast(a.re, Reg::u64) : a.re, b.re),
           {},

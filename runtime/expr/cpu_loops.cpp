@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <stdexcept>
 #include <type_traits>
@@ -132,6 +133,25 @@ bool circular_loop(void* out, const void* a, const void*, const void*, int count
   return false;
 }
 
+// SLEEF gives up on some functions a little before their results overflow.
+template <class T, Loop kSleef, T (*kExact)(T)>
+bool to_the_limit_loop(void* out, const void* a, const void*, const void*, int count) {
+  constexpr int kPiece = 256;
+  for (int first = 0; first < count; first += kPiece) {
+    const int size = std::min(kPiece, count - first);
+    T* results = static_cast<T*>(out) + first;
+    T operands[kPiece];  // `out` may be `a`
+    std::copy_n(static_cast<const T*>(a) + first, size, operands);
+    kSleef(results, operands, nullptr, nullptr, size);
+    int infinite = 0;
+    for (int k = 0; k < size; ++k) infinite |= static_cast<int>(std::isinf(results[k]));
+    for (int k = 0; infinite != 0 && k < size; ++k) {
+      if (std::isinf(results[k])) results[k] = kExact(operands[k]);
+    }
+  }
+  return false;
+}
+
 // With AVX-512, refining an estimate rounds exactly as the square root instruction does, for every
 // float in this range, in a third of the time.
 bool refined_sqrt_loop(void* out, const void* a, const void*, const void*, int count) {
@@ -177,12 +197,24 @@ bool cast_loop(void* out, const void* a, const void*, const void*, int count) {
 }
 
 template <class T>
+bool copy_loop(void* out, const void* a, const void*, const void*, int count) {
+  std::memmove(out, a, count * sizeof(T));
+  return false;
+}
+
+template <class T>
 Loop loop_on(Op op, Reg result) {
   constexpr Loop kCasts[]{nullptr,           cast_loop<T, i32>, cast_loop<T, i64>,
                           cast_loop<T, u64>, cast_loop<T, f32>, cast_loop<T, f64>};
   if (op == Op::cast) return kCasts[static_cast<int>(result)];
+  if (op == Op::reinterpret) return copy_loop<T>;
   if (op == Op::where) return where_loop<T>;
 #ifdef FLOWRUN_SLEEF_F32
+  if constexpr (kFloats<T>) {
+    if (op == Op::log1p) return to_the_limit_loop<T, log1p_loop<T>, scalar::log1p>;
+    if (op == Op::sinh) return to_the_limit_loop<T, sinh_loop<T>, scalar::sinh>;
+    if (op == Op::cosh) return to_the_limit_loop<T, cosh_loop<T>, scalar::cosh>;
+  }
   if constexpr (std::is_same_v<T, f32>) {
     if (op == Op::sqrt) return refined_sqrt_loop;
     if (op == Op::sin || op == Op::cos)

@@ -168,6 +168,8 @@ Expr cast(const Expr& e, Reg to, std::optional<Bounds> bounds) {
   return make(Op::cast, to, {e}, bounds.value_or(keeps_value ? e->bounds : bounds_of(to)));
 }
 
+Expr bits_as(const Expr& e, Reg to) { return make(Op::reinterpret, to, {e}, bounds_of(to)); }
+
 Expr unary(Op op, const Expr& a) {
   return make(op, op == Op::round_to_odd ? Reg::f32 : a->type, {a}, {});
 }

@@ -70,6 +70,8 @@ std::optional<double> constant_value(const Expr& e);
 
 // A float turned into an integer must lie within `bounds`, or else within the type.
 Expr cast(const Expr& e, Reg to, std::optional<Bounds> bounds = {});
+// The same bits as a type of equal size.
+Expr bits_as(const Expr& e, Reg to);
 Expr unary(Op op, const Expr& a);
 Expr binary(Op op, const Expr& a, const Expr& b);
 Expr where(const Expr& test, const Expr& a, const Expr& b);

@@ -1,6 +1,7 @@
 // What a parsed formula means.
 #include "runtime/expr/formula.hpp"
 
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <numbers>
@@ -50,6 +51,21 @@ Number named(const std::string& name, const Scope& scope) {
   throw InputError{fmt::format("unknown name '{}'{}", name, suggest(name, known))};
 }
 
+// A float32 is compared with a constant as it was stored, or `x == 0.1` would never hold.
+void widen_operands(const Formula& formula, std::span<Number> args) {
+  const bool compares = formula.form == Formula::Form::binary &&
+                        std::ranges::count(std::array{"==", "!=", "<", "<=", ">", ">="},
+                                           std::string_view{formula.text}) > 0;
+  const bool is_exact =
+      formula.form == Formula::Form::unary || (formula.text == "abs" && !args[0].im);
+  const auto is_constant = [](const Number& arg) { return arg.re->op == Op::constant; };
+  if (is_exact || (compares && std::ranges::any_of(args, is_constant))) return;
+  for (Number& arg : args) {
+    arg.precision = Reg::f64;
+    if (is_inexact(arg.dtype)) arg = to_float(arg);
+  }
+}
+
 }  // namespace
 
 Number evaluate(const Formula& formula, const Scope& scope) {
@@ -59,6 +75,7 @@ Number evaluate(const Formula& formula, const Scope& scope) {
   std::vector<Number> args;
   args.reserve(formula.args.size());
   for (const Formula& arg : formula.args) args.push_back(evaluate(arg, scope));
+  if (scope.in_float64 && !args.empty()) widen_operands(formula, args);
   switch (formula.form) {
     case Formula::Form::literal:
       return literal(formula.text);

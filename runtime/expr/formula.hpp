@@ -28,6 +28,7 @@ struct Scope {
   std::vector<std::string> other_names{};  // those that `resolve` knows, for messages
   // Sees each part of the formula first, and may say what it stands for.
   std::function<std::optional<Number>(const Formula&)> resolve{};
+  bool in_float64 = false;  // whatever the operands count as
 };
 
 Number evaluate(const Formula& formula, const Scope& scope);

@@ -106,9 +106,14 @@ Function scaled(double factor) {
 
 Expr is_infinite(const Expr& a) { return equal(unary(Op::fabs, a), real(INFINITY, a->type)); }
 
-// Chooses by comparing, which is right even for a uint64 beside a negative number.
+// As in NumPy, a choice between a uint64 and a signed integer is a float.
+std::pair<Number, Number> as_choices(const Number& a, const Number& b) {
+  return mixes_signs(a, b) ? unify(to_float(a, Reg::f64), to_float(b, Reg::f64)) : unify(a, b);
+}
+
+// Chooses by comparing, which is right even for a uint64 above a negative constant.
 Number extreme(Op op, const Number& a, const Number& b) {
-  const auto [x, y] = unify(a, b);
+  const auto [x, y] = op == Op::max && (a.weak || b.weak) ? unify(a, b) : as_choices(a, b);
   if (x.dtype != DType::uint64) return x.with_parts(binary(op, x.re, y.re), {});
   const Expr first = op == Op::min ? x.re < y.re : y.re < x.re;
   return x.with_parts(cast(where(first, x.re, y.re), Reg::u64), {});
@@ -122,7 +127,7 @@ Number absolute(Args args) {
 }
 
 Number choose(Args args) {
-  const auto [a, b] = unify(args[1], args[2]);
+  const auto [a, b] = as_choices(args[1], args[2]);
   const Expr holds = to_truth(args[0]);
   Number result = a.with_parts(where(holds, a.re, b.re), a.im ? where(holds, a.im, b.im) : a.im);
   if (result.dtype == DType::uint64) result.re = cast(result.re, Reg::u64);

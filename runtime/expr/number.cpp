@@ -103,8 +103,16 @@ Number Number::constant(const Expr& value) {
   return {value, {}, dtype, Reg::f64, true};
 }
 
+Resolution Number::known_resolution() const {
+  if (resolution || is_inexact(dtype)) return resolution.value_or(Resolution{});
+  const Bounds range = weak ? re->bounds : bounds_of(dtype);
+  const bool is_sample = !weak && dtype != DType::boolean && info(dtype).bits <= 32;
+  return {static_cast<double>(range.low), static_cast<double>(range.high), 1,
+          is_sample ? std::optional{dtype} : std::nullopt};
+}
+
 Number Number::with_parts(const Expr& real_part, const Expr& imaginary_part) const {
-  return {real_part, imaginary_part, dtype, precision, weak};
+  return {real_part, imaginary_part, dtype, precision, weak, resolution};
 }
 
 Reg common_precision(const Number& a, const Number& b) {
@@ -118,6 +126,16 @@ Number to_float(const Number& a, Reg precision) {
 
 Expr to_truth(const Number& a) {
   return either(cast(a.re, Reg::b8), a.im ? cast(a.im, Reg::b8) : Expr{});
+}
+
+bool is_exact_in(const Number& a, Reg precision) {
+  if (is_inexact(a.dtype)) return a.re->type <= precision;
+  return a.known_resolution().size() < (precision == Reg::f32 ? 0x1p24 : 0x1p53);
+}
+
+bool mixes_signs(const Number& a, const Number& b) {
+  if (a.dtype != DType::uint64) return b.dtype == DType::uint64 && mixes_signs(b, a);
+  return !is_inexact(b.dtype) && b.known_resolution().low < 0;
 }
 
 std::pair<Number, Number> unify(const Number& a, const Number& b) {
@@ -142,7 +160,9 @@ Conversion convert(const Number& a, DType to) {
   Expr clipped;
   const Expr re = convert_part(a.re, to, clipped);
   const Expr im = is_complex(to) ? convert_part(a.im ? a.im : integer(0), to, clipped) : Expr{};
-  return {{re, im, to, precision_of(to)}, clipped};
+  Number converted{re, im, to, precision_of(to)};
+  converted.resolution = converted.known_resolution();
+  return {converted, clipped};
 }
 
 }  // namespace flowrun

@@ -1,10 +1,28 @@
 #pragma once
 
+#include <limits>
 #include <string_view>
 
 #include "runtime/expr/expr.hpp"
 
 namespace flowrun {
+
+// The range of some values, and how far apart those lie that come from neighbouring integers or
+// positions. The range of integers is certain. That of floats is an estimate, and stored floats
+// have no spacing.
+struct Resolution {
+  double low = -1;
+  double high = 1;
+  double step = std::numeric_limits<double>::infinity();
+  std::optional<DType> samples{};  // the integers of up to 32 bits that they were computed from
+
+  double size() const { return std::max(-low, high); }
+  double levels() const { return size() / step; }
+  bool is_too_fine_for_float32() const {
+    using Limits = std::numeric_limits<float>;
+    return levels() > 0x1p23 || (levels() > 0 && (size() > Limits::max() || step < Limits::min()));
+  }
+};
 
 // An expression with a user's dtype, on which the rules of docs/numbers.md act.
 struct Number {
@@ -13,6 +31,7 @@ struct Number {
   DType dtype = DType::float64;
   Reg precision = Reg::f64;  // the float it counts as
   bool weak = false;         // it holds no data, so it takes the precision of data that it meets
+  std::optional<Resolution> resolution{};  // if more is known than the dtype says
 
   // Data of this dtype. The parts are widened, as stored-only types need.
   static Number data(DType dtype, const Expr& re, const Expr& im = {});
@@ -21,6 +40,13 @@ struct Number {
   static Number inexact(const Expr& re, const Expr& im = {}, bool weak = false);
   static Number constant(const Expr& value);
 
+  Resolution known_resolution() const;
+  // For values that were only moved.
+  void take_kind_of(const Number& source) {
+    precision = source.precision;
+    resolution = source.resolution;
+  }
+  // Other values of the same kind, such as these ones in another order.
   Number with_parts(const Expr& real_part, const Expr& imaginary_part) const;
 };
 
@@ -29,8 +55,12 @@ Reg common_precision(const Number& a, const Number& b);
 Number to_float(const Number& a, Reg precision);
 inline Number to_float(const Number& a) { return to_float(a, a.precision); }
 Expr to_truth(const Number& a);
+// Whether floats of this precision hold its every value.
+bool is_exact_in(const Number& a, Reg precision);
+// Whether one is a uint64 and the other may be negative, so that no integer type holds both.
+bool mixes_signs(const Number& a, const Number& b);
 
-// Both numbers in NumPy's result type.
+// Both numbers in NumPy's result type, except that integers stay integers.
 std::pair<Number, Number> unify(const Number& a, const Number& b);
 
 struct Conversion {

@@ -46,7 +46,7 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
 
 #define FLOWRUN_ENUMERATOR(name, ...) name,
 enum class Op : std::uint8_t {
-  constant, index, load, cast, where,
+  constant, index, load, cast, reinterpret, where,
   FLOWRUN_SIMPLE_OPS(FLOWRUN_ENUMERATOR)
   FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_ENUMERATOR)
   FLOWRUN_CHECKED_OPS(FLOWRUN_ENUMERATOR)

@@ -62,6 +62,8 @@ std::string value_text(const Program::Instruction& instruction) {
       return load_text(instruction);
     case Op::cast:
       return fmt::format("v{}", instruction.args[0]);
+    case Op::reinterpret:
+      return fmt::format("scalar::bit_cast<{}>(v{})", name_of(node.type), instruction.args[0]);
     default:
       return fmt::format("scalar::{}(v{}{})", name_of(node.op), fmt::join(instruction.args, ", v"),
                          is_checked(node.op) ? ", overflow" : "");

@@ -121,9 +121,12 @@ FLOWRUN_INLINE i64 checked_shift_left(i64 a, i64 count, u64& overflow) {
   overflow |= u64(shift_right(shifted, count) != a);
   return shifted;
 }
-// A negative exponent gives the integer part of the true power.
+// A fraction doesn't fit either.
 FLOWRUN_INLINE i64 checked_power(i64 base, i64 exponent, u64& overflow) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if (exponent < 0 && base != 1 && base != -1) {
+    overflow = 1;
+    return 0;
+  }
   i64 result = 1;
   for (u64 rest = u64(exponent); rest != 0; rest >>= 1) {
     if (rest & 1) result = checked_mul(result, base, overflow);

@@ -85,6 +85,7 @@ class Args {
 
   // Whether the job itself gives a value.
   bool has(std::string_view key) const;
+  bool has_null(std::string_view key) const { return map_.find(key) != nullptr && !has(key); }
   // The job's value, or else the default.
   std::optional<Field> find(std::string_view key) const;
   Field operator[](std::string_view key) const;

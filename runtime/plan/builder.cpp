@@ -69,7 +69,7 @@ Stream Builder::stream_of(int value, Shape frame) const {
 Stream Builder::stream_of(int value, const Stream& like) const {
   Stream stream = like;
   stream.value = stream_of(value, like.frame).value;
-  stream.value.precision = like.value.precision;
+  stream.value.take_kind_of(like.value);
   stream.backing = value;
   stream.fused.clear();
   return stream;
@@ -129,11 +129,10 @@ Stream Builder::convert(const Stream& in, DType to) {
       (is_stored_only(to) || !clipped)) {
     Stream out = in;
     out.value.dtype = to;
-    out.value.precision = number.precision;
+    out.value.take_kind_of(number);
     if (!graph_.values[in.backing].swapped) return out;
   }
   Stream out = in.with(number);
-  out.fields = in.fields;
   out.fused.insert(site_.node);
   // Only a store rounds to 16-bit floats, and only a map of its own counts each clip once.
   if (!clipped && to != DType::float16 && to != DType::bfloat16) return out;

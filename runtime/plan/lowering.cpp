@@ -10,7 +10,7 @@ namespace flowrun {
 namespace {
 
 std::string type_text(const Stream& stream, const Lengths& lengths) {
-  if (!stream.fields.empty()) return fmt::format("{{{}}}", fmt::join(stream.fields, ", "));
+  if (stream.record) return fmt::format("{{{}}}", fmt::join(stream.record->names(), ", "));
   if (stream.ragged) return "ragged records";
   std::vector<std::string> sizes;
   const std::optional<int64_t> frames = lengths.known(stream.length);
@@ -38,6 +38,16 @@ bool should_materialize(const Stream& result, bool crosses_devices, size_t reade
   const Program program{std::array{re, im}};
   return (readers > 1 && program.cost() > kWorthAStore) ||
          program.instructions.size() > kLongestProgram || program.inputs.size() > kMostInputs;
+}
+
+// Unless an op says otherwise, its floats are taken to be as large and as fine as its input.
+void inherit_traits(Stream& result, std::span<const Stream> inputs) {
+  if (inputs.empty()) return;
+  result.is_lone_file = std::ranges::any_of(inputs, &Stream::is_lone_file);
+  if (result.value.resolution) return;
+  const Resolution given = inputs[0].value.known_resolution();
+  result.value.resolution = is_inexact(result.dtype()) ? given : result.value.known_resolution();
+  if (info(result.dtype()).bits == 64) result.value.resolution->samples = given.samples;
 }
 
 // A node that names no device runs on the job's, except that a sink stays with its input.
@@ -88,6 +98,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     const std::optional<int64_t> frames = graph.lengths.known(result.length);
     Field{wired.op->name, *wired.item}.blame(
         [&] { return times(frames.value_or(1), result.frame_size()); });
+    inherit_traits(result, node.inputs);
     const bool crosses =
         std::ranges::any_of(wired.readers, [&](int reader) { return places[reader] != place; });
     if (should_materialize(result, crosses, wired.readers.size()))

@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "runtime/base/metadata.hpp"
+#include "runtime/base/record.hpp"
 #include "runtime/expr/number.hpp"
 
 namespace flowrun {
 
 class Ragged;
+struct Fields;
 
 enum class StreamAxis : std::uint8_t {
   present,
@@ -24,11 +26,12 @@ struct Stream {
   Shape frame;
   int length;
   StreamAxis axis = StreamAxis::present;
-  std::vector<std::string> fields{};  // names for the entries of a record
-  int backing = -1;                   // a buffer that holds exactly these elements, if one does
-  std::set<int> fused{};              // nodes whose work is still in the expression
+  std::shared_ptr<const Fields> record{};  // if the entries of a frame are named
+  int backing = -1;       // a buffer that holds exactly these elements, if one does
+  std::set<int> fused{};  // nodes whose work is still in the expression
   std::shared_ptr<const Ragged> ragged{};  // if the elements are the bytes of such records
   Metadata meta{};                         // only of a node's inputs
+  bool is_lone_file = false;               // its `single` axis was added by `stack: true`
 
   DType dtype() const { return value.dtype; }
   bool is_ragged() const { return ragged != nullptr; }
@@ -38,6 +41,20 @@ struct Stream {
   Stream with(Number other) const { return {std::move(other), frame, length, axis, {}, -1, fused}; }
   // The real or imaginary part.
   Stream part(int which) const { return with(Number::inexact(which == 0 ? value.re : value.im)); }
+};
+
+// The fields of a stream of records, each in its own type. See kernels/common/records.hpp.
+struct Fields {
+  std::vector<RecordField> layout;  // of a structure without gaps
+  std::vector<Stream> columns;
+  int64_t bytes = 0;     // of that structure
+  bool is_plain = true;  // the stream's one dtype holds them all exactly
+
+  std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    for (const RecordField& field : layout) all.push_back(field.name);
+    return all;
+  }
 };
 
 }  // namespace flowrun

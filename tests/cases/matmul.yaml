@@ -247,3 +247,27 @@ tiles_of_an_empty_pipe:
     - {op: matmul, in: [a, b]}
     - {op: write, path: y.npy}
   want: noise(0, 401)
+
+an_axis_that_keepdims_left_counts_as_in_numpy:
+  given: {x: "noise(50, 4)", v: "noise(50, 1)", s: "noise(9, 4, 3)"}
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: max, keepdims: true, name: m}
+    - {op: transpose, name: mt}
+    - {op: matmul, in: [mt, m]}
+    - {op: write, path: outer.npy}
+    - {op: matmul, in: [m, mt]}
+    - {op: write, path: inner.npy}
+    - {op: read, path: v.npy, name: v}
+    - {op: reduce, by: max, keepdims: true, name: one}
+    - {op: matmul, in: [v, one]}
+    - {op: write, path: scaled.npy}
+    - {op: read, path: s.npy}
+    - {op: reduce, by: max, keepdims: true, name: stack}
+    - {op: matmul, in: [x, stack]}
+    - {op: write, path: stacked.npy}
+  want:
+    outer: (m := x.max(0, keepdims=True)).T @ m
+    inner: m @ m.T
+    scaled: v @ v.max(0, keepdims=True)
+    stacked: x @ s.max(0, keepdims=True)

@@ -170,3 +170,8 @@ keepdims_over_the_stream:
   given: ints(i32, 211, 3, 4)
   steps: {op: reduce, by: sum, axis: [0, 2], keepdims: true}
   want: i64(x).sum((0, 2), keepdims=True)
+
+a_null_axis_means_all_as_in_numpy:
+  given: ints(i16, 301, 3, 2)
+  steps: {op: reduce, by: sum, axis: null}
+  want: i64(x).sum(axis=None)

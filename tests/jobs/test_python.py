@@ -137,9 +137,72 @@ def test_blocks_in_and_out(package, runtime):
     assert len(parts) > 10 and np.array_equal(np.concatenate(parts), 2 * X)
 
 
+@pytest.mark.parametrize("keys", [{}, {"dtype": "float32"}])
+def test_the_first_block_gives_the_dtype_and_frame(apply, keys):
+    blocks = [np.array([]), X[:4], X[4:4], X[4:]]
+    assert_close(apply(chain({"op": "reduce", "by": "max"}, **keys), iter(blocks)), X.max(0), 0)
+    assert apply(chain(**keys), [X[:0]]).shape == (0, 3)
+
+
+def test_bytes_in_an_array_are_read_as_raw_data_if_asked(apply):
+    assert np.array_equal(apply(chain(dtype="float32", format="raw"), X.view(np.uint8)), X.ravel())
+
+
+def test_masked_floats_are_nan(package, apply):
+    x = np.ma.masked_greater(X, 1)
+    nodes = chain({"op": "reduce", "by": "max", "skip_nan": True, "axis": None})
+    assert apply(nodes, x) == apply(nodes, [x[:9], x[9:]]) == x.max()
+    with pytest.raises(package.InputError, match="has a mask"):
+        apply(chain(), X, x.copy())
+
+
+def test_an_output_that_shares_only_a_copy_is_refused(package, apply):
+    class Copying:
+        def __dlpack_device__(self):
+            return X.__dlpack_device__()
+
+        def __dlpack__(self, **keys):
+            return X.__dlpack__(**keys | {"copy": True})
+
+    assert np.array_equal(apply(chain(), Copying()), X)
+    with pytest.raises(package.InputError, match="only a copy"):
+        apply(chain(), X, Copying())
+
+
+def test_an_integer_table_keeps_its_type(apply, tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text("__device__ int f(uint8_t x, const int* t) { return t[x]; }")
+    table = np.int32([16_777_217, -5])
+    node = {
+        "op": "kernel",
+        "source": source,
+        "entry": "f",
+        "dtype": "int32",
+        "tables": {"t": table},
+    }
+    assert apply(chain(node), np.uint8([1, 0])).tolist() == [-5, 16_777_217]
+
+
+@pytest.mark.parametrize("times", [2**60 + np.arange(5), np.arange(5, dtype=np.int16)])
+def test_each_field_of_a_record_has_its_own_type(package, runtime, times):
+    nodes = [{"op": "read", "name": name} for name in "tv"]
+    nodes += [{"op": "stack", "in": {"time, ns": "t", "v": "v"}}, {"op": "write", "name": "y"}]
+    keywords = {"inputs": {"t": times, "v": X[0:5, 0].copy()}, "runtime": runtime}
+    streamed = np.concatenate(list(package.stream(nodes, "y", **keywords)))
+    for y in (package.run(nodes, outputs="y", **keywords)["y"], streamed):
+        assert y.dtype == [("time, ns", times.dtype), ("v", np.float32)]
+        assert y.tolist() == list(zip(times.tolist(), X[:5, 0].tolist(), strict=True))
+
+
+@pytest.mark.parametrize("first", [2**60, 7])
+def test_stats_of_integers_are_exact(apply, first):
+    record = apply(chain({"op": "stats"}), first + np.int64([1, 100]))
+    assert (int(record["min"]), int(record["max"]), record["std"]) == (first + 1, first + 100, 49.5)
+
+
 def test_leaving_an_iteration_stops_an_endless_job(package, runtime):
     before = set(threading.enumerate())
-    nodes = chain(DOUBLE, dtype="float32")
+    nodes = chain(DOUBLE)
     blocks = package.stream(nodes, "y", inputs={"x": itertools.repeat(X)}, runtime=runtime)
     next(blocks)
     started = set(threading.enumerate()) - before
@@ -158,7 +221,14 @@ def test_leaving_an_iteration_stops_an_endless_job(package, runtime):
         (chain(dtype="float32"), [X.astype(np.float64)], "holds float64, but the node's dtype is"),
         (chain(dtype="float32"), [1.0, 2.0], "supports DLPack, not float"),
         (chain(dtype="float32"), [b"12345"], "don't make whole elements"),
-        (chain(), [X], "needs the key 'dtype'"),
+        (chain(), [X.tobytes()], "needs the key 'dtype'"),
+        (chain(), [X, X[:, :2].copy()], r"have the shape \[2\], but the stream's have \[3\]"),
+        (chain(), [X, X.astype(np.float64)], "holds float64"),
+        (chain(frame=[4]), [X[:4]], r"have the shape \[3\], but the stream's have \[4\]"),
+        (chain(frame=[4]), X[:4], r"have the shape \[3\], but the stream's have \[4\]"),
+        (chain(dtype="float32"), np.arange(8, dtype=np.uint8), "holds uint8.*format: raw"),
+        (chain(dtype="int8"), [np.arange(8, dtype=np.uint8)], "holds uint8.*format: raw"),
+        (chain(), np.ma.masked_equal([1, 2], 2), "masked array of int64"),
     ],
 )
 def test_bad_input_is_an_input_error(package, apply, nodes, x, message):
@@ -242,6 +312,60 @@ except KeyboardInterrupt:
         finally:
             process.kill()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.devices("cpu")
+def test_a_forked_child_has_threads_and_ends(runtime, tmp_path):
+    """Each call of the kernel waits for a second thread to enter it."""
+    (tmp_path / "k.cu").write_text("""__device__ long f(long x) {
+      static long entered[2];
+      __atomic_add_fetch(&entered[x], 1, __ATOMIC_SEQ_CST);
+      while (__atomic_load_n(&entered[x], __ATOMIC_SEQ_CST) < 2) {}
+      return x;
+    }""")
+    program = f"""import os, sys
+sys.path[0] = {str(ROOT / "apps/python")!r}
+import flowrun
+def meet(number):
+    nodes = [{{"op": "generate", "frames": 100000, "expr": f"{{number}} + 0*i"}},
+             {{"op": "kernel", "source": "k.cu", "entry": "f"}}, {{"op": "write", "name": "y"}}]
+    return flowrun.run(nodes, outputs="y", runtime=settings)["y"].sum()
+settings = {{"device": "cpu", "threads": 2, "chunk": 1000}}
+meet(0)
+endless = [{{"op": "generate", "frames": 1e14, "expr": "i"}}, {{"op": "write", "name": "y"}}]
+blocks = flowrun.stream(endless, "y", runtime={{"device": "cpu"}})
+next(blocks)
+if os.fork() == 0:
+    sys.exit(0 if meet(1) == 100000 else 3)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"""
+    command = ["timeout", "-s", "KILL", str(HANG_SECONDS), sys.executable, "-c", program]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.devices("cpu")
+def test_a_host_may_plan_ffts_meanwhile(tmp_path):
+    program = f"""import ctypes, sys, threading
+sys.path[0] = {str(ROOT / "apps/python")!r}
+fftw = ctypes.CDLL("libfftw3f.so.3")
+import flowrun, numpy as np
+fftw.fftwf_plan_dft_1d.restype = ctypes.c_void_p
+def plan():
+    data = np.zeros(4000, np.complex64).ctypes.data_as(ctypes.c_void_p)
+    while not done:
+        for size in range(1000, 1100):
+            made = fftw.fftwf_plan_dft_1d(size, data, data, 1, 64)
+            fftw.fftwf_destroy_plan(ctypes.c_void_p(made))
+done = False
+(host := threading.Thread(target=plan)).start()
+nodes = [{{"op": "read", "name": "x"}}, {{"op": "fft"}}, {{"op": "write", "name": "y"}}]
+try:
+    for size in range(1000, 1150):
+        x = np.ones((2, size), np.complex64)
+        y = flowrun.run(nodes, inputs={{"x": x}}, outputs="y", runtime={{"device": "cpu"}})["y"]
+        assert np.allclose(y, np.fft.fft(x), atol=0.01)
+finally:
+    done = True"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, timeout=HANG_SECONDS)
 
 
 def test_cupy_arrays(package, gpu, apply):

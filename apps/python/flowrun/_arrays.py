@@ -1,7 +1,8 @@
-"""Arrays in through DLPack, and out as NumPy's. Neither way copies."""
+"""Arrays in through DLPack, and out as NumPy's, where they lie."""
 
 import ctypes
 import math
+import sys
 import weakref
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
@@ -14,7 +15,7 @@ from flowrun._native import Array, InputError, library
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
-_READ_ONLY = 1
+_READ_ONLY, _IS_COPIED = 1, 2
 _DEFAULT_STREAM = 1  # flowrun waits for it
 
 
@@ -63,10 +64,30 @@ def _export(array: Any, stream: int | None) -> object:
         return array.__dlpack__(stream=stream)
 
 
-def borrowed(array: Any) -> Array:
+def _unmasked(array: Any, is_output: bool) -> Any:
+    """DLPack knows no masks, so it would pass on whatever lies under one."""
+    # Loading numpy.ma takes 10 ms, and no array is masked before that.
+    if "numpy.ma" not in sys.modules or not np.ma.is_masked(array):
+        return array
+    if is_output:
+        raise InputError("the output array has a mask, which would hide results; pass its .data")
+    if array.dtype.kind not in "fc":
+        raise InputError(
+            f"a masked array of {array.dtype} has no NaN to stand for its masked values; "
+            "convert it to floats, or pass array.filled(value)"
+        )
+    return array.filled(np.nan)
+
+
+def borrowed(array: Any, *, is_output: bool = False) -> Array:
     """A view that keeps the array's memory alive, by holding its capsule unconsumed."""
+    if isinstance(array, bytes | bytearray) and not is_output:
+        view = borrowed(np.frombuffer(bytearray(array), np.uint8))
+        view.dtype = b"bytes"
+        return view
     if not is_array(array):
         raise InputError(f"expected an array that supports DLPack, not {type(array).__name__}")
+    array = _unmasked(array, is_output)
     device = array.__dlpack_device__()[0]
     if device not in (_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED):
         raise InputError("the array lies neither on the host nor on a CUDA GPU")
@@ -81,6 +102,8 @@ def borrowed(array: Any) -> Array:
     else:
         versioned = _VersionedTensor.from_address(_pointer_in(capsule, name))
         tensor, flags = versioned.tensor, versioned.flags
+    if is_output and flags & _IS_COPIED:
+        raise InputError("the output array shares only a copy of itself, so it can't be filled")
     kind = _KINDS.get(tensor.code, f"DLPack kind {tensor.code}, ")
     view = Array(
         data=(tensor.data or 0) + tensor.byte_offset,
@@ -95,6 +118,13 @@ def borrowed(array: Any) -> Array:
     return view
 
 
+def _fields_of(record: Array) -> list[tuple[str, Any]]:
+    fields: list[tuple[str, Any]] = []
+    while (name := library.flowrun_field_name(record, len(fields))) is not None:
+        fields.append((name.decode(), library.flowrun_field_dtype(record, len(fields)).decode()))
+    return fields
+
+
 def adopted(given: Array) -> NDArray[Any]:
     """Takes over an array that flowrun gave. A record gets NumPy's named fields."""
     shape = given.shape[: given.rank]
@@ -102,7 +132,9 @@ def adopted(given: Array) -> NDArray[Any]:
     dtype = np.dtype("uint16" if name == "bfloat16" else name)
     memory = (ctypes.c_char * (dtype.itemsize * math.prod(shape))).from_address(given.data)
     weakref.finalize(memory, library.flowrun_array_free, given).atexit = False
-    if given.fields:
-        dtype = np.dtype([(field, dtype) for field in given.fields.decode().split(",")])
-        shape = shape[:-1]
-    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+    fields = _fields_of(given)
+    if not fields:
+        return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+    as_given = fields if dtype == np.uint8 else [(field, dtype) for field, _ in fields]
+    records = np.frombuffer(memoryview(memory), as_given).reshape(shape[:-1])
+    return records if name == "bfloat16" else records.astype(fields, copy=False)

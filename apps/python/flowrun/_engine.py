@@ -3,23 +3,23 @@
 import atexit
 import json
 import logging
+import math
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping
 from ctypes import c_void_p
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from flowrun import _native, _threads
 from flowrun._arrays import adopted, borrowed, is_array
+from flowrun._jobs import Job, load, word
 from flowrun._native import library
 
-Job = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _POLL_SECONDS = 0.05
 
 
@@ -39,28 +39,14 @@ class Result:
         return self.arrays[name]
 
 
-def _json(value: object) -> str:
-    def plain(other: Any) -> object:
-        return other.tolist() if hasattr(other, "tolist") else os.fspath(other)
-
-    return json.dumps(value, default=plain, ensure_ascii=False)
-
-
-def _word(value: object) -> bytes:
-    """As it would be typed on the command line."""
-    return os.fsencode(value if isinstance(value, str | os.PathLike) else _json(value))
+def _unless_forked(process: int, action: Callable[..., object], *arguments: object) -> None:
+    """A forked child has copies of its parent's jobs, but not the threads that run them."""
+    if os.getpid() == process:
+        action(*arguments)
 
 
-def _load(job: Job) -> c_void_p:
-    handle = c_void_p()
-    if isinstance(job, os.PathLike) or (isinstance(job, str) and "\n" not in job):
-        library.flowrun_job_load(os.fsencode(job), handle)
-    elif isinstance(job, str):
-        library.flowrun_job_parse(job.encode(), None, handle)
-    else:
-        whole = job if isinstance(job, Mapping) else {"nodes": job}
-        library.flowrun_job_parse(_json(whole).encode(), None, handle)
-    return handle
+def _free_with(owner: object, free: Callable[..., object], handle: c_void_p) -> None:
+    weakref.finalize(owner, _unless_forked, os.getpid(), free, handle).atexit = False
 
 
 class _Run:
@@ -79,45 +65,58 @@ class _Run:
         params: Mapping[str, object] | None = None,
         **more_params: object,
     ) -> None:
-        self.handle = _load(job)
+        self.handle = load(job)
         # Not before a feeder that is stuck in its iterator has let go.
-        weakref.finalize(self, library.flowrun_job_free, self.handle).atexit = False
+        _free_with(self, library.flowrun_job_free, self.handle)
+        self.process = os.getpid()
         self._engine = engine
         self._kept: list[object] = []
         self._errors: list[BaseException] = []
         self._feeds: dict[bytes, Iterable[Any]] = {}
         self._done = threading.Event()
+        # The job is planned for the first block of each feed, so it starts once all have come.
+        self._starting = threading.Lock()
+        self._first_blocks: dict[bytes, _native.Array | None] = {}
+        self._started = threading.Event()
+        self.never_ran = False
         names = [outputs] if isinstance(outputs, str) else outputs
         self._outputs = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
 
         for name, value in {**(params or {}), **more_params}.items():
-            library.flowrun_set_param(self.handle, name.encode(), _word(value))
+            library.flowrun_set_param(self.handle, name.encode(), word(value))
         for name, value in (runtime or {}).items():
-            library.flowrun_set_runtime(self.handle, name.encode(), _word(value))
+            library.flowrun_set_runtime(self.handle, name.encode(), word(value))
         for name, source in (inputs or {}).items():
             if is_array(source):
-                self._bind(library.flowrun_read_from, name, source)
+                self._bind(library.flowrun_read_from, name, borrowed(source))
             else:
-                library.flowrun_inlet(self.handle, name.encode())
                 self._feeds[name.encode()] = source
         for name, array in self._outputs.items():
             if array is None:
                 library.flowrun_collect(self.handle, name.encode())
             else:
-                self._bind(library.flowrun_write_to, name, array)
+                self._bind(library.flowrun_write_to, name, borrowed(array, is_output=True))
         self._show = progress
 
     def __enter__(self) -> Self:
-        _threads.start(self._run)
+        if not self._feeds:
+            self._start()
         atexit.register(self.__exit__)  # for an iteration that is never finished
         for name, blocks in self._feeds.items():
             _threads.start(partial(self._feed, name, blocks))
         return self
 
     def __exit__(self, *_: object) -> None:
-        library.flowrun_cancel(self.handle)
-        self._done.wait()
+        if os.getpid() == self.process:
+            self._stop()
+            self._done.wait()
         atexit.unregister(self.__exit__)
+
+    def has_started(self) -> bool:
+        """Whether the job has started or been stopped. It waits a moment for that."""
+        if os.getpid() != self.process:
+            raise _native.Error("this stream runs in the process that was forked from")
+        return self._started.wait(_POLL_SECONDS)
 
     def wait(self) -> Result:
         while not self._done.wait(_POLL_SECONDS):
@@ -127,8 +126,8 @@ class _Run:
         report = json.loads(library.flowrun_report(self.handle))
         return Result(report, {name: self._result(name) for name in self._outputs})
 
-    def _bind(self, bind: Callable[..., int], name: str, array: object) -> None:
-        self._kept.append(view := borrowed(array))
+    def _bind(self, bind: Callable[..., int], name: str, view: _native.Array) -> None:
+        self._kept.append(view)
         bind(self.handle, name.encode(), view)
 
     def _result(self, name: str) -> Any:
@@ -142,7 +141,25 @@ class _Run:
 
     def _fail(self, error: BaseException) -> None:
         self._errors.append(error)
+        self._stop()
+
+    def _start(self) -> None:
+        for name, block in self._first_blocks.items():
+            if block is None:
+                library.flowrun_inlet(self.handle, name)
+            else:
+                library.flowrun_inlet_like(self.handle, name, block)
+        self._first_blocks.clear()
+        _threads.start(self._run)
+        self._started.set()
+
+    def _stop(self) -> None:
         library.flowrun_cancel(self.handle)
+        with self._starting:
+            if not self._started.is_set():
+                self.never_ran = True
+                self._done.set()
+                self._started.set()
 
     def _run(self) -> None:
         try:
@@ -164,12 +181,22 @@ class _Run:
 
     def _feed(self, name: bytes, blocks: Iterable[Any]) -> None:
         try:
-            for block in blocks:
-                is_bytes = isinstance(block, bytes | bytearray)
-                view = borrowed(np.frombuffer(bytearray(block), np.uint8) if is_bytes else block)
+            views = map(borrowed, blocks)
+            view = None
+            for view in views:
+                if math.prod(view.shape[: view.rank]) > 0:
+                    break  # an empty block's type is often an accident
+            with self._starting:
+                self._first_blocks[name] = view
+                if len(self._first_blocks) == len(self._feeds) and not self.never_ran:
+                    self._start()
+            self._started.wait()
+            while view is not None and not self.never_ran:
                 if library.flowrun_push(self.handle, name, view) == _native.ENDED:
                     return
-            library.flowrun_close(self.handle, name)
+                view = next(views, None)
+            if not self.never_ran:
+                library.flowrun_close(self.handle, name)
         except BaseException as error:
             self._fail(error)
 
@@ -187,7 +214,7 @@ class Engine:
     def __init__(self, *, device_memory: int | None = None, host_memory: int | None = None) -> None:
         self._handle = c_void_p()
         library.flowrun_engine_new(device_memory or 0, host_memory or 0, _log, None, self._handle)
-        weakref.finalize(self, library.flowrun_engine_free, self._handle).atexit = False
+        _free_with(self, library.flowrun_engine_free, self._handle)
 
     def run(self, job: Job, /, **keywords: Any) -> Result:
         """Like `flowrun.run`."""
@@ -202,6 +229,10 @@ class Engine:
         library.flowrun_outlet(running.handle, output.encode())
         with running:
             while True:
+                if not running.has_started():
+                    continue
+                if running.never_ran:
+                    return running.wait()
                 block = _native.Array()
                 try:
                     status = library.flowrun_pull(

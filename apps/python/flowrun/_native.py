@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -73,10 +73,11 @@ _declare("job_load", c_int, c_char_p, POINTER(c_void_p))
 _declare("job_parse", c_int, c_char_p, c_char_p, POINTER(c_void_p))
 _declare("engine_free job_free cancel", None, c_void_p)
 _declare("set_param set_runtime", c_int, c_void_p, c_char_p, c_char_p)
-_declare("read_from write_to push result", c_int, c_void_p, c_char_p, POINTER(Array))
+_declare("read_from write_to inlet_like push result", c_int, c_void_p, c_char_p, POINTER(Array))
 _declare("collect inlet outlet close", c_int, c_void_p, c_char_p)
 _declare("on_progress", c_int, c_void_p, ShowProgress, c_void_p)
 _declare("run", c_int, c_void_p, c_void_p)
 _declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
 _declare("report", c_char_p, c_void_p)
+_declare("field_name field_dtype", c_char_p, POINTER(Array), c_size_t)
 _declare("array_free", None, POINTER(Array))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <complex>
+#include <cstddef>
 #include <cstdint>
 #include <flowrun/errors.hpp>
 #include <memory>
@@ -19,6 +20,8 @@ std::string dtype_name() {
   const std::string bits = std::to_string(8 * sizeof(T));
   if constexpr (std::is_same_v<T, bool>) {
     return "bool";
+  } else if constexpr (std::is_same_v<T, std::byte>) {
+    return "bytes";
   } else if constexpr (std::is_arithmetic_v<T>) {
     return (std::is_floating_point_v<T> ? "float" : std::is_signed_v<T> ? "int" : "uint") + bits;
   } else {
@@ -33,13 +36,16 @@ enum class Space { host, device };
 /// An array in C order. Its first axis is the stream's.
 struct Array {
   void* data = nullptr;
-  std::string dtype;
+  std::string dtype;  ///< NumPy's name, or "bytes" for input whose node says what they hold
   std::vector<std::int64_t> shape;
   Space space = Space::host;
   std::vector<std::int64_t> strides{};  ///< in elements; if given, they are checked to be C's
   bool read_only = false;
   std::vector<std::string> fields{};  ///< names for the entries of a record, such as `stats` gives
   std::shared_ptr<void> owner{};      ///< keeps `data` alive; without it, the caller does
+  /// Each field's own type. `dtype` holds them all exactly, unless it is uint8: then the last axis
+  /// is the bytes of a structure of the fields, without gaps.
+  std::vector<std::string> field_dtypes{};
 
   /// A view of a vector, span or the like. Without a shape, it has one axis.
   template <std::ranges::contiguous_range Values>

@@ -59,6 +59,8 @@ flowrun_status flowrun_read_from(flowrun_job* job, const char* name, const flowr
 flowrun_status flowrun_write_to(flowrun_job* job, const char* name, const flowrun_array* array);
 flowrun_status flowrun_collect(flowrun_job* job, const char* name);
 flowrun_status flowrun_inlet(flowrun_job* job, const char* name);
+// Only the dtype and shape of `like` are used.
+flowrun_status flowrun_inlet_like(flowrun_job* job, const char* name, const flowrun_array* like);
 flowrun_status flowrun_outlet(flowrun_job* job, const char* name);
 
 // A callback fails the job by returning a negative number.
@@ -86,6 +88,11 @@ void flowrun_cancel(flowrun_job* job);
 // After a run. The report is JSON, and lasts until the job's next run or its end.
 const char* flowrun_report(const flowrun_job* job);
 flowrun_status flowrun_result(flowrun_job* job, const char* name, flowrun_array* array);
+
+// Of a record that flowrun gave; NULL past its last field. If the array's dtype is uint8, its last
+// axis is the bytes of a structure of these fields, without gaps.
+const char* flowrun_field_name(const flowrun_array* array, size_t k);
+const char* flowrun_field_dtype(const flowrun_array* array, size_t k);
 
 // For what flowrun_pull and flowrun_result gave, which outlives the job until then.
 void flowrun_array_free(flowrun_array* array);

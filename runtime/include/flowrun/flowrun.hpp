@@ -50,7 +50,7 @@ class Setting {
 class Inlet {
  public:
   /// Waits until the job has copied the block, which needn't be whole frames. It lies on the host
-  /// and holds the node's `dtype`, or bytes as uint8. Returns false if the job ended first.
+  /// and holds the node's `dtype` and `frame`, or bytes. Returns false if the job ended first.
   bool push(const Array& block) const;
   /// Ends the stream.
   void close() const;
@@ -99,7 +99,8 @@ class Job {
   Job& read_from(const std::string& name, Array array);
   /// `fill` returns how many bytes it gave; none at the end. The node gives their `dtype`.
   Job& read_from(const std::string& name, std::function<std::size_t(std::span<std::byte>)> fill);
-  Inlet inlet(const std::string& name);
+  /// The blocks' dtype and frame are those of `like`, unless the node gives them.
+  Inlet inlet(const std::string& name, std::optional<Array> like = {});
   /// The array may have room for more frames than come.
   Job& write_to(const std::string& name, Array array);
   /// `take` gets whole frames, which last until it returns.

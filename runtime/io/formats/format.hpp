@@ -4,6 +4,7 @@
 
 #include "runtime/base/dtype.hpp"
 #include "runtime/base/metadata.hpp"
+#include "runtime/base/record.hpp"
 #include "runtime/base/shape.hpp"
 #include "runtime/io/file_source.hpp"
 #include "runtime/io/output_file.hpp"
@@ -13,8 +14,9 @@ namespace flowrun {
 // Samples that no dtype describes are stored as an extra last axis of one that does.
 enum class Packing : std::uint8_t {
   none,
-  int24,  // three uint8, which are the top bytes of an int32
-  pairs,  // two integers, which are the parts of a complex number
+  int24,   // three uint8, which are the top bytes of an int32
+  pairs,   // two integers, which are the parts of a complex number
+  record,  // the bytes of a structure
 };
 
 // What a file says about its array.
@@ -34,6 +36,7 @@ struct Header {
   Packing packing = Packing::none;
   bool fortran_order = false;
   bool encoded = false;  // only the format's `locate` can get at the data
+  std::vector<RecordField> fields{};
 };
 
 // Gives a file's next bytes, or throws if it ends first. Neither outlives its argument.
@@ -67,7 +70,7 @@ struct ArrayInfo {
   Shape frame;
   bool has_stream_axis;
   std::optional<int64_t> frames;    // if known before the run
-  std::vector<std::string> fields;  // names for the entries of a record
+  std::vector<RecordField> fields;  // if it is a record
   Metadata meta{};
   Packing packing = Packing::none;
   std::string dataset{};

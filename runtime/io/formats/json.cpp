@@ -1,6 +1,7 @@
 // Nested arrays, or an object for a record.
 #include <cmath>
 
+#include "runtime/io/formats/json_string.hpp"
 #include "runtime/io/formats/text_sink.hpp"
 
 namespace flowrun {
@@ -16,12 +17,14 @@ class JsonSink final : public TextSink {
   }
 
   void print(ConstBytes elements, int64_t index, std::string& text) const override {
-    for (size_t at = 0; at < elements.size(); at += item_bytes_, ++index) {
+    for (size_t at = 0; at < elements.size(); ++index) {
+      const DType type = type_in(array_.packing == Packing::record ? index % array_.frame[0] : 0);
       const size_t boundaries = axes_ending_before(index);
       if (index > 0) text.append(boundaries, ']') += boundaries > 0 || is_record() ? ",\n " : ", ";
       text.append(boundaries, '[');
-      if (is_record()) text += fmt::format("\"{}\": ", array_.fields[index]);
-      print_value(&elements[at], text);
+      if (is_record()) text += json_string(array_.fields[index].name) + ": ";
+      print_value(type, &elements[at], text);
+      at += width_of(type);
     }
   }
 
@@ -45,21 +48,21 @@ class JsonSink final : public TextSink {
     return axes;
   }
 
-  void print_value(const u8* element, std::string& text) const {
+  static void print_value(DType type, const u8* element, std::string& text) {
     const auto print_part = [&](int part) {
       const double value = float_at(element, part);
       std::isfinite(value) ? print_float(value, text) : static_cast<void>(text += "null");
     };
-    if (is_complex(array_.dtype)) {
+    if (type == DType::complex128) {
       for (const int part : {0, 1}) {
         text += part == 0 ? "[" : ", ";
         print_part(part);
       }
       text += ']';
-    } else if (array_.dtype == DType::boolean) {
+    } else if (type == DType::boolean) {
       text += *element != 0 ? "true" : "false";
     } else {
-      is_inexact(array_.dtype) ? print_part(0) : print_integer(element, text);
+      is_float(type) ? print_part(0) : print_integer(type, element, text);
     }
   }
 };

@@ -25,36 +25,65 @@ void print_number(T value, std::string& text) {
 
 }  // namespace
 
+TextSink::TextSink(OutputFile file, ArrayInfo array)
+    : FileSink{std::move(file)}, array_{std::move(array)}, types_{array_.dtype} {
+  if (array_.packing == Packing::record) {
+    types_.clear();
+    for (const RecordField& field : array_.fields) types_.push_back(written_as(field.dtype));
+    array_.frame = {std::ssize(types_)};
+  }
+  for (const DType type : types_) unit_bytes_ += width_of(type);
+}
+
 DType TextSink::written_as(DType dtype) {
   if (is_inexact(dtype)) return is_complex(dtype) ? DType::complex128 : DType::float64;
   return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
 }
 
-// A round's text is no part of the budget, so it stays at a few megabytes.
 void TextSink::put(int64_t, ConstBytes from) {
-  constexpr int64_t kPiece = 2048;
-  constexpr int64_t kRound = 64 * kPiece;
+  if (!partial_.empty()) {
+    const ConstBytes rest = from.first(std::min(unit_bytes_ - partial_.size(), from.size()));
+    partial_.insert(partial_.end(), rest.begin(), rest.end());
+    from = from.subspan(rest.size());
+    if (partial_.size() < unit_bytes_) return;
+    put_units(partial_);
+  }
+  const size_t whole = from.size() / unit_bytes_ * unit_bytes_;
+  put_units(from.first(whole));
+  partial_.assign(from.begin() + static_cast<int64_t>(whole), from.end());
+}
+
+// A round's text is no part of the budget, so it stays at a few megabytes.
+void TextSink::put_units(ConstBytes from) {
+  std::vector<u8> floats;
+  if (array_.packing == Packing::record && has_extremes(array_.fields) && !from.empty()) {
+    floats.assign(from.begin(), from.end());
+    if (!turn_into_floats(array_.fields, floats.data())) std::ranges::fill(types_, DType::float64);
+    from = floats;
+  }
+  const int64_t values = std::ssize(types_);
+  const int64_t piece = ceil_div(2048, values);
   if (count_ == 0 && !from.empty()) emit(opening());
   while (!from.empty()) {
-    const int64_t count = std::min<int64_t>(kRound, from.size() / item_bytes_);
-    std::vector<std::string> texts(ceil_div(count, kPiece));
-    in_parallel(count, kPiece, [&](Range part) {
+    const int64_t count = std::min<int64_t>(64 * piece, from.size() / unit_bytes_);
+    std::vector<std::string> texts(ceil_div(count, piece));
+    in_parallel(count, piece, [&](Range part) {
       std::string text;  // neighbours in the vector share a cache line
-      print(from.subspan(part.begin * item_bytes_, part.size() * item_bytes_), count_ + part.begin,
-            text);
-      texts[part.begin / kPiece] = std::move(text);
+      print(from.subspan(part.begin * unit_bytes_, part.size() * unit_bytes_),
+            count_ + part.begin * values, text);
+      texts[part.begin / piece] = std::move(text);
     });
     std::string all;
     for (const std::string& text : texts) all += text;
     emit(all);
-    count_ += count;
-    from = from.subspan(count * item_bytes_);
+    count_ += count * values;
+    from = from.subspan(count * unit_bytes_);
   }
 }
 
 void TextSink::archive(Archive& archive) {
   FileSink::archive(archive);
-  archive(count_);
+  archive(count_, partial_);
 }
 
 void TextSink::sync() {
@@ -72,10 +101,10 @@ void TextSink::print_float(double value, std::string& text) {
   whole ? print_number(static_cast<i64>(value), text) : print_number(value, text);
 }
 
-void TextSink::print_integer(const u8* element, std::string& text) const {
-  if (array_.dtype == DType::boolean) return text.push_back(*element != 0 ? '1' : '0');
-  array_.dtype == DType::int64 ? print_number(value_at<i64>(element), text)
-                               : print_number(value_at<u64>(element), text);
+void TextSink::print_integer(DType type, const u8* element, std::string& text) {
+  if (type == DType::boolean) return text.push_back(*element != 0 ? '1' : '0');
+  type == DType::int64 ? print_number(value_at<i64>(element), text)
+                       : print_number(value_at<u64>(element), text);
 }
 
 void TextSink::emit(std::string_view text) {

@@ -7,8 +7,7 @@ namespace flowrun {
 // What the text formats share: each element is printed with the fewest digits that keep its value.
 class TextSink : public FileSink {
  public:
-  TextSink(OutputFile file, ArrayInfo array)
-      : FileSink{std::move(file)}, array_{std::move(array)} {}
+  TextSink(OutputFile file, ArrayInfo array);
 
   // Floats are widened to float64, so that a reader gets exactly the values that were computed.
   static DType written_as(DType dtype);
@@ -27,15 +26,27 @@ class TextSink : public FileSink {
 
   static double float_at(const u8* element, int part = 0);
   static void print_float(double value, std::string& text);
-  void print_integer(const u8* element, std::string& text) const;
+  static void print_integer(DType type, const u8* element, std::string& text);
+
+  // The written type of a value in a row, which for a record without one dtype is its field's.
+  DType type_in(int64_t column) const { return types_[types_.size() > 1 ? column : 0]; }
+  static bool is_float(DType written) { return written >= DType::float64; }
+  // Even a truth value takes a whole word in a record.
+  size_t width_of(DType written) const {
+    if (written == DType::complex128) return 16;
+    return written == DType::boolean && array_.packing != Packing::record ? 1 : 8;
+  }
 
   ArrayInfo array_;
-  size_t item_bytes_ = bytes_of(array_.dtype, 1);
 
  private:
+  void put_units(ConstBytes from);
   void emit(std::string_view text);
 
-  int64_t count_ = 0;  // elements printed
+  std::vector<DType> types_;
+  size_t unit_bytes_ = 0;    // of one value of each of those types
+  std::vector<u8> partial_;  // the start of a unit that a chunk ended within
+  int64_t count_ = 0;        // elements printed
   size_t emitted_ = 0;
 };
 

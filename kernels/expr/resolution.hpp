@@ -1,0 +1,37 @@
+// Finds where float32 is too coarse for an expression, by carrying the range and the spacing of
+// its operands through it. docs/numbers.md gives the rule.
+#pragma once
+
+#include <map>
+
+#include "runtime/expr/number.hpp"
+
+namespace flowrun {
+
+class ResolutionProbe {
+ public:
+  // A number of the same type that stands for an operand in the expression to be examined. Unlike
+  // the operand, it doesn't depend on what was fused into it. Equal `source`s are the same data.
+  Number stand_in(const Number& operand, int source);
+
+  // Of an expression that was built from stand-ins.
+  Resolution examine(const Number& result);
+  // Whether some part of it loses too much in float32.
+  bool needs_float64() const { return needs_float64_; }
+
+ private:
+  struct Part : Resolution {
+    int source = -1;  // if it varies with only that one
+  };
+
+  Part part_of(const Expr& e);
+  Part derive(const Expr& e);
+  Part sum_of(const Expr& e);
+  Part choice_of(const Expr& a, const Expr& b);
+
+  std::map<int, Resolution> sources_;
+  std::map<const ExprNode*, Part> parts_;
+  bool needs_float64_ = false;
+};
+
+}  // namespace flowrun
