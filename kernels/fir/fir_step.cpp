@@ -4,6 +4,7 @@
 #include "embedded/long_sums.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/weighted_sum.hpp"
+#include "kernels/fir/pieces.hpp"
 
 namespace flowrun {
 namespace {
@@ -75,7 +76,9 @@ class FirStep final : public Step {
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return module.per_element("fir");
+    return [this, fir = module.per_element("fir")](const Launch& launch) {
+      in_brief_pieces(launch, type_, shape_.span(), fir);
+    };
   }
 
  private:
@@ -95,6 +98,7 @@ class FirStep final : public Step {
     share_columns(shape_.columns, rows.size(), [&](Range columns) {
       for (int64_t column = columns.begin; column < columns.end; column += kStrip) {
         for (int64_t row = rows.begin; row < rows.end; ++row) {
+          throw_if_stopping();
           weighted_sum(launch.out.at<T>(row * shape_.columns + column),
                        std::min(kStrip, columns.end - column),
                        reinterpret_cast<const T*>(first_input(launch, row)) + column,
@@ -157,6 +161,7 @@ class FirStep final : public Step {
     const int64_t end = launch.out.end / columns;
     const int64_t period = shape_.period();
     for (int64_t row = launch.out.begin / columns, rows = 0; row < end; row += rows) {
+      throw_if_stopping();
       const int64_t within = row % shape_.out_rows;
       rows = std::min({tiling_.periods * period, end - row, shape_.out_rows - within});
       const auto* in = reinterpret_cast<const T*>(first_input(launch, row));

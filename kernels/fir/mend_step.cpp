@@ -8,6 +8,7 @@
 #include "embedded/mend.hpp"
 #include "kernels/common/weighted_sum.hpp"
 #include "kernels/fir/mend_cpu.hpp"
+#include "kernels/fir/pieces.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/io/table_source.hpp"
 
@@ -53,10 +54,8 @@ class MendStep final : public Step {
     cost = 6;
   }
 
-  // On a GPU, each block has the levels of its segments, and then its least sum.
   int64_t workspace(int64_t capacity, Place place) const override {
-    if (place == Place::cpu) return 0;
-    return ceil_div(capacity, granule) * (3 * size_ / kSegment + 1) * size_of(type_);
+    return place == Place::cpu ? 0 : ceil_div(capacity, granule) * notes_bytes();
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -78,12 +77,18 @@ class MendStep final : public Step {
       const int64_t blocks = (launch.out.end - launch.out.begin) / granule;
       measure(launch, 32 * blocks * size_ / kSegment);
       judge(launch, 32 * blocks);
-      mend(launch);
+      in_brief_pieces(launch, type_, taps_, [&](Launch piece) {
+        piece.work += (piece.out.begin - launch.out.begin) / granule * notes_bytes();
+        mend(piece);
+      });
     };
   }
 
  private:
   static constexpr int64_t kSegment = 256;
+
+  // Of BlockNotes in mend.cuh.
+  int64_t notes_bytes() const { return (3 * size_ / kSegment + 1) * size_of(type_); }
 
   template <class T>
   Kernel cpu_kernel_of() const {
@@ -111,6 +116,7 @@ class MendStep final : public Step {
     std::vector<int64_t> spoilt;
     int64_t next_sound = -1;  // the first sample from the run's start on that isn't zero
     for (int64_t next = 0; next < wanted; next += kRun) {
+      throw_if_stopping();
       const int64_t first = std::min(next, granule - kRun);
       if (next_sound < first)
         next_sound = std::find_if(in + first, in + size_, [](T x) { return x != 0; }) - in;

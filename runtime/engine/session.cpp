@@ -1,7 +1,6 @@
 #include "runtime/engine/session.hpp"
+#include "runtime/base/arena.hpp"
 
-#include <tbb/global_control.h>
-#include <tbb/info.h>
 #include <tbb/task_arena.h>
 
 #include "runtime/base/digest.hpp"
@@ -17,16 +16,6 @@ namespace {
 
 int threads_for(const Settings& settings) {
   return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
-}
-
-// Without `threads`, the job shares the caller's arena.
-void with_threads(const Settings& settings, const std::function<void()>& work) {
-  if (!settings.threads) return work();
-  std::optional<tbb::global_control> more_than_cores;
-  if (*settings.threads > tbb::info::default_concurrency()) {
-    more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, *settings.threads);
-  }
-  tbb::task_arena{*settings.threads}.execute(work);
 }
 
 std::string scratch_folder(const Settings& settings, const Opened& opened) {
@@ -297,7 +286,7 @@ Report Session::run(const JobSource& source, std::vector<JobSpec> jobs,
   const double begin = now();
   const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
     Outcome outcome;
-    with_threads(job.settings, [&] { outcome = run_one(source, job, own, is_wanted); });
+    in_arena(job.settings.threads, [&] { outcome = run_one(source, job, own, is_wanted); });
     return outcome;
   };
   jobs[0].settings.trial = oversight.trial;

@@ -343,7 +343,7 @@ sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"""
 
 
 @pytest.mark.devices("cpu")
-def test_a_host_may_plan_ffts_meanwhile(tmp_path):
+def test_a_host_may_plan_ffts_meanwhile(runtime, tmp_path):
     program = f"""import ctypes, sys, threading
 sys.path[0] = {str(ROOT / "apps/python")!r}
 fftw = ctypes.CDLL("libfftw3f.so.3")
