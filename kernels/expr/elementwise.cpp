@@ -8,6 +8,7 @@
 #include "kernels/reduce/fold.hpp"
 #include "runtime/expr/formula.hpp"
 #include "runtime/expr/scalar.hpp"
+#include "runtime/io/unpacking.hpp"
 
 namespace flowrun {
 namespace {
@@ -144,6 +145,12 @@ class Elementwise {
         return Number::constant(whole != nullptr ? integer(*whole)
                                                  : real(*number_in(value), Reg::f64));
       known.push_back(own);
+    }
+    if (is_cf_attribute(name)) {
+      throw InputError{
+          fmt::format("'{}' has no field '{}'; `read` applies that attribute itself, unless it has "
+                      "unpack: false",
+                      names_[input], name)};
     }
     throw InputError{
         fmt::format("'{}' has no field '{}'{}", names_[input], name, suggest(name, known))};

@@ -93,13 +93,15 @@ CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
     const std::string key =
         fmt::format("{} {} {} {} {}", fftw.library.symbol<const char*>(fftw.prefix + "version"),
                     fftw.prefix, static_cast<int>(transform.form), transform.size, batch);
-    const std::string wisdom = cached_code(key, [&] {
+    const auto measure = [&] {
       destroy(make_plan(FFTW_MEASURE));
       const std::unique_ptr<char, void (*)(void*)> text{
           fftw.function<char*()>("export_wisdom_to_string")(), std::free};
       return std::string{text.get()};
+    };
+    cached_code(key, measure, [&](const std::string& wisdom) {
+      return fftw.function<int(const char*)>("import_wisdom_from_string")(wisdom.c_str()) != 0;
     });
-    fftw.function<int(const char*)>("import_wisdom_from_string")(wisdom.c_str());
   }
   void* plan = make_plan(measured ? FFTW_MEASURE : FFTW_ESTIMATE);
   lock.unlock();

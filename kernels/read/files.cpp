@@ -71,12 +71,11 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   std::vector<Examined> files(paths.size());
   each_in_parallel(paths.size(),
                    [&](size_t k) { files[k] = examine_file(node.args, paths[k], share); });
+  if (node.args["unpack"].flag()) unpack(files);
   Joined all{joined_layout(node.args, files)};
-  for (const Examined& file : files) {
+  for (Examined& file : files) {
     all.elements += *file.elements;
-    node.opened.read_paths.push_back(file.path);
-    std::ranges::remove_copy(file.other_files, std::back_inserter(node.opened.read_paths),
-                             file.path);
+    std::ranges::move(file.files, std::back_inserter(node.opened.read_paths));
   }
   if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
     all.reversed = concat({lone.frame.rbegin(), lone.frame.rend()}, Shape{*lone.frames});
@@ -110,6 +109,7 @@ Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
 Examined examine_file(const Args& args, const std::string& path,
                       const std::function<Allowance()>& allowance) {
   const File file = File::open(path, O_RDONLY);
+  InputFile input{path, FileVersion::of(file)};
   return reading(path, [&]() -> Examined {
     const Format& format = format_of_input(args, path);
     if (format.is_sequential()) {
@@ -120,17 +120,22 @@ Examined examine_file(const Args& args, const std::string& path,
           plain.decoder = fortran_decoder(plain.parts[0], concat({*layout.frames}, layout.frame),
                                           bytes_of(layout.dtype, 1), allowance());
         }
+        input.allow_appending(file, {layout.offset, layout.offset + plain.parts[0].bytes});
+        plain.files.push_back(std::move(input));
         return plain;
       }
     }
     FoundArray found =
         format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance());
+    if (std::ranges::count(found.files, path, &InputFile::path) == 0)
+      found.files.push_back(std::move(input));
     return {path,
             layout_of(found.header),
             elements(found.header.shape),
             std::move(found.parts),
             std::move(found.decoder),
-            std::move(found.other_files)};
+            std::move(found.files),
+            std::move(found.cf_attributes)};
   });
 }
 

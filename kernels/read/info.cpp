@@ -32,9 +32,10 @@ std::string describe_array(const std::string& path, const std::string& dataset,
   }
   const OpSpec read = read_op();
   const Args args{keys, read.name, read.keys};
-  const Examined input = compression_of(path) == Compression::none
-                             ? examine_file(args, path, [] { return Allowance{0, 1}; })
-                             : examine_in_order(args, path);
+  Examined input = compression_of(path) == Compression::none
+                       ? examine_file(args, path, [] { return Allowance{0, 1}; })
+                       : examine_in_order(args, path);
+  unpack({&input, 1});
   const InputLayout& layout = input.layout;
   std::vector<std::string> sizes;
   if (layout.has_stream_axis)
@@ -70,7 +71,7 @@ std::string describe_datasets(const Format& format, const std::string& path) {
 std::string describe_file(const std::string& path) {
   const int64_t size = File::open(path, O_RDONLY).size();
   if (has_fasta_extension(path)) return fmt::format("format: fasta\nbytes: {}\n", size);
-  const Format& format = format_of_path(path, "if it is raw data, a job can read it with 'dtype'");
+  const Format& format = format_of_file(path, "if it is raw data, a job can read it with 'dtype'");
   std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
   if (format.read_header == nullptr && format.locate == nullptr) return text;
   const bool has_datasets = format.datasets != nullptr && compression_of(path) == Compression::none;

@@ -12,13 +12,17 @@ struct Examined {
   // Where a file that can be read in any order has its data.
   std::vector<FileSource::Part> parts{};
   Decoder decoder{};
-  std::vector<std::string> other_files{};
+  std::vector<InputFile> files{};  // all that it is read from
+  CfAttributes cf_attributes{};
 };
 
 Examined examine_file(const Args& args, const std::string& path,
                       const std::function<Allowance()>& allowance);
 // For a file that is compressed, or in a list with one that is.
 Examined examine_in_order(const Args& args, const std::string& path);
+
+// Applies each file's own CF attributes, and gives them all one type.
+void unpack(std::span<Examined> files);
 
 // The layout of the inputs as one stream. Throws if they disagree.
 InputLayout joined_layout(const Args& args, std::span<const Examined> inputs);

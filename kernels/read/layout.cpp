@@ -42,7 +42,7 @@ const Format& format_of_input(const Args& args, const std::string& path) {
   constexpr const char* kAdvice = "set 'dtype' for raw data, and otherwise 'format'";
   const Format& format = args.has("format")  ? format_named(args["format"].text())
                          : args.has("dtype") ? format_named("raw")
-                                             : format_of_path(path, kAdvice);
+                                             : format_of_file(path, kAdvice);
   if (args.has("dataset") && format.datasets == nullptr)
     args["dataset"].refuse("only HDF5 files have datasets");
   if (format.name == "raw") return format;

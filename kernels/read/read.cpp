@@ -119,11 +119,16 @@ OpSpec read_op() {
             "", true},
            {"format",
             Takes::choice,
-            "By default, raw if there is a `dtype`, and otherwise from the extension.",
+            "By default, raw if there is a `dtype`, and otherwise from the extension or HDF5's "
+            "signature.",
             "",
             false,
             {"raw", "npy", "wav", "sigmf", "fil", "hdf5", "fasta"}},
            {"dataset", Takes::text, "Which one of an HDF5 file, if it holds several."},
+           {"unpack", Takes::flag,
+            "Applies an HDF5 dataset's `scale_factor`, `add_offset`, `_FillValue`, `missing_value` "
+            "and `_Unsigned`. Missing values become NaN.",
+            "true"},
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
            {"normalize", Takes::flag,
             "Centres integers and scales them to ±1. By default, only in a .wav file."},

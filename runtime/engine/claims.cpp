@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "runtime/io/output_file.hpp"
+#include "runtime/io/formats/format.hpp"
 #include "runtime/plan/wiring.hpp"
 
 namespace flowrun {
@@ -10,8 +10,10 @@ namespace {
 
 void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
   if (takes == Key::Takes::inputs) {
-    for (const Field& entry : field.list())
-      std::ranges::copy(expand_glob(entry.text()), std::back_inserter(files.read_paths));
+    for (const Field& entry : field.list()) {
+      for (const std::string& path : expand_glob(entry.text()))
+        files.read_paths.emplace_back(path, FileVersion{});
+    }
     return;
   }
   const OutputFile file{field.text()};
@@ -42,20 +44,46 @@ Opened named_files(const JobSpec& job, const Wiring& wiring) {
   return files;
 }
 
+// A container may keep its data in other files. Which of its arrays a node reads is told by
+// `dataset`, so each input is tried with each of the job's.
+std::vector<InputFile> files_behind_inputs(const JobSpec& job, const Opened& named) {
+  std::set<std::string> datasets;
+  for (const Item& node : job.nodes) {
+    if (const Item* dataset = node.find("dataset")) datasets.insert(dataset->text);
+  }
+  datasets.insert("");
+  std::vector<InputFile> files;
+  for (const InputFile& input : named.read_paths) {
+    for (const std::string& dataset : datasets)
+      std::ranges::move(files_behind(input.path(), dataset), std::back_inserter(files));
+  }
+  return files;
+}
+
 }  // namespace
 
 Claims::Claims(std::span<const JobSpec> jobs, const Registry& registry) {
   const Wiring wiring = wire(jobs[0], registry);
   std::vector<Opened> files(jobs.size());
+  std::atomic<bool> replaces = false;
   each_in_parallel(jobs.size(), [&](size_t k) {
     files[k] = named_files(jobs[k], wiring);
-    for (const std::string& path : files[k].read_paths) {
-      const std::optional<FileIdentity> identity = identity_of_file(path);
-      const std::scoped_lock lock{mutex_};
-      if (identity) inputs_.insert(*identity);
+    add_inputs(files[k].read_paths);
+    for (const auto& written : files[k].written_paths) {
+      if (!replaces && identity_of_file(written.first)) replaces = true;
     }
   });
+  each_in_parallel(replaces ? jobs.size() : 0,
+                   [&](size_t k) { add_inputs(files_behind_inputs(jobs[k], files[k])); });
   for (size_t k = 0; k < jobs.size(); ++k) add_outputs(jobs[k], files[k]);
+}
+
+void Claims::add_inputs(std::span<const InputFile> files) {
+  for (const InputFile& file : files) {
+    const std::optional<FileIdentity> identity = identity_of_file(file.path());
+    const std::scoped_lock lock{mutex_};
+    if (identity) inputs_.insert(*identity);
+  }
 }
 
 void Claims::add_outputs(const JobSpec& job, const Opened& files) {

@@ -12,7 +12,8 @@ namespace flowrun {
 // reads. Its calls throw JobError if they would.
 class Claims {
  public:
-  // Claims the files that the jobs' keys name. It opens none.
+  // Claims the files that the jobs' keys name. Only if an output exists does it open any, to find
+  // the files behind them.
   Claims(std::span<const JobSpec> jobs, const Registry& registry);
 
   // A file that no key names, such as the second of a pair, is claimed only when its run starts.
@@ -20,6 +21,8 @@ class Claims {
   std::vector<std::string> outputs() const;
 
  private:
+  void add_inputs(std::span<const InputFile> files);
+
   std::set<FileIdentity> inputs_;
   std::mutex mutex_;
   std::map<std::string, const JobSpec*> writers_;

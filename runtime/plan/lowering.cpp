@@ -114,16 +114,24 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
 void check_paths(const Opened& opened) {
   if (opened.written_paths.empty()) return;
   std::set<std::optional<FileIdentity>> inputs;
-  for (const std::string& path : opened.read_paths)
-    inputs.insert(identity_of_file(path == "-" ? "/proc/self/fd/0" : path));
+  for (const InputFile& input : opened.read_paths) {
+    const FileVersion& version = input.version();
+    inputs.insert(version.exists() ? FileIdentity{version.device, version.inode}
+                                   : identity_of_file(input.path()));
+  }
   inputs.erase(std::nullopt);
   std::set<std::string> outputs;
+  std::map<FileIdentity, bool> is_behind_stream;
   for (const auto& [path, at] : opened.written_paths) {
-    if (inputs.contains(identity_of_file(path == "-" ? "/proc/self/fd/1" : path))) {
+    const auto file = identity_of_file(path == "-" ? "/proc/self/fd/1" : path);
+    if (inputs.contains(file)) {
       throw JobError{at,
                      fmt::format("the output '{}' is also an input; write to another file", path)};
     }
-    if (!outputs.insert(path).second && path != "/dev/null") {
+    // Replacing a file would discard what a stream had put in it.
+    const bool clashes =
+        file && is_behind_stream.emplace(*file, is_stream(path)).first->second != is_stream(path);
+    if (clashes || (!outputs.insert(path).second && path != "/dev/null")) {
       throw JobError{at, fmt::format("'{}' is written twice", path)};
     }
   }

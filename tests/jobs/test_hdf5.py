@@ -1,12 +1,20 @@
 """HDF5 datasets, against h5py."""
 
+import struct
 import zlib
 
 import numpy as np
 import pytest
 
 from harness.compare import assert_close
-from harness.formats import assert_reads, assert_refused, info, noise, reading, writing
+from harness.formats import (
+    assert_reads,
+    assert_refused,
+    info,
+    noise,
+    reading,
+    writing,
+)
 from harness.runner import MiB
 
 h5py = pytest.importorskip("h5py")
@@ -122,9 +130,59 @@ def test_other_layouts(flowrun):
         file["narrow"][:] = np.arange(-100, 100)
     with h5py.File(flowrun.folder / "x.h5") as file:
         wanted = {name: np.asarray(dataset[()]) for name, dataset in file.items()}
-    wanted["narrow"] = wanted["narrow"].astype("i4")
     for name, want in wanted.items():
         assert_reads(flowrun, "x.h5", want, dataset=name)
+
+
+@on_cpu
+@pytest.mark.parametrize("chunks", [None, (7,)])
+def test_other_numeric_types(flowrun, chunks):
+    h5t = h5py.h5t
+    reversed_parts = np.dtype([("i", "f4"), ("r", "f4")])
+    z = noise("c8", 20)
+    with create(flowrun) as file:
+        creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        if chunks:
+            creation.set_chunk(chunks)
+
+        def add(name, kind, values):
+            space = h5py.h5s.create_simple((20,))
+            dataset = h5py.h5d.create(file.id, name.encode(), kind, space, creation)
+            given = kind if isinstance(kind, h5t.TypeBitfieldID | h5t.TypeArrayID) else None
+            dataset.write(space, space, values, given)
+
+        add("bits8", h5t.STD_B8LE, noise("u1", 20))
+        add("bits16", h5t.STD_B16BE, noise(">u2", 20))
+        add("matrices", h5t.array_create(h5t.IEEE_F32BE, (2, 3)), noise(">f4", 20, 2, 3))
+        truth = h5py.enum_dtype({"FALSE": 0, "TRUE": 1}, "u2")
+        file.create_dataset("truth", data=noise("?", 20).astype(truth), chunks=chunks)
+        file.create_dataset("long", data=z.astype(np.clongdouble), chunks=chunks)
+        file.create_dataset("reversed", data=np.rec.fromarrays([z.imag, z.real], reversed_parts))
+    with h5py.File(flowrun.folder / "x.h5") as file:
+        wanted = {name: dataset[:] for name, dataset in file.items()}
+    for name, want in (wanted | {"long": z.astype("c16"), "reversed": z}).items():
+        assert_reads(flowrun, "x.h5", want, dataset=name)
+
+
+@on_cpu
+def test_blimpy_s_decimal_sky_position(flowrun):
+    position = {"src_raj": 17 + 45 / 60 + 40.04 / 3600, "src_dej": -(0 + 6 / 60)}
+    with create(flowrun) as file:
+        file.attrs.update(CLASS=np.bytes_("FILTERBANK"), VERSION="1.0")
+        file["data"] = noise("f4", 5, 2, 4)
+        file["data"].attrs.update(fch1=1500.0, foff=-1.0, tsamp=1.0, **position)
+    flowrun.run(reading("x.h5", to="y.fil"))
+    for name, digits in (("src_raj", 174540.04), ("src_dej", -600.0)):
+        assert name.encode() + struct.pack("<d", digits) in flowrun.read("y.fil")
+    for source in ("x.h5", "y.fil"):
+        flowrun.run(reading(source, to="y.h5"))
+        with h5py.File(flowrun.folder / "y.h5") as file:
+            assert file.attrs["CLASS"] == "FILTERBANK"
+            assert {name: file["data"].attrs[name] for name in position} == pytest.approx(position)
+
+    # A file of no class has SIGPROC's numbers.
+    flowrun.run(reading("y.fil", {"op": "reduce", "by": "sum", "axis": 1}, to="plain.h5"))
+    assert info(flowrun, "plain.h5")["datasets"]["/data"]["meta"]["src_raj"] == 174540.04
 
 
 def test_files_of_mixed_layouts_are_joined_and_stacked(flowrun):

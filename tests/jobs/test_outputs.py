@@ -1,7 +1,9 @@
 """An output appears whole or not at all, and harms nothing else."""
 
+import json
 import os
 import stat
+import struct
 import subprocess
 
 import numpy as np
@@ -159,3 +161,113 @@ def test_empty_pipe_replaces_no_file(flowrun):
 
 def test_empty_pipe_may_go_to_a_pipe(flowrun):
     assert flowrun.run(copy("-", "-")).stdout == b""
+
+
+@pytest.mark.parametrize("path", ["/dev/stderr", "/dev/fd/7", "/proc/self/fd/7", "link"])
+def test_descriptor_is_a_stream_though_a_file_is_behind_it(flowrun, path):
+    (flowrun.folder / "link").symlink_to("/dev/fd/7")
+    script = 'exec 7> log; echo before >&7; "$@" -q 2>&7 && echo after >&7'
+    flowrun.run(copy("x.bin", path), prefix=["sh", "-c", script, "sh"])
+    assert flowrun.read("log") == b"before\n" + X.tobytes() + b"after\n"
+
+
+@pytest.mark.parametrize("flag", ["--report", "--trace"])
+def test_report_and_trace_join_a_log(flowrun, flag):
+    flowrun.save("log", "before\n")
+    job = flowrun.job_file(copy())
+    flowrun.command(job, "-q", flag, "/dev/stderr", prefix=in_shell("exec 2>> log"))
+    before, text = flowrun.read("log").split(b"\n", 1)
+    assert before == b"before" and json.loads(text)
+
+
+def test_kernel_s_file_joins_a_log(flowrun):
+    source = """#include <flowrun/stdio_names.cuh>
+    __device__ int f(int x) {
+      if (x == 7) { FILE* log = fopen("log", "w"); fprintf(log, "seven\\n"); fclose(log); }
+      return x;
+    }"""
+    flowrun.save("k.cu", source)
+    flowrun.save("log", "before\n")
+    kernel = {"op": "kernel", "source": "k.cu", "entry": "f"}
+    kernel["files"] = {"log": {"write": "/dev/fd/7"}}
+    job = [copy()[0], kernel, {"op": "write", "path": "y.bin"}]
+    flowrun.run(job, prefix=in_shell("exec 7>> log"))
+    assert flowrun.read("log") == b"before\nseven\n"
+
+
+@pytest.mark.parametrize("setup", ["exec 7< kept", "exec 7>&-"])
+def test_descriptor_that_is_not_open_for_writing_is_refused(flowrun, setup):
+    flowrun.save("kept", "kept")
+    flowrun.run(copy("x.bin", "/dev/fd/7"), prefix=in_shell(setup), status=2).says("/dev/fd/7")
+    assert flowrun.read("kept") == b"kept"
+
+
+def test_file_behind_a_stream_is_not_also_replaced(flowrun):
+    flowrun.save("y.bin", "kept")
+    job = copy("x.bin", "/dev/fd/7", "y.bin")
+    flowrun.run(job, prefix=in_shell("exec 7>> y.bin"), status=2).says("written twice")
+    assert flowrun.read("y.bin") == b"kept"
+
+
+ACL = "system.posix_acl_access"
+
+
+def acl(group, others=0):
+    """The owner and the user 1234 may read and write."""
+    entries = [(1, 6, -1), (2, 6, 1234), (4, group, -1), (16, 6, -1), (32, others, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+def set_attribute(path, name, value):
+    try:
+        os.setxattr(path, name, value)
+    except OSError:
+        pytest.skip(f"this file system has no {name}")
+
+
+def access_to(path):
+    found = path.stat()
+    attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return found.st_mode, found.st_uid, found.st_gid, attributes
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_replaced_file_keeps_its_acl_owner_and_attributes(flowrun, live):
+    path = flowrun.save("y.bin", b"old")
+    set_attribute(path, ACL, acl(group=0))
+    set_attribute(path, "user.origin", b"field trip")
+    if os.geteuid() == 0:
+        os.chown(path, 1235, 1236)
+    before = access_to(path)
+    flowrun.run([copy()[0], {"op": "write", "path": "y.bin", "live": live}], "--restart")
+    assert flowrun.read("y.bin") == X.tobytes()
+    assert access_to(path) == before
+
+
+def test_folder_s_default_acl_goes_only_to_new_files(flowrun):
+    old = flowrun.save("old.bin", b"old")
+    old.chmod(0o640)
+    before = access_to(old)
+    set_attribute(flowrun.folder, "system.posix_acl_default", acl(group=4))
+    flowrun.run(copy("x.bin", "old.bin", "new.bin"))
+    assert access_to(old) == before
+    assert access_to(flowrun.folder / "new.bin") == access_to(flowrun.save("plain", b""))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs a file of another group")
+def test_group_that_cannot_be_kept_passes_nothing_on(flowrun):
+    path = flowrun.save("y.bin", b"old")
+    set_attribute(path, ACL, acl(group=4, others=6))
+    os.chown(path, 0, 1236)
+    flowrun.run(copy(), prefix=["setpriv", "--bounding-set", "-chown"])
+    assert path.stat().st_gid != 1236
+    assert os.getxattr(path, ACL) == acl(group=0, others=4)
+
+
+def test_permissions_withdrawn_during_the_job_stay_so(flowrun):
+    path = flowrun.save("y.bin", b"old")
+    with flowrun.start(copy("-"), chunk=4096) as process:
+        process.stdin.write(X.tobytes() * 20)
+        path.chmod(0o600)
+        flowrun.finish(process).expect(0)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -144,7 +144,9 @@ def test_interrupted_renaming_is_finished(flowrun, uninterrupted, how):
 
 
 @pytest.mark.devices("cpu")
-@pytest.mark.parametrize("change", ["none", "input", "param", "restart", "damage", "other draft"])
+@pytest.mark.parametrize(
+    "change", ["none", "input", "param", "restart", "damage", "other draft", "short draft"]
+)
 def test_only_the_same_job_resumes(flowrun, change):
     x = save_input(flowrun, 0)
     leave_checkpoint(flowrun)
@@ -157,9 +159,25 @@ def test_only_the_same_job_resumes(flowrun, change):
     if change == "other draft":
         (flowrun.folder / ".kept.npy.flowrun-draft").unlink()
         flowrun.save(".kept.npy.flowrun-draft", bytes(500_000))  # often with the same inode
+    if change == "short draft":
+        os.truncate(flowrun.folder / ".sums.npy.flowrun-draft", 100)
     args = {"param": ["gain=2"], "restart": ["--restart"]}.get(change, [])
     assert flowrun.run(JOB, *args, **SETTINGS).report["resumed"] == (change == "none")
     assert_right(flowrun, x, 2 if change == "param" else 3)
+
+
+@pytest.mark.devices("cpu")
+def test_failed_job_names_the_files_that_it_keeps(flowrun):
+    save_input(flowrun, 0)
+    flowrun.save("sums.npy", "private").chmod(0o600)
+    for call in range(20, 2000, 10):
+        result = upset(flowrun, "FAIL", call, "--restart", delay=2000).expect(1)
+        if kept := flowrun.files() - GIVEN - OUTPUTS:
+            break
+        assert "flowrun-draft" not in result.stderr
+    assert ".sums.npy.flowrun-draft" in kept
+    result.says("resume", *kept)
+    assert stat.S_IMODE((flowrun.folder / ".sums.npy.flowrun-draft").stat().st_mode) == 0o600
 
 
 @pytest.mark.devices("cpu")

@@ -1,6 +1,10 @@
 #include "runtime/io/formats/format.hpp"
 
+#include <fcntl.h>
+
 #include <utility>
+
+#include "runtime/io/formats/hdf5/signature.hpp"
 
 namespace flowrun {
 namespace {
@@ -10,6 +14,17 @@ const std::vector<Format>& formats() {
                                             sigmf_format(), filterbank_format(), hdf5_format(),
                                             json_format(),  csv_format(),        png_format()};
   return kFormats;
+}
+
+std::string extension_of(const std::string& path) {
+  return lower_case(std::filesystem::path{without_compression(path)}.extension().native());
+}
+
+const Format* format_with(const std::string& extension) {
+  for (const Format& format : formats()) {
+    if (std::ranges::count(format.extensions, extension) > 0) return &format;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -53,12 +68,29 @@ const Format& format_named(std::string_view name) {
 }
 
 const Format& format_of_path(const std::string& path, std::string_view advice) {
-  const std::string extension =
-      lower_case(std::filesystem::path{without_compression(path)}.extension().native());
-  for (const Format& format : formats()) {
-    if (std::ranges::count(format.extensions, extension) > 0) return format;
-  }
+  if (const Format* format = format_with(extension_of(path))) return *format;
   throw InputError{fmt::format("the extension of '{}' names no format; {}", path, advice)};
+}
+
+const Format& format_of_file(const std::string& path, std::string_view advice) {
+  const std::string extension = extension_of(path);
+  const Format* named = format_with(extension);
+  if (named != nullptr && named->name != "raw") return *named;
+  if (extension == ".nc" || extension == ".nc4" || extension == ".cdf" ||
+      (path != "-" && FileVersion::of(path).exists() &&
+       hdf5::find_superblock(File::open(path, O_RDONLY))))
+    return format_named("hdf5");
+  return format_of_path(path, advice);
+}
+
+std::vector<InputFile> files_behind(const std::string& path, const std::string& dataset) {
+  try {
+    const Format& format = format_of_file(path, "");
+    if (!format.is_sequential()) return format.locate(path, dataset, {0, 1}).files;
+  } catch (const InputError&) {
+    // Whoever reads it will say why.
+  }
+  return {};
 }
 
 std::string_view container_starting_with(std::string_view bytes) {

@@ -7,7 +7,9 @@
 #include "runtime/base/record.hpp"
 #include "runtime/base/shape.hpp"
 #include "runtime/io/file_source.hpp"
+#include "runtime/io/input_file.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/unpacking.hpp"
 
 namespace flowrun {
 
@@ -61,7 +63,8 @@ struct FoundArray {
   Header header;
   std::vector<FileSource::Part> parts{};
   Decoder decoder{};
-  std::vector<std::string> other_files{};  // that it was read from
+  std::vector<InputFile> files{};  // that it is read from, if it knows of any but its own
+  CfAttributes cf_attributes{};
 };
 
 // The array that a sink will be given.
@@ -107,6 +110,11 @@ std::vector<std::string> format_names();
 const Format& format_named(std::string_view name);
 // By its extension, after any .gz or .zst. Throws InputError, with the advice, if that names none.
 const Format& format_of_path(const std::string& path, std::string_view advice);
+// The same for a file to read, which is also HDF5 if it is NetCDF-4 or has that signature.
+const Format& format_of_file(const std::string& path, std::string_view advice);
+
+// The files that reading one would also read, as far as they can be found.
+std::vector<InputFile> files_behind(const std::string& path, const std::string& dataset);
 
 // The kind of container that starts with these bytes, or "".
 std::string_view container_starting_with(std::string_view bytes);

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include "runtime/io/formats/file_sink.hpp"
-#include "runtime/io/formats/hdf5/library.hpp"
+#include "runtime/io/formats/hdf5/attributes.hpp"
+#include "runtime/io/formats/hdf5/files.hpp"
 #include "runtime/io/formats/hdf5/read.hpp"
 
 namespace flowrun {
@@ -13,21 +14,6 @@ namespace {
 
 std::string full_name(const std::string& dataset) {
   return std::filesystem::path{"/" + (dataset.empty() ? "data" : dataset)}.lexically_normal();
-}
-
-void add_attribute(const Id& dataset, const std::string& name, const MetaValue& value) {
-  const auto add = [&](const Id& type, const void* data) {
-    const Id attribute{
-        FLOWRUN_H5(Acreate2)(dataset, name.c_str(), type, space_of({}), H5P_DEFAULT, H5P_DEFAULT)};
-    checked(FLOWRUN_H5(Awrite)(attribute, type, data));
-  };
-  if (const int64_t* whole = std::get_if<int64_t>(&value)) return add(type_of(DType::int64), whole);
-  if (const double* real = std::get_if<double>(&value)) return add(type_of(DType::float64), real);
-  const Id type{FLOWRUN_H5(Tcopy)(predefined("T_C_S1"))};
-  checked(FLOWRUN_H5(Tset_size)(type, H5T_VARIABLE));
-  checked(FLOWRUN_H5(Tset_cset)(type, H5T_CSET_UTF8));
-  const char* text = std::get<std::string>(value).c_str();
-  add(type, &text);
 }
 
 // Makes the file, with a hole for the data. Returns where that starts, unless it is empty.
@@ -49,7 +35,9 @@ std::optional<int64_t> create(const std::string& path, const ArrayInfo& array, c
   const Id space = space_of(shape);
   const Id dataset{FLOWRUN_H5(Dcreate2)(file, full_name(array.dataset).c_str(), type, space, links,
                                         creation, H5P_DEFAULT)};
-  for (const auto& [name, value] : array.meta.entries()) add_attribute(dataset, name, value);
+  const Attributes attributes = attributes_for(array, full_name(array.dataset));
+  add_attributes(file, attributes.of_file);
+  add_attributes(dataset, attributes.of_dataset);
   if (elements(shape) == 0) return std::nullopt;
 
   // Writing one element places the data, after everything else.
@@ -69,26 +57,48 @@ std::string header_bytes(const ArrayInfo& array, int64_t frames, int64_t alignme
   return bytes_from_start(sparse)(size > 0 ? size : sparse.size());
 }
 
-void refuse_to_lose_datasets(const std::string& path, const std::string& dataset) {
-  Lock held = lock();
-  if (FLOWRUN_H5(Fis_hdf5)(path.c_str()) <= 0) return;
-  std::vector<std::string> others;
+// Something that the file holds beside the dataset, or "". Throws InputError if it can't tell.
+std::string other_content(const std::string& path, const ArrayInfo& array) {
+  const Lock held = lock();
+  const std::string dataset = full_name(array.dataset);
+  const OpenFile file{path};
+  if (file.superblock.has_swmr_writer) throw InputError{"another program is writing it"};
+  for (const auto& [name, is_hard] : links_in(file.id)) {
+    if (!is_hard) return "links, such as " + name;
+    const Id object = open_object(file.id, name);
+    const bool is_dataset = FLOWRUN_H5(Iget_type)(object) == H5I_DATASET;
+    if (is_dataset && name == dataset) continue;
+    if (is_dataset) return "other datasets, such as " + name;
+    if (FLOWRUN_H5(Iget_type)(object) != H5I_GROUP) return "types, such as " + name;
+    if (!dataset.starts_with(name + "/")) return "other groups, such as " + name;
+    if (const std::vector<std::string> names = attribute_names(object); !names.empty())
+      return fmt::format("attributes of the group {}, such as '{}'", name, names[0]);
+  }
+  const MetaEntries written = attributes_for(array, dataset).of_file;
+  for (const std::string& name : attribute_names(file.id)) {
+    if (!written.contains(name)) return fmt::format("root attributes, such as '{}'", name);
+  }
+  return file.superblock.offset > 0 ? "a user block, such as MATLAB's header" : "";
+}
+
+void refuse_to_lose_content(const std::string& path, const ArrayInfo& array) {
+  std::string other;
   try {
-    others = datasets(path);
+    const File file = File::open(path, O_RDONLY);
+    if (!find_superblock(file)) return refuse_older_formats(file);
+    other = other_content(path, array);
   } catch (const InputError& error) {
     throw InputError{
         fmt::format("can't tell what replacing '{}' would lose: {}", path, error.what())};
   }
-  std::erase(others, full_name(dataset));
-  if (others.empty()) return;
+  if (other.empty()) return;
   throw InputError{fmt::format(
-      "'{}' holds other datasets, such as {}, which replacing it would lose; write to another file",
-      path, others[0])};
+      "'{}' holds {}, which replacing it would lose; write to another file", path, other)};
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
   require_length(file, array);
-  if (!file.replaces().empty()) refuse_to_lose_datasets(file.name(), array.dataset);
+  if (!file.replaces().empty()) refuse_to_lose_content(file.name(), array);
   const auto header = [=](int64_t frames, int64_t alignment) {
     const size_t size = header_bytes(array, 1, alignment).size();
     std::string bytes = header_bytes(array, frames, alignment);
@@ -109,7 +119,7 @@ DType written_as(DType dtype) {
 
 Format hdf5_format() {
   return {.name = "hdf5",
-          .extensions = {".h5", ".hdf5"},
+          .extensions = {".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".nwb", ".mat"},
           .read_header = nullptr,
           .written_as = hdf5::written_as,
           .make_sink = hdf5::make_sink,

@@ -1,45 +1,7 @@
 #include "runtime/io/formats/hdf5/library.hpp"
 
-#include "runtime/base/text.hpp"
-
 namespace flowrun::hdf5 {
 namespace {
-
-std::string member_name(const Id& type, unsigned member) {
-  char* name = FLOWRUN_H5(Tget_member_name)(type, member);
-  std::string text = lower_case(name == nullptr ? "" : name);
-  FLOWRUN_H5(free_memory)(name);
-  return text;
-}
-
-bool has_members(const Id& type, std::string_view first, std::string_view second) {
-  return FLOWRUN_H5(Tget_nmembers)(type) == 2 && member_name(type, 0) == first &&
-         member_name(type, 1) == second;
-}
-
-Element number_of(const Id& type, Kind kind) {
-  const int bits = 8 * static_cast<int>(FLOWRUN_H5(Tget_size)(type));
-  const bool exists = bits == 16 || bits == 32 || bits == 64 || (bits == 8 && kind != Kind::real);
-  const bool swapped = bits > 8 && FLOWRUN_H5(Tget_order)(type) == H5T_ORDER_BE;
-  if (exists && FLOWRUN_H5(Tequal)(type, type_of(dtype_of(kind, bits), swapped)) > 0)
-    return {dtype_of(kind, bits), swapped, true};
-  return {dtype_of(kind, bits <= 32 ? 32 : 64), false, false};
-}
-
-Element complex_of(const Id& type) {
-  const Id real{FLOWRUN_H5(Tget_member_type)(type, 0)};
-  const Id imaginary{FLOWRUN_H5(Tget_member_type)(type, 1)};
-  const Element part = element_of(real);
-  const auto size = static_cast<size_t>(bytes_of(part.dtype, 1));
-  if (part.is_plain && FLOWRUN_H5(Tequal)(real, imaginary) > 0 &&
-      FLOWRUN_H5(Tget_size)(type) == 2 * size && FLOWRUN_H5(Tget_member_offset)(type, 1) == size) {
-    if (part.dtype == DType::int8 || part.dtype == DType::int16)
-      return {size == 1 ? DType::cint8 : DType::cint16, part.swapped, true};
-    if (part.dtype == DType::float32 || part.dtype == DType::float64)
-      return {size == 4 ? DType::complex64 : DType::complex128, part.swapped, true};
-  }
-  throw InputError{"its complex type is not one that flowrun reads"};
-}
 
 Id copy_of(const std::string& name) { return Id{FLOWRUN_H5(Tcopy)(predefined(name))}; }
 
@@ -78,11 +40,6 @@ Id::~Id() {
   if (id_ < 0) return;
   const Lock held = lock();
   FLOWRUN_H5(Idec_ref)(id_);
-}
-
-Id open_file(const std::string& path) {
-  constexpr unsigned kReadOnly = 0;
-  return Id{FLOWRUN_H5(Fopen)(path.c_str(), kReadOnly, H5P_DEFAULT)};
 }
 
 Id properties(const std::string& kind) {
@@ -131,27 +88,6 @@ Id type_of(DType dtype, bool swapped) {
                        : type.kind == Kind::signed_int ? "STD_I"
                                                        : "STD_U";
   return copy_of(fmt::format("T_{}{}{}", family, type.bits, order));
-}
-
-Element element_of(const Id& type) {
-  const H5T_class_t kind = FLOWRUN_H5(Tget_class)(type);
-  if (kind == H5T_FLOAT) return number_of(type, Kind::real);
-  if (kind == H5T_INTEGER) {
-    const bool is_signed = FLOWRUN_H5(Tget_sign)(type) != H5T_SGN_NONE;
-    const Kind sign = is_signed ? Kind::signed_int : Kind::unsigned_int;
-    // A single byte is the same in either order.
-    if (FLOWRUN_H5(Tequal)(type, type_of(dtype_of(sign, 8), true)) > 0)
-      return {dtype_of(sign, 8), false, true};
-    return number_of(type, sign);
-  }
-  if (kind == H5T_ENUM) {
-    if (FLOWRUN_H5(Tequal)(type, type_of(DType::boolean)) > 0) return {DType::boolean, false, true};
-    return element_of(Id{FLOWRUN_H5(Tget_super)(type)});
-  }
-  if (kind == H5T_COMPOUND && (has_members(type, "r", "i") || has_members(type, "re", "im") ||
-                               has_members(type, "real", "imag")))
-    return complex_of(type);
-  throw InputError{"it holds text, records or the like, and flowrun reads only numbers"};
 }
 
 }  // namespace flowrun::hdf5

@@ -49,20 +49,11 @@ class Id {
   hid_t id_;
 };
 
-Id open_file(const std::string& path);
 Id properties(const std::string& kind);  // such as "DATASET_CREATE"
 Id space_of(const Shape& shape);
 Shape shape_of(const Id& space);
 
 // The type that h5py stores for a dtype.
 Id type_of(DType dtype, bool swapped = false);
-
-// How a stored type is read.
-struct Element {
-  DType dtype;
-  bool swapped;
-  bool is_plain;  // its bytes are already those of `dtype`; otherwise the library converts them
-};
-Element element_of(const Id& type);
 
 }  // namespace flowrun::hdf5

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 
+#include "runtime/base/digest.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/io/formats/hdf5/attributes.hpp"
+#include "runtime/io/formats/hdf5/element.hpp"
+#include "runtime/io/formats/hdf5/files.hpp"
 #include "runtime/io/formats/hdf5/filters.hpp"
-#include "runtime/io/formats/hdf5/library.hpp"
 #include "runtime/io/tiled_source.hpp"
 
 namespace flowrun::hdf5 {
@@ -12,10 +15,25 @@ namespace {
 
 std::vector<hsize_t> unsigned_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
+// The library keeps a virtual dataset's sources open, and takes one that it can't open for absent.
+template <class Action>
+auto with_every_source(Action action) {
+  errno = 0;
+  auto result = action();
+  if (errno != EMFILE && errno != ENFILE) return result;
+  throw InputError{"it has more source files than may be open at once; raise `ulimit -n`"};
+}
+
+// A dataset of the file that holds it.
+struct Address {
+  std::string path;
+  std::string name;
+  bool as_swmr;
+};
+
 // An open dataset, and how it is stored. It is made under the lock.
 struct Dataset {
-  Dataset(const std::string& file_name, const std::string& dataset_name)
-      : path{file_name}, name{dataset_name}, file{open_file(path)} {
+  explicit Dataset(const Address& at) : path{at.path}, name{at.name}, file{path, at.as_swmr} {
     if (layout != H5D_CHUNKED) return;
     std::vector<hsize_t> sizes(shape.size());
     checked(FLOWRUN_H5(Pget_chunk)(creation, static_cast<int>(sizes.size()), sizes.data()));
@@ -35,31 +53,25 @@ struct Dataset {
 
   // Where the whole array lies as it is, if it does.
   std::optional<FileSource::Part> part() const {
-    const int64_t bytes = bytes_of(element.dtype, elements(shape));
+    const int64_t bytes = times(element.bytes(), elements(shape));
     if (bytes == 0) return FileSource::Part{path, 0, 0};
     if (layout != H5D_CONTIGUOUS || !element.is_plain ||
         FLOWRUN_H5(Pget_external_count)(creation) != 0 ||
         FLOWRUN_H5(Dget_storage_size)(id) != static_cast<hsize_t>(bytes))
       return std::nullopt;
     const auto offset = static_cast<int64_t>(FLOWRUN_H5(Dget_offset)(id));
-    if (offset < 0 || offset > File::open(holder(), O_RDONLY).size() - bytes)
+    if (offset < 0 || offset > file.input.version().size - bytes)
       throw InputError{"it is truncated: the dataset ends past the end of the file"};
-    return FileSource::Part{holder(), offset, bytes};
-  }
-
-  // A link may lead to another file.
-  std::string holder() const {
-    std::string text(checked(FLOWRUN_H5(Fget_name)(id, nullptr, 0)), '\0');
-    FLOWRUN_H5(Fget_name)(id, text.data(), text.size() + 1);
-    return text;
+    return FileSource::Part{path, offset, bytes};
   }
 
   // Its chunks, or else slabs of about a megabyte.
   Tiling tiling() const {
-    Tiling all{shape.empty() ? Shape{1} : shape, chunk, bytes_of(element.dtype, 1)};
+    Tiling all{shape.empty() ? Shape{1} : shape, chunk, element.bytes()};
+    if (std::ranges::count(chunk, 0) > 0) throw InputError{"its chunks are empty"};
     if (!chunk.empty()) return all;
     all.tile = all.shape;
-    int64_t room = MiB / all.item_bytes;
+    int64_t room = ceil_div(MiB, all.item_bytes);
     for (size_t axis = all.tile.size(); axis-- > 0; room /= all.tile[axis])
       all.tile[axis] = std::min(room, all.shape[axis]);
     return all;
@@ -95,92 +107,104 @@ struct Dataset {
     std::ranges::fill(to, 0);  // what has no fill value is left untouched
     const Lock held = lock();
     const Shape tile = tiling().tile;
-    const Id in_file{FLOWRUN_H5(Dget_space)(id)};
+    const Id in_file{FLOWRUN_H5(Scopy)(space)};
     const Id in_memory = space_of(tile);
     Shape box(shape.size());
     for (size_t k = 0; k < box.size(); ++k) box[k] = std::min(tile[k], shape[k] - origin[k]);
-    const auto select = [&](const Id& space, const Shape& start) {
+    const auto select = [&](const Id& within, const Shape& start) {
       if (box.empty()) return;
-      checked(FLOWRUN_H5(Sselect_hyperslab)(space, H5S_SELECT_SET, unsigned_sizes(start).data(),
+      checked(FLOWRUN_H5(Sselect_hyperslab)(within, H5S_SELECT_SET, unsigned_sizes(start).data(),
                                             nullptr, unsigned_sizes(box).data(), nullptr));
     };
     select(in_file, origin);
     select(in_memory, Shape(box.size()));
-    const Id converted = type_of(element.dtype);
-    checked(FLOWRUN_H5(Dread)(id, element.is_plain ? type : converted, in_memory, in_file,
-                              H5P_DEFAULT, to.data()));
+    checked(with_every_source([&] {
+      return FLOWRUN_H5(Dread)(id, element.is_plain ? type : element.converted, in_memory, in_file,
+                               H5P_DEFAULT, to.data());
+    }));
   }
 
   std::string path;
   std::string name;
-  Id file;
-  Id id{FLOWRUN_H5(Dopen2)(file, name.c_str(), H5P_DEFAULT)};
+  OpenFile file;
+  Id id = open_object(file.id, name);
   Id type{FLOWRUN_H5(Dget_type)(id)};
   Id creation{FLOWRUN_H5(Dget_create_plist)(id)};
   Element element = element_of(type);
-  Shape shape = shape_of(Id{FLOWRUN_H5(Dget_space)(id)});
+  Id space = with_every_source([this] { return Id{FLOWRUN_H5(Dget_space)(id)}; });
+  Shape shape = shape_of(space);
   H5D_layout_t layout = FLOWRUN_H5(Pget_layout)(creation);
   Shape chunk;
   std::vector<Filter> filters;
   bool decodes_chunks = false;
 };
 
-std::optional<MetaValue> value_of(const Id& attribute) {
-  const Id type{FLOWRUN_H5(Aget_type)(attribute)};
-  if (FLOWRUN_H5(Sget_simple_extent_npoints)(Id{FLOWRUN_H5(Aget_space)(attribute)}) != 1)
-    return std::nullopt;
-  const auto read = [&](auto value, hid_t as) {
-    checked(FLOWRUN_H5(Aread)(attribute, as, &value));
-    return value;
+// The dataset as it is tiled here, though a SWMR writer may have extended it since.
+std::shared_ptr<Source> open_source(const Address& address, const Tiling& tiling,
+                                    TiledSource::Room room) {
+  const Lock held = lock();
+  const auto own = std::make_shared<Dataset>(address);
+  if (!own->shape.empty() && std::ranges::equal(own->shape, tiling.shape, std::greater_equal{}))
+    own->shape = tiling.shape;
+  if (own->tiling().shape != tiling.shape || own->tiling().tile != tiling.tile ||
+      own->tiling().item_bytes != tiling.item_bytes)
+    throw IoError{fmt::format("can't read '{}': it changed during the job", address.path)};
+  return std::make_shared<TiledSource>(
+      tiling, room, [own](const Shape& origin, Bytes to) { own->load(origin, to); });
+}
+
+// A SWMR writer's appending rewrites chunks and indices all over the file, so only values can tell.
+InputFile::Sample sample_of(const Address& address) {
+  const auto nothing = [] { return std::string{}; };
+  if (address.name.empty()) return nothing;
+  const Dataset dataset{address};
+  if (elements(dataset.shape) == 0) return nothing;
+  return [address, tiling = dataset.tiling()] {
+    const int64_t bytes = times(elements(tiling.shape), tiling.item_bytes);
+    const auto source = open_source(address, tiling, TiledSource::room_for(tiling, {0, 1}));
+    std::string piece(std::min(bytes, 4 * KiB), '\0');
+    std::string digests;
+    for (const int64_t half : {0, 1, 2}) {
+      source->read((bytes - std::ssize(piece)) * half / 2,
+                   {reinterpret_cast<u8*>(piece.data()), piece.size()});
+      digests += digest(piece);
+    }
+    return digests;
   };
-  const H5T_class_t kind = FLOWRUN_H5(Tget_class)(type);
-  if (kind == H5T_INTEGER) return read(int64_t{}, type_of(DType::int64));
-  if (kind == H5T_FLOAT) return read(double{}, type_of(DType::float64));
-  if (kind != H5T_STRING) return std::nullopt;
-  if (FLOWRUN_H5(Tis_variable_str)(type) > 0) {
-    const std::shared_ptr<char> text{read(static_cast<char*>(nullptr), type),
-                                     FLOWRUN_H5(free_memory)};
-    return text ? text.get() : "";
+}
+
+bool is_array(const Id& object) {
+  return FLOWRUN_H5(Iget_type)(object) == H5I_DATASET && !is_bare_dimension(object);
+}
+
+bool ends_at_array(const Trail& trail) {
+  return !trail.empty() &&
+         is_array(open_object(OpenFile{trail.back().file.path()}.id, trail.back().dataset));
+}
+
+// A group in another file may hold any.
+bool may_be_array(const OpenFile& file, const Link& link) {
+  try {
+    if (link.is_hard) return is_array(open_object(file.id, link.name));
+    const Trail trail = follow_links(file.input.path(), link.name);
+    return trail.size() > 1 || ends_at_array(trail);
+  } catch (const InputError&) {
+    return true;
   }
-  std::string text(FLOWRUN_H5(Tget_size)(type), '\0');
-  checked(FLOWRUN_H5(Aread)(attribute, type, text.data()));
-  return text.substr(0, text.find('\0'));
 }
 
-// Gathers the names that one of the library's walks passes to it.
-template <class Info>
-herr_t add_name(hid_t, const char* name, const Info*, void* names) {
-  static_cast<std::vector<std::string>*>(names)->emplace_back(name);
-  return 0;
-}
-
-Metadata metadata_of(const Dataset& dataset) {
-  std::vector<std::string> names;
-  checked(FLOWRUN_H5(Aiterate2)(dataset.id, H5_INDEX_NAME, H5_ITER_INC, nullptr, add_name, &names));
-  Metadata meta;
-  for (const std::string& name : names) {
-    if (const auto value = value_of(Id{FLOWRUN_H5(Aopen)(dataset.id, name.c_str(), H5P_DEFAULT)}))
-      meta.adopt(name, *value, dataset.shape.size());
-  }
-  // As gravitational-wave observatories write it.
-  const MetaEntries& facts = meta.facts;
-  if (facts.contains("Xspacing") && facts.contains("Xunits") &&
-      facts.at("Xunits") == MetaValue{"second"})
-    meta.adopt("tsamp", facts.at("Xspacing"), dataset.shape.size());
-  return meta;
-}
-
-bool is_dataset(const Id& file, const std::string& name) {
-  const hid_t object = FLOWRUN_H5(Oopen)(file, name.c_str(), H5P_DEFAULT);
-  return object >= 0 && FLOWRUN_H5(Iget_type)(Id{object}) == H5I_DATASET;
-}
-
-std::string chosen_dataset(const std::string& path, const std::string& name) {
+Trail chosen_dataset(const std::string& path, const std::string& name) {
   constexpr size_t kMostListed = 20;
-  if (!name.empty() && is_dataset(open_file(path), name)) return name;
+  // NetCDF renames a variable that has the name of a dimension but isn't its coordinate.
+  std::string renamed = name;
+  renamed.insert(name.rfind('/') + 1, "_nc4_non_coord_");
+  for (const std::string& stored : {name, renamed}) {
+    if (name.empty()) break;
+    if (Trail trail = follow_links(path, stored); ends_at_array(trail)) return trail;
+  }
   std::vector<std::string> all = datasets(path);
   if (all.empty()) throw InputError{"it holds no dataset"};
-  if (name.empty() && all.size() == 1) return all[0];
+  if (name.empty() && all.size() == 1) return chosen_dataset(path, all[0]);
   if (all.size() > kMostListed) {
     all.resize(kMostListed);
     all.emplace_back("and more");
@@ -195,38 +219,42 @@ std::string chosen_dataset(const std::string& path, const std::string& name) {
 
 std::vector<std::string> datasets(const std::string& path) {
   const Lock held = lock();
-  const Id file = open_file(path);
+  const OpenFile file{path};
   std::vector<std::string> names;
-  checked(FLOWRUN_H5(Lvisit)(file, H5_INDEX_NAME, H5_ITER_INC, add_name, &names));
-  for (std::string& name : names) name.insert(0, "/");
-  std::erase_if(names, [&](const std::string& name) { return !is_dataset(file, name); });
+  for (const Link& link : links_in(file.id)) {
+    if (may_be_array(file, link)) names.push_back(link.name);
+  }
   return names;
 }
 
 FoundArray locate(const std::string& path, const std::string& dataset, Allowance allowance) {
   const Lock held = lock();
-  const Dataset found{path, chosen_dataset(path, dataset)};
-  FoundArray located{{found.element.dtype, found.element.swapped, found.shape, metadata_of(found)}};
-  located.other_files = {found.holder()};
+  std::optional<OpenFile> kept_open{path};  // so that the library parses it once
+  const Trail trail = chosen_dataset(path, dataset);
+  std::vector<Reached> files = with_files_behind(trail);
+  const Address address{trail.back().file.path(), trail.back().dataset,
+                        std::ranges::any_of(files, &Reached::has_swmr_writer)};
+  if (address.as_swmr) kept_open.reset();  // a file can't be open in both ways
+  const Dataset found{address};
+  const Shape shape = concat(found.shape, found.element.shape);
+  FoundArray located{{found.element.dtype, found.element.swapped, shape,
+                      metadata_of(found.file.id, found.id, shape.size())}};
+  located.cf_attributes = cf_attributes_of(found.id);
   if (const std::optional<FileSource::Part> part = found.part()) {
     located.parts = {*part};
-    return located;
+    files[trail.size() - 1].file.allow_appending(File::open(part->path, O_RDONLY),
+                                                 {part->offset, part->offset + part->bytes});
+  } else {
+    const Tiling tiling = found.tiling();
+    // Without filters to undo, all the work is the library's, which runs on one thread at a time.
+    if (found.filters.empty() || !found.decodes_chunks) allowance.threads = 1;
+    const TiledSource::Room room = TiledSource::room_for(tiling, allowance);
+    located.decoder = {[=] { return open_source(address, tiling, room); }, room.bytes};
   }
-  if (std::ranges::count(found.chunk, 0) > 0) throw InputError{"its chunks are empty"};
-  const Tiling tiling = found.tiling();
-  // Without filters to undo, all the work is the library's, which runs on one thread at a time.
-  if (found.filters.empty() || !found.decodes_chunks) allowance.threads = 1;
-  const TiledSource::Room room = TiledSource::room_for(tiling, allowance);
-  const auto open = [=, name = found.name] {
-    const Lock opening = lock();
-    const auto own = std::make_shared<Dataset>(path, name);
-    if (own->tiling().shape != tiling.shape || own->tiling().tile != tiling.tile ||
-        own->tiling().item_bytes != tiling.item_bytes)
-      throw IoError{fmt::format("can't read '{}': it changed during the job", path)};
-    return std::make_shared<TiledSource>(
-        tiling, room, [own](const Shape& origin, Bytes to) { own->load(origin, to); });
-  };
-  located.decoder = {open, room.bytes};
+  for (auto& [file, has_swmr_writer, name] : files) {
+    if (has_swmr_writer) file.allow_writing(sample_of({file.path(), name, true}));
+    located.files.push_back(std::move(file));
+  }
   return located;
 }
 

@@ -4,7 +4,7 @@
 
 namespace flowrun::hdf5 {
 
-// Every dataset's full name.
+// Every dataset's full name, and that of whatever can't be opened and so may be one.
 std::vector<std::string> datasets(const std::string& path);
 
 // With no name, the file must hold exactly one dataset.

@@ -1,0 +1,173 @@
+#include "runtime/io/formats/hdf5/attributes.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "runtime/base/text.hpp"
+
+namespace flowrun::hdf5 {
+namespace {
+
+// An open attribute.
+struct Attribute {
+  Attribute(const Id& object, const std::string& name)
+      : id{FLOWRUN_H5(Aopen)(object, name.c_str(), H5P_DEFAULT)} {}
+
+  bool is_number() const { return kind == H5T_INTEGER || kind == H5T_FLOAT; }
+
+  std::vector<long double> numbers() const {
+    std::vector<long double> all(is_number() ? count : 0);
+    if (!all.empty()) checked(FLOWRUN_H5(Aread)(id, predefined("T_NATIVE_LDOUBLE"), all.data()));
+    return all;
+  }
+
+  std::optional<std::string> text() const {
+    if (kind != H5T_STRING || count != 1) return std::nullopt;
+    if (FLOWRUN_H5(Tis_variable_str)(type) > 0) {
+      char* start = nullptr;
+      checked(FLOWRUN_H5(Aread)(id, type, static_cast<void*>(&start)));
+      const std::shared_ptr<char> owned{start, FLOWRUN_H5(free_memory)};
+      return owned ? owned.get() : "";
+    }
+    std::string bytes(FLOWRUN_H5(Tget_size)(type), '\0');
+    checked(FLOWRUN_H5(Aread)(id, type, bytes.data()));
+    return bytes.substr(0, bytes.find('\0'));
+  }
+
+  std::optional<MetaValue> value() const {
+    if (!is_number() || count != 1) return text();
+    const long double number = numbers()[0];
+    if (kind == H5T_INTEGER && number >= INT64_MIN && number <= INT64_MAX)
+      return static_cast<int64_t>(number);
+    return static_cast<double>(number);
+  }
+
+  Id id;
+  Id type{FLOWRUN_H5(Aget_type)(id)};
+  H5T_class_t kind = FLOWRUN_H5(Tget_class)(type);
+  int64_t count = checked(FLOWRUN_H5(Sget_simple_extent_npoints)(Id{FLOWRUN_H5(Aget_space)(id)}));
+};
+
+std::string text_of(const Id& object, const char* name) {
+  if (FLOWRUN_H5(Aexists)(object, name) <= 0) return "";
+  return Attribute{object, name}.text().value_or("");
+}
+
+// Some writers put a number as text. Other text says nothing about the values.
+std::vector<long double> numbers_spelt(const std::string& name, const std::string& text) {
+  if (name == "_Unsigned" && lower_case(text) == "true") return {1};
+  if (name == "_Unsigned" && lower_case(text) == "false") return {0};
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return {};
+  return {number};
+}
+
+// A sky position is hhmmss.s and ddmmss.s to SIGPROC and to flowrun, but decimal hours and degrees
+// in a file of blimpy's class.
+constexpr const char* kBlimpyClass = "FILTERBANK";
+constexpr std::pair<const char*, double> kAngles[]{{"src_raj", 24}, {"src_dej", 90}};
+
+double to_sexagesimal(double angle) {
+  constexpr int64_t kPerSecond = 100'000'000;
+  const int64_t ticks = std::llround(std::abs(angle) * 3600 * kPerSecond);
+  const int64_t minutes = ticks / (60 * kPerSecond);
+  const int64_t digits = (minutes / 60 * 10000 + minutes % 60 * 100) * kPerSecond;
+  return std::copysign(static_cast<double>(digits + ticks % (60 * kPerSecond)) / kPerSecond, angle);
+}
+
+double to_decimal(double digits) {
+  return std::trunc(digits / 10000) +
+         (60 * std::trunc(std::fmod(digits, 10000) / 100) + std::fmod(digits, 100)) / 3600;
+}
+
+void add_attribute(const Id& object, const std::string& name, const MetaValue& value) {
+  const auto add = [&](const Id& type, const void* data) {
+    const Id attribute{
+        FLOWRUN_H5(Acreate2)(object, name.c_str(), type, space_of({}), H5P_DEFAULT, H5P_DEFAULT)};
+    checked(FLOWRUN_H5(Awrite)(attribute, type, data));
+  };
+  if (const int64_t* whole = std::get_if<int64_t>(&value)) return add(type_of(DType::int64), whole);
+  if (const double* real = std::get_if<double>(&value)) return add(type_of(DType::float64), real);
+  const Id type{FLOWRUN_H5(Tcopy)(predefined("T_C_S1"))};
+  checked(FLOWRUN_H5(Tset_size)(type, H5T_VARIABLE));
+  checked(FLOWRUN_H5(Tset_cset)(type, H5T_CSET_UTF8));
+  const char* text = std::get<std::string>(value).c_str();
+  add(type, &text);
+}
+
+}  // namespace
+
+std::vector<std::string> attribute_names(const Id& object) {
+  std::vector<std::string> names;
+  const H5A_operator2_t add = [](hid_t, const char* name, const H5A_info_t*, void* all) {
+    static_cast<std::vector<std::string>*>(all)->emplace_back(name);
+    return 0;
+  };
+  checked(FLOWRUN_H5(Aiterate2)(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
+  return names;
+}
+
+Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
+  Metadata meta;
+  for (const std::string& name : attribute_names(dataset)) {
+    if (const auto value = Attribute{dataset, name}.value()) meta.adopt(name, *value, rank);
+  }
+  MetaEntries& facts = meta.facts;
+  // These tie it to other datasets of its file, which a copy won't have.
+  facts.erase("_Netcdf4Dimid");
+  facts.erase("_Netcdf4Coordinates");
+  if (text_of(dataset, "CLASS") == "DIMENSION_SCALE") {
+    facts.erase("CLASS");
+    facts.erase("NAME");
+  }
+  // As gravitational-wave observatories write it.
+  if (facts.contains("Xspacing") && text_of(dataset, "Xunits") == "second")
+    meta.adopt("tsamp", facts.at("Xspacing"), rank);
+  for (const auto& [name, most] : kAngles) {
+    if (!facts.contains(name) || text_of(file, "CLASS") != kBlimpyClass) continue;
+    const double angle = *number_in(facts.extract(name).mapped());
+    if (std::abs(angle) <= most) facts[name] = to_sexagesimal(angle);
+  }
+  return meta;
+}
+
+CfAttributes cf_attributes_of(const Id& dataset) {
+  CfAttributes found;
+  for (const std::string& name : attribute_names(dataset)) {
+    if (!is_cf_attribute(name)) continue;
+    const Attribute attribute{dataset, name};
+    const std::optional<std::string> text = attribute.text();
+    const CfAttribute cf{
+        text ? numbers_spelt(name, *text) : attribute.numbers(),
+        attribute.kind == H5T_FLOAT && FLOWRUN_H5(Tget_size)(attribute.type) == sizeof(float)};
+    if (!cf.numbers.empty()) found[name] = cf;
+  }
+  return found;
+}
+
+bool is_bare_dimension(const Id& dataset) {
+  return text_of(dataset, "NAME").starts_with("This is a netCDF dimension but not a netCDF");
+}
+
+// blimpy opens only a file of its class whose `data` has three axes. Any such result with channels
+// and a position is written as it expects.
+Attributes attributes_for(const ArrayInfo& array, const std::string& dataset) {
+  MetaEntries entries = array.meta.entries();
+  if (dataset != "/data" || !array.has_stream_axis || array.frame.size() != 2 ||
+      !entries.contains("fch1") || !(entries.contains("src_raj") || entries.contains("src_dej")))
+    return {{}, entries};
+  for (const auto& [name, most] : kAngles) {
+    if (entries.contains(name)) entries[name] = to_decimal(*number_in(entries[name]));
+  }
+  entries["nifs"] = array.frame[0];
+  entries["nchans"] = array.frame[1];
+  entries["nbits"] = int64_t{info(array.dtype).bits};
+  return {{{"CLASS", kBlimpyClass}, {"VERSION", "1.0"}}, entries};
+}
+
+void add_attributes(const Id& object, const MetaEntries& entries) {
+  for (const auto& [name, value] : entries) add_attribute(object, name, value);
+}
+
+}  // namespace flowrun::hdf5

@@ -1,0 +1,46 @@
+// The files that a dataset lies in. The library reads fill values in place of one that it can't
+// find, and doesn't say which it used, so they are sought here by its rules. Call under a Lock.
+#pragma once
+
+#include "runtime/io/formats/hdf5/library.hpp"
+#include "runtime/io/formats/hdf5/signature.hpp"
+#include "runtime/io/input_file.hpp"
+
+namespace flowrun::hdf5 {
+
+struct OpenFile {
+  // `as_swmr` lets the library open other files that have such a writer. Throws InputError.
+  explicit OpenFile(const std::string& path, bool as_swmr = false);
+
+  InputFile input;
+  Superblock superblock;
+  Id id;
+};
+
+// A file that was reached on the way to a dataset's values.
+struct Reached {
+  InputFile file;
+  bool has_swmr_writer = false;
+  std::string dataset{};  // that is read there, if any
+};
+
+// Where a name leads. The last file holds the object, under its name there.
+using Trail = std::vector<Reached>;
+// Empty if there is no such name. Throws InputError if an external link is broken.
+Trail follow_links(const std::string& path, const std::string& name);
+
+// Throws InputError with the library's reason.
+Id open_object(const Id& file, const std::string& name);
+
+// Adds the sources of the virtual dataset at the trail's end, or its external storage. Throws
+// InputError if one is missing or too short.
+std::vector<Reached> with_files_behind(Trail trail);
+
+// Every link in a file, by its full name.
+struct Link {
+  std::string name;
+  bool is_hard;
+};
+std::vector<Link> links_in(const Id& file);
+
+}  // namespace flowrun::hdf5

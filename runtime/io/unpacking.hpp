@@ -1,0 +1,53 @@
+// The CF conventions, by which NetCDF files keep floats as small integers and mark missing values.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "runtime/base/dtype.hpp"
+#include "runtime/io/endpoints.hpp"
+
+namespace flowrun {
+
+struct CfAttribute {
+  std::vector<long double> numbers;  // which hold any 64-bit integer; `_Unsigned` is 0 or 1
+  bool is_float32 = false;
+};
+using CfAttributes = std::map<std::string, CfAttribute>;
+
+// Whether an attribute of this name says how stored numbers become values.
+bool is_cf_attribute(std::string_view name);
+
+// What one array's attributes ask for.
+class Unpacking {
+ public:
+  // Throws InputError if they can't be applied.
+  Unpacking(DType stored, bool swapped, const CfAttributes& attributes);
+
+  // What the bytes are, once `_Unsigned` has had its say.
+  DType stored() const { return stored_; }
+  // Whether they need more than that.
+  bool converts() const { return converts_; }
+  // The float that they then become.
+  DType result() const { return result_; }
+
+  // The values, in `result` or a wider float. It must be read by whole elements.
+  std::shared_ptr<Source> values_of(std::shared_ptr<Source> bytes, DType to,
+                                    const std::string& path) const;
+
+ private:
+  template <class Codec, class Float, class Out>
+  class Values;
+
+  void add_missing(long double value, DType declared);
+
+  DType stored_;
+  bool swapped_;
+  bool converts_ = false;
+  DType result_;
+  double scale_ = 1;
+  double offset_ = -0.0;  // which leaves even a negative zero as it is
+  std::vector<long double> missing_;
+};
+
+}  // namespace flowrun
