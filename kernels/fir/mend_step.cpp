@@ -21,12 +21,12 @@ enum : std::uint8_t { kSamples, kDraft, kReversedTaps, kLargePlaces, kLargeSizes
 // For Levels::least_sum. An FFT's error has three parts: echoes of a tone, echoes of a click, and
 // the rounding of the outputs. Over tones, clicks, chirps and noise, it stays below half of this.
 std::array<double, 3> error_weights(const FftFilter& filter, int64_t size, Reg type) {
-  constexpr double kRoundings = 6;
   const double rounding = type == Reg::f32 ? 0x1p-24 : 0x1p-53;
-  const double scale = kRoundings * rounding / filter.tolerance;
+  const double scale = rounding / filter.tolerance;
   const double norm = std::accumulate(filter.taps.begin(), filter.taps.end(), 0.0,
                                       [](double a, double b) { return std::hypot(a, b); });
-  return {scale * filter.largest_gain / static_cast<double>(size), scale * norm, scale};
+  return {4 * scale * filter.largest_gain / static_cast<double>(size), 12 * scale * norm,
+          40 * scale};
 }
 
 // The largest taps' places, largest first. On noise, the number needed grows as the root of all.
