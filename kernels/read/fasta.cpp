@@ -287,8 +287,8 @@ bool has_fasta_extension(const std::string& path) {
 }
 
 Stream read_fasta(const Node& node, const std::string& path, bool is_pipe) {
-  for (const char* key : {"dataset", "stack", "normalize", "count", "dtype", "frame", "endian",
-                          "offset", "frame_header", "tail", "meta"}) {
+  for (const char* key : {"dataset", "signed", "stack", "normalize", "count", "dtype", "frame",
+                          "endian", "offset", "frame_header", "tail", "meta"}) {
     if (node.args.has(key)) node.args[key].refuse("doesn't apply to FASTA");
   }
   const FastaInput& input = node.once([&] { return open_fasta(node, path, is_pipe); });

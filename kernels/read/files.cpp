@@ -6,7 +6,9 @@
 #include "kernels/common/allowance.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/read/inputs.hpp"
+#include "kernels/read/sign.hpp"
 #include "kernels/transpose/permute.hpp"
+#include "runtime/io/formats/signatures.hpp"
 #include "runtime/io/fortran_order.hpp"
 #include "runtime/io/joined_source.hpp"
 #include "runtime/io/paths.hpp"
@@ -24,11 +26,14 @@ struct Joined {
 
 // Data that follows a header, if there is one, to the file's end.
 Examined examine_plain(const Args& args, const File& file, const InputLayout& layout) {
-  const int64_t size = file.size();
-  if (layout.refuse_containers)
-    refuse_container(layout, bytes_from_start(file)(std::min<int64_t>(size, 16)));
+  int64_t size = file.size();
+  if (layout.refuse_containers) refuse_container(layout, bytes_from(file, 0)(kSignatureBytes));
   if (layout.offset > size)
     throw InputError{fmt::format("it has only {} bytes, which is less than the offset", size)};
+  if (layout.frames && layout.is_trailer) {
+    const int64_t end = layout.offset + layout.stated_bytes();
+    if (size > end && layout.is_trailer(bytes_from(file, end))) size = end;
+  }
   // With `count`, whatever follows the wanted frames is no tail.
   const bool counted =
       args.has("count") &&
@@ -113,7 +118,9 @@ Examined examine_file(const Args& args, const std::string& path,
   return reading(path, [&]() -> Examined {
     const Format& format = format_of_input(args, path);
     if (format.is_sequential()) {
-      const InputLayout layout = layout_of(args, format, bytes_from_start(file), false);
+      InputLayout layout = layout_of(args, format, bytes_from_start(file), false);
+      settle_sign(args, layout,
+                  [&](size_t count) { return bytes_from(file, layout.offset)(count); });
       if (!layout.encoded) {
         Examined plain = examine_plain(args, file, layout);
         if (layout.fortran_order) {

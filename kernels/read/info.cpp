@@ -71,7 +71,9 @@ std::string describe_datasets(const Format& format, const std::string& path) {
 std::string describe_file(const std::string& path) {
   const int64_t size = File::open(path, O_RDONLY).size();
   if (has_fasta_extension(path)) return fmt::format("format: fasta\nbytes: {}\n", size);
-  const Format& format = format_of_file(path, "if it is raw data, a job can read it with 'dtype'");
+  const Format& format = *reading(path, [&] {
+    return &format_of_file(path, "if it is raw data, a job can read it with 'dtype'");
+  });
   std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
   if (format.read_header == nullptr && format.locate == nullptr) return text;
   const bool has_datasets = format.datasets != nullptr && compression_of(path) == Compression::none;

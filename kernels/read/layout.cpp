@@ -1,5 +1,7 @@
 #include "kernels/read/layout.hpp"
 
+#include "runtime/io/formats/signatures.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -26,8 +28,8 @@ std::string InputLayout::sample_name() const {
       entries.push_back(fmt::format("{:?}: {}", field.name, name_of(field.dtype)));
     return fmt::format("{{{}}}", fmt::join(entries, ", "));
   }
-  if (packing != Packing::pairs)
-    return packing == Packing::int24 ? "int24" : std::string{name_of(dtype)};
+  if (packing == Packing::none) return std::string{name_of(dtype)};
+  if (packing != Packing::pairs) return fmt::format("int{}", 8 * frame.back());
   return dtype == DType::int32    ? "cint32"
          : dtype == DType::uint32 ? "cuint32"
          : dtype == DType::uint16 ? "cuint16"
@@ -45,6 +47,8 @@ const Format& format_of_input(const Args& args, const std::string& path) {
                                              : format_of_file(path, kAdvice);
   if (args.has("dataset") && format.datasets == nullptr)
     args["dataset"].refuse("only HDF5 files have datasets");
+  if (args.has("signed") && format.name != "fil")
+    args["signed"].refuse("only a filterbank leaves that in doubt");
   if (format.name == "raw") return format;
   if (format.read_header == nullptr && format.locate == nullptr)
     throw InputError{fmt::format("{} files can be written but not read", format.name)};
@@ -59,7 +63,9 @@ const Format& format_of_input(const Args& args, const std::string& path) {
 InputLayout layout_of(const Header& header, bool piped) {
   InputLayout layout{.dtype = header.dtype,
                      .swapped = header.swapped,
-                     .trailer = header.trailer,
+                     .is_trailer = header.is_trailer,
+                     .padding = header.padding,
+                     .sign_in_doubt = header.sign_in_doubt,
                      .frames = 1,
                      .has_stream_axis = !header.shape.empty(),
                      .fortran_order = header.fortran_order,
@@ -96,18 +102,14 @@ InputLayout layout_of(const Args& args, const Format& format, const NextBytes& n
 }
 
 void refuse_container(const InputLayout& layout, std::string_view first_bytes) {
-  const std::string_view container = container_starting_with(first_bytes);
-  if (!layout.refuse_containers || container.empty()) return;
-  throw InputError{
-      fmt::format("it starts like a {} file; {}set format: raw to read its header as data too",
-                  container, container == ".npy" ? "remove 'dtype' to read it as one, or " : "")};
+  if (layout.refuse_containers) refuse_as_raw(first_bytes, layout.offset > 0);
 }
 
 int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail) {
   const int64_t size = elements(layout.frame);
   if (layout.frames) {
     const int64_t expected = layout.stated_bytes();
-    if (bytes >= expected && bytes <= expected + layout.trailer) return *layout.frames * size;
+    if (bytes == expected) return *layout.frames * size;
     throw InputError{fmt::format("it is {}: its header promises {} bytes of data, and there are {}",
                                  bytes < expected ? "truncated" : "longer than it says", expected,
                                  bytes)};
@@ -115,7 +117,7 @@ int64_t elements_in(const InputLayout& layout, int64_t bytes, Tail tail) {
   const int64_t whole = 8 * bytes / layout.record_bits();
   const int64_t left = 8 * bytes % layout.record_bits();
   // Packed data is filled up to a whole byte.
-  if (left < 8 || tail == Tail::drop) return whole * size;
+  if (left / 8 <= layout.padding || tail == Tail::drop) return whole * size;
   if (tail == Tail::pad)
     return whole * size +
            std::max<int64_t>(0, left - 8 * layout.frame_header) / info(layout.dtype).bits;

@@ -10,9 +10,11 @@ struct InputLayout {
   DType dtype;
   bool swapped = false;
   Shape frame{};
-  int64_t offset = 0;               // bytes before the first frame
-  int64_t frame_header = 0;         // bytes before each frame
-  int64_t trailer = 0;              // the most bytes after the last
+  int64_t offset = 0;        // bytes before the first frame
+  int64_t frame_header = 0;  // bytes before each frame
+  TrailerCheck is_trailer{};
+  int64_t padding = 0;
+  bool sign_in_doubt = false;
   std::optional<int64_t> frames{};  // if a header says
   bool has_stream_axis = true;
   bool is_raw = false;

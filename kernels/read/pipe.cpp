@@ -7,8 +7,10 @@
 
 #include "kernels/common/allowance.hpp"
 #include "kernels/read/inputs.hpp"
+#include "kernels/read/sign.hpp"
 #include "runtime/io/compress.hpp"
 #include "runtime/io/decompress.hpp"
+#include "runtime/io/formats/signatures.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/io/zstd_frames.hpp"
 
@@ -30,26 +32,42 @@ class Unwrapped {
     }
   }
 
-  size_t read(Bytes to, const Stopping& stopping) const {
-    return key_.blame([&] { return feed_->read(to, stopping); });
+  size_t read(Bytes to, const Stopping& stopping) {
+    if (put_back_.empty()) return key_.blame([&] { return feed_->read(to, stopping); });
+    const size_t count = put_back_.copy(reinterpret_cast<char*>(to.data()), to.size());
+    put_back_.erase(0, count);
+    return count;
   }
 
-  std::string header_bytes(size_t count, const Stopping& stopping) const {
+  std::string up_to(size_t count, const Stopping& stopping) {
     std::string bytes(count, '\0');
-    for (size_t done = 0; done < count;) {
-      const size_t more = read({reinterpret_cast<u8*>(&bytes[done]), count - done}, stopping);
-      if (more == 0) throw InputError{"it is empty or truncated: it ends within its header"};
-      done += more;
-    }
+    size_t done = 0;
+    for (size_t more = 1; more > 0 && done < count; done += more)
+      more = read({reinterpret_cast<u8*>(&bytes[done]), count - done}, stopping);
+    bytes.resize(done);
+    return bytes;
+  }
+
+  std::string header_bytes(size_t count, const Stopping& stopping) {
+    std::string bytes = up_to(count, stopping);
+    if (bytes.size() < count)
+      throw InputError{"it is empty or truncated: it ends within its header"};
+    return bytes;
+  }
+
+  std::string peek(size_t count, const Stopping& stopping) {
+    std::string bytes = up_to(count, stopping);
+    put_back_.insert(0, bytes);
     return bytes;
   }
 
  private:
   Field key_;
   std::shared_ptr<Feed> feed_;
+  std::string put_back_;
 };
 
-Examined examine(const Args& args, const std::string& path, const Unwrapped& input,
+Examined examine(const Args& args, const std::string& path, Unwrapped& input,
                  const Stopping& stopping) {
   return reading(path, [&]() -> Examined {
     const auto refuse = [](std::string_view what) {
@@ -58,9 +76,10 @@ Examined examine(const Args& args, const std::string& path, const Unwrapped& inp
     };
     const Format& format = format_of_input(args, path);
     if (!format.is_sequential()) refuse(format.name);
-    const InputLayout layout = layout_of(
+    InputLayout layout = layout_of(
         args, format, [&](size_t count) { return input.header_bytes(count, stopping); },
         is_pipe(path));
+    settle_sign(args, layout, [&](size_t count) { return input.peek(count, stopping); });
     if (layout.fortran_order) refuse("an array in Fortran order");
     if (layout.encoded) refuse("sound in this encoding");
     return {path, layout,
@@ -81,11 +100,13 @@ class Frames {
     while (kept == 0) {
       const size_t count = input_.read(to, stopping);
       if (count == 0) break;
-      if (start_.size() < kSignatureBytes)
+      if (start_.size() < kSignatureBytes) {
         start_.append(reinterpret_cast<char*>(to.data()), std::min(count, kSignatureBytes));
-      if (arrived_ <= std::ssize(start_)) refuse_container(layout_, start_);
-      kept = std::min(strip(to.first(count)), stated - passed_);
-      if (arrived_ - skip_ > stated + layout_.trailer) elements_so_far();
+        refuse_container(layout_, start_);
+      }
+      const int64_t stripped = strip(to.first(count));
+      kept = std::min(stripped, stated - passed_);
+      if (stripped > kept) read_trailer(to.subspan(kept, stripped - kept), stopping);
     }
     passed_ += kept;
     return kept;
@@ -100,7 +121,20 @@ class Frames {
   }
 
  private:
-  static constexpr size_t kSignatureBytes = 16;
+  // Reads to the input's end, or throws. `start` is what has arrived after the stated length.
+  void read_trailer(ConstBytes start, const Stopping& stopping) {
+    const BytesUpTo rest = [&](size_t count) {
+      std::string bytes{reinterpret_cast<const char*>(start.data()), std::min(count, start.size())};
+      start = start.subspan(bytes.size());
+      const std::string more = input_.up_to(count - bytes.size(), stopping);
+      arrived_ += std::ssize(more);
+      return bytes + more;
+    };
+    if (!layout_.is_trailer || !layout_.is_trailer(rest)) elements_so_far();
+    while (!rest(64 * KiB).empty()) {
+    }
+    arrived_ = skip_ + layout_.stated_bytes();
+  }
 
   // Moves the frames' bytes to the front, and returns how many there are.
   int64_t strip(Bytes bytes) {
@@ -245,7 +279,8 @@ File open_pipe(const Node& node, const std::string& path) {
 }
 
 Examined examine_in_order(const Args& args, const std::string& path) {
-  return examine(args, path, {File::open(path, O_RDONLY), path, args["path"]}, {});
+  Unwrapped input{File::open(path, O_RDONLY), path, args["path"]};
+  return examine(args, path, input, {});
 }
 
 Stored read_in_order(const Node& node, const std::vector<std::string>& paths) {

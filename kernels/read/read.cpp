@@ -17,13 +17,21 @@ Stream part_of_sample(Builder& graph, const Stream& in, int64_t part) {
                   in.length);
 }
 
-Stream from_int24(Builder& graph, const Stream& in, bool swapped) {
-  const auto byte = [&](int k) { return part_of_sample(graph, in, swapped ? 2 - k : k); };
-  const Stream top = byte(2);
+// The last axis holds the top bytes of an integer of this type.
+Stream from_top_bytes(Builder& graph, const Stream& in, bool swapped, DType dtype) {
+  const int64_t count = in.frame.back();
+  const auto below_top = [&](int64_t k) {
+    return part_of_sample(graph, in, swapped ? k : count - 1 - k);
+  };
+  const Reg reg = dtype == DType::int32 ? Reg::i32 : Reg::i64;
+  const auto weight = [&](int64_t k) {
+    return integer(int64_t{1} << (info(dtype).bits - 8 * (k + 1)));
+  };
+  const Stream top = below_top(0);
   const Expr sign_extended = binary(Op::bit_xor, top.value.re, integer(128)) - integer(128);
-  const Expr sum = sign_extended * integer(1 << 24) + byte(1).value.re * integer(1 << 16) +
-                   byte(0).value.re * integer(1 << 8);
-  return top.with(Number::data(DType::int32, cast(sum, Reg::i32)));
+  Expr sum = sign_extended * weight(0);
+  for (int64_t k = 1; k < count; ++k) sum = sum + below_top(k).value.re * weight(k);
+  return top.with(Number::data(dtype, cast(sum, reg)));
 }
 
 // As with cuint8, the middle of an unsigned type's range is zero.
@@ -53,7 +61,8 @@ Stream samples_of(const Node& node, const Stored& stored) {
   if (layout.packing == Packing::pairs) return from_pairs(node, frames);
   if (layout.packing == Packing::none)
     return normalized_if_asked(node, frames, layout.dtype, is_sound);
-  return normalized_if_asked(node, from_int24(node.graph, frames, layout.swapped), DType::int32,
+  const DType whole = layout.packing == Packing::int24 ? DType::int32 : DType::int64;
+  return normalized_if_asked(node, from_top_bytes(node.graph, frames, layout.swapped, whole), whole,
                              is_sound);
 }
 
@@ -129,6 +138,8 @@ OpSpec read_op() {
             "Applies an HDF5 dataset's `scale_factor`, `add_offset`, `_FillValue`, `missing_value` "
             "and `_Unsigned`. Missing values become NaN.",
             "true"},
+           {"signed", Takes::flag,
+            "Whether a filterbank's integer samples are signed, whatever its header says."},
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
            {"normalize", Takes::flag,
             "Centres integers and scales them to ±1. By default, only in a .wav file."},

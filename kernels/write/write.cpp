@@ -16,7 +16,7 @@ Metadata metadata_for(const Node& node, const Format& format) {
     if (meta.axis(axis).is_frequency()) meta.set_axis(axis, {});
   }
   if (node.args.has("dtype") && node.args["dtype"].text() != name_of(node.in().dtype()))
-    std::erase_if(meta.facts, [](const auto& fact) { return is_cf_attribute(fact.first); });
+    meta.facts = meta.lasting().facts;
   if (const std::optional<Field> given = node.args.find("meta")) {
     for (const Item& key : given->item().keys) {
       if (format.keeps == nullptr || !format.keeps(key.text))

@@ -98,7 +98,7 @@ def test_unwraps_every_sequential_format(flowrun, kind):
     for name, content, keys in [
         ("x.iq", b"abc" + x.tobytes(), {"dtype": "int16", "frame": [2], "offset": 3}),
         ("x.wav", sound.getvalue(), {"normalize": False}),
-        ("x.fil", filterbank(x.tobytes(), nchans=2, nbits=16, signed=1), {}),
+        ("x.fil", filterbank(x.tobytes(), nchans=2, nbits=16, signed=-1), {}),
     ]:
         flowrun.save(f"{name}.{kind}", compress(kind, content))
         assert_reads(flowrun, f"{name}.{kind}", x, **keys)

@@ -1,5 +1,7 @@
 """SIGPROC filterbank files."""
 
+import gzip
+
 import numpy as np
 import pytest
 
@@ -29,7 +31,7 @@ OBSERVATION = {
 def test_whole_samples_pass_through_with_their_header(flowrun, dtype):
     x = noise(dtype, 301, 2, 7)
     keywords = {**OBSERVATION, "data_type": 1, "nchans": 7, "nifs": 2, "nbits": 8 * x.itemsize}
-    keywords |= {"signed": 1} if dtype[0] == "i" else {}
+    keywords |= {"signed": -1} if dtype[0] == "i" else {}
     flowrun.save("x.fil", filterbank(x.tobytes(), **keywords))
     assert_reads(flowrun, "x.fil", x)
     flowrun.run(reading("x.fil", to="y.fil"))
@@ -69,6 +71,74 @@ def test_copy_keeps_the_data_type(flowrun, data_type, channels):
     assert parse_filterbank(flowrun.read("y.fil")) == parse_filterbank(flowrun.read("x.tim"))
     flowrun.run(reading("x.tim", {"op": "reduce", "by": "sum", "axis": 1}, to="y.tim"))
     assert parse_filterbank(flowrun.read("y.tim"))[0]["data_type"] == 2
+
+
+def with_plus_one(samples, bits=8):
+    """In the order of SIGPROC's fast_fake."""
+    keywords = {"data_type": 1, "fch1": 1500.0, "nchans": 16, "nbits": bits, "tsamp": 1.0}
+    return filterbank(samples.tobytes(), **keywords, nifs=1, signed=1)
+
+
+def gaussian(dtype, mean, spread, frames=500):
+    limits = np.iinfo(dtype)
+    values = np.random.default_rng(0).normal(mean, spread, (frames, 16))
+    return values.round().clip(limits.min, limits.max).astype(dtype)
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", ["i1", "i2"])
+def test_plus_one_is_signed_in_the_first_releases_header(flowrun, dtype):
+    x = gaussian(dtype, 100, 20) - gaussian(dtype, 0, 90) // 2
+    keywords = {**OBSERVATION, "data_type": 1, "nchans": 16, "nifs": 1, "nbits": 8 * x.itemsize}
+    flowrun.save("x.fil", filterbank(x.tobytes(), **keywords, signed=1))
+    assert_reads(flowrun, "x.fil", x)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "x",
+    [
+        gaussian("u1", 94.8, 24),
+        gaussian("u1", 128, 16, frames=20_000),
+        gaussian("u1", 64, 8, frames=20_000),
+        gaussian("u1", 150, 20) * (np.arange(16) % 4 > 0),
+        gaussian("i1", 0, 20),
+        gaussian("i1", 0, 2),
+    ],
+    ids=["fast_fake", "mid-range", "low", "blanked channels", "signed", "signed and weak"],
+)
+def test_plus_one_follows_samples_that_plainly_fit_one_reading(flowrun, x):
+    flowrun.save("x.fil", with_plus_one(x))
+    flowrun.save("x.fil.gz", gzip.compress(with_plus_one(x), 1))
+    assert_reads(flowrun, "x.fil", x)
+    assert_reads(flowrun, "x.fil.gz", x)
+    assert_reads(flowrun, "-", x, with_plus_one(x), format="fil")
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "x",
+    [
+        noise("u1", 500, 16),
+        gaussian("u1", 200, 4),
+        noise("?", 500, 16) * np.uint8(255),
+        noise("u2", 9, 16),
+    ],
+    ids=["uniform", "high", "mask", "16 bits"],
+)
+def test_any_other_plus_one_needs_the_key(flowrun, x):
+    flowrun.save("x.fil", with_plus_one(x, 8 * x.itemsize))
+    assert_refused(flowrun, reading("x.fil"), "x.fil", "key 'signed'")
+    assert_reads(flowrun, "x.fil", x, signed=False)
+    assert_reads(flowrun, "x.fil", x.view(f"i{x.itemsize}"), signed=True)
+
+
+@on_cpu
+def test_signed_is_only_for_a_filterbanks_integers(flowrun):
+    flowrun.save("x.npy", noise("u1", 9))
+    flowrun.save("x.fil", filterbank(bytes(32), nchans=8, nbits=32))
+    assert_refused(flowrun, reading("x.npy", signed=True), "only a filterbank")
+    assert_refused(flowrun, reading("x.fil", signed=True), "32 bits")
 
 
 @on_cpu

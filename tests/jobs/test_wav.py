@@ -1,5 +1,6 @@
 """WAV files, against SciPy's reader and libsndfile."""
 
+import gzip
 import io
 import struct
 import warnings
@@ -45,7 +46,12 @@ def riff(x, before=b"", after=b"", rate=8000):
         "8000Hz-be-3ch-5S-24bit",
         "8000Hz-le-3ch-5S-24bit-rf64",
         "8000Hz-le-4ch-9S-12bit",
+        "8000Hz-le-5ch-9S-5bit",
+        "8000Hz-le-3ch-5S-36bit",
+        "8000Hz-le-3ch-5S-45bit",
+        "8000Hz-le-3ch-5S-53bit",
         "8000Hz-le-3ch-5S-64bit",
+        "1234Hz-le-1ch-10S-20bit-extra",
         "44100Hz-le-1ch-4bytes",
         "44100Hz-be-1ch-4bytes",
         "44100Hz-le-1ch-4bytes-rf64",
@@ -130,13 +136,53 @@ def test_unknown_chunks_are_skipped(flowrun, piped):
 
 
 @on_cpu
-@pytest.mark.parametrize("size", [0, 0x7FFFF000, 0xFFFFFFFF])
-def test_pipe_whose_header_has_no_length(flowrun, size):
+@pytest.mark.parametrize("subtype", ["GSM610", "G721_32", "NMS_ADPCM_16"])
+def test_encoded_sound_that_cannot_be_sought(flowrun, subtype):
+    soundfile.write(flowrun.folder / "x.wav", noise("f4", 20_000), 8000, subtype)
+    x = soundfile.read(flowrun.folder / "x.wav", dtype="int16")[0]
+    assert_reads(flowrun, "x.wav", x, normalize=False)
+    flowrun.run(reading("x.wav", {"op": "slice", "step": -1}, normalize=False), chunk=1000)
+    assert np.array_equal(flowrun.load("y.npy"), x[::-1])
+
+
+def assert_reads_any_way(flowrun, content, x):
+    __tracebackhide__ = True
+    flowrun.save("x.wav", content)
+    flowrun.save("x.wav.gz", gzip.compress(content))
+    for path, stdin in [("x.wav", b""), ("x.wav.gz", b""), ("-", content)]:
+        assert_reads(flowrun, path, x, stdin, format="wav", normalize=False)
+
+
+@on_cpu
+@pytest.mark.parametrize("size", [0, 0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF])
+def test_header_that_was_written_before_the_length_was_known(flowrun, size):
     x = noise("i2", 700)
     header = bytearray(riff(x[:0]))
     struct.pack_into("<I", header, 4, min(size + 36, 0xFFFFFFFF))
     struct.pack_into("<I", header, 40, size)
-    assert_reads(flowrun, "-", x, bytes(header) + x.tobytes(), format="wav", normalize=False)
+    assert_reads_any_way(flowrun, bytes(header) + x.tobytes(), x)
+
+
+ID3 = b"ID3\3\0\0\0\0\2\0" + bytes(256)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda good: good + chunk(b"LIST", b"INFO" + chunk(b"ICMT", b"x" * 999)),
+        lambda good: good + ID3,
+        lambda good: good + b"TAG" + bytes(125),
+        lambda good: ID3 + good,
+        lambda good: good[:4] + bytes(4) + good[8:],
+        lambda good: good[:32] + bytes(2) + good[34:],
+    ],
+    ids=["later chunk", "ID3v2", "ID3v1", "tag first", "no RIFF size", "no frame size"],
+)
+def test_files_as_taggers_and_careless_writers_leave_them(flowrun, change):
+    x = noise("i2", 700)
+    assert_reads_any_way(flowrun, change(riff(x)), x)
+    assert np.array_equal(soundfile.read(flowrun.folder / "x.wav", dtype="int16")[0], x)
 
 
 @on_cpu
@@ -174,13 +220,22 @@ def test_header_becomes_rf64_past_4_gib(flowrun):
         (lambda good: good + bytes(1000), "longer than it says"),
         (lambda good: b"RIFF" + good[4:8] + b"AVI " + good[12:], "not a .wav"),
         (lambda good: good[:22] + b"\3\0" + good[24:], "contradicts"),
+        (lambda good: good[:32] + b"\4\0\x18\0" + good[36:], "24 bits in frames of 4"),
+        (lambda good: good[:32] + b"\4\0" + good[34:], "16 bits in frames of 4"),
+        (lambda good: good[:34] + b"\x08\0" + good[36:], "8 bits in frames of 2"),
+        (lambda good: good[:36] + good[12:24] + bytes(12) + good[36:], "two format chunks"),
+        (lambda good: good[:40] + struct.pack("<I", 120) + good[44:], "longer than it says"),
+        (lambda good: good[:40] + bytes(4) + good[44:], "longer than it says"),
+        (lambda good: good + chunk(b"LIST", b"INFO") + good, "longer than it says"),
         (lambda good: good[:12] + good[36:], "no format chunk"),
         (lambda good: good[:12] + b"JUNK\xff\xff\xff\x7f" + good[12:], "longer than 64"),
     ],
 )
 def test_damaged_file(flowrun, damage, cause):
-    flowrun.save("x.wav", damage(riff(noise("i2", 100))))
+    content = damage(riff(noise("i2", 100)))
+    flowrun.save("x.wav", content)
     assert_refused(flowrun, reading("x.wav"), "x.wav", cause)
+    flowrun.run(reading("-", format="wav"), stdin=content, status=2).says(cause)
 
 
 @on_cpu

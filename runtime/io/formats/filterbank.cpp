@@ -65,13 +65,18 @@ std::string read_text(const NextBytes& next) {
 }
 
 MetaValue read_value(const NextBytes& next, Type type) {
-  if (type == Type::byte) return int64_t{next(1)[0]};
+  if (type == Type::byte) return int64_t{from_bytes<i8>(next(1))};
   if (type == Type::integer) return int64_t{from_bytes<i32>(next(4))};
   if (type == Type::real) return from_bytes<f64>(next(8));
   return type == Type::text ? read_text(next) : "";
 }
 
-MetaEntries read_keywords(const NextBytes& unlimited) {
+struct Keywords {
+  MetaEntries values;
+  bool are_in_table_order = true;
+};
+
+Keywords read_keywords(const NextBytes& unlimited) {
   int64_t size = 0;
   const NextBytes next = [&](size_t count) {
     if ((size += static_cast<int64_t>(count)) > kLongestHeader)
@@ -80,14 +85,17 @@ MetaEntries read_keywords(const NextBytes& unlimited) {
   };
   if (const std::string start = text_bytes("HEADER_START"); next(start.size()) != start)
     throw InputError{"it is not a SIGPROC filterbank file"};
-  MetaEntries values;
+  Keywords found;
+  const Keyword* previous = nullptr;
   for (std::string name; (name = read_text(next)) != "HEADER_END";) {
     const Keyword* keyword = keyword_named(name);
     if (keyword == nullptr)
       throw InputError{fmt::format("its header has the unknown keyword {:?}", name.substr(0, 40))};
-    values[name] = read_value(next, keyword->type);
+    found.values[name] = read_value(next, keyword->type);
+    if (previous != nullptr && previous >= keyword) found.are_in_table_order = false;
+    previous = keyword;
   }
-  return values;
+  return found;
 }
 
 DType sample_type(int64_t bits, bool is_signed) {
@@ -101,7 +109,8 @@ DType sample_type(int64_t bits, bool is_signed) {
 }
 
 Header read_header(const NextBytes& next) {
-  const MetaEntries values = read_keywords(next);
+  const Keywords keywords = read_keywords(next);
+  const MetaEntries& values = keywords.values;
   const auto count = [&](const std::string& name, std::optional<int64_t> fallback = {}) {
     const auto found = values.find(name);
     if (found == values.end() && !fallback) throw InputError{"its header lacks " + name};
@@ -111,8 +120,14 @@ Header read_header(const NextBytes& next) {
   const int64_t channels = is_time_series ? count("nchans", 1) : count("nchans");
   if (channels < 1 || count("nifs", 1) < 0 || count("nsamples", 0) < 0)
     throw InputError{"its header's nchans, nifs or nsamples is out of range"};
-  Header header{
-      sample_type(count("nbits"), count("signed", 0) != 0), false, {count("nsamples", 0)}};
+  // To SIGPROC, -1 is signed and +1 unsigned. To PRESTO both are signed, and flowrun 0.1 wrote +1
+  // for signed, in a header whose order no other program uses.
+  const int64_t bits = count("nbits");
+  const int64_t sign = bits < 4 ? std::min<int64_t>(count("signed", 0), 0) : count("signed", 0);
+  const bool is_flowruns = keywords.are_in_table_order && count("data_type", 0) == kSpectra &&
+                           values.contains("nifs") && !values.contains("fchannel");
+  Header header{sample_type(bits, sign != 0), false, {count("nsamples", 0)}};
+  header.sign_in_doubt = sign > 0 && bits < 32 && !is_flowruns;
   if (header.shape[0] == 0) header.length = Header::Length::to_the_end;
   if (count("nifs", 1) > 1) header.shape.push_back(count("nifs"));
   header.shape.push_back(channels);
@@ -166,7 +181,7 @@ MetaEntries keywords_of(const ArrayInfo& array, const std::string& path) {
   values["nchans"] = array.frame.empty() ? 1 : array.frame.back();
   values["nifs"] = array.frame.size() == 2 ? array.frame[0] : 1;
   values["nbits"] = int64_t{type.bits};
-  if (type.kind == Kind::signed_int) values["signed"] = int64_t{1};
+  if (type.kind == Kind::signed_int) values["signed"] = int64_t{-1};
   // Otherwise the zeros that fill the last byte would count as frames.
   if (elements(array.frame) * type.bits < 8) {
     if (!array.frames)

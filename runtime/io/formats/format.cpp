@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/io/formats/hdf5/signature.hpp"
+#include "runtime/io/formats/signatures.hpp"
 
 namespace flowrun {
 namespace {
@@ -55,6 +56,15 @@ NextBytes bytes_from_start(std::string_view bytes) {
   };
 }
 
+BytesUpTo bytes_from(const File& file, int64_t offset) {
+  return [&file, offset, size = file.size()](size_t count) mutable {
+    std::string bytes(std::clamp<int64_t>(size - offset, 0, static_cast<int64_t>(count)), '\0');
+    file.read_at(offset, {reinterpret_cast<u8*>(bytes.data()), bytes.size()});
+    offset += std::ssize(bytes);
+    return bytes;
+  };
+}
+
 std::vector<std::string> format_names() {
   std::vector<std::string> names;
   for (const Format& format : formats()) names.push_back(format.name);
@@ -76,10 +86,13 @@ const Format& format_of_file(const std::string& path, std::string_view advice) {
   const std::string extension = extension_of(path);
   const Format* named = format_with(extension);
   if (named != nullptr && named->name != "raw") return *named;
-  if (extension == ".nc" || extension == ".nc4" || extension == ".cdf" ||
-      (path != "-" && FileVersion::of(path).exists() &&
-       hdf5::find_superblock(File::open(path, O_RDONLY))))
-    return format_named("hdf5");
+  if (extension == ".nc" || extension == ".nc4" || extension == ".cdf") return format_named("hdf5");
+  if (path != "-" && FileVersion::of(path).exists()) {
+    const File file = File::open(path, O_RDONLY);
+    if (hdf5::find_superblock(file)) return format_named("hdf5");
+    if (compression_of(path) == Compression::none)
+      refuse_as_raw(bytes_from(file, 0)(kSignatureBytes));
+  }
   return format_of_path(path, advice);
 }
 
@@ -91,27 +104,6 @@ std::vector<InputFile> files_behind(const std::string& path, const std::string& 
     // Whoever reads it will say why.
   }
   return {};
-}
-
-std::string_view container_starting_with(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  static constexpr std::pair<std::string_view, std::string_view> kSignatures[]{
-      {"\x93NUMPY", ".npy"},
-      {"RIFF", "RIFF (.wav)"},
-      {"RF64", "RF64 (.wav)"},
-      {"RIFX", "RIFX (.wav)"},
-      {"\x89HDF\r\n", "HDF5"},
-      {"SIMPLE  =", "FITS"},
-      {"\x0c\0\0\0HEADER_START"sv, "SIGPROC"},
-      {"\x89PNG\r\n", "PNG"},
-      {"PK\3\4", "zip (.npz)"},
-      {"\x28\xb5\x2f\xfd", "zstd"},
-      {"\x1f\x8b\x08\x08", "gzip"},
-      {"\x1f\x8b\x08\0"sv, "gzip"}};
-  for (const auto& [signature, name] : kSignatures) {
-    if (bytes.starts_with(signature)) return name;
-  }
-  return "";
 }
 
 }  // namespace flowrun

@@ -17,9 +17,15 @@ namespace flowrun {
 enum class Packing : std::uint8_t {
   none,
   int24,   // three uint8, which are the top bytes of an int32
+  wide,    // five to seven, likewise of an int64
   pairs,   // two integers, which are the parts of a complex number
   record,  // the bytes of a structure
 };
+
+// Gives a file's next bytes, or fewer if it ends first.
+using BytesUpTo = std::function<std::string(size_t count)>;
+// Whether all that follows an array belongs there, rather than being more of it.
+using TrailerCheck = std::function<bool(const BytesUpTo&)>;
 
 // What a file says about its array.
 struct Header {
@@ -34,7 +40,9 @@ struct Header {
   Shape shape;
   Metadata meta{};
   Length length = Length::stated;
-  int64_t trailer = 0;  // the most bytes that may follow the data
+  TrailerCheck is_trailer{};   // none if nothing may follow a stated length
+  int64_t padding = 0;         // the most bytes after the last frame, if the length isn't stated
+  bool sign_in_doubt = false;  // its header means signed to some programs, and unsigned to others
   Packing packing = Packing::none;
   bool fortran_order = false;
   bool encoded = false;  // only the format's `locate` can get at the data
@@ -45,6 +53,7 @@ struct Header {
 using NextBytes = std::function<std::string(size_t count)>;
 NextBytes bytes_from_start(const File& file);
 NextBytes bytes_from_start(std::string_view bytes);
+BytesUpTo bytes_from(const File& file, int64_t offset);
 
 // Makes a source of an array's bytes in C order, for data that doesn't lie in its file like that.
 struct Decoder {

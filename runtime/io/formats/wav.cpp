@@ -1,12 +1,13 @@
-// RIFF, RIFX and RF64 sound. The chunks are walked here, because libsndfile doesn't tell where the
-// samples lie, and accepts a truncated file. It decodes whatever isn't plain samples.
+// RIFF, RIFX and RF64 sound. libsndfile decodes whatever isn't plain samples.
 #include <fcntl.h>
 
+#include <bit>
 #include <cmath>
 
 #include "runtime/base/text.hpp"
 #include "runtime/io/formats/bytes.hpp"
 #include "runtime/io/formats/file_sink.hpp"
+#include "runtime/io/formats/riff.hpp"
 #include "runtime/io/formats/sndfile.hpp"
 
 namespace flowrun {
@@ -15,114 +16,102 @@ namespace {
 constexpr u16 kIntegers = 1;
 constexpr u16 kFloats = 3;
 constexpr u16 kExtensible = 0xfffe;
-constexpr int64_t kNoSize = 0xffffffff;
-constexpr int64_t kLongestHeader = 64 * MiB;
 
-// The chunks that come before the samples.
-struct Chunks {
-  bool big_endian = false;
-  std::string format{};
-  int64_t file_bytes = 0;
-  int64_t data_offset = 0;
-  int64_t data_bytes = 0;
-};
+// The last bytes of the GUIDs that stand for plain tags, and for ambisonic sound.
+bool stands_for_tag(std::string_view guid) {
+  using namespace std::string_view_literals;
+  return guid.ends_with("\x80\0\0\xaa\0\x38\x9b\x71"sv) ||
+         guid.ends_with("\x86\x44\xc8\xc1\xca\0\0\0"sv);
+}
 
-Chunks read_chunks(const NextBytes& next) {
-  const std::string start = next(12);
-  const std::string kind = start.substr(0, 4);
-  const bool is_long = kind == "RF64" || kind == "BW64";
-  if (!start.ends_with("WAVE") || (!is_long && kind != "RIFF" && kind != "RIFX"))
-    throw InputError{"it is not a .wav file"};
-  Chunks chunks{.big_endian = kind == "RIFX", .data_offset = 12};
-  chunks.file_bytes = 8 + int64_t{from_bytes<u32>(start.substr(4), chunks.big_endian)};
-  std::string long_sizes;
-  for (;;) {
-    const std::string head = next(8);
-    chunks.data_offset += 8;
-    chunks.data_bytes = from_bytes<u32>(head.substr(4), chunks.big_endian);
-    if (head.starts_with("data")) break;
-    const int64_t size = round_up(chunks.data_bytes, 2);
-    if ((chunks.data_offset += size) > kLongestHeader)
-      throw InputError{fmt::format("its header is longer than {}", size_text(kLongestHeader))};
-    for (int64_t at = 0; at < size; at += 64 * KiB) {
-      const std::string piece = next(std::min(64 * KiB, size - at));
-      if (at == 0 && head.starts_with("fmt ")) chunks.format = piece;
-      if (at == 0 && head.starts_with("ds64")) long_sizes = piece;
-    }
+// The format chunk.
+struct Encoding {
+  explicit Encoding(const RiffChunks& chunks) {
+    const std::string_view format = chunks.format;
+    const auto field = [&](size_t at, auto type) {
+      return from_bytes<decltype(type)>(format.substr(at), chunks.big_endian);
+    };
+    is_extensible = field(0, u16{}) == kExtensible && format.size() >= 40 &&
+                    stands_for_tag(format.substr(24, 16));
+    tag = is_extensible ? field(24, u32{}) : field(0, u16{});
+    channels = field(2, u16{});
+    rate = field(4, u32{});
+    bits = field(14, u16{});
+    frame_bytes = field(12, u16{});
+    if (frame_bytes == 0) frame_bytes = channels * ceil_div(bits, 8);
   }
-  if (chunks.format.size() < 16) throw InputError{"it has no format chunk before its samples"};
-  if (!is_long) return chunks;
-  if (long_sizes.size() < 16) throw InputError{"it is RF64, but lacks the chunk with its sizes"};
-  chunks.file_bytes = 8 + std::min<u64>(from_bytes<u64>(long_sizes), kMaxElements);
-  if (chunks.data_bytes == kNoSize)
-    chunks.data_bytes = std::min<u64>(from_bytes<u64>(long_sizes.substr(8)), kMaxElements);
-  return chunks;
-}
 
-// Writers that can't go back to their header leave 0, all ones or about 2 GiB there.
-Header::Length length_of(const Chunks& chunks) {
-  const int64_t size = chunks.data_bytes;
-  const bool unfinished = chunks.file_bytes <= chunks.data_offset || chunks.file_bytes > kNoSize;
-  if (size == kNoSize || (size == 0 && unfinished)) return Header::Length::to_the_end;
-  return size > 2 * GiB - 64 * KiB && size <= 2 * GiB ? Header::Length::stated_unless_piped
-                                                      : Header::Length::stated;
-}
-
-Header header_of(const Chunks& chunks) {
-  const std::string_view format = chunks.format;
-  const auto field = [&](size_t at) {
-    return from_bytes<u16>(format.substr(at), chunks.big_endian);
-  };
-  const bool extensible = field(0) == kExtensible && format.size() >= 28;
-  const u32 tag = extensible ? from_bytes<u32>(format.substr(24), chunks.big_endian) : field(0);
-  const int channels = field(2);
-  const int frame_bytes = field(12);
-  Header header{DType::int16, false, {0}};
-  header.meta.adopt("sample_rate", int64_t{from_bytes<u32>(format.substr(4), chunks.big_endian)},
-                    1);
-  header.meta.wav_dtype = name_of(header.dtype);
-  header.encoded = tag != kIntegers && tag != kFloats;
-  if (header.encoded) return header;
-
-  const int bytes = channels == 0 ? 0 : frame_bytes / channels;
-  const bool exists = bytes == 4 || bytes == 8 || (tag == kIntegers && bytes > 0 && bytes < 4);
-  if (!exists || bytes * channels != frame_bytes || field(14) > 8 * bytes) {
+  // Only an extensible header says where a sample lies in a container with a byte to spare. Among
+  // plain ones, 24 bits in 4 bytes are the top three, the low three or a float, by the writer.
+  int sample_bytes() const {
+    const int64_t bytes = channels == 0 ? 0 : frame_bytes / channels;
+    const bool fits = tag == kFloats              ? bits == 8 * bytes && (bits == 32 || bits == 64)
+                      : is_extensible && bits > 8 ? bits <= 8 * bytes
+                                                  : ceil_div(bits, 8) == bytes;
+    if (fits && bytes > 0 && bytes <= 8 && bytes * channels == frame_bytes)
+      return static_cast<int>(bytes);
     throw InputError{
         fmt::format("its header contradicts itself: {} channels of {} bits in frames of {} bytes",
-                    channels, field(14), frame_bytes)};
+                    channels, bits, frame_bytes)};
   }
-  header.dtype = bytes == 1 || bytes == 3
+
+  bool is_extensible;
+  int64_t tag, channels, rate, bits, frame_bytes;
+};
+
+Header header_of(const RiffChunks& chunks) {
+  const Encoding encoding{chunks};
+  const int64_t frame_bytes = encoding.frame_bytes;
+  Header header{DType::int16, false, {0}};
+  header.meta.adopt("sample_rate", encoding.rate, 1);
+  header.meta.wav_dtype = name_of(header.dtype);
+  header.encoded = encoding.tag != kIntegers && encoding.tag != kFloats;
+  if (header.encoded) return header;
+
+  const int bytes = encoding.sample_bytes();
+  const bool is_packed = !std::has_single_bit(static_cast<unsigned>(bytes));
+  header.dtype = bytes == 1 || is_packed
                      ? DType::uint8
-                     : dtype_of(tag == kFloats ? Kind::real : Kind::signed_int, 8 * bytes);
+                     : dtype_of(encoding.tag == kFloats ? Kind::real : Kind::signed_int, 8 * bytes);
   header.swapped = chunks.big_endian && bytes > 1;
-  header.meta.wav_dtype = bytes == 3 ? "int24" : name_of(header.dtype);
-  header.length = length_of(chunks);
+  header.meta.wav_dtype = !is_packed ? name_of(header.dtype) : bytes == 3 ? "int24" : "int64";
+  header.length = chunks.length(frame_bytes);
   header.shape = {chunks.data_bytes / frame_bytes};
-  if (channels > 1) header.shape.push_back(channels);
-  if (bytes == 3) {
-    header.packing = Packing::int24;
-    header.shape.push_back(3);
+  if (encoding.channels > 1) header.shape.push_back(encoding.channels);
+  if (is_packed) {
+    header.packing = bytes == 3 ? Packing::int24 : Packing::wide;
+    header.shape.push_back(bytes);
   }
+  header.padding = frame_bytes % 2;
   if (header.length == Header::Length::to_the_end) return header;
-  if (header.length == Header::Length::stated && chunks.data_bytes % frame_bytes != 0) {
+  // Some writers count the byte that makes a chunk's size even.
+  const int64_t left = chunks.data_bytes % frame_bytes;
+  if (header.length == Header::Length::stated &&
+      left > (chunks.data_bytes % 2 == 0 ? header.padding : 0)) {
     throw InputError{fmt::format("its {} bytes of samples don't make whole frames of {} bytes",
                                  chunks.data_bytes, frame_bytes)};
   }
-  // Later chunks may follow, and a tag that a music player appended.
-  constexpr int64_t kPadAndTag = 1 + 128;
-  header.trailer =
-      std::max<int64_t>(0, chunks.file_bytes - chunks.data_offset - chunks.data_bytes) + kPadAndTag;
+  header.is_trailer = [chunks, left](const BytesUpTo& rest) {
+    rest(left);
+    return chunks.is_trailer(rest);
+  };
   return header;
 }
 
-Header read_header(const NextBytes& next) { return header_of(read_chunks(next)); }
+Header read_header(const NextBytes& next) { return header_of(read_riff_chunks(next)); }
 
 FoundArray locate_encoded(const std::string& path, const std::string&, Allowance) {
   const File file = File::open(path, O_RDONLY);
-  const Chunks chunks = read_chunks(bytes_from_start(file));
-  if (length_of(chunks) != Header::Length::to_the_end &&
-      chunks.data_offset + chunks.data_bytes > file.size())
-    throw InputError{"it is truncated: its header promises more samples than there are"};
+  const RiffChunks chunks = read_riff_chunks(bytes_from_start(file));
+  const int64_t end = chunks.data_offset + chunks.data_bytes;
+  if (chunks.length(std::max<int64_t>(1, Encoding{chunks}.frame_bytes)) !=
+      Header::Length::to_the_end) {
+    if (end > file.size())
+      throw InputError{"it is truncated: its header promises more samples than there are"};
+    if (!chunks.is_trailer(bytes_from(file, end))) throw InputError{"it is longer than it says"};
+  } else if (chunks.data_bytes == 0) {
+    throw InputError{"it was never finished: its header promises no samples"};
+  }
   FoundArray located = locate_with_sndfile(path);
   located.header.meta = header_of(chunks).meta;
   return located;
@@ -140,18 +129,18 @@ std::string format_chunk(const ArrayInfo& array) {
   const std::optional<double> rate = array.meta.number("sample_rate");
   if (!rate) throw InputError{"a .wav file needs a rate; add meta: {sample_rate: 48000}"};
   const double whole = std::round(*rate);
-  if (std::abs(whole - *rate) > 1e-9 * *rate || whole > kNoSize) {
+  if (std::abs(whole - *rate) > 1e-9 * *rate || whole > kNoRiffSize) {
     throw InputError{fmt::format(
         "a .wav file's rate is a 32-bit whole number, not {}; set one with meta: {{sample_rate: "
         "{}}}",
-        *rate, std::clamp<double>(whole, 1, kNoSize))};
+        *rate, std::clamp<double>(whole, 1, kNoRiffSize))};
   }
   const bool floats = is_inexact(array.dtype);
   return chunk(
       "fmt ",
       to_bytes(floats ? kFloats : kIntegers) + to_bytes<u16>(channels) +
           to_bytes(static_cast<u32>(whole)) +
-          to_bytes(static_cast<u32>(std::min<double>(whole * array.frame_bytes(), kNoSize))) +
+          to_bytes(static_cast<u32>(std::min<double>(whole * array.frame_bytes(), kNoRiffSize))) +
           to_bytes<u16>(array.frame_bytes()) + to_bytes<u16>(8 * array.frame_bytes() / channels) +
           std::string(floats ? 2 : 0, 0));
 }
@@ -160,7 +149,7 @@ std::string format_chunk(const ArrayInfo& array) {
 std::string header_bytes(const ArrayInfo& array, std::optional<int64_t> frames, int64_t alignment) {
   constexpr int64_t kLongSizes = 28;
   const auto size = [&](int64_t value) {
-    return to_bytes<u32>(frames ? std::min(value, kNoSize) : kNoSize);
+    return to_bytes<u32>(frames ? std::min(value, kNoRiffSize) : kNoRiffSize);
   };
   std::string chunks = format_chunk(array);
   if (is_inexact(array.dtype)) chunks += chunk("fact", size(frames.value_or(0)));
@@ -173,14 +162,14 @@ std::string header_bytes(const ArrayInfo& array, std::optional<int64_t> frames, 
   }
   const int64_t data = frames.value_or(0) * array.frame_bytes();
   const int64_t riff = offset - 8 + round_up(data, 2);
-  if (riff < kNoSize) {
+  if (riff < kNoRiffSize) {
     return "RIFF" + size(riff) + "WAVE" +
            (has_room ? chunk("JUNK", std::string(kLongSizes, 0)) : "") + chunks + "data" +
            size(data);
   }
-  return "RF64" + size(kNoSize) + "WAVE" +
+  return "RF64" + size(kNoRiffSize) + "WAVE" +
          chunk("ds64", to_bytes(riff) + to_bytes(data) + to_bytes(*frames) + to_bytes<u32>(0)) +
-         chunks + "data" + size(kNoSize);
+         chunks + "data" + size(kNoRiffSize);
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
