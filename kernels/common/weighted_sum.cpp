@@ -1,5 +1,6 @@
 #include "kernels/common/weighted_sum.hpp"
 #include "runtime/base/dispatch.hpp"
+#include "runtime/base/stop.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/common/weighted_sum.cpp"
@@ -59,6 +60,7 @@ HWY_INLINE void sum_all(T* out, i64 count, const T* in, std::span<const i64> off
       if (offsets.size() <= kShortSum) {
         sum_vectors<kVectors, kPerElement>(d, out + j, in + j, offsets, own, row);
       } else {
+        throw_if_stopping();
         sum_halves<kVectors, kPerElement>(d, out + j, in + j, offsets, own, row);
       }
     }

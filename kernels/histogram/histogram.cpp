@@ -264,6 +264,7 @@ Stream lower(const Node& node) {
   const Stream counts = graph.step(
       step, {DType::uint32, {bins}, graph.lengths().scaled(in.length, in.frame_size(), piece)},
       in.fused);
+  graph.reserve_host(bins * int64_t{sizeof(i64)});
   Stream out = graph.relay(counts, std::make_shared<CountAdder>(bins),
                            {DType::int64, {bins}, graph.lengths().fixed(1)});
   out.axis = StreamAxis::absent;

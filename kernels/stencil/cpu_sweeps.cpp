@@ -144,14 +144,7 @@ class CachedBlock {
   }
 
   void sum(T* out, int64_t count, const T* in) const {
-    constexpr int64_t kManyTaps = 1024;
-    constexpr int64_t kPiece = 1024;
-    if (std::ssize(offsets_) < kManyTaps)
-      return weighted_sum(out, count, in, offsets_, weights_.data());
-    for (int64_t at = 0; at < count; at += kPiece) {
-      throw_if_stopping();
-      weighted_sum(out + at, std::min(kPiece, count - at), in + at, offsets_, weights_.data());
-    }
+    weighted_sum(out, count, in, offsets_, weights_.data());
   }
 
   // Short rows are taken in one run, together with what lies between them, unless that is much.

@@ -87,6 +87,7 @@ std::string size_text(int64_t bytes) {
 }
 
 std::string size_setting_text(int64_t bytes) {
+  if (bytes < 4 * KiB) return fmt::format("{}B", bytes);
   return bytes < 16 * MiB ? fmt::format("{}KiB", ceil_div(bytes, KiB))
                           : fmt::format("{}MiB", ceil_div(bytes, MiB));
 }

@@ -13,7 +13,7 @@ bool fits(const Plan& plan) {
 // caps shape the plan, so what the smallest plan needs under a low one says little about that.
 int64_t least_cap(int64_t lowest, const std::function<bool(int64_t)>& works) {
   const auto typed = [](int64_t bytes) { return parse_size(size_setting_text(bytes)); };
-  int64_t enough = typed(std::max(lowest, KiB));
+  int64_t enough = typed(std::max<int64_t>(lowest, 1));
   int64_t too_little = enough;
   for (; enough < kNoLimit / 4 && !works(enough); enough = typed(4 * enough)) too_little = enough;
   constexpr int kHalvings = 4;

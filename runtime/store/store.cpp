@@ -18,6 +18,17 @@ constexpr int64_t kBlockBytes = 64 * KiB;
 constexpr int64_t kWorthSharing = 8 * MiB;
 constexpr int64_t kFinished = std::numeric_limits<int64_t>::max();
 
+// What is kept for a later pass may be any size, so its blocks in the scratch file are listed as
+// one where they adjoin. Those of a ring stay apart, to be used again.
+bool can_join(const Store::Block& last, const Store::Block& next, const auto& cursors) {
+  const auto is_waiting = [](const auto& cursor) {
+    return !cursor.running && cursor.position == 0;
+  };
+  return !last.memory && !next.memory && !last.deposited && !next.deposited &&
+         last.scratch_offset + last.held.size() == next.scratch_offset &&
+         std::ranges::any_of(cursors, is_waiting);
+}
+
 }  // namespace
 
 File StoreSpace::open_scratch() const {
@@ -108,12 +119,16 @@ void Store::append(ConstBytes bytes) {
   if (std::ssize(bytes) > kWorthSharing) return append(wrap(bytes));
   std::unique_lock lock{mutex_};
   while (!bytes.empty()) {
-    if (blocks_.empty() || blocks_.back().deposited || blocks_.back().held.size() == kBlockBytes) {
-      blocks_.emplace_back(new_block()).held = {extent_.count, extent_.count};
+    if (blocks_.empty() || blocks_.back().deposited ||
+        blocks_.back().held.size() % kBlockBytes == 0) {
+      Block next = new_block();
+      next.held = {extent_.count, extent_.count};
+      if (blocks_.empty() || !can_join(blocks_.back(), next, cursors_))
+        blocks_.push_back(std::move(next));
     }
     Block& block = blocks_.back();
     const ConstBytes piece =
-        bytes.first(std::min(kBlockBytes - block.held.size(), std::ssize(bytes)));
+        bytes.first(std::min(kBlockBytes - block.held.size() % kBlockBytes, std::ssize(bytes)));
     lock.unlock();
     fill(block, block.held.size(), piece);
     bytes = bytes.subspan(piece.size());
@@ -143,7 +158,11 @@ void Store::append(Parcel parcel) {
   for (Block& block : parcel) {
     block.held = {extent_.count, extent_.count + block.held.size()};
     extent_.count = block.held.end;
-    blocks_.push_back(std::move(block));
+    if (!blocks_.empty() && can_join(blocks_.back(), block, cursors_)) {
+      blocks_.back().held.end = block.held.end;
+    } else {
+      blocks_.push_back(std::move(block));
+    }
   }
   drop_unneeded_blocks();
 }
