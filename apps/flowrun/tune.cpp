@@ -177,7 +177,7 @@ std::string tune(Session& session, const JobSource& source, const Arguments& arg
                  const std::atomic<bool>& interrupted) {
   Trials trials{session, source, interrupted, arguments.seconds.value_or(30)};
   const Plan plan = session.plan(source, true);
-  const Settings settings = load_jobs(source)[0].settings;
+  const Settings settings = Jobs{source}.front().settings;
   std::vector<Knob> knobs = knobs_for(plan, settings);
   std::erase_if(knobs, [&](const Knob& knob) { return source.settings.contains(knob.key); });
 

@@ -207,9 +207,9 @@ Report Engine::run(Job& job) {
   Report report;
   try {
     for (auto& output : state.bindings.outputs) output.second.result.reset();
-    std::vector<JobSpec> jobs = load_jobs(state.source);
+    Jobs jobs{state.source};
     state.bindings.check(jobs);
-    if (jobs[0].settings.device_memory || jobs[0].settings.host_memory)
+    if (jobs.front().settings.device_memory || jobs.front().settings.host_memory)
       machine_->free_idle_memory();
     Registry registry = builtin_ops();
     registry.insert(registry.end(), state.own_ops.begin(), state.own_ops.end());

@@ -169,14 +169,14 @@ bool overlap(const Array* a, const Array* b) {
 
 }  // namespace
 
-void Bindings::check(std::span<const JobSpec> jobs) const {
+void Bindings::check(const Jobs& jobs) const {
   bool repeatable = outputs.empty();
   for (const auto& [name, from] : inputs) {
-    check_name(jobs[0], "read", name);
+    check_name(jobs.front(), "read", name);
     repeatable = repeatable && std::holds_alternative<Array>(from);
   }
   for (const auto& [name, output] : outputs) {
-    check_name(jobs[0], "write", name);
+    check_name(jobs.front(), "write", name);
     const auto keep_apart = [&, &own = name, array = std::get_if<Array>(&output.to)](
                                 const std::string& other, const Array* theirs) {
       if (other != own && overlap(array, theirs))

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "apps/lib/array_io.hpp"
+#include "runtime/job/jobs.hpp"
 #include "runtime/plan/op.hpp"
 
 namespace flowrun {
@@ -19,7 +20,7 @@ struct Bindings {
   std::map<std::string, Output> outputs;
 
   // Throws InputError if a name fits no node, or if the bindings can't serve these jobs.
-  void check(std::span<const JobSpec> jobs) const;
+  void check(const Jobs& jobs) const;
 
   // Makes the registry's `read` and `write` look here first.
   void attach(Registry& registry, const Platform& platform);

@@ -62,20 +62,23 @@ std::vector<InputFile> files_behind_inputs(const JobSpec& job, const Opened& nam
 
 }  // namespace
 
-Claims::Claims(std::span<const JobSpec> jobs, const Registry& registry) {
-  const Wiring wiring = wire(jobs[0], registry);
-  std::vector<Opened> files(jobs.size());
+Claims::Claims(const Jobs& jobs, const Registry& registry) : jobs_{jobs} {
+  const Wiring wiring = wire(jobs.front(), registry);
+  std::vector<Outputs> outputs(jobs.size());
   std::atomic<bool> replaces = false;
   each_in_parallel(jobs.size(), [&](size_t k) {
-    files[k] = named_files(jobs[k], wiring);
-    add_inputs(files[k].read_paths);
-    for (const auto& written : files[k].written_paths) {
+    Opened files = named_files(jobs[k], wiring);
+    add_inputs(files.read_paths);
+    outputs[k] = std::move(files.written_paths);
+    for (const auto& written : outputs[k]) {
       if (!replaces && identity_of_file(written.first)) replaces = true;
     }
   });
-  each_in_parallel(replaces ? jobs.size() : 0,
-                   [&](size_t k) { add_inputs(files_behind_inputs(jobs[k], files[k])); });
-  for (size_t k = 0; k < jobs.size(); ++k) add_outputs(jobs[k], files[k]);
+  each_in_parallel(replaces ? jobs.size() : 0, [&](size_t k) {
+    const JobSpec job = jobs[k];
+    add_inputs(files_behind_inputs(job, named_files(job, wiring)));
+  });
+  for (size_t k = 0; k < jobs.size(); ++k) add_outputs(k, std::exchange(outputs[k], {}));
 }
 
 void Claims::add_inputs(std::span<const InputFile> files) {
@@ -86,17 +89,17 @@ void Claims::add_inputs(std::span<const InputFile> files) {
   }
 }
 
-void Claims::add_outputs(const JobSpec& job, const Opened& files) {
-  for (const auto& [path, at] : files.written_paths) {
+void Claims::add_outputs(size_t job, const Outputs& outputs) {
+  for (const auto& [path, at] : outputs) {
     if (is_stream(path)) continue;
     if (const auto identity = identity_of_file(path); identity && inputs_.contains(*identity))
       throw JobError{at,
                      fmt::format("the output '{}' is also an input; write to another file", path)};
     const std::scoped_lock lock{mutex_};
-    const JobSpec* first = writers_.try_emplace(path, &job).first->second;
-    if (first == &job) continue;
+    const size_t first = writers_.try_emplace(path, job).first->second;
+    if (first == job) continue;
     throw JobError{at, fmt::format("'{}' would be written twice, for '{}' and for '{}'", path,
-                                   first->each_match, job.each_match)};
+                                   jobs_.match(first), jobs_.match(job))};
   }
 }
 

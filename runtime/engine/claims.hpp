@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/io/paths.hpp"
+#include "runtime/job/jobs.hpp"
 #include "runtime/plan/op.hpp"
 
 namespace flowrun {
@@ -12,20 +13,23 @@ namespace flowrun {
 // reads. Its calls throw JobError if they would.
 class Claims {
  public:
+  using Outputs = std::vector<std::pair<std::string, Location>>;
+
   // Claims the files that the jobs' keys name. Only if an output exists does it open any, to find
   // the files behind them.
-  Claims(std::span<const JobSpec> jobs, const Registry& registry);
+  Claims(const Jobs& jobs, const Registry& registry);
 
   // A file that no key names, such as the second of a pair, is claimed only when its run starts.
-  void add_outputs(const JobSpec& job, const Opened& files);
+  void add_outputs(size_t job, const Outputs& outputs);
   std::vector<std::string> outputs() const;
 
  private:
+  const Jobs& jobs_;
   void add_inputs(std::span<const InputFile> files);
 
   std::set<FileIdentity> inputs_;
   std::mutex mutex_;
-  std::map<std::string, const JobSpec*> writers_;
+  std::map<std::string, size_t> writers_;
 };
 
 }  // namespace flowrun

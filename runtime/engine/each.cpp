@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "runtime/cluster/ranks.hpp"
 #include "runtime/engine/claims.hpp"
 #include "runtime/engine/finished.hpp"
 #include "runtime/engine/journal.hpp"
@@ -11,9 +12,32 @@
 namespace flowrun {
 namespace {
 
+void report_failures(const Jobs& jobs, std::span<const std::exception_ptr> errors) {
+  std::string list;
+  size_t count = 0;
+  std::set<std::string> messages;
+  bool all_bad_input = true;
+  for (size_t k = 0; k < jobs.size(); ++k) {
+    try {
+      if (errors[k]) std::rethrow_exception(errors[k]);
+    } catch (const std::exception& error) {
+      ++count;
+      messages.insert(error.what());
+      list += fmt::format("\n  {}: {}", jobs.match(k), error.what());
+      all_bad_input &= dynamic_cast<const InputError*>(&error) != nullptr;
+    }
+  }
+  if (count == 0) return;
+  if (count == jobs.size() && messages.size() == 1) std::rethrow_exception(errors[0]);
+  list = fmt::format("{} of {} files failed{}:{}", count, jobs.size(),
+                     count < jobs.size() ? ", and the rest are done" : "", list);
+  if (all_bad_input) throw InputError{list};
+  throw Error{list};
+}
+
 class Batch {
  public:
-  Batch(std::span<const JobSpec> jobs, const Registry& registry, const std::string& identity,
+  Batch(const Jobs& jobs, const Registry& registry, const std::string& identity,
         const Oversight& oversight, const RunJob& run)
       : jobs_{jobs},
         identity_{identity},
@@ -30,14 +54,14 @@ class Batch {
       throw;
     }
     sync_folders(claims_.outputs());
-    report_failures();
+    report_failures(jobs_, errors_);
     return total_;
   }
 
  private:
   void run_all() {
     // The first run goes alone. It compiles the kernels, and shows what the others will need.
-    const bool in_turn = jobs_[0].settings.synchronous || oversight_.trace != nullptr;
+    const bool in_turn = jobs_.front().settings.synchronous || oversight_.trace != nullptr;
     size_t next = 0;
     while (next < jobs_.size() && (total_.report.passes == 0 || total_.has_effects || in_turn))
       run_alone(next++);
@@ -50,7 +74,7 @@ class Batch {
     std::vector<size_t> large;
     for (size_t k = next; k < jobs_.size(); ++k) {
       std::error_code absent;
-      const uintmax_t size = std::filesystem::file_size(jobs_[k].each_match, absent);
+      const uintmax_t size = std::filesystem::file_size(jobs_.match(k), absent);
       (size < kTiny ? tiny : size < kLarge ? small : large).push_back(k);
     }
     const int lanes = std::clamp(4 * tbb::this_task_arena::max_concurrency(), 16, 64);
@@ -73,7 +97,7 @@ class Batch {
     std::optional<FinishedMark> mark;
     bool skipped = false;
     const auto is_wanted = [&](const Opened& files) {
-      claims_.add_outputs(jobs_[k], files);
+      claims_.add_outputs(k, files.written_paths);
       if (oversight_.resumes) mark.emplace(files, identity_);
       skipped = mark && !oversight_.restart && mark->is_set();
       return !skipped;
@@ -109,13 +133,14 @@ class Batch {
   // The runs in flight divide the caps and any given threads between them.
   void run_together(std::span<const size_t> which, int64_t lanes, bool are_tiny = false) {
     if (which.empty()) return;
-    const Settings& all = jobs_[0].settings;
+    const Settings& all = jobs_.front().settings;
     const int64_t host = all.host_cap();
+    const int64_t listed = jobs_.front().listed_bytes;
     const auto fitting = [](int64_t cap, int64_t peak) { return cap / (2 * peak + 1); };
-    lanes =
-        std::min({lanes, std::ssize(which), int64_t{all.threads.value_or(INT_MAX)},
-                  fitting(host, total_.report.peak_host_bytes),
-                  fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
+    lanes = std::min(
+        {lanes, std::ssize(which), int64_t{all.threads.value_or(INT_MAX)},
+         fitting(host - listed, std::max<int64_t>(total_.report.peak_host_bytes - listed, 0)),
+         fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
     lanes = std::max<int64_t>(lanes, 1);
     // Brief runs need no threads beside their own, for chunks, for checkpoints or to watch them.
     constexpr double kBriefSeconds = 0.1;
@@ -126,6 +151,7 @@ class Batch {
       for (size_t turn = next++; turn < which.size() && !cancelled(); turn = next++) {
         JobSpec job = jobs_[which[turn]];
         job.settings.host_memory = host / lanes;
+        job.listed_bytes /= lanes;
         if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
         if (all.threads) job.settings.threads = *all.threads / lanes;
         if (brief) job.settings.checkpoint = all.checkpoint.value_or(0);
@@ -158,30 +184,7 @@ class Batch {
                          static_cast<double>(done_) / static_cast<double>(jobs_.size())});
   }
 
-  void report_failures() const {
-    std::string list;
-    size_t count = 0;
-    std::set<std::string> messages;
-    bool all_bad_input = true;
-    for (size_t k = 0; k < jobs_.size(); ++k) {
-      try {
-        if (errors_[k]) std::rethrow_exception(errors_[k]);
-      } catch (const std::exception& error) {
-        ++count;
-        messages.insert(error.what());
-        list += fmt::format("\n  {}: {}", jobs_[k].each_match, error.what());
-        all_bad_input &= dynamic_cast<const InputError*>(&error) != nullptr;
-      }
-    }
-    if (count == 0) return;
-    if (count == jobs_.size() && messages.size() == 1) std::rethrow_exception(errors_[0]);
-    list = fmt::format("{} of {} files failed{}:{}", count, jobs_.size(),
-                       count < jobs_.size() ? ", and the rest are done" : "", list);
-    if (all_bad_input) throw InputError{list};
-    throw Error{list};
-  }
-
-  std::span<const JobSpec> jobs_;
+  const Jobs& jobs_;
   const std::string& identity_;
   const Oversight& oversight_;
   const RunJob& run_;
@@ -197,13 +200,27 @@ class Batch {
 
 }  // namespace
 
-void check_each(std::span<const JobSpec> jobs, const Registry& registry) {
+void check_each(const Jobs& jobs, const Registry& registry) {
   const Claims checked{jobs, registry};
 }
 
-Outcome run_each(std::span<const JobSpec> jobs, const Registry& registry,
-                 const std::string& identity, const Oversight& oversight, const RunJob& run) {
+Outcome run_each(const Jobs& jobs, const Registry& registry, const std::string& identity,
+                 const Oversight& oversight, const RunJob& run) {
   return Batch{jobs, registry, identity, oversight, run}.run();
+}
+
+Outcome run_each_on(Ranks& ranks, const Jobs& jobs, const Oversight& oversight, const RunJob& run) {
+  Outcome total;
+  std::vector<std::exception_ptr> errors(jobs.size());
+  for (size_t k = 0; k < jobs.size(); ++k) {
+    errors[k] = ranks.attempt([&](const std::atomic<bool>& stop) {
+      Oversight own = oversight;
+      own.cancel = &stop;
+      add(total, run(jobs[k], own, {}), false);
+    });
+  }
+  report_failures(jobs, errors);
+  return total;
 }
 
 }  // namespace flowrun

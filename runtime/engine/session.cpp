@@ -161,12 +161,12 @@ void Session::check_files(const JobSource& source, const Opened& opened) const {
 }
 
 Plan Session::plan(const JobSource& source, bool trial) {
-  std::vector<JobSpec> jobs = load_jobs(source);
-  jobs[0].settings.trial = trial;
-  if (!jobs[0].each_pattern.empty()) check_each(jobs, registry_);
-  Planner planner = open(jobs[0], wire(jobs[0], registry_), {});
+  Jobs jobs{source};
+  jobs.change_settings([=](Settings& settings) { settings.trial = trial; });
+  if (jobs.has_each()) check_each(jobs, registry_);
+  Planner planner = open(jobs.front(), wire(jobs.front(), registry_), {});
   check_files(source, planner.opened());
-  return placement.plan(planner, jobs[0].settings, machine_.caps());
+  return placement.plan(planner, jobs.front().settings, machine_.caps());
 }
 
 // Processes that start together on one GPU all see the same memory free.
@@ -243,33 +243,29 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
 }
 
 // With many files each rank takes whole ones, and with few they share each in turn.
-Outcome Session::run_on_ranks(std::vector<JobSpec> jobs, const JobSource& source,
-                              Oversight oversight, const RunJob& run) {
+Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, Oversight oversight,
+                              const RunJob& run) {
   constexpr size_t kFilesPerRank = 4;
   Ranks& ranks = *placement.ranks;
   std::string identity = identity_of(source);
-  for (const JobSpec& job : jobs) identity += job.each_match;
+  for (size_t k = 0; k < jobs.size() && jobs.has_each(); ++k) identity += jobs.match(k);
   const std::vector<std::string> identities = ranks.gather_bytes(digest(identity));
   if (std::ranges::count(identities, identities[0]) < ranks.size()) {
     throw InputError{
         "the ranks were given different jobs, params or files; if each process has a job of its "
         "own, set FLOWRUN_MPI=off"};
   }
-  for (JobSpec& job : jobs) placement.share_host(job.settings);
-  if (!jobs[0].each_pattern.empty()) check_each(jobs, registry_);
-  if (jobs.size() >= kFilesPerRank * ranks.size() && !prints_or_pipes(jobs[0])) {
-    std::vector<JobSpec> own;
-    for (size_t k = ranks.rank(); k < jobs.size(); k += ranks.size()) own.push_back(jobs[k]);
+  jobs.change_settings([this](Settings& settings) { placement.share_host(settings); });
+  if (jobs.has_each()) check_each(jobs, registry_);
+  if (jobs.size() >= kFilesPerRank * ranks.size() && !prints_or_pipes(jobs.front())) {
+    jobs.keep_every(ranks.rank(), ranks.size());
     return with_all_failures(
-        ranks, [&] { return run_each(own, registry_, identity_of(source), oversight, run); });
+        ranks, [&] { return run_each(jobs, registry_, identity_of(source), oversight, run); });
   }
   oversight.resumes = false;
-  Outcome total;
-  for (JobSpec& job : jobs) {
-    job.settings.ranks = ranks.size();
-    add(total, run(job, oversight, {}), false);
-  }
-  return total;
+  jobs.change_settings([&ranks](Settings& settings) { settings.ranks = ranks.size(); });
+  return jobs.has_each() ? run_each_on(ranks, jobs, oversight, run)
+                         : run(jobs.front(), oversight, {});
 }
 
 // Whether its runs write to one stream, and so must keep their order.
@@ -281,22 +277,23 @@ bool Session::prints_or_pipes(const JobSpec& job) {
   }
 }
 
-Report Session::run(const JobSource& source, std::vector<JobSpec> jobs,
-                    const Oversight& oversight) {
+Report Session::run(const JobSource& source, Jobs jobs, const Oversight& oversight) {
   const double begin = now();
   const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
     Outcome outcome;
     in_arena(job.settings.threads, [&] { outcome = run_one(source, job, own, is_wanted); });
     return outcome;
   };
-  jobs[0].settings.trial = oversight.trial;
-  jobs[0].settings.record_bytes = oversight.record_bytes;
+  jobs.change_settings([&](Settings& settings) {
+    settings.trial = oversight.trial;
+    settings.record_bytes = oversight.record_bytes;
+  });
   const std::shared_ptr<void> recycling = jobs.size() > 1 ? machine_.recycle_memory() : nullptr;
   Report report;
   if (placement.ranks != nullptr) {
     report = of_all_ranks(*placement.ranks, run_on_ranks(jobs, source, oversight, run).report);
-  } else if (jobs[0].each_pattern.empty() || oversight.trial) {
-    report = run(jobs[0], oversight, {}).report;
+  } else if (!jobs.has_each() || oversight.trial) {
+    report = run(jobs.front(), oversight, {}).report;
   } else {
     report = run_each(jobs, registry_, identity_of(source), oversight, run).report;
   }

@@ -13,9 +13,9 @@ class Session {
       : placement{machine}, registry_{registry}, machine_{machine} {}
 
   Report run(const JobSource& source, const Oversight& oversight) {
-    return run(source, load_jobs(source), oversight);
+    return run(source, Jobs{source}, oversight);
   }
-  Report run(const JobSource& source, std::vector<JobSpec> loaded, const Oversight& oversight);
+  Report run(const JobSource& source, Jobs jobs, const Oversight& oversight);
 
   // The plan that `run` would follow; with `each`, that of the first match.
   Plan plan(const JobSource& source, bool trial = false);
@@ -25,8 +25,7 @@ class Session {
   Placement placement;
 
  private:
-  Outcome run_on_ranks(std::vector<JobSpec> jobs, const JobSource& source, Oversight oversight,
-                       const RunJob& run);
+  Outcome run_on_ranks(Jobs& jobs, const JobSource& source, Oversight oversight, const RunJob& run);
   bool prints_or_pipes(const JobSpec& job);
   Planner open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight);
   EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, Opened so_far,

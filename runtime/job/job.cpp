@@ -44,6 +44,15 @@ Params params_of_match(const std::string& name, const std::filesystem::path& pat
           {name + ".dir", Item::scalar(path.has_parent_path() ? path.parent_path() : ".", at)}};
 }
 
+// A match has a few entries in lists and trees, and so has each file that its run names.
+int64_t bytes_to_list(const std::vector<std::string>& matches, const JobSpec& job) {
+  constexpr int64_t kBytesForEntries = 160;
+  int64_t bytes = 0;
+  for (const std::string& match : matches) bytes += kBytesForEntries + 2 * std::ssize(match);
+  const auto names_a_file = [](const Item& node) { return node.find("path") != nullptr; };
+  return bytes * (1 + std::ranges::count_if(job.nodes, names_a_file));
+}
+
 }  // namespace
 
 JobSource JobSource::from_file(const std::string& path) {
@@ -61,31 +70,53 @@ const std::vector<Key>& job_keys() {
   return kKeys;
 }
 
-std::vector<JobSpec> load_jobs(const JobSource& source) {
-  const Item root = parse_yaml(source.text, source.name);
-  const Args top{root, "a job", job_keys()};
+Jobs::Jobs(const JobSource& source)
+    : source_{source}, root_{parse_yaml(source.text, source.name)}, given_{source.params} {
+  const Args top{root_, "a job", job_keys()};
   const Item declared = section(top, "params");
-  if (!top.has("each")) return {make_job(source, top, resolve_params(declared, source.params, {}))};
+  if (!top.has("each")) {
+    front_ = make_job(source, top, resolve_params(declared, given_, {}));
+    return;
+  }
 
   const Item each = top["each"].item();
   if (each.keys.size() != 1)
     top["each"].refuse("expected one name and a glob, as in {input: \"*.bin\"}");
   const std::string& name = each.keys[0].text;
-  Params given = source.params;
-  const auto replacement = given.extract(name);
-  const Params outside = resolve_params(declared, given, params_of_match(name, "", each.at));
+  const auto replacement = given_.extract(name);
+  const Params outside = resolve_params(declared, given_, params_of_match(name, "", each.at));
   const Field patterns{"each",
                        replacement ? replacement.mapped() : substitute(each.items[0], outside)};
-  const std::string pattern = patterns.text();
+  pattern_ = patterns.text();
+  matches_ = patterns.blame([&] { return expand_glob(pattern_); });
+  front_ = of_match(0);
+  front_.listed_bytes = listed_bytes_ = bytes_to_list(matches_, front_);
+}
 
-  std::vector<JobSpec> jobs;
-  for (const std::string& match : patterns.blame([&] { return expand_glob(pattern); })) {
-    jobs.push_back(make_job(
-        source, top, resolve_params(declared, given, params_of_match(name, match, each.at))));
-    jobs.back().each_pattern = pattern;
-    jobs.back().each_match = match;
-  }
-  return jobs;
+JobSpec Jobs::operator[](size_t k) const { return k == 0 ? front_ : of_match(k); }
+
+JobSpec Jobs::of_match(size_t k) const {
+  const Args top{root_, "a job", job_keys()};
+  const Item& each = *root_.find("each");
+  JobSpec job = make_job(source_, top,
+                         resolve_params(section(top, "params"), given_,
+                                        params_of_match(each.keys[0].text, matches_[k], each.at)));
+  job.each_pattern = pattern_;
+  job.each_match = matches_[k];
+  job.listed_bytes = listed_bytes_;
+  for (const auto& change : changes_) change(job.settings);
+  return job;
+}
+
+void Jobs::change_settings(std::function<void(Settings&)> change) {
+  changes_.emplace_back(std::move(change))(front_.settings);
+}
+
+void Jobs::keep_every(size_t first, size_t step) {
+  std::vector<std::string> kept;
+  for (size_t k = first; k < matches_.size(); k += step) kept.push_back(std::move(matches_[k]));
+  matches_ = std::move(kept);
+  front_ = of_match(0);
 }
 
 }  // namespace flowrun

@@ -17,7 +17,8 @@ void parse(const std::string& bytes) {
     return ops;
   }();
   if (parse_yaml(bytes, "job.yaml").find("each") != nullptr) return;
-  JobSpec job = load_jobs({bytes, "job.yaml"}).front();
+  const JobSource source{bytes, "job.yaml"};
+  JobSpec job = Jobs{source}.front();
   for (const Item& node : job.nodes) {
     for (const char* key : {"taps", "weights", "sos"}) {
       if (node.find(key) != nullptr && node.find(key)->form == Item::Form::scalar) return;
