@@ -112,6 +112,8 @@ Stream fir(const Node& node, const Stream& in) {
   node.keep_axes();
   node.result_meta.set_axis(axis, node.in().meta.axis(axis).stretched(static_cast<double>(decimate),
                                                                       static_cast<double>(up)));
+  // Complex taps pick a band beside the centre, which decimation then folds onto it.
+  if (!taps.im.empty() && decimate > 1) node.result_meta.forget_tuning();
   const auto along = [&](int which, const Stream& array) {
     return convolved(node.graph, array, taps, {{}, taps.shape[0], which, up, decimate});
   };

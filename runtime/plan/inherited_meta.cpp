@@ -65,6 +65,17 @@ void drop_contradicted(Metadata& meta, const Metadata& other) {
   }
 }
 
+// Channels that combine two different bands lie in neither.
+void drop_mixed_bands(Stream& result, const Stream& other, const Lengths& lengths) {
+  for (const Band& own : bands_of(result, lengths)) {
+    for (const Band& band : bands_of(other, lengths)) {
+      const bool are_known = std::isfinite(own.middle) && std::isfinite(band.middle);
+      if (band.axis == own.axis && are_known && !own.is_like(band))
+        result.meta.set_axis(own.axis, {});
+    }
+  }
+}
+
 // The frequency of a series of scalars holds while it is still such a series.
 void settle_lone_channel(const Stream& in, Stream& result) {
   if (rank_of(in) != 1 || !in.meta.axis(1).is_frequency()) return;
@@ -85,7 +96,9 @@ void drop_untrue_facts(Stream& result, std::span<const Stream> inputs, const Len
   if (inputs.empty()) return;
   const Stream& first = leading(inputs);
   for (const Stream& in : inputs) {
-    if (&in != &first && in.axis == first.axis) drop_contradicted(result.meta, in.meta);
+    if (&in == &first || in.axis != first.axis) continue;
+    drop_contradicted(result.meta, in.meta);
+    if (in.frame == first.frame) drop_mixed_bands(result, in, lengths);
   }
   if (!keeps_tuning(first, result, lengths)) result.meta.forget_tuning();
   settle_lone_channel(first, result);

@@ -144,6 +144,12 @@ def test_samples(flowrun, steps, want):
             "{op: slice, in: x, start: 200, name: late}, {op: stack, in: [early, late]}",
             {"tstart": None, "source_name": "B1"},
         ),
+        (
+            "{op: write, path: z.npy, name: x}, {op: slice, axis: 1, stop: 8, name: high}, "
+            "{op: slice, in: x, axis: 1, start: 8, name: low}, "
+            "{op: expr, in: {a: high, b: low}, expr: a + b}",
+            {"fch1": None, "tstart": 60000, "tsamp": 0.5},
+        ),
         ("{op: stencil, weights: [1, 2, 1]}", {"tsamp": 0.5, "foff": -2}),
         ("{op: histogram, bins: 16, range: [0, 256]}", {"tsamp": None, "foff": None}),
         (
@@ -164,10 +170,19 @@ def test_each_file_of_a_list_has_its_own_start(flowrun):
     assert_metadata(flowrun, "?.fil", "{op: slice, start: 404}", {"tstart": 60001 + 2 / 86400})
 
 
-def test_part_of_a_file_loses_what_may_describe_all_of_it(flowrun):
-    flowrun.run(reading("x.sigmf-meta", to="y.h5", count=5))
+@pytest.mark.parametrize("read, write", [({"count": 5}, {}), ({}, {"dtype": "complex128"})])
+def test_changed_data_loses_what_may_have_described_it(flowrun, read, write):
+    job = reading("x.sigmf-meta", to="y.h5", **read)
+    flowrun.run([job[0], job[1] | write])
     with h5py.File(flowrun.folder / "y.h5") as file:
         assert {"rig:peak", "datetime"} & set(file["data"].attrs) == {"datetime"}
+
+
+def test_complex_taps_that_decimate_move_the_centre(flowrun):
+    flowrun.save("taps.npy", np.exp(0.5j * np.pi * np.arange(16)))
+    assert_metadata(flowrun, "x.sigmf-meta", "{op: fir, taps: taps.npy}", {"center_frequency": 1e6})
+    steps = "{op: fir, taps: taps.npy, decimate: 4}"
+    assert_metadata(flowrun, "x.sigmf-meta", steps, {"center_frequency": None})
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -145,6 +145,17 @@ def test_encoded_sound_that_cannot_be_sought(flowrun, subtype):
     assert np.array_equal(flowrun.load("y.npy"), x[::-1])
 
 
+@on_cpu
+def test_mp3_within_a_wav_file(flowrun):
+    stream = io.BytesIO()
+    soundfile.write(stream, noise("f4", 20_000) / 2, 44100, format="MP3")
+    layout = struct.pack("<HHIIHHHHIHHH", 0x55, 1, 44100, 8000, 1, 0, 12, 1, 2, 417, 1, 0)
+    body = b"WAVE" + chunk(b"fmt ", layout) + chunk(b"data", stream.getvalue())
+    want = soundfile.read(flowrun.save("x.wav", chunk(b"RIFF", body)), dtype="float32")[0]
+    flowrun.run(reading("x.wav"), chunk=1000)
+    assert np.allclose(flowrun.load("y.npy"), want, rtol=0, atol=1e-6)
+
+
 def assert_reads_any_way(flowrun, content, x):
     __tracebackhide__ = True
     flowrun.save("x.wav", content)
