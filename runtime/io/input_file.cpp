@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <ctime>
 #include <filesystem>
@@ -37,22 +38,26 @@ bool is_recent(const FileVersion& version) {
   return version.changed / kPerSecond > std::time(nullptr) - kSeconds;
 }
 
-// All of a small range, or else pieces from its start to its end.
+// All of a small range, or else pieces from its start to its end. Files under /sys hold less than
+// their size says.
 std::string digest_of_pieces(const File& file, Range data) {
   constexpr int64_t kPiece = 2 * KiB;
   constexpr int64_t kMostPieces = 16;
-  std::array<u8, kMostPieces * kPiece> bytes;
+  std::array<char, kMostPieces * kPiece> bytes;
+  size_t size = 0;
+  const auto add = [&](int64_t offset, int64_t count) {
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(file.descriptor(), &bytes[size], count, offset));
+    if (got < 0) file.fail("read", errno);
+    size += got;
+  };
   const int64_t pieces = std::clamp<int64_t>(data.size() / (256 * KiB), 2, kMostPieces);
-  const int64_t size = std::min(data.size(), pieces * kPiece);
-  if (size == data.size()) {
-    file.read_at(data.begin, Bytes{bytes}.first(size));
+  if (data.size() <= pieces * kPiece) {
+    add(data.begin, data.size());
   } else {
-    for (int64_t k = 0; k < pieces; ++k) {
-      file.read_at(data.begin + (data.size() - kPiece) * k / (pieces - 1),
-                   Bytes{bytes}.subspan(k * kPiece, kPiece));
-    }
+    for (int64_t k = 0; k < pieces; ++k)
+      add(data.begin + (data.size() - kPiece) * k / (pieces - 1), kPiece);
   }
-  return digest({reinterpret_cast<const char*>(bytes.data()), static_cast<size_t>(size)});
+  return digest({bytes.data(), size});
 }
 
 }  // namespace
@@ -87,11 +92,7 @@ InputFile InputFile::of_code(const std::string& path) {
 
 void InputFile::allow_appending(const File& opened, Range data) {
   if (!is_recent(version_)) return;
-  try {
-    sampled_ = digest_of_pieces(opened, data);
-  } catch (const IoError&) {
-    return;  // its reader will say why, if it needs these bytes
-  }
+  sampled_ = digest_of_pieces(opened, data);
   allowed_ = Allowed::appending;
   sample_ = [path = path_, data] {
     return digest_of_pieces(File::open(openable(path), O_RDONLY), data);

@@ -49,7 +49,9 @@ def build_library(flowrun, name, source, *options):
 def test_header_found_by_the_host_compiler(flowrun, way):
     folder = flowrun.folder / "my headers"
     flowrun.save("my headers/outer.h", "#include <inner.h>")
-    include = "#define TEXT(x) #x\n#include TEXT(outer.h)" if way == "macro" else "#include <outer.h>"
+    include = (
+        "#define TEXT(x) #x\n#include TEXT(outer.h)" if way == "macro" else "#include <outer.h>"
+    )
     flowrun.save("k.cu", include + FUNCTION)
     if way == "CPATH":
         flowrun.env["CPATH"] = str(folder)
@@ -93,8 +95,9 @@ def test_header_found_by_nvrtc(flowrun):
     flowrun.run(batch(KERNEL), status=2).says("it was read again")
 
 
-@on_cpu
-def test_library_that_a_plugin_links_through_another(flowrun):
+@pytest.fixture
+def node(flowrun):
+    """A plugin that adds 2, which it has from a library behind another."""
     plugin = """#include <flowrun/plugin.h>
     int outer(void);
     static const char* run(const flowrun_chunk* c) {
@@ -102,17 +105,54 @@ def test_library_that_a_plugin_links_through_another(flowrun):
       return 0;
     }
     FLOWRUN_PLUGIN(p) = {.version = FLOWRUN_PLUGIN_VERSION, .run = run};"""
-    node = {"op": "plugin", "library": "p.so", "entry": "p", "memory": "host"}
     build_library(flowrun, "libinner.so", "int inner(void) { return 2; }")
     outer = "int inner(void); int outer(void) { return inner(); }"
     build_library(flowrun, "libouter.so", outer, "-linner")
     build_library(flowrun, "p.so", plugin, "-louter")
+    return {"op": "plugin", "library": "p.so", "entry": "p", "memory": "host"}
+
+
+@on_cpu
+def test_library_that_a_plugin_links_through_another(flowrun, node):
     assert_adds(flowrun, node, 2)
     assert_adds(flowrun, node, 2, skipped=1)
     build_library(flowrun, "libinner.so", "int inner(void) { return 3; }")
     assert_adds(flowrun, node, 3)
     (flowrun.folder / "libinner.so").unlink()
     flowrun.run(batch(node), status=2).says("libinner.so")
+
+
+@on_cpu
+def test_a_process_does_not_run_a_library_that_was_rebuilt(flowrun, node):
+    """The first job of the batch holds its output back until the library has changed."""
+    flowrun.save("x1.npy", np.zeros(1 << 20, np.int32))
+    flowrun.save("x.npy", np.zeros(1 << 20, np.int32))
+    job = batch(node)
+    job["nodes"][-1] = {"op": "write", "path": "-"}
+    with flowrun.start(job) as process:
+        process.stdout.read(1)
+        build_library(flowrun, "libinner.so", "int inner(void) { return 3; }")
+        flowrun.finish(process).expect(1).says("libinner.so", "start the program again")
+
+
+@on_cpu
+def test_cached_fft_plan_that_will_not_load_is_measured_again(flowrun):
+    cache = flowrun.notes / "cache"
+    flowrun.save("k.cu", "#define GAIN 2" + FUNCTION)
+    assert_adds(flowrun, KERNEL, 2)
+    (kernel,) = cache.iterdir()
+    job = [
+        {"op": "generate", "frames": 1 << 20, "frame": [64], "expr": "1", "dtype": "float32"},
+        {"op": "fft"},
+        {"op": "reduce", "by": "mean"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    flowrun.run(job)
+    (wisdom,) = set(cache.iterdir()) - {kernel}
+    wisdom.write_bytes(kernel.read_bytes())
+    flowrun.run(job)
+    assert b"fftwf_wisdom" in wisdom.read_bytes()
+    assert np.allclose(flowrun.load("y.npy"), np.fft.fft(np.ones(64)))
 
 
 @on_cpu

@@ -158,7 +158,7 @@ def test_more_sources_than_descriptors(flowrun):
 
 
 def test_numbered_sources_may_have_no_gap(flowrun):
-    for k in range(3):
+    for k in range(4):
         save(flowrun, f"part{k}.h5", X + k)
     space = h5py.h5s.create_simple((0,), (h5py.h5s.UNLIMITED,))
     space.select_hyperslab((0,), (h5py.h5s.UNLIMITED,), X.shape, X.shape)
@@ -166,8 +166,9 @@ def test_numbered_sources_may_have_no_gap(flowrun):
     creation.set_virtual(space, b"part%b.h5", b"data", h5py.h5s.create_simple(X.shape))
     with create(flowrun) as file:
         h5py.h5d.create(file.id, b"data", h5py.h5t.IEEE_F64LE, space, creation)
-    assert_reads(flowrun, "x.h5", np.concatenate([X, X + 1, X + 2]))
-    (flowrun.folder / "part1.h5").unlink()
+    assert_reads(flowrun, "x.h5", np.concatenate([X + k for k in range(4)]))
+    for k in (1, 2):
+        (flowrun.folder / f"part{k}.h5").unlink()
     assert_refused(flowrun, reading("x.h5"), "part1.h5", "missing")
 
 

@@ -9,6 +9,7 @@ from harness.formats import assert_reads, assert_refused, info, noise, reading
 
 on_cpu = pytest.mark.devices("cpu")
 f4, nan = np.float32, np.nan
+CLOUDS = h5py.enum_dtype({"cumulus": 1, "missing": 255}, "u1")
 
 
 def save(flowrun, x, name="x.nc", chunks=None, **attributes):
@@ -49,6 +50,8 @@ def test_scale_offset_and_fill(flowrun, dtype, chunks, real):
         (np.int32([2**24 + 1]), {"scale_factor": f4(1)}, np.float64([2**24 + 1])),
         (np.int16([3]), {"scale_factor": 2}, np.float64([6])),
         (np.int16([3]), {"scale_factor": np.bytes_("0.5")}, np.float64([1.5])),
+        (f4([3, -1e34]), {"missing_value": "-1.e+34f"}, f4([3, nan])),
+        (np.array([1, 255], CLOUDS), {"_FillValue": np.array([255], CLOUDS)}, f4([1, nan])),
         (np.int16([3]), {"missing_value": "none"}, np.int16([3])),
         (np.int64([2**60, 2 - 2**63]), {"_FillValue": 2 - 2**63}, np.float64([2**60, nan])),
         (np.uint64([7, 2**64 - 2]), {"_FillValue": np.uint64(2**64 - 2)}, np.float64([7, nan])),

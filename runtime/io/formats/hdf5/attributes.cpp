@@ -16,7 +16,7 @@ struct Attribute {
   bool is_number() const { return kind == H5T_INTEGER || kind == H5T_FLOAT; }
 
   std::vector<long double> numbers() const {
-    std::vector<long double> all(is_number() ? count : 0);
+    std::vector<long double> all(is_number() || kind == H5T_ENUM ? count : 0);
     if (!all.empty()) checked(FLOWRUN_H5(Aread)(id, predefined("T_NATIVE_LDOUBLE"), all.data()));
     return all;
   }
@@ -53,13 +53,15 @@ std::string text_of(const Id& object, const char* name) {
   return Attribute{object, name}.text().value_or("");
 }
 
-// Some writers put a number as text. Other text says nothing about the values.
+// Some writers put a number as text, even with C's suffix. Other text says nothing about the
+// values.
 std::vector<long double> numbers_spelt(const std::string& name, const std::string& text) {
   if (name == "_Unsigned" && lower_case(text) == "true") return {1};
   if (name == "_Unsigned" && lower_case(text) == "false") return {0};
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return {};
+  if (error != std::errc{} || text.find_first_not_of("fF ", end - text.data()) != text.npos)
+    return {};
   return {number};
 }
 

@@ -157,10 +157,14 @@ class Behind {
       });
     };
     // A numbered series ends at its first gap, which would silently lose the rest.
+    constexpr int64_t kWidestGap = 100;
     const bool is_series = with_block(file + dataset, 0) != with_block(file + dataset, 1);
     int64_t block = 0;
     while ((is_series || block == 0) && add_block(block)) ++block;
-    if (block > 0 && !(is_series && add_block(block + 1))) return;
+    bool has_gap = block == 0;
+    for (int64_t later = 1; is_series && !has_gap && later <= kWidestGap; ++later)
+      has_gap = add_block(block + later);
+    if (!has_gap) return;
     throw InputError{fmt::format("its virtual dataset's source, {} in '{}', is missing",
                                  with_block(dataset, block),
                                  file == "." ? path : with_block(file, block))};

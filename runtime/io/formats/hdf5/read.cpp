@@ -200,7 +200,11 @@ Trail chosen_dataset(const std::string& path, const std::string& name) {
   renamed.insert(name.rfind('/') + 1, "_nc4_non_coord_");
   for (const std::string& stored : {name, renamed}) {
     if (name.empty()) break;
-    if (Trail trail = follow_links(path, stored); ends_at_array(trail)) return trail;
+    Trail trail = follow_links(path, stored);
+    if (ends_at_array(trail)) return trail;
+    if (trail.size() > 1)
+      throw InputError{fmt::format("{} is a group in '{}'; set 'dataset' to one within it", name,
+                                   trail.back().file.path())};
   }
   std::vector<std::string> all = datasets(path);
   if (all.empty()) throw InputError{"it holds no dataset"};
