@@ -69,7 +69,7 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   std::optional<Allowance> allowance;  // looked up only for a decoder, since that takes a while
   std::once_flag looked_up;
   const auto share = [&] {
-    std::call_once(looked_up, [&] { allowance = allowance_in(node.job); });
+    std::call_once(looked_up, [&] { allowance = allowance_in(node); });
     return Allowance{allowance->memory / (paths.size() > 1 ? JoinedSource::kLeastOpen : 1),
                      allowance->threads};
   };
@@ -157,7 +157,7 @@ Stored read_files(const Node& node, const std::vector<std::string>& paths) {
     }
     count = std::min(count, wanted->integer(0) * frame_size);
   }
-  node.graph.reserve_host(files.memory);
+  node.graph.reserve_host(files.memory + bytes_to_list(paths));
   return {first_elements(node.graph, files, count), layout, Tail::pad};
 }
 

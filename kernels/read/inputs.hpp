@@ -24,6 +24,16 @@ Examined examine_in_order(const Args& args, const std::string& path);
 // Applies each file's own CF attributes, and gives them all one type.
 void unpack(std::span<Examined> files);
 
+// The host memory for what is known of each input after the first.
+inline int64_t bytes_to_list(std::span<const std::string> paths) {
+  constexpr int64_t kBytesForEntries = 1200;
+  constexpr int64_t kCopiesOfAName = 6;
+  int64_t bytes = 0;
+  for (const std::string& path : paths.subspan(1))
+    bytes += kBytesForEntries + kCopiesOfAName * std::ssize(path);
+  return bytes;
+}
+
 // The layout of the inputs as one stream. Throws if they disagree.
 InputLayout joined_layout(const Args& args, std::span<const Examined> inputs);
 [[noreturn]] void refuse_ragged_end(const std::string& path);

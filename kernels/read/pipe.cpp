@@ -163,11 +163,11 @@ class Frames {
 };
 
 // More than a few would wait for the one that passes their bytes on.
-int decoding_threads(const JobSpec& job, const std::string& path) {
+int decoding_threads(const Node& node, const std::string& path) {
   constexpr int kMost = 8;
   if (compression_of(path) != Compression::zstd || File::open(path, O_RDONLY).size() < MiB)
     return 1;
-  const Allowance allowance = allowance_in(job);
+  const Allowance allowance = allowance_in(node);
   int threads = std::min(allowance.threads, kMost);
   while (threads > 1 && ZstdFrames::memory_for(threads) > allowance.memory) --threads;
   return threads;
@@ -185,7 +185,7 @@ class FrameFeed final : public Feed {
     } else {
       std::ranges::copy(paths, std::back_inserter(node.opened.read_paths));
       for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
-      threads_ = decoding_threads(node.job, paths[0]);
+      threads_ = decoding_threads(node, paths[0]);
     }
     layout_ = joined_layout(node.args, inputs_);
     if (node.args.has("count"))
@@ -287,7 +287,7 @@ Stored read_in_order(const Node& node, const std::vector<std::string>& paths) {
   if (node.args["stack"].flag() && is_pipe(paths[0]))
     node.args["stack"].refuse("a pipe can't be stacked");
   const auto& feed = node.once([&] { return std::make_shared<FrameFeed>(node, paths); });
-  node.graph.reserve_host(feed->memory());
+  node.graph.reserve_host(feed->memory() + bytes_to_list(paths));
   const InputLayout& layout = feed->layout();
   const Tail tail = tail_of(node.args);
   const int64_t frame_size = elements(layout.frame);

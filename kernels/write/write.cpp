@@ -44,7 +44,7 @@ Claim claim(const Node& node, std::span<const std::string> paths) {
     if (file.is_live()) node.opened.live_paths.push_back(node.opened.written_paths.back());
   }
   if (compression_of(paths[0]) == Compression::none) return {files};
-  const Allowance allowance = allowance_in(node.job);
+  const Allowance allowance = allowance_in(node);
   return {files, static_cast<int>(std::clamp<int64_t>(
                      allowance.memory / Compressor::kBytesPerThread, 1, allowance.threads))};
 }

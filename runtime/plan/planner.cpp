@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "runtime/plan/host_share.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -16,12 +18,20 @@ int64_t least_cap(int64_t lowest, const std::function<bool(int64_t)>& works) {
   int64_t enough = typed(std::max<int64_t>(lowest, 1));
   int64_t too_little = enough;
   for (; enough < kNoLimit / 4 && !works(enough); enough = typed(4 * enough)) too_little = enough;
-  constexpr int kHalvings = 4;
+  constexpr int kHalvings = 5;
   for (int k = 0; k < kHalvings && too_little < enough; ++k) {
     const int64_t middle = typed(std::llround(std::sqrt(too_little) * std::sqrt(enough)));
     (middle == enough || works(middle) ? enough : too_little) = middle;
   }
   return enough;
+}
+
+double host_shares_of(const Opened& opened) {
+  double sum = 0;
+  for (const auto& entry : opened.by_node) {
+    if (const auto* share = std::any_cast<HostShare>(&entry.second)) sum += share->fraction;
+  }
+  return sum;
 }
 
 std::string refusal_of(Footprint given, Footprint enough) {
@@ -97,10 +107,12 @@ std::optional<Plan> Planner::fitting(Place place, Footprint limits, const std::v
 Footprint Planner::enough_for(Place place, Footprint limits, const std::vector<int>& gpus) {
   const Footprint early = early_refusal ? early_refusal->advised : Footprint{};
   Footprint enough{std::max(limits.device, early.device), std::max(limits.host, early.host)};
+  const double shares = host_shares_of(opened_);
   const auto works = [&](int64_t device, int64_t host) {
     // The true result of a node that comes first may need more than its stand-in.
     const auto safe = [&](int64_t cap) { return early_refusal ? cap - cap / 3 : cap; };
-    return fitting(place, {safe(device), safe(host)}, gpus).has_value();
+    const double growth = host > limits.host ? shares * static_cast<double>(host) : 0;
+    return fitting(place, {safe(device), safe(host)}, gpus, std::llround(growth)).has_value();
   };
   const auto device_works = [&](int64_t device) {
     return works(device, enough.host) || works(device, kNoLimit);

@@ -79,6 +79,17 @@ def test_many_files_cost_little_and_count_against_the_cap(flowrun, null_device):
 
 
 @pytest.mark.devices("cpu")
+def test_list_of_joined_files_counts_against_the_cap(flowrun):
+    for k in range(2000):
+        flowrun.save(f"in/{k}.bin", np.int32([k]))
+    job = reading("in/*.bin", dtype="int32")
+    cap = advice_for(flowrun, job)
+    assert cap > 2000 * KiB
+    flowrun.run(job, host_memory=cap)
+    assert np.array_equal(flowrun.load("y.npy"), np.arange(2000))
+
+
+@pytest.mark.devices("cpu")
 def test_sigma_clipping_is_advised_a_size_for_its_tiles(flowrun):
     with open(flowrun.folder / "x.bin", "wb") as file:
         file.truncate(100 * 4096**2 * 2)
