@@ -20,7 +20,7 @@ Json schema_of(const Key& key) {
       schema = {{"anyOf", {{{"enum", key.choices}}, param}}};
       break;
     case Key::Takes::integers:
-      schema = {{"anyOf", {number, {{"type", "array"}, {"items", number}}}}};
+      schema = {{"anyOf", {number, {{"type", {"array", "null"}}, {"items", number}}}}};
       break;
     case Key::Takes::anything:
     case Key::Takes::inputs:

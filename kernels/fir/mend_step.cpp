@@ -19,7 +19,7 @@ namespace {
 enum : std::uint8_t { kSamples, kDraft, kReversedTaps, kLargePlaces, kLargeSizes, kErrorWeights };
 
 // For Levels::least_sum. An FFT's error has three parts: echoes of a tone, echoes of a click, and
-// the rounding of the outputs. Over tones, clicks, chirps and noise, it stays below half of this.
+// the rounding of the outputs. Over tones, clicks, chirps and noise, it stays well below this.
 std::array<double, 3> error_weights(const FftFilter& filter, int64_t size, Reg type) {
   const double rounding = type == Reg::f32 ? 0x1p-24 : 0x1p-53;
   const double scale = rounding / filter.tolerance;

@@ -104,11 +104,16 @@ class Matmul {
       return mapped_products(graph_, arithmetic_, {1, k, n}, {a_, false}, {b_, true},
                              {arithmetic_.sums(), frame, a_.length});
     }
+    // Blocks are padded with zero bytes, which in cuint8 aren't zeros. One factor's must be.
+    const auto is_off_centre = [&](const Stream& in) {
+      return in.backing >= 0 && graph_.origin(in).dtype == DType::cuint8;
+    };
+    const Stream b = is_off_centre(a_) && is_off_centre(b_) ? graph_.materialize(b_) : b_;
     if (const int64_t depth = slice_depth(m, k, n, room); depth > 0) {
-      return reshaped(sum_of_frames(partial_products(graph_, arithmetic_, a_, b_, {m, depth, n})),
+      return reshaped(sum_of_frames(partial_products(graph_, arithmetic_, a_, b, {m, depth, n})),
                       frame, a_.length);
     }
-    return tiled_product(graph_, arithmetic_, a_, b_, frame);
+    return tiled_product(graph_, arithmetic_, a_, b, frame);
   }
 
   // A small result is one tile, which would leave all the work to one chunk. Slices of the inner

@@ -271,3 +271,13 @@ an_axis_that_keepdims_left_counts_as_in_numpy:
     inner: m @ m.T
     scaled: v @ v.max(0, keepdims=True)
     stacked: x @ s.max(0, keepdims=True)
+
+padding_of_cuint8_adds_nothing:
+  given: {a.bin: "ints(u8, 37, 833, 2)", b.bin: "ints(u8, 833, 84, 2)"}
+  args: [--host-memory, 400KiB]
+  nodes:
+    - {op: read, path: a.bin, dtype: cuint8, frame: [833], name: a}
+    - {op: read, path: b.bin, dtype: cuint8, frame: [84], name: b}
+    - {op: matmul, in: [a, b], device: cpu}
+    - {op: write, path: y.npy}
+  want: c64(((a - 127.5) @ [1, 1j]) @ ((b - 127.5) @ [1, 1j]))

@@ -20,11 +20,13 @@ def run_and_check(flowrun, graph, settings):
     arrays = {}
     for path, want in graph.outputs.items():
         content = result.stdout if path == "-" else flowrun.read(path)
+        dtypes = [want.dtype, want.data.dtype] if want.may_widen else [want.dtype]
         if path.endswith(".npy"):
             got = from_npy(content, path)
         else:
-            got = from_raw(content, want.dtype, want.data.shape, path)
-        assert got.dtype == want.dtype, f"{path} has dtype {got.dtype}, not {want.dtype}"
+            is_wide = len(content) > want.data.size * want.dtype.itemsize
+            got = from_raw(content, dtypes[-is_wide], want.data.shape, path)
+        assert got.dtype in dtypes, f"{path} has dtype {got.dtype}, not {want.dtype}"
         assert_within(got, want.data, want.error, path, any_non_finite=want.vague)
         arrays[path] = got.astype(want.data.dtype)
     for path in written:

@@ -9,6 +9,7 @@ from random_graphs.graph import Graph, Unsuitable
 from random_graphs.joins import JOINS
 from random_graphs.kernels import KERNELS
 from random_graphs.ops import OPS
+from random_graphs.records import RECORDS
 from random_graphs.signals import SIGNALS
 from random_graphs.tiled import TILED
 
@@ -25,7 +26,7 @@ def random_graph(seed, devices):
             x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
             if len(x) < 3 and g.chance(0.7):
                 x = g.pick(g.streams)
-            g.pick(OPS + SIGNALS + TILED + KERNELS + JOINS)(g, x)
+            g.pick(OPS + SIGNALS + TILED + KERNELS + JOINS + RECORDS)(g, x)
     g.add_writes()
     return g
 

@@ -67,6 +67,7 @@ class Graph:
             self._used.add(inputs.name)
         node.update({key: setting for key, setting in keys.items() if setting is not None})
         self._used.update(node[key] for key in ("by", "group") if isinstance(node.get(key), str))
+        self._note_origin(value, inputs, keys)
         if self.devices and op != "read" and self.chance(0.4):
             node["device"] = self.pick(self.devices)
         self.nodes.append(node)
@@ -113,13 +114,23 @@ class Graph:
     def add_writes(self):
         """Writes every value that nothing reads, and a few that something does."""
         for value in self._values:
-            if value.name in self._used and not self.chance(0.15):
+            if not value.is_written or (value.name in self._used and not self.chance(0.15)):
                 continue
             path = value.name + ".npy"
             if value.dtype == ml_dtypes.bfloat16 or self.chance(0.2):
                 path = value.name + ".bin" if "-" in self.outputs or self.chance(0.5) else "-"
             self.nodes.append({"op": "write", "in": value.name, "path": path})
             self.outputs[path] = value
+
+    @staticmethod
+    def _note_origin(value, inputs, keys):
+        sources = list(inputs.values()) if isinstance(inputs, dict) else [inputs]
+        sources = [] if inputs is None or keys.get("dtype") else sources
+        formula = keys.get("expr", "") if sources else ""
+        fine = any(source.from_integers for source in sources) or "%" in formula
+        value.from_integers = fine or value.is_integer
+        adds = "+" in formula or "-" in formula or "<<" in formula
+        value.may_widen = (fine and adds) or any(source.may_widen for source in sources)
 
     def _shape(self):
         between = self.random.randint

@@ -18,6 +18,9 @@ class Value:
     error: np.ndarray | float = 0  # A bound for each finite element.
     vague: bool = False  # Whether NaN may stand for an infinity, or the reverse.
     name: str = ""
+    is_written: bool = True
+    from_integers: bool = False  # Whether integers or positions went into it.
+    may_widen: bool = False  # Whether float32 may be too coarse for it, as docs/numbers.md says.
 
     def __post_init__(self):
         self.dtype = np.dtype(self.dtype)
