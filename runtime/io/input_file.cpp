@@ -51,7 +51,7 @@ std::string digest_of_pieces(const File& file, Range data) {
     size += got;
   };
   const int64_t pieces = std::clamp<int64_t>(data.size() / (256 * KiB), 2, kMostPieces);
-  if (data.size() <= pieces * kPiece) {
+  if (data.size() <= 4 * kPiece) {
     add(data.begin, data.size());
   } else {
     for (int64_t k = 0; k < pieces; ++k)

@@ -36,12 +36,18 @@ bool outlives_content(std::string_view name) {
          name != "security.evm";
 }
 
+std::vector<std::string> attribute_names(const std::string& path) {
+  const auto list = [&](char* to, size_t size) { return listxattr(path.c_str(), to, size); };
+  std::istringstream listed{filled_by(list).value_or("")};
+  std::vector<std::string> names;
+  for (std::string name; std::getline(listed, name, '\0');) names.push_back(name);
+  return names;
+}
+
 // POSIX's ACL is left to the caller. Other kinds, such as NFS's, lie under "system." too.
-void copy_attributes(const File& draft, const std::string& from, bool system) {
-  std::istringstream names{filled_by([&](char* to, size_t size) {
-                             return listxattr(from.c_str(), to, size);
-                           }).value_or("")};
-  for (std::string name; std::getline(names, name, '\0');) {
+void copy_attributes(const File& draft, const std::string& from, std::span<const std::string> names,
+                     bool system) {
+  for (const std::string& name : names) {
     if (name.starts_with("system.") != system || name == kAcl || !outlives_content(name)) continue;
     const std::optional<std::string> value = attribute(from, name.c_str());
     if (value && fsetxattr(draft.descriptor(), name.c_str(), value->data(), value->size(), 0) == 0)
@@ -69,7 +75,8 @@ void take_permissions(const File& draft, const std::string& replaced) {
   struct stat old{};
   if (stat(replaced.c_str(), &old) != 0 || !S_ISREG(old.st_mode)) return;
   const int descriptor = draft.descriptor();
-  copy_attributes(draft, replaced, false);
+  const std::vector<std::string> names = attribute_names(replaced);
+  copy_attributes(draft, replaced, names, false);
   const bool same_group =
       fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, -1, old.st_gid) == 0;
   if (std::optional<std::string> acl = attribute(replaced, kAcl)) {
@@ -81,7 +88,7 @@ void take_permissions(const File& draft, const std::string& replaced) {
   if (errno != ENODATA && errno != ENOTSUP) draft.fail("keep the ACL of", errno);
   fremovexattr(descriptor, kAcl);  // that the folder gave it
   fchmod(descriptor, old.st_mode & (same_group ? 0777 : 0700 | (old.st_mode >> 3 & 07)));
-  copy_attributes(draft, replaced, true);
+  copy_attributes(draft, replaced, names, true);
 }
 
 }  // namespace flowrun

@@ -77,16 +77,16 @@ std::string with_block(const std::string& pattern, int64_t block) {
 class Behind {
  public:
   // `needed` is the least shape that the dataset must have.
-  void add(Trail trail, const Shape& needed = {}) {
-    const std::string path = trail.back().file.path();
-    const std::string name = trail.back().dataset;
-    const Key key{trail.back().file.version().device, trail.back().file.version().inode, name};
+  void add(const Target& dataset, const Shape& needed = {}) {
+    const std::string& name = dataset.name;
+    const FileVersion& version = dataset.holder->input.version();
+    const Key key{version.device, version.inode, name};
     if (open_.contains(key)) throw InputError{fmt::format("{} is its own source", name)};
-    if (trail.size() > 1 || !shapes_.contains(key))
-      std::ranges::move(trail, std::back_inserter(files));
+    if (dataset.trail.size() > 1 || !shapes_.contains(key))
+      std::ranges::copy(dataset.trail, std::back_inserter(files));
     if (!shapes_.contains(key)) {
       open_.insert(key);
-      shapes_[key] = add_storage(path, name);
+      shapes_[key] = add_storage(dataset.holder->input.path(), dataset.object);
       open_.erase(key);
     }
     const Shape& shape = shapes_[key];
@@ -102,9 +102,7 @@ class Behind {
   using Key = std::tuple<std::uint64_t, std::uint64_t, std::string>;
 
   // Returns the dataset's shape, unless that follows from its sources.
-  Shape add_storage(const std::string& path, const std::string& name) {
-    const OpenFile file{path};
-    const Id dataset = open_object(file.id, name);
+  Shape add_storage(const std::string& path, const Id& dataset) {
     const Id creation{FLOWRUN_H5(Dget_create_plist)(dataset)};
     if (FLOWRUN_H5(Pget_layout)(creation) == H5D_VIRTUAL) {
       size_t count = 0;
@@ -150,10 +148,10 @@ class Behind {
       const std::string source =
           file == "." ? path : find_file(with_block(file, block), path, "HDF5_VDS_PREFIX");
       return !source.empty() && in_file(source, [&] {
-        Trail trail = follow_links(source, with_block(dataset, block));
-        if (trail.empty()) return false;
-        add(std::move(trail), needed);
-        return true;
+        const auto found =
+            follow_links(std::make_shared<OpenFile>(source), with_block(dataset, block));
+        if (found) add(*found, needed);
+        return found.has_value();
       });
     };
     // A numbered series ends at its first gap, which would silently lose the rest.
@@ -199,19 +197,14 @@ Id open_with_library(const std::string& path, bool as_swmr) {
 }  // namespace
 
 OpenFile::OpenFile(const std::string& path, bool as_swmr)
-    : input{path, FileVersion::of(path)},
-      superblock{require_superblock(File::open(path, O_RDONLY))},
+    : file{File::open(path, O_RDONLY)},
+      input{path, FileVersion::of(file)},
+      superblock{require_superblock(file)},
       id{open_with_library(path, as_swmr || superblock.has_swmr_writer)} {}
 
-Trail follow_links(const std::string& path, const std::string& name) {
+std::optional<Target> follow_links(SharedFile file, const std::string& name) {
   constexpr int kMostLinks = 16;
-  Trail trail;
-  std::optional<OpenFile> file;
-  const auto enter = [&](const std::string& next) {
-    file.emplace(next);
-    trail.push_back({file->input, file->superblock.has_swmr_writer});
-  };
-  enter(path);
+  std::vector<Reached> trail{{file->input, file->superblock.has_swmr_writer}};
   std::string group;
   int links = 0;
   for (std::deque<std::string> parts = split(name, '/'); !parts.empty();) {
@@ -240,14 +233,16 @@ Trail follow_links(const std::string& path, const std::string& name) {
       const std::string found = find_file(other, file->input.path(), "HDF5_EXT_PREFIX");
       if (found.empty())
         throw InputError{fmt::format("{} links to '{}', which is missing", here, other)};
-      in_file(found, [&] { enter(found); });
+      file = in_file(found, [&] { return std::make_shared<OpenFile>(found); });
+      trail.push_back({file->input, file->superblock.has_swmr_writer});
     }
     if (link.type != H5L_TYPE_SOFT || *target == '/') group.clear();
     const std::deque<std::string> more = split(target, '/');
     parts.insert(parts.begin(), more.begin(), more.end());
   }
-  trail.back().dataset = group.empty() ? "/" : group;
-  return trail;
+  if (group.empty()) group = "/";
+  trail.back().dataset = group;
+  return Target{std::move(trail), file, group, open_object(file->id, group)};
 }
 
 Id open_object(const Id& file, const std::string& name) {
@@ -261,9 +256,9 @@ Id open_object(const Id& file, const std::string& name) {
   }
 }
 
-std::vector<Reached> with_files_behind(Trail trail) {
+std::vector<Reached> with_files_behind(const Target& dataset) {
   Behind behind;
-  behind.add(std::move(trail));
+  behind.add(dataset);
   return std::move(behind.files);
 }
 

@@ -12,10 +12,12 @@ struct OpenFile {
   // `as_swmr` lets the library open other files that have such a writer. Throws InputError.
   explicit OpenFile(const std::string& path, bool as_swmr = false);
 
+  File file;
   InputFile input;
   Superblock superblock;
   Id id;
 };
+using SharedFile = std::shared_ptr<const OpenFile>;
 
 // A file that was reached on the way to a dataset's values.
 struct Reached {
@@ -24,17 +26,23 @@ struct Reached {
   std::string dataset{};  // that is read there, if any
 };
 
-// Where a name leads. The last file holds the object, under its name there.
-using Trail = std::vector<Reached>;
-// Empty if there is no such name. Throws InputError if an external link is broken.
-Trail follow_links(const std::string& path, const std::string& name);
+// Where a name leads.
+struct Target {
+  std::vector<Reached> trail;  // whose last file holds the object
+  SharedFile holder;
+  std::string name;  // there
+  Id object;
+};
+// None if there is no such name. Throws InputError if an external link is broken, or the object
+// can't be opened.
+std::optional<Target> follow_links(SharedFile file, const std::string& name);
 
 // Throws InputError with the library's reason.
 Id open_object(const Id& file, const std::string& name);
 
-// Adds the sources of the virtual dataset at the trail's end, or its external storage. Throws
+// The trail, and then a virtual dataset's sources or a dataset's external storage. Throws
 // InputError if one is missing or too short.
-std::vector<Reached> with_files_behind(Trail trail);
+std::vector<Reached> with_files_behind(const Target& dataset);
 
 // Every link in a file, by its full name.
 struct Link {

@@ -33,7 +33,10 @@ struct Address {
 
 // An open dataset, and how it is stored. It is made under the lock.
 struct Dataset {
-  explicit Dataset(const Address& at) : path{at.path}, name{at.name}, file{path, at.as_swmr} {
+  explicit Dataset(const Address& at)
+      : Dataset{std::make_shared<OpenFile>(at.path, at.as_swmr), at.name} {}
+  Dataset(SharedFile holder, std::string name_there)
+      : path{holder->input.path()}, name{std::move(name_there)}, file{std::move(holder)} {
     if (layout != H5D_CHUNKED) return;
     std::vector<hsize_t> sizes(shape.size());
     checked(FLOWRUN_H5(Pget_chunk)(creation, static_cast<int>(sizes.size()), sizes.data()));
@@ -60,7 +63,7 @@ struct Dataset {
         FLOWRUN_H5(Dget_storage_size)(id) != static_cast<hsize_t>(bytes))
       return std::nullopt;
     const auto offset = static_cast<int64_t>(FLOWRUN_H5(Dget_offset)(id));
-    if (offset < 0 || offset > file.input.version().size - bytes)
+    if (offset < 0 || offset > file->input.version().size - bytes)
       throw InputError{"it is truncated: the dataset ends past the end of the file"};
     return FileSource::Part{path, offset, bytes};
   }
@@ -126,8 +129,8 @@ struct Dataset {
 
   std::string path;
   std::string name;
-  OpenFile file;
-  Id id = open_object(file.id, name);
+  SharedFile file;
+  Id id = open_object(file->id, name);
   Id type{FLOWRUN_H5(Dget_type)(id)};
   Id creation{FLOWRUN_H5(Dget_create_plist)(id)};
   Element element = element_of(type);
@@ -177,38 +180,41 @@ bool is_array(const Id& object) {
   return FLOWRUN_H5(Iget_type)(object) == H5I_DATASET && !is_bare_dimension(object);
 }
 
-bool ends_at_array(const Trail& trail) {
-  return !trail.empty() &&
-         is_array(open_object(OpenFile{trail.back().file.path()}.id, trail.back().dataset));
-}
-
 // A group in another file may hold any.
-bool may_be_array(const OpenFile& file, const Link& link) {
+bool may_be_array(const SharedFile& file, const Link& link) {
   try {
-    if (link.is_hard) return is_array(open_object(file.id, link.name));
-    const Trail trail = follow_links(file.input.path(), link.name);
-    return trail.size() > 1 || ends_at_array(trail);
+    if (link.is_hard) return is_array(open_object(file->id, link.name));
+    const std::optional<Target> target = follow_links(file, link.name);
+    return target && (target->trail.size() > 1 || is_array(target->object));
   } catch (const InputError&) {
     return true;
   }
 }
 
-Trail chosen_dataset(const std::string& path, const std::string& name) {
+std::vector<std::string> datasets_in(const SharedFile& file) {
+  std::vector<std::string> names;
+  for (const Link& link : links_in(file->id)) {
+    if (may_be_array(file, link)) names.push_back(link.name);
+  }
+  return names;
+}
+
+Target chosen_dataset(const SharedFile& file, const std::string& name) {
   constexpr size_t kMostListed = 20;
   // NetCDF renames a variable that has the name of a dimension but isn't its coordinate.
   std::string renamed = name;
   renamed.insert(name.rfind('/') + 1, "_nc4_non_coord_");
   for (const std::string& stored : {name, renamed}) {
-    if (name.empty()) break;
-    Trail trail = follow_links(path, stored);
-    if (ends_at_array(trail)) return trail;
-    if (trail.size() > 1)
+    std::optional<Target> target = name.empty() ? std::nullopt : follow_links(file, stored);
+    if (!target) continue;
+    if (is_array(target->object)) return *std::move(target);
+    if (target->trail.size() > 1)
       throw InputError{fmt::format("{} is a group in '{}'; set 'dataset' to one within it", name,
-                                   trail.back().file.path())};
+                                   target->holder->input.path())};
   }
-  std::vector<std::string> all = datasets(path);
+  std::vector<std::string> all = datasets_in(file);
   if (all.empty()) throw InputError{"it holds no dataset"};
-  if (name.empty() && all.size() == 1) return chosen_dataset(path, all[0]);
+  if (name.empty() && all.size() == 1) return chosen_dataset(file, all[0]);
   if (all.size() > kMostListed) {
     all.resize(kMostListed);
     all.emplace_back("and more");
@@ -223,31 +229,25 @@ Trail chosen_dataset(const std::string& path, const std::string& name) {
 
 std::vector<std::string> datasets(const std::string& path) {
   const Lock held = lock();
-  const OpenFile file{path};
-  std::vector<std::string> names;
-  for (const Link& link : links_in(file.id)) {
-    if (may_be_array(file, link)) names.push_back(link.name);
-  }
-  return names;
+  return datasets_in(std::make_shared<OpenFile>(path));
 }
 
 FoundArray locate(const std::string& path, const std::string& dataset, Allowance allowance) {
   const Lock held = lock();
-  std::optional<OpenFile> kept_open{path};  // so that the library parses it once
-  const Trail trail = chosen_dataset(path, dataset);
-  std::vector<Reached> files = with_files_behind(trail);
-  const Address address{trail.back().file.path(), trail.back().dataset,
+  std::optional<Target> target = chosen_dataset(std::make_shared<OpenFile>(path), dataset);
+  std::vector<Reached> files = with_files_behind(*target);
+  InputFile& holder = files[target->trail.size() - 1].file;
+  const Address address{holder.path(), target->name,
                         std::ranges::any_of(files, &Reached::has_swmr_writer)};
-  if (address.as_swmr) kept_open.reset();  // a file can't be open in both ways
-  const Dataset found{address};
+  if (address.as_swmr) target.reset();  // a file can't be open in both ways
+  const Dataset found = target ? Dataset{target->holder, target->name} : Dataset{address};
   const Shape shape = concat(found.shape, found.element.shape);
   FoundArray located{{found.element.dtype, found.element.swapped, shape,
-                      metadata_of(found.file.id, found.id, shape.size())}};
+                      metadata_of(found.file->id, found.id, shape.size())}};
   located.cf_attributes = cf_attributes_of(found.id);
   if (const std::optional<FileSource::Part> part = found.part()) {
     located.parts = {*part};
-    files[trail.size() - 1].file.allow_appending(File::open(part->path, O_RDONLY),
-                                                 {part->offset, part->offset + part->bytes});
+    holder.allow_appending(found.file->file, {part->offset, part->offset + part->bytes});
   } else {
     const Tiling tiling = found.tiling();
     // Without filters to undo, all the work is the library's, which runs on one thread at a time.
