@@ -113,8 +113,9 @@ Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
 
 Examined examine_file(const Args& args, const std::string& path,
                       const std::function<Allowance()>& allowance) {
-  const File file = File::open(path, O_RDONLY);
+  const File file = File::open(path, O_RDONLY | O_NONBLOCK);  // a FIFO would wait for its writer
   InputFile input{path, FileVersion::of(file)};
+  if (!input.version().exists()) refuse_pipe_in_list(path);
   return reading(path, [&]() -> Examined {
     const Format& format = format_of_input(args, path);
     if (format.is_sequential()) {

@@ -48,6 +48,7 @@ Stored read_files(const Node& node, const std::vector<std::string>& paths);
 Stored read_in_order(const Node& node, const std::vector<std::string>& paths);
 
 bool is_pipe(const std::string& path);
+void refuse_pipe_in_list(const std::string& path);  // if it is one
 // Refuses a pipe that the job has opened already.
 File open_pipe(const Node& node, const std::string& path);
 

@@ -178,6 +178,7 @@ class FrameFeed final : public Feed {
  public:
   FrameFeed(const Node& node, const std::vector<std::string>& paths)
       : key_{node.args["path"]}, tail_{tail_of(node.args)} {
+    if (paths.size() > 1) std::ranges::for_each(paths, refuse_pipe_in_list);
     if (is_pipe(paths[0])) {
       Unwrapped pipe{open_pipe(node, paths[0]), paths[0], key_};
       inputs_ = {examine(node.args, paths[0], pipe, node.opened.stopping)};
@@ -264,6 +265,10 @@ bool is_pipe(const std::string& path) {
   std::error_code absent;
   const std::filesystem::file_status status = std::filesystem::status(path, absent);
   return path == "-" || is_fifo(status) || is_character_file(status) || is_socket(status);
+}
+
+void refuse_pipe_in_list(const std::string& path) {
+  if (is_pipe(path)) throw InputError{"a pipe can't be one of several inputs"};
 }
 
 File open_pipe(const Node& node, const std::string& path) {

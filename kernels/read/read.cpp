@@ -91,9 +91,8 @@ std::vector<std::string> paths_in(const Field& field) {
       paths.push_back(std::move(path));
   }
   if (paths.empty()) field.refuse("the list is empty");
-  each_in_parallel(paths.size() > 1 ? paths.size() : 0, [&](size_t k) {
-    if (is_pipe(paths[k])) field.refuse("a pipe can't be one of several inputs");
-  });
+  if (paths.size() > 1 && std::ranges::count(paths, "-") > 0)
+    field.blame([] { refuse_pipe_in_list("-"); });
   return paths;
 }
 

@@ -65,16 +65,22 @@ std::vector<InputFile> files_behind_inputs(const JobSpec& job, const Opened& nam
 Claims::Claims(const Jobs& jobs, const Registry& registry) : jobs_{jobs} {
   const Wiring wiring = wire(jobs.front(), registry);
   std::vector<Outputs> outputs(jobs.size());
+  const auto exists = [](const auto& written) { return FileVersion::of(written.first).exists(); };
   std::atomic<bool> replaces = false;
+  std::vector<char> looked_behind(jobs.size());
   each_in_parallel(jobs.size(), [&](size_t k) {
-    Opened files = named_files(jobs[k], wiring);
+    const JobSpec job = jobs[k];
+    Opened files = named_files(job, wiring);
     add_inputs(files.read_paths);
-    outputs[k] = std::move(files.written_paths);
-    for (const auto& written : outputs[k]) {
-      if (!replaces && identity_of_file(written.first)) replaces = true;
+    if (replaces || std::ranges::any_of(files.written_paths, exists)) {
+      replaces = true;
+      add_inputs(files_behind_inputs(job, files));
+      looked_behind[k] = 1;
     }
+    outputs[k] = std::move(files.written_paths);
   });
   each_in_parallel(replaces ? jobs.size() : 0, [&](size_t k) {
+    if (looked_behind[k] != 0) return;
     const JobSpec job = jobs[k];
     add_inputs(files_behind_inputs(job, named_files(job, wiring)));
   });

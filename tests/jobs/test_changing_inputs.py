@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from harness.formats import noise, npy_bytes
+from harness.formats import noise, npy_bytes, reading
 from harness.runner import KiB
 
 pytestmark = pytest.mark.devices("cpu")
@@ -144,3 +144,10 @@ def test_swmr_writer_may_append_but_not_rewrite(flowrun, compression, way):
         assert_gives(flowrun, run_while(flowrun, append, f"{way}.h5"), X)
         if compression is None:
             assert_fails(flowrun, run_while(flowrun, rewrite, f"{way}.h5"), "direct.h5")
+
+
+@pytest.mark.parametrize("paths", [["x.bin", "fifo"], ["fifo", "x.bin"], ["x.bin", "-"]])
+def test_pipe_in_a_list_is_refused_without_waiting_for_it(flowrun, paths):
+    flowrun.save("x.bin", X)
+    os.mkfifo(flowrun.folder / "fifo")
+    flowrun.run(reading(paths, dtype="int32"), status=2).says("one of several inputs")
