@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness.runner import ROOT
+from harness.runner import BIN, ROOT
 
 on_cpu = pytest.mark.devices("cpu")
 
@@ -82,7 +82,7 @@ def test_header_that_appears_earlier_on_the_path_and_one_that_goes(flowrun):
 @pytest.mark.devices("test", "cuda")
 def test_header_found_by_nvrtc(flowrun):
     """The test device runs the CPU's code, so there only a refusal shows what NVRTC read."""
-    if not (os.path.isdir("/usr/local/cuda") or "CUDA_HOME" in os.environ):
+    if "without the CUDA" in subprocess.check_output([BIN / "flowrun", "devices"], text=True):
         pytest.skip("no NVRTC")
     flowrun.compile_kernels()
     flowrun.env["CUDA_HOME"] = str(flowrun.folder / "toolkit")

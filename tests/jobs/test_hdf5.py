@@ -110,10 +110,13 @@ def test_zstd_chunks_and_an_unknown_filter(flowrun):
 @on_cpu
 def test_other_layouts(flowrun):
     x = noise("f4", 30, 4)
-    save(flowrun, x, "other.h5")
+    x[10:] = 1
+    save(flowrun, x, "other.h5", shuffle=True, compression="lzf")
     with create(flowrun) as file:
         file["scalar"] = 3.5
         file["empty"] = x[:0]
+        file["plain"] = x
+        file["soft"] = h5py.SoftLink("plain")
         file["link"] = h5py.ExternalLink("other.h5", "x")
         file.create_dataset("unwritten", x.shape, x.dtype, fillvalue=2)
         file.create_dataset("external", data=x, external=str(flowrun.folder / "x.bin"))

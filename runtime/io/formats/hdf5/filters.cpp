@@ -6,6 +6,7 @@
 #include <flowrun/errors.hpp>
 
 #include "runtime/io/deflate.hpp"
+#include "runtime/io/formats/hdf5/library.hpp"
 
 namespace flowrun::hdf5 {
 namespace {
@@ -46,6 +47,24 @@ size_t from_lzf(ConstBytes from, Bytes to) {
       to[out] = kind == 0 ? next() : to[out - back];
   }
   return out;
+}
+
+// h5py's third parameter is a chunk's size, to which earlier filters may have added a little.
+size_t lzf_filter(unsigned flags, size_t count, const unsigned* parameters, size_t size,
+                  size_t* room, void** buffer) {
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || count < 3) return 0;
+  const size_t most = size_t{parameters[2]} + 1024;
+  void* decoded = FLOWRUN_H5(allocate_memory)(most, false);
+  if (decoded == nullptr) return 0;
+  try {
+    size = from_lzf({static_cast<u8*>(*buffer), size}, {static_cast<u8*>(decoded), most});
+    std::swap(decoded, *buffer);
+    *room = most;
+  } catch (const InputError&) {
+    size = 0;
+  }
+  FLOWRUN_H5(free_memory)(decoded);
+  return size;
 }
 
 // A size that is known when compiling lets the loop vectorise.
@@ -94,6 +113,15 @@ void verify_checksum(ConstBytes chunk) {
 
 bool can_undo(int filter) {
   return (filter >= kDeflate && filter <= kFletcher32) || filter == kLzf || filter == kZstd;
+}
+
+// A host program that shares the library may have registered one that writes too.
+void register_lzf() {
+  static constexpr H5Z_class2_t kClass{H5Z_CLASS_T_VERS, kLzf,    0,         1, "lzf",
+                                       nullptr,          nullptr, lzf_filter};
+  static const bool kIsKnown =
+      FLOWRUN_H5(Zfilter_avail)(kLzf) > 0 || FLOWRUN_H5(Zregister)(&kClass) >= 0;
+  std::ignore = kIsKnown;
 }
 
 void undo_filters(std::span<const Filter> filters, unsigned skipped, std::vector<u8> chunk,

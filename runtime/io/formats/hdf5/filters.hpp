@@ -14,6 +14,10 @@ struct Filter {
 
 bool can_undo(int filter);
 
+// Lets the library undo LZF too, for the datasets that it must read itself, such as a virtual
+// one's sources. Call it under a Lock.
+void register_lzf();
+
 // Fills `to` from a stored chunk. Bit k of `skipped` says that filter k wasn't applied to it.
 // Throws InputError if it is damaged.
 void undo_filters(std::span<const Filter> filters, unsigned skipped, std::vector<u8> chunk,
