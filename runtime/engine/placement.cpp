@@ -89,7 +89,17 @@ Plan Placement::own_plan(Planner& planner, const Settings& settings, Footprint r
   if (uses_gpu) plan.gpus = gpus_for(settings);
   limits.device = std::min(limits.device, usable);
   const bool fits = agreed(settings, plan.sizing.peak.device <= limits.device ? 1 : 0) == 1;
-  return fits ? std::move(plan) : planner.plan(place, limits, plan.gpus);
+  if (fits) return plan;
+  try {
+    return planner.plan(place, limits, plan.gpus);
+  } catch (const CapsTooSmall& refusal) {
+    if (refusal.advised.device <= usable) throw;
+    throw InputError{
+        fmt::format("one chunk of this job needs {} on the GPU, which has {} to spare; free some, "
+                    "or set device "
+                    "to cpu",
+                    size_text(refusal.advised.device), size_text(usable))};
+  }
 }
 
 // Chunks also follow from what each host has in its page cache, so all take the smallest.

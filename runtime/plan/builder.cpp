@@ -24,6 +24,24 @@ Value store_value(const std::shared_ptr<Store>& store, const StreamType& type, L
   return value;
 }
 
+// How many times larger than a computed value its largest source is.
+double reduction_of(const Graph& graph, int value) {
+  const auto bytes = [&](const Value& of) {
+    return static_cast<double>(graph.lengths.guess(of.length)) *
+           static_cast<double>(bytes_of(of.dtype, of.frame_size));
+  };
+  if (!graph.values[value].step) return 0;
+  double largest = 0;
+  for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
+    const Value& from = graph.values[earlier];
+    if (from.source) largest = std::max(largest, bytes(from));
+    for (const Input& input : from.inputs) {
+      if (!input.reach.resident()) behind.insert(input.value);
+    }
+  }
+  return largest / std::max(bytes(graph.values[value]), 1.0);
+}
+
 // Whether earlier segments have computed the steps behind a value so often that it is better kept.
 // Each link of a chain of scans, or of passes, would otherwise compute all those before it again.
 // A ring costs little, but a later pass needs all of the value kept.
@@ -174,20 +192,8 @@ Stream Builder::apart(const Stream& in) {
 }
 
 bool Builder::is_much_reduced(int value) const {
-  constexpr int64_t kLeastSaving = 16;
-  const auto bytes = [&](const Value& of) {
-    return Int128{graph_.lengths.guess(of.length)} * bytes_of(of.dtype, of.frame_size);
-  };
-  const Value& own = graph_.values[value];
-  if (!own.step) return false;
-  for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
-    const Value& from = graph_.values[earlier];
-    if (from.source && bytes(from) > kLeastSaving * bytes(own)) return true;
-    for (const Input& input : from.inputs) {
-      if (!input.reach.resident()) behind.insert(input.value);
-    }
-  }
-  return false;
+  constexpr double kLeastSaving = 16;
+  return reduction_of(graph_, value) > kLeastSaving;
 }
 
 int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
@@ -204,7 +210,14 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const bool is_pipe = from.store && from.external;
     const bool ends_segment =
         from.step && (resident || from.place != site_.place || from.step->calls != Calls::pure);
-    if (ends_segment || (resident && is_pipe)) {
+    // A block of what is made from far more data would put all of that data in one chunk.
+    const auto needs_huge_chunk = [&] {
+      constexpr double kHugeChunk = 64 * MiB;
+      const auto block = static_cast<double>(bytes_of(from.dtype, input.reach.in_period));
+      return block >= KiB && is_much_reduced(input.value) &&
+             block * reduction_of(graph_, input.value) > kHugeChunk;
+    };
+    if (ends_segment || (resident ? is_pipe : step->rounds == 1 && needs_huge_chunk())) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];

@@ -143,6 +143,27 @@ def test_advice_allows_for_a_compressor_that_grows_with_the_cap(flowrun, size):
     flowrun.run_within(job, host_memory=4 * KiB, threads=16)
 
 
+@pytest.mark.devices("test")
+def test_no_cap_is_advised_that_the_gpu_cannot_meet(flowrun):
+    job = [{"op": "generate", "frames": 1, "frame": [1 << 29], "expr": "0.0 * i"}, {"op": "fft"}]
+    refusal = flowrun.run([*job, {"op": "write", "path": "y.npy"}], status=2, host_memory=64 << 30)
+    assert not refusal.says("on the GPU", "set device to cpu").advised_caps()
+
+
+@pytest.mark.devices("cpu", "test")
+def test_fold_of_a_much_reduced_stream_needs_no_huge_chunk(flowrun):
+    x = np.random.default_rng(4).integers(0, 1 << 30, 300_000, np.int32)
+    job = [
+        {"op": "read", "path": "-", "dtype": "int32"},
+        {"op": "reduce", "by": "max", "every": 1000},
+        {"op": "reduce", "by": "min", "every": 60},
+        {"op": "reduce", "by": "sum"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    flowrun.run(job, stdin=x.tobytes(), host_memory=8 * MiB, device_memory=8 * MiB)
+    assert flowrun.load("y.npy") == x.reshape(5, 60, 1000).max(2).min(1).sum()
+
+
 SORT = [{"op": "read", "path": "x.npy"}, {"op": "sort"}, {"op": "write", "path": "y.npy"}]
 
 

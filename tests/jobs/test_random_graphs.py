@@ -34,6 +34,10 @@ def run_and_check(flowrun, graph, settings):
     return arrays
 
 
+def settings_for(graph):
+    return random_settings(graph.random, graph.largest_size())
+
+
 def prepare(flowrun, seed):
     graph = random_graph(seed, ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"])
     for name, content in graph.files.items():
@@ -47,8 +51,8 @@ def prepare(flowrun, seed):
 @pytest.mark.parametrize("seed", seeds(120))
 def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
     graph = prepare(flowrun, seed)
-    first = run_and_check(flowrun, graph, random_settings(graph))
-    second = run_and_check(flowrun, graph, random_settings(graph) | {"in_flight": 1})
+    first = run_and_check(flowrun, graph, settings_for(graph))
+    second = run_and_check(flowrun, graph, settings_for(graph) | {"in_flight": 1})
     if not graph.rounds_by_budget:
         for path in graph.outputs:
             np.testing.assert_array_equal(second[path], first[path], f"{path} depends on settings")
@@ -58,7 +62,7 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
 @pytest.mark.parametrize("seed", seeds(20))
 def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
     graph = prepare(flowrun, seed)
-    run_and_check(flowrun, graph, random_settings(graph))
+    run_and_check(flowrun, graph, settings_for(graph))
 
 
 @pytest.mark.devices("test", "cuda")
@@ -66,7 +70,7 @@ def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
 def test_graph_matches_numpy_on_several_devices(flowrun, seed):
     graph = prepare(flowrun, seed)
     set_up = on_two_gpus(flowrun, SCHEMES[seed % 3], cpu=seed % 2 == 0)
-    run_and_check(flowrun, graph, random_settings(graph) | set_up)
+    run_and_check(flowrun, graph, settings_for(graph) | set_up)
 
 
 @needs_mpi
@@ -78,4 +82,4 @@ def test_graph_matches_numpy_on_several_ranks(flowrun, seed):
         for name in graph.files:
             (flowrun.folder / name).unlink()
         graph = prepare(flowrun, seed := seed + 10**6)
-    run_and_check(flowrun, graph, random_settings(graph) | on_ranks(2 + seed % 2))
+    run_and_check(flowrun, graph, settings_for(graph) | on_ranks(2 + seed % 2))

@@ -72,7 +72,7 @@ def check_same_bits(flowrun, name, length, seed, variants):
         (flowrun.folder / "y.npy").unlink()
         piped = length > 0 and draw.random() < 0.3
         path, stdin = ("-", x.tobytes()) if piped else ("x.bin", b"")
-        result = flowrun.run_within(job(path), stdin, **random_settings(draw))
+        result = flowrun.run_within(job(path), stdin, **random_settings(draw, x.size))
         same = flowrun.read("y.npy") == first
         assert same, f"other bits than with the default settings\n{result.transcript}"
 

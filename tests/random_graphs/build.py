@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from harness.runner import KiB, MiB
-from random_graphs.graph import Graph, Unsuitable
+from random_graphs.graph import HUGE_ROW, Graph, Unsuitable
 from random_graphs.joins import JOINS
 from random_graphs.kernels import KERNELS
 from random_graphs.ops import OPS
@@ -31,12 +31,13 @@ def random_graph(seed, devices):
     return g
 
 
-def random_settings(g):
+def random_settings(random, elements):
     """Runtime keys that must not change a result. A cap may be too small, and get refused."""
-    # The least chunks take long, so a large graph seldom gets them.
-    is_quick = g.largest_size() < 5000 or (not g.is_huge and g.chance(0.1))
+    # The least chunks take long, so a job with many elements seldom gets them.
+    is_huge = elements >= HUGE_ROW
+    is_quick = elements < 5000 or (not is_huge and random.random() < 0.1)
     least_chunks = [1, 7, 24] if is_quick else []
-    small_chunks = [] if g.is_huge else [100, 333, 1000]
+    small_chunks = [] if is_huge else [100, 333, 1000]
     choices = {
         "chunk": [None, None, *least_chunks, *small_chunks, 4 * KiB, 50_000, 1 * MiB],
         "device_memory": [None, None, None, 1, 16 * KiB, 200 * KiB, 3 * MiB, 64 * MiB],
@@ -47,5 +48,5 @@ def random_settings(g):
         "io": [None, "direct", "buffered"],
         "io_engine": [None, "auto", "threads"],
     }
-    settings = {key: g.pick(options) for key, options in choices.items()}
+    settings = {key: random.choice(options) for key, options in choices.items()}
     return {key: value for key, value in settings.items() if value is not None}
