@@ -56,6 +56,14 @@ Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_
 
 Expr coordinate(const Shape& frame, int axis) { return index(only_along(frame, axis)); }
 
+Stream as_sums_of(Stream sums, const Number& terms, int64_t count) {
+  if (sums.dtype() != DType::int64) return sums;
+  Resolution& range = sums.value.resolution.emplace(terms.known_resolution());
+  range.low = std::clamp(static_cast<double>(count) * range.low, -0x1p63, 0.0);
+  range.high = std::clamp(static_cast<double>(count) * range.high, 0.0, 0x1p63);
+  return sums;
+}
+
 Number chosen(const Expr& test, const Number& yes, const Number& no) {
   const bool meets_floats = is_inexact(yes.dtype) || is_inexact(no.dtype);
   const auto unrounded = [&](Number choice) {

@@ -23,6 +23,8 @@ Stream padded(Builder& graph, const Stream& in, int axis, int64_t before, int64_
 
 // The position along an axis, for each element of a stream of such frames.
 Expr coordinate(const Shape& frame, int axis);
+// Sums of at most `count` values of `terms`, with the range that they can have if they are int64.
+Stream as_sums_of(Stream sums, const Number& terms, int64_t count);
 // np.where, with its result type.
 Number chosen(const Expr& test, const Number& yes, const Number& no);
 // `in` where the test holds, and zero elsewhere.

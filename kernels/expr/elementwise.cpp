@@ -17,6 +17,19 @@ using Form = Formula::Form;
 
 constexpr int kFirstSource = 1 << 30;  // above the number of any real buffer
 
+// Types depend on whether an integer may be negative, so that mustn't depend on what was fused into
+// it. Its resolution wouldn't hold for what is made of it.
+Number with_own_sign(Number operand) {
+  if (info(operand.dtype).kind == Kind::signed_int && operand.re->op != Op::constant) {
+    ExprNode node = *operand.re.get();
+    node.bounds.low = operand.known_resolution().low < 0 ? std::min<Int128>(node.bounds.low, -1)
+                                                         : std::max<Int128>(node.bounds.low, 0);
+    if (node.bounds.low != operand.re->bounds.low) operand.re = Expr{std::move(node)};
+  }
+  operand.resolution.reset();
+  return operand;
+}
+
 std::vector<std::string> field_names(const Stream& in) {
   return in.record ? in.record->names() : std::vector<std::string>{};
 }
@@ -94,9 +107,7 @@ class Elementwise {
     }
     const bool is_wide = stays_wide || probe.needs_float64();
     Number number = computed(formula, is_wide, [&](const Operand& operand) {
-      Number value = spread(operand.stream);
-      value.resolution.reset();  // it wouldn't hold for what is made of it
-      return value;
+      return with_own_sign(spread(operand.stream));
     });
     number.precision = stays_wide ? Reg::f64 : narrow.precision;
     if (is_wide && is_inexact(number.dtype)) number = to_float(number);
@@ -267,7 +278,7 @@ class Elementwise {
   std::optional<Number> built_in(const Formula& part) {
     if (part.form == Form::name && part.text == "i") {
       if (node_.job.constants.contains("i"))
-        throw InputError{"'i' is the position, but also a param; write $i for that, or rename it"};
+        throw InputError{"'i' is the position, but also a param; give that another name"};
       return Number::constant(index({}));
     }
     if (part.form != Form::call) return std::nullopt;

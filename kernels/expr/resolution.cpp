@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 namespace flowrun {
 namespace {
@@ -9,8 +10,14 @@ namespace {
 // The rounding of a larger float32 angle shows in the fourth digit of its sine.
 constexpr double kLargestAngle = 1024;
 
-bool is_constant(const Expr& e) { return e->op == Op::constant; }
+bool is_constant(const Expr& e) { return (e->op == Op::cast ? e->args[0] : e)->op == Op::constant; }
 bool is_whole(const Expr& e) { return !is_float((e->op == Op::cast ? e->args[0] : e)->type); }
+
+// The least rounding can turn these the other way.
+bool decides(Op op) {
+  return (op >= Op::less && op <= Op::not_equal) || (op >= Op::floor && op <= Op::rint) ||
+         op == Op::floor_div;
+}
 
 Int128 clamped(double value, Bounds limits) {
   return std::clamp(static_cast<Int128>(value), limits.low, limits.high);
@@ -43,6 +50,12 @@ Resolution ResolutionProbe::examine(const Number& result) {
   return im.levels() > re.levels() ? im : re;
 }
 
+bool ResolutionProbe::is_from_fresh(const Expr& e) {
+  return !e->args.empty() && std::ranges::all_of(e->args, [&](const Expr& arg) {
+    return is_constant(arg) || part_of(arg).is_fresh;
+  });
+}
+
 ResolutionProbe::Part ResolutionProbe::part_of(const Expr& e) {
   if (const auto found = parts_.find(e.get()); found != parts_.end()) return found->second;
   for (const Expr& arg : e->args) part_of(arg);
@@ -54,7 +67,10 @@ ResolutionProbe::Part ResolutionProbe::part_of(const Expr& e) {
   }
   for (const Expr& arg : e->args) {
     if (!part.samples && e->type != Reg::b8) part.samples = part_of(arg).samples;
+    needs_float64_ |=
+        decides(e->op) && arg->type == Reg::f32 && part_of(arg).is_fresh && !is_whole(arg);
   }
+  part.is_fresh = !is_constant(e) && (!is_float(e->type) || is_from_fresh(e));
   needs_float64_ |= e->type == Reg::f32 && part.is_too_fine_for_float32();
   return parts_[e.get()] = part;
 }
@@ -77,6 +93,17 @@ ResolutionProbe::Part ResolutionProbe::sum_of(const Expr& e) {
     sum.source = -1;
   }
   return sum;
+}
+
+// Neighbours differ by a share of the result. An envelope that has no data in it is left alone.
+ResolutionProbe::Part ResolutionProbe::power_of(const Part& exponent, double log_of_base,
+                                                bool is_narrow) {
+  Part out{{-1, 1, exponent.levels() > 0 ? 1 : INFINITY}};
+  if (!is_narrow || exponent.levels() == 0) return out;
+  const double largest = std::max(exponent.low * log_of_base, exponent.high * log_of_base);
+  set_range(out, {0, std::exp(std::clamp(largest, 0.0, 300.0))});
+  out.step = out.size() * std::clamp(exponent.step * std::abs(log_of_base), DBL_EPSILON, 1.0);
+  return out;
 }
 
 // Each value is one of the operands', so only their own spacing matters.
@@ -113,6 +140,7 @@ ResolutionProbe::Part ResolutionProbe::derive(const Expr& e) {
     set_levels(out, levels);
     return out;
   };
+  const bool is_narrow = e->type == Reg::f32;
   switch (e->op) {
     case Op::add:
     case Op::sub:
@@ -122,6 +150,7 @@ ResolutionProbe::Part ResolutionProbe::derive(const Expr& e) {
     case Op::mul:
     case Op::checked_mul:
       set_range(out, {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+      if (a.source >= 0 && a.source == b.source && a.low == b.low && a.high == b.high) out.low = 0;
       set_levels(out, levels);
       return out;
     case Op::div:
@@ -159,11 +188,22 @@ ResolutionProbe::Part ResolutionProbe::derive(const Expr& e) {
     case Op::cbrt:
       return reach(std::cbrt(a.size()));
     case Op::hypot:
-      return reach(std::hypot(a.size(), b.size()));
+      reach(std::hypot(a.size(), b.size()));
+      if (a.levels() > 0) out.step = std::min(out.step, a.step * a.size() / out.size());
+      if (b.levels() > 0) out.step = std::min(out.step, b.step * b.size() / out.size());
+      return out;
+    case Op::exp:
+    case Op::expm1:
+      return power_of(a, 1, is_narrow && !is_whole(last));
+    case Op::exp2:
+      return power_of(a, std::numbers::ln2, is_narrow && !is_whole(last));
     case Op::norm:
       return reach(a.size() * a.size() + b.size() * b.size());
     case Op::pow:
       if (is_constant(last)) return reach(std::min(std::pow(a.size(), b.low), DBL_MAX));
+      // The base's rounding grows with the exponent.
+      needs_float64_ |= is_narrow && b.levels() > 0 && b.size() > 16;
+      if (is_constant(e->args[0]) && a.low > 0) return power_of(b, std::log(a.low), is_narrow);
       break;
     case Op::log:
     case Op::log2:
@@ -174,7 +214,7 @@ ResolutionProbe::Part ResolutionProbe::derive(const Expr& e) {
     case Op::sin:
     case Op::cos:
     case Op::tan:
-      needs_float64_ |= e->type == Reg::f32 && a.levels() > 0 && !is_whole(e->args[0]) &&
+      needs_float64_ |= is_narrow && a.levels() > 0 && !is_whole(e->args[0]) &&
                         a.size() > kLargestAngle * (e->op == Op::mod ? b.size() : 1);
       break;
     default:

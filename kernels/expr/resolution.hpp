@@ -21,11 +21,14 @@ class ResolutionProbe {
 
  private:
   struct Part : Resolution {
-    int source = -1;  // if it varies with only that one
+    int source = -1;        // if it varies with only that one
+    bool is_fresh = false;  // it comes from integers, and was rounded only within this expression
   };
 
   Part part_of(const Expr& e);
+  bool is_from_fresh(const Expr& e);
   Part derive(const Expr& e);
+  Part power_of(const Part& exponent, double log_of_base, bool is_narrow);
   Part sum_of(const Expr& e);
   Part choice_of(const Expr& a, const Expr& b);
 

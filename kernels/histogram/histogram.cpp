@@ -268,6 +268,7 @@ Stream lower(const Node& node) {
   Stream out = graph.relay(counts, std::make_shared<CountAdder>(bins),
                            {DType::int64, {bins}, graph.lengths().fixed(1)});
   out.axis = StreamAxis::absent;
+  out.value.resolution = {0, kMaxElements, 1};
   return out;
 }
 

@@ -1,12 +1,17 @@
 #include "kernels/kernel/binding.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
+#include <flowrun/errors.hpp>
 
 namespace flowrun {
 namespace {
 
 constexpr size_t kNowhere = std::string::npos;
+constexpr const char* kBlanks = " \t\r\n";
 
 bool is_name_letter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
@@ -32,26 +37,22 @@ std::vector<std::string> argument_names(const std::string& text, size_t& at) {
   return names;
 }
 
-}  // namespace
-
-Signature signature_of(const std::string& source, const std::string& function) {
-  constexpr const char* kBlanks = " \t\r\n";
-  for (size_t at = 0; (at = source.find(function, at + 1)) != kNowhere;) {
-    size_t next = source.find_first_not_of(kBlanks, at + function.size());
-    if (is_name_letter(source[at - 1]) || next == kNowhere || source[next] != '(') continue;
-    std::vector<std::string> names = argument_names(source, next);
-    next = source.find_first_not_of(kBlanks, next);
-    const bool is_defined = next != kNowhere && (source[next] == '{' || source[next] == '-' ||
-                                                 source.compare(next, 8, "noexcept") == 0);
-    if (!is_defined) continue;
-    const size_t start = source.find_last_of(";{}#", at) + 1;
-    return {std::move(names), source.substr(start, at - start).find("void") != kNowhere};
+// The word before the innermost brace that is open at `at`, which for a namespace is its name.
+std::string scope_at(const std::string& source, size_t at) {
+  for (int depth = 0; (at = source.find_last_of("{}", at - 1)) != kNowhere;) {
+    if ((depth += source[at] == '}' ? 1 : -1) >= 0) continue;
+    const size_t end = source.find_last_not_of(kBlanks, at - 1) + 1;
+    size_t start = end;
+    while (is_name_letter(source[start - 1])) --start;
+    const std::string word = source.substr(start, end - start);
+    return word == "namespace" ? "" : word;
   }
-  return {};
+  return "";
 }
 
-std::vector<size_t> bound_order(const Signature& signature, size_t first,
-                                std::span<const std::string> given) {
+// Nothing if no name is an argument's.
+std::vector<size_t> order_for(const Signature& signature, size_t first,
+                              std::span<const std::string> given) {
   std::vector<size_t> order(given.size(), kNowhere);
   std::vector<size_t> unnamed;
   for (size_t k = 0; k < given.size(); ++k) {
@@ -62,9 +63,53 @@ std::vector<size_t> bound_order(const Signature& signature, size_t first,
       unnamed.push_back(k);
     }
   }
+  if (unnamed.size() == given.size()) return {};
   for (auto next = unnamed.begin(); size_t& source : order) {
     if (source == kNowhere) source = *next++;
   }
+  return order;
+}
+
+}  // namespace
+
+std::vector<Signature> signatures_of(const std::string& source, const std::string& entry) {
+  const size_t name_at = entry.rfind(':') + 1;
+  const std::string function = entry.substr(name_at);
+  const std::string qualifiers = entry.substr(0, std::max<size_t>(name_at, 2) - 2);
+  const std::string scope = qualifiers.substr(qualifiers.rfind(':') + 1);
+  std::vector<Signature> all;
+  std::vector<Signature> in_scope;
+  for (size_t at = 0; (at = source.find(function, at + 1)) != kNowhere;) {
+    size_t next = source.find_first_not_of(kBlanks, at + function.size());
+    if (is_name_letter(source[at - 1]) || next == kNowhere || source[next] != '(') continue;
+    std::vector<std::string> names = argument_names(source, next);
+    next = source.find_first_not_of(kBlanks, next);
+    const bool is_defined = next != kNowhere && (source[next] == '{' || source[next] == '-' ||
+                                                 source.compare(next, 8, "noexcept") == 0);
+    if (!is_defined) continue;
+    const size_t start = source.find_last_of(";{}#", at) + 1;
+    all.push_back({std::move(names), source.substr(start, at - start).find("void") != kNowhere});
+    if (scope_at(source, at) == scope) in_scope.push_back(all.back());
+  }
+  return in_scope.empty() ? all : in_scope;
+}
+
+std::vector<size_t> bound_order(std::span<const Signature> signatures,
+                                const std::function<size_t(const Signature&)>& first,
+                                std::span<const std::string> given) {
+  std::vector<size_t> order;
+  for (const Signature& signature : signatures) {
+    const std::vector<size_t> own = order_for(signature, first(signature), given);
+    if (own.empty()) continue;
+    if (!order.empty() && own != order) {
+      throw InputError{fmt::format(
+          "the entry has several definitions, which take {} in different orders; keep one, or "
+          "give the job's entries other names, which then follow the job's order",
+          fmt::join(given, ", "))};
+    }
+    order = own;
+  }
+  while (order.size() < given.size()) order.push_back(order.size());
   return order;
 }
 

@@ -93,24 +93,24 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, int t
   Arguments by_frame;
   Arguments extras;
   const std::vector<UserStep::Operand>& operands = step.operands();
-  const Signature signature =
-      signature_of(entry.source.text, entry.name.substr(entry.name.rfind(':') + 1));
+  const std::vector<Signature> signatures = signatures_of(entry.source.text, entry.name);
   if (record) {
     by_frame.add("batch(call).data(batch(call)[frame])", "const uint8_t*");
     by_frame.add("long{batch(call)[frame].size}", "long n");
     by_element = by_frame;
   } else {
-    for (const size_t k : bound_order(signature, 0, entry.inputs))
+    const auto first_input = [](const Signature&) { return 0; };
+    for (const size_t k : bound_order(signatures, first_input, entry.inputs))
       add_input(by_element, by_frame, step, k);
   }
   // The output, and for a chunk its size, come between the inputs and the rest.
-  const size_t first_extra = by_frame.code.size() + (entry.function.global       ? 2
-                                                     : signature.returns_nothing ? 1
-                                                                                 : 0);
+  const auto first_extra = [&](const Signature& signature) {
+    return by_frame.code.size() + (entry.function.global ? 2 : signature.returns_nothing ? 1 : 0);
+  };
   std::vector<std::string> names;
   for (const UserParam& param : entry.params) names.push_back(param.name);
   names.insert(names.end(), entry.tables.begin(), entry.tables.end());
-  for (const size_t k : bound_order(signature, first_extra, names)) {
+  for (const size_t k : bound_order(signatures, first_extra, names)) {
     if (k < entry.params.size()) {
       add_param(extras, entry.params[k]);
     } else {

@@ -83,14 +83,10 @@ Stream overlap_add(const Node& node, const Stream& in) {
   // A guard zeroes loads, so the expression must be in a buffer.
   const Stream windows = in.backing >= 0 ? in : graph.materialize(in);
   Stream sums = summed(graph, windows, times(hop, elements(frame)));
-  if (is_inexact(in.dtype())) {
-    sums = sums.with(to_float(sums.value, in.value.precision));
-  } else if (in.dtype() != DType::uint64) {
-    Resolution& range = sums.value.resolution.emplace(in.value.known_resolution());
-    const auto parts = static_cast<double>(ceil_div(size, hop));
-    range = {std::min(0.0, parts * range.low), std::max(0.0, parts * range.high), range.step,
-             range.samples};
-  }
+  if (is_inexact(in.dtype())) sums = sums.with(to_float(sums.value, in.value.precision));
+  sums = as_sums_of(sums, in.value, ceil_div(size, hop));
+  sums.value.precision =
+      sums.value.known_resolution().is_too_fine_for_float32() ? Reg::f64 : in.value.precision;
   return truncated(sums, frame, length_of(graph, in.length, hop, size));
 }
 

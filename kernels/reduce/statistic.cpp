@@ -22,7 +22,10 @@ class Reduction {
 
   Stream sum() const {
     const Stream sums = folded(nan_as(0), Fold::sum);
-    return is_float_ ? in_precision(sums) : sums;
+    if (is_float_) return in_precision(sums);
+    const std::optional<int64_t> frames = graph_.lengths().known(in_.length);
+    const int64_t rows = frames ? *frames * in_.frame_size() / grouping_.columns : kMaxElements;
+    return as_sums_of(sums, in_.value, grouping_.group > 0 ? grouping_.group : rows);
   }
 
   Stream mean() const {

@@ -194,8 +194,10 @@ Stream scan(Builder& graph, const Stream& in) {
       return scanned(graph, widened(part), nullptr, tiles.frame[0], tiles.frame[1]);
     });
   };
-  if (const std::optional<Stream> tiled = down_columns(graph, in, of_tiles)) return *tiled;
-  return by_parts(in, [&](const Stream& part) { return scan_in_blocks(graph, widened(part)); });
+  std::optional<Stream> sums = down_columns(graph, in, of_tiles);
+  if (!sums)
+    sums = by_parts(in, [&](const Stream& part) { return scan_in_blocks(graph, widened(part)); });
+  return as_sums_of(*sums, in.value, graph.lengths().known(in.length).value_or(kMaxElements));
 }
 
 }  // namespace

@@ -37,33 +37,42 @@ Stream as_int24(Builder& graph, const Stream& in) {
       Number::data(DType::uint8, binary(Op::shift_right, thrice.value.re, shift) & integer(255)));
 }
 
-// Arithmetic widens integer samples, but leaves them on the scale of the type that they had.
+// How many times the range of the integer samples that a stream came from it may span.
+double growth_of(const Resolution& range) {
+  return range.size() / static_cast<double>(bounds_of(*range.samples).high);
+}
+
+// Up to this much, arithmetic is taken for gain or mixing, and beyond it for a change of scale.
+constexpr double kMostGain = 100;
+
+// The type whose range is the stream's full scale, unless that is ±1.
 std::optional<DType> sample_type(const Stream& in) {
-  const std::optional<DType> samples = in.value.known_resolution().samples;
   if (!is_inexact(in.dtype()) && info(in.dtype()).bits <= 32) return in.dtype();
-  if (!samples) return std::nullopt;
+  const Resolution range = in.value.known_resolution();
+  if (!range.samples) return std::nullopt;
   const auto refuse = [&](const char* problem) {
     throw InputError{fmt::format(
         "these values were computed from {} samples, {}; read those with normalize: true, or "
-        "give the last expr a dtype: {} if they have its scale, or float32 if they span ±1",
-        name_of(*samples), problem, name_of(*samples))};
+        "give the last expr the integer dtype whose scale they have, or float32 if they span ±1",
+        name_of(*range.samples), problem)};
   };
   if (is_inexact(in.dtype())) {
-    const auto range = static_cast<double>(bounds_of(*samples).high);
-    if (in.value.resolution->size() > std::max(16.0, range / 64))
-      refuse("and lie far outside the ±1 of a sound's floats");
+    if (range.size() > 16 && growth_of(range) > 1.0 / 64)
+      refuse("and may lie far outside the ±1 of a sound's floats");
     return std::nullopt;
   }
-  if (info(*samples).kind == Kind::unsigned_int) refuse("and may have lost their zero level");
-  return samples;
+  if (growth_of(range) > kMostGain) refuse("and may lie far outside their range");
+  if (info(*range.samples).kind == Kind::unsigned_int) refuse("and may have lost their zero level");
+  return range.samples;
 }
 
 // Sound's floats have full scale ±1, and its integers their whole range.
 Stream at_full_scale(const Stream& in, DType to) {
   if (in.meta.unscaled) return in;
   if (!is_inexact(in.dtype()) && !is_inexact(to)) {
-    const DType own = in.value.known_resolution().samples.value_or(in.dtype());
-    if (info(to).bits <= info(own).bits || own == DType::boolean) return in;
+    const Resolution range = in.value.known_resolution();
+    const bool widens = range.samples && info(to).bits > info(*range.samples).bits;
+    if (!widens || growth_of(range) > kMostGain) return in;
   }
   const std::optional<DType> samples = sample_type(in);
   const Stream floats = samples ? normalized(in, *samples) : in;

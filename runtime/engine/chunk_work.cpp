@@ -284,8 +284,8 @@ void ChunkWork::check_statuses(Slot& slot) {
   for (size_t k = segment_.instances.size(); k-- > 0;) {
     if (statuses[k].overflow != 0) {
       throw Error{fmt::format(
-          "integer overflow in {}: a result is too large for int64 or, as a negative power, "
-          "a fraction; compute it in floats, as in 2.0**x",
+          "integer overflow in {}: a result, a uint64 beside a signed value, or a negative power "
+          "doesn't fit in int64; compute it in floats, as in 1.0*x or 2.0**x",
           context_.graph.label(value_of(k).nodes))};
     }
     if (segment_.instances[k].counts_clips)

@@ -25,7 +25,17 @@ Number as_signed(const Number& a) {
   return {(half * integer(2)) | odd, {}, DType::int64, a.precision, a.weak};
 }
 
+// It fits in int64 however large the uint64 is.
+Number signed_remainder(const Number& a, const Number& b) {
+  const Expr is_negative = b.re < integer(0);
+  const Expr divisor = cast(b.re, Reg::u64);
+  const Expr rest = binary(Op::mod, a.re, where(is_negative, integer(0) - divisor, divisor));
+  const Expr result = where(is_negative & (integer(0) < rest), rest + divisor, rest);
+  return {cast(result, Reg::i64), {}, DType::int64, common_precision(a, b), a.weak && b.weak};
+}
+
 Number integer_arithmetic(Op op, const Number& a, const Number& b) {
+  if (op == Op::mod && a.dtype == DType::uint64 && mixes_signs(a, b)) return signed_remainder(a, b);
   if (op != Op::shift_left && mixes_signs(a, b))
     return integer_arithmetic(op, as_signed(a), as_signed(b));
   const bool is_unsigned = a.dtype == DType::uint64 || b.dtype == DType::uint64;

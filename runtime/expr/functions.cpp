@@ -28,15 +28,24 @@ Parts complex_exp(const Expr& re, const Expr& im) {
 ComplexRule complex_log(double log_of_base) {
   return [=](const Expr& re, const Expr& im) {
     const Expr scale = real(1 / log_of_base, re->type);
-    return Parts{unary(Op::log, binary(Op::hypot, re, im)) * scale,
-                 binary(Op::atan2, im, re) * scale};
+    // The modulus of finite parts may overflow.
+    const Expr is_huge =
+        real(0x1p126, re->type) < binary(Op::max, unary(Op::fabs, re), unary(Op::fabs, im));
+    const Expr shrink = where(is_huge, real(0.5, re->type), integer(1));
+    const Expr size = unary(Op::log, binary(Op::hypot, re * shrink, im * shrink)) +
+                      where(is_huge, real(std::numbers::ln2, re->type), integer(0));
+    return Parts{size * scale, binary(Op::atan2, im, re) * scale};
   };
 }
 
 Parts complex_sqrt(const Expr& re, const Expr& im) {
   const Expr zero = integer(0);
   const Expr half = real(0.5, re->type);
-  const Expr large = unary(Op::sqrt, unary(Op::fabs, re) * half + binary(Op::hypot, re, im) * half);
+  const Expr quarter = real(0.25, re->type);  // or the sum of finite parts could overflow
+  const Expr is_tiny = unary(Op::fabs, re) + unary(Op::fabs, im) < integer(1);
+  const Expr shrink = where(is_tiny, integer(1), quarter);
+  const Expr sum = unary(Op::fabs, re) * shrink + binary(Op::hypot, re * shrink, im * shrink);
+  const Expr large = unary(Op::sqrt, sum * half) * where(is_tiny, integer(1), integer(2));
   const Expr small = where(equal(large, zero), zero, unary(Op::fabs, im) * half / large);
   return {where(re < zero, small, large), binary(Op::copysign, where(re < zero, large, small), im)};
 }

@@ -121,7 +121,13 @@ Reg common_precision(const Number& a, const Number& b) {
 }
 
 Number to_float(const Number& a, Reg precision) {
-  return Number::inexact(cast(a.re, precision), a.im, a.weak);
+  Expr re = cast(a.re, precision);
+  // A constant that float32 would turn into 0 or infinity stays visible to whoever picks a
+  // precision.
+  const double size = a.re->type == Reg::f64 ? std::abs(constant_value(a.re).value_or(1)) : 1;
+  if (precision == Reg::f32 && std::isnormal(size) && !std::isnormal(static_cast<float>(size)))
+    re = Expr{{.op = Op::cast, .type = precision, .args = {a.re}}};
+  return Number::inexact(re, a.im, a.weak);
 }
 
 Expr to_truth(const Number& a) {
@@ -135,7 +141,7 @@ bool is_exact_in(const Number& a, Reg precision) {
 
 bool mixes_signs(const Number& a, const Number& b) {
   if (a.dtype != DType::uint64) return b.dtype == DType::uint64 && mixes_signs(b, a);
-  return !is_inexact(b.dtype) && b.known_resolution().low < 0;
+  return !is_inexact(b.dtype) && (b.resolution ? b.resolution->low < 0 : b.re->bounds.low < 0);
 }
 
 std::pair<Number, Number> unify(const Number& a, const Number& b) {

@@ -1,6 +1,7 @@
 #include "runtime/job/params.hpp"
 
 #include <cctype>
+#include <set>
 
 #include "runtime/base/text.hpp"
 #include "runtime/expr/formula.hpp"
@@ -120,7 +121,8 @@ Item substitute(Item item, const Params& params) {
 std::map<std::string, Number> numeric_params(const Params& params) {
   std::map<std::string, Number> numbers;
   for (const auto& [name, value] : params) {
-    if (value.text.find_first_of("0123456789") == std::string::npos && value.text != "inf")
+    static const std::set<std::string> kWords{"inf", "-inf", "nan", "true", "false"};
+    if (value.text.find_first_of("0123456789") == std::string::npos && !kWords.contains(value.text))
       continue;
     try {
       numbers[name] = evaluate(parse_formula(value.formula), {});

@@ -57,6 +57,7 @@ ordinary_work_stays_float32:
   given: {a: "ints(i16, 900, low=1)", b: "ints(i16, 900, low=1)", x: noise(900)}
   formulas:
     sqrt(a*a + b*b): f32(np.hypot(f64(a), b))
+    a + 1j*b: c64(a + 1j*b)
     a*0.01 + 273.15: f32(a*0.01 + 273.15)
     1e-6*a*a + 0.5*a + 3: f32(1e-6*a*a + 0.5*a + 3)
     10*log10(a + 1e-9): f32(10*np.log10(f64(a)))
@@ -132,7 +133,7 @@ a_negative_power_of_an_integer_is_refused_as_in_numpy:
 
 powers_that_are_whole_stay_integers:
   given: i16([3, -2, 0])
-  formulas: {2**abs(x): "i64([8, 4, 1])", (-1)**x: "i64([-1, 1, 1])", 2.0**x: "f32([8, 0.25, 1])"}
+  formulas: {2**abs(x): "i64([8, 4, 1])", (-1)**x: "i64([-1, 1, 1])", 2.0**x: "f64([8, 0.25, 1])"}
 
 functions_are_finite_up_to_the_types_limit:
   given:
@@ -153,3 +154,49 @@ a_param_named_like_the_position:
     params: {i: 3}
     nodes: [{op: generate, frames: 2, expr: 2 * i}, {op: write, path: y.npy}]
   refused: ["'i' is the position, but also a param"]
+
+powers_and_roots_that_float32_would_flatten:
+  given: i16([1, 2, 3, 100, 128, 400, 1000])
+  formulas:
+    1420405751.768*exp(x*1e-9): 1420405751.768*np.exp(x*1e-9)
+    (1 + 1e-9)**x: (1 + 1e-9)**x
+    hypot(x, 1e7): np.hypot(f64(x), 1e7)
+    10**(x/10): 10**(x/10)
+    2.0**x: 2.0**x
+    x * 1.989e40: x * 1.989e40
+    x * 1e-50: x * 1e-50
+    x / 1e50: x / 1e50
+    1.0001**x: f32(1.0001**x)
+    exp(-((x - 100) / 50)**2): f32(np.exp(-((x - 100) / 50)**2))
+  tolerance: 4
+
+thresholds_and_rounding_of_scaled_integers_are_numpys:
+  given: np.arange(30000, dtype=i16)
+  formulas:
+    x*0.01 >= 0.05: x*0.01 >= 0.05
+    floor(x*0.7): f32(np.floor(x*0.7))
+    round(x*0.35): f32(np.round(x*0.35))
+  tolerance: 0
+
+complex_roots_and_logarithms_reach_the_types_limit:
+  given: {a: "c64([3e38+3e38j, -3e38+3e38j])", b: "c128([1.79e308+1.79e308j])"}
+  formulas: {sqrt(a): np.sqrt(a), log(a): np.log(a), sqrt(b): np.sqrt(b), log10(b): np.log10(b)}
+
+a_large_uint64_meets_values_that_it_can:
+  given: {u: "u64([2**64 - 1, 2**63, 7])", b: "u8([9, 0, 200])", s: "i32([10, -7, -7])"}
+  formulas:
+    u % (b + 1): u % (u64(b) + 1)
+    u * where(u > 9, 1, 3): u * u64([1, 1, 3])
+    u % s: i64([(2**64 - 1) % 10, 2**63 % -7, 0])
+
+sums_that_float64_holds_stay_a_plain_record:
+  given: ints(i16, 900)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: sum, every: 2, name: sums}
+    - {op: scan, name: totals}
+    - {op: reduce, in: x, by: mean, every: 2, name: means}
+    - {op: stack, in: {s: sums, t: totals, m: means}}
+    - {op: write, path: y.bin}
+  want: {y.bin: "np.stack([s := i64(x).reshape(-1, 2).sum(1), s.cumsum(), s / 2], 1)"}
+  tolerance: 0

@@ -31,6 +31,17 @@ def test_params_go_to_the_arguments_of_their_names(flowrun, params):
     assert run(flowrun, source, params=params).tolist() == [102, 104, 106]
 
 
+def test_the_names_are_those_of_the_function_that_is_called(flowrun):
+    first = "__device__ float f(float x, float a, float b) { return x + 10 * a + b; }\n"
+    second = first.replace("float a, float b", "float b, float a")
+    keys = {"params": {"b": 1, "a": 2}}
+    source = f"namespace v1 {{ {first} }}\nnamespace v2 {{ {second} }}"
+    for entry in ("v1::f", "v2::f"):
+        assert run(flowrun, source, entry=entry, **keys).tolist() == [22, 23, 24]
+    source = f"#if 0\n{first}#else\n{second}#endif\n"
+    run(flowrun, source, status=2, **keys).says("several definitions")
+
+
 def test_inputs_and_tables_do_too(flowrun):
     source = """__device__ void f(const float* a, const float* b, float* out, const float up[],
         float gain, flowrun::Table<float> down, flowrun::Position at) {

@@ -148,6 +148,13 @@ def test_bytes_in_an_array_are_read_as_raw_data_if_asked(apply):
     assert np.array_equal(apply(chain(dtype="float32", format="raw"), X.view(np.uint8)), X.ravel())
 
 
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, True, np.float32(0.1)])
+def test_any_number_is_a_param(package, runtime, value):
+    job = {"params": {"a": 0}, "nodes": chain({"op": "expr", "expr": "x * a"})}
+    y = package.run(job, inputs={"x": np.ones(2)}, outputs="y", runtime=runtime, a=value)["y"]
+    np.testing.assert_array_equal(y, np.ones(2) * value)
+
+
 def test_masked_floats_are_nan(package, apply):
     x = np.ma.masked_greater(X, 1)
     nodes = chain({"op": "reduce", "by": "max", "skip_nan": True, "axis": None})

@@ -24,6 +24,14 @@ def test_arithmetic_keeps_the_scale(flowrun, expr, gain, dtype):
     assert soundfile.read(flowrun.folder / "y.wav")[0].tolist() == (gain * (X / 32768)).tolist()
 
 
-@pytest.mark.parametrize(("x", "expr"), [(X, "x * 0.5"), (np.uint8([200, 3]), "x - 128")])
+@pytest.mark.parametrize("dtype", ["int24", "int32"])
+def test_samples_that_were_widened_by_hand_are_not_scaled_again(flowrun, dtype):
+    flowrun.run(job(flowrun, "x << 16", dtype=dtype))
+    assert soundfile.read(flowrun.folder / "y.wav")[0].tolist() == (X / 32768).tolist()
+
+
+@pytest.mark.parametrize(
+    ("x", "expr"), [(X, "x * 0.5"), (X, "x << 16"), (np.uint8([200, 3]), "x - 128")]
+)
 def test_a_scale_that_is_in_doubt_is_refused(flowrun, x, expr):
     flowrun.run(job(flowrun, expr, x), status=2).says(x.dtype.name, "normalize: true")

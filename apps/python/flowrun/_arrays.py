@@ -87,6 +87,8 @@ def borrowed(array: Any, *, is_output: bool = False) -> Array:
         return view
     if not is_array(array):
         raise InputError(f"expected an array that supports DLPack, not {type(array).__name__}")
+    if isinstance(array, np.ndarray) and array.dtype.names:
+        raise InputError("records can't be shared; bind a copy of each field to a node of its own")
     array = _unmasked(array, is_output)
     device = array.__dlpack_device__()[0]
     if device not in (_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED):

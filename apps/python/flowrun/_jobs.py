@@ -8,20 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from flowrun._native import library
+from flowrun._native import InputError, library
 
 Job = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def _json(value: object) -> str:
     def plain(other: Any) -> object:
-        return other.tolist() if hasattr(other, "tolist") else os.fspath(other)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        if isinstance(other, os.PathLike):
+            return os.fspath(other)
+        raise InputError(f"a job can't hold {other!r}; give arrays of such values as .npy files")
 
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
 def word(value: object) -> bytes:
     """As it would be typed on the command line."""
+    if isinstance(value, float | np.floating):
+        value = repr(float(value))  # JSON spells infinity and NaN otherwise
     return os.fsencode(value if isinstance(value, str | os.PathLike) else _json(value))
 
 
