@@ -1,6 +1,7 @@
 #include "kernels/reduce/labels.hpp"
 
-#include <cstring>
+#include <bit>
+#include <numeric>
 
 #include "kernels/common/views.hpp"
 
@@ -9,25 +10,29 @@ namespace {
 
 constexpr int64_t kMostGroups = 1 << 24;
 
-// Takes the number of labels that are out of range.
+// Takes counts of the labels that are out of range.
 class StrayCheck final : public Sink {
  public:
   StrayCheck(Field key, int64_t groups) : key_{std::move(key)}, groups_{groups} {}
 
   Needs needs() const override { return {.order = true}; }
   bool can_resume() const override { return true; }
+  void archive(Archive& archive) override { archive(strays_); }
   void put(int64_t, ConstBytes from) override {
-    i64 strays = 0;
-    std::memcpy(&strays, from.data(), sizeof strays);
-    if (strays == 0) return;
+    const auto* counts = reinterpret_cast<const i64*>(from.data());
+    strays_ = std::accumulate(counts, counts + from.size() / sizeof(i64), strays_);
+  }
+  void end(int64_t) override {
+    if (strays_ == 0) return;
     key_.refuse(fmt::format(
-        "{} label{} outside 0 to {}; raise groups, or leave those frames out with select", strays,
-        strays == 1 ? " lies" : "s lie", groups_ - 1));
+        "{} label{} outside 0 to {}; raise groups, or leave those frames out with select", strays_,
+        strays_ == 1 ? " lies" : "s lie", groups_ - 1));
   }
 
  private:
   Field key_;
   int64_t groups_;
+  i64 strays_ = 0;
 };
 
 int64_t count_groups(const Node& node) {
@@ -66,8 +71,11 @@ void add_labels(const Node& node, const Stream& rows, Grouping& grouping) {
 
   const Expr label = labels.value.re;
   const Expr is_known = (integer(0) <= label) & (label < integer(grouping.groups));
+  // A chunk holds whole runs of labels, and the values that they label.
+  const int64_t run = static_cast<int64_t>(std::bit_floor<u64>(
+      std::clamp<int64_t>((1 << 15) * labels.frame_size() / rows.frame_size(), 1, 4096)));
   const Stream strays =
-      fold_all(graph, labels.with(Number::data(DType::boolean, ~is_known)), Fold::sum);
+      fold(graph, labels.with(Number::data(DType::boolean, ~is_known)), Fold::sum, {1, run});
   graph.sink(std::make_shared<StrayCheck>(key, grouping.groups), strays);
   labels =
       labels.with(Number::data(DType::int32, where(is_known, cast(label, Reg::i32), integer(-1))));

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "kernels/common/columns.hpp"
 #include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/reduce/median.hpp"
@@ -108,7 +109,10 @@ class Reduction {
   // How many values each result is of.
   Stream numbers() const {
     if (skips_) return count(~is_nan_);
-    const Stream& labels = *grouping_.labels;
+    // Labels are counted a thousand at a time. A ring spares wide rows from coming in such chunks.
+    Stream labels = *grouping_.labels;
+    if (grouping_.columns >= kWideRow)
+      labels = graph_.relay(labels, nullptr, {labels.dtype(), labels.frame, labels.length});
     const Stream ones = labels.with(Number::data(DType::boolean, truth(true)));
     const Stream sizes = fold(graph_, ones, Fold::sum, {1, 0, 0, labels, grouping_.groups});
     return graph_.view(sizes,

@@ -164,6 +164,20 @@ def test_fold_of_a_much_reduced_stream_needs_no_huge_chunk(flowrun):
     assert flowrun.load("y.npy") == x.reshape(5, 60, 1000).max(2).min(1).sum()
 
 
+@pytest.mark.devices("cpu", "test")
+def test_labelled_frames_need_no_chunk_of_thousands(flowrun):
+    x = np.random.default_rng(5).integers(0, 255, (6, 1 << 18)).astype(np.float32)
+    flowrun.save("labels.npy", np.arange(6) % 2)
+    job = [
+        {"op": "read", "path": "labels.npy", "name": "labels"},
+        {"op": "read", "path": "-", "dtype": "float32", "frame": [1 << 18]},
+        {"op": "reduce", "by": "mean", "group": "labels"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    flowrun.run(job, stdin=x.tobytes(), host_memory=128 * MiB, device_memory=128 * MiB)
+    assert_close(flowrun.load("y.npy"), x.reshape(3, 2, -1).mean(0))
+
+
 SORT = [{"op": "read", "path": "x.npy"}, {"op": "sort"}, {"op": "write", "path": "y.npy"}]
 
 
