@@ -1,6 +1,6 @@
 #include "kernels/common/records.hpp"
 
-#include <numeric>
+#include <cmath>
 
 #include "kernels/common/views.hpp"
 
@@ -38,11 +38,13 @@ constexpr double kHalfScale = 0x1p112;
 // The bits that a real value is stored as, in the low end of a uint64.
 Expr stored_bits(const Expr& value, DType dtype) {
   if (!is_inexact(dtype)) return cast(value, Reg::u64);
-  if (dtype != DType::float16) {
-    const bool is_wide = register_of(dtype) == Reg::f64;
-    return cast(bits_as(value, is_wide ? Reg::u64 : Reg::i32), Reg::u64);
-  }
-  const Expr bits = bits_as(value * real(1 / kHalfScale, Reg::f32), Reg::i32);
+  // As in an array, every NaN is stored alike.
+  const auto bits_of = [](const Expr& e) {
+    return bits_as(where(is_nan(e), real(NAN, e->type), e),
+                   e->type == Reg::f64 ? Reg::u64 : Reg::i32);
+  };
+  if (dtype != DType::float16) return cast(bits_of(value), Reg::u64);
+  const Expr bits = bits_of(value * real(1 / kHalfScale, Reg::f32));
   const Expr size = binary(Op::shift_right, bits, integer(13)) & integer(0x7fff);
   return cast(size | (binary(Op::shift_right, bits, integer(16)) & integer(0x8000)), Reg::u64);
 }

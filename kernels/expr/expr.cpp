@@ -5,11 +5,42 @@
 namespace flowrun {
 namespace {
 
-// A tone moves a signal to a frequency that can't be known, and conj mirrors it.
-bool retunes(const Formula& part) {
-  return (part.form == Formula::Form::name && part.text == "i") ||
-         (part.form == Formula::Form::call && (part.text == "index" || part.text == "conj")) ||
-         std::ranges::any_of(part.args, retunes);
+using Form = Formula::Form;
+
+bool uses_position(const Formula& part) {
+  return (part.form == Form::name && part.text == "i") ||
+         (part.form == Form::call && part.text == "index") ||
+         std::ranges::any_of(part.args, uses_position);
+}
+
+// How a part of a formula depends on the phase of a complex signal.
+enum class Phase : std::uint8_t { ignored, kept, changed };
+
+Phase phase_in(const Formula& part, std::string_view signal) {
+  if (part.form == Form::name) return part.text == signal ? Phase::kept : Phase::ignored;
+  std::vector<Phase> of;
+  for (const Formula& arg : part.args) of.push_back(phase_in(arg, signal));
+  const Phase most = of.empty() ? Phase::ignored : std::ranges::max(of);
+  const auto is = [&](std::initializer_list<std::string_view> texts) {
+    return std::ranges::count(texts, part.text) > 0;
+  };
+  if (most == Phase::ignored || is({"abs", "isnan", "isinf", "isfinite"})) return Phase::ignored;
+  if (part.form == Form::field && !is({"real", "imag"})) return Phase::ignored;
+  if (is({"where"})) return std::max(of[1], of[2]);
+  const bool scales = (is({"*"}) && std::ranges::min(of) == Phase::ignored) ||
+                      (is({"/"}) && of[1] == Phase::ignored);
+  return scales || part.form == Form::subscript || is({"+", "-", "round", "rint"}) ? most
+                                                                                   : Phase::changed;
+}
+
+// A tone, be it computed or a second stream, moves a signal to a frequency that can't be known. So
+// does anything but gain. The bins of a spectrum stay where they are.
+bool retunes(const Node& node, const Formula& formula) {
+  const auto streams = std::ranges::count(node.inputs, StreamAxis::present, &Stream::axis);
+  if (streams > 1 || uses_position(formula)) return true;
+  const size_t k = std::ranges::min_element(node.inputs, {}, &Stream::axis) - node.inputs.begin();
+  return node.inputs[k].value.im && phase_in(formula, node.input_names[k]) == Phase::changed &&
+         std::ranges::none_of(node.result_meta.axes, &Scale::is_frequency);
 }
 
 // Each axis is described by the first input that runs along it.
@@ -32,10 +63,7 @@ Stream lower(const Node& node) {
   const Field formula = node.args["expr"];
   const Stream out = apply_formula(node, formula, node.inputs, node.input_names, node.position);
   keep_axes(node, out);
-  // A second stream may be a tone too.
-  if (retunes(parse_formula(formula.formula())) ||
-      std::ranges::count(node.inputs, StreamAxis::present, &Stream::axis) > 1)
-    node.result_meta.forget_tuning();
+  if (retunes(node, parse_formula(formula.formula()))) node.result_meta.forget_tuning();
   return with_result_dtype(node, out);
 }
 

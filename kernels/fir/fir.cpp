@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/common/coefficients.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
@@ -99,6 +101,15 @@ Stream convolved(Builder& graph, Stream in, const Coefficients& taps, Filter fil
                    Number::inexact(turned.im ? -turned.im : real(0, turned.precision), turned.re)));
 }
 
+Resolution scaled_by_taps(Resolution in, const Coefficients& taps, int64_t up) {
+  double sum = 0;
+  for (size_t k = 0; k < taps.re.size(); ++k)
+    sum += std::hypot(taps.re[k], taps.im.empty() ? 0 : taps.im[k]);
+  const double gain = sum / static_cast<double>(up * std::ssize(taps.re) / taps.shape[0]);
+  return gain > 0 ? Resolution{-gain * in.size(), gain * in.size(), gain * in.step, in.samples}
+                  : in;
+}
+
 Stream fir(const Node& node, const Stream& in) {
   const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
   const int64_t up = node.args["up"].integer(1, kMostTaps);
@@ -120,7 +131,9 @@ Stream fir(const Node& node, const Stream& in) {
   std::optional<Stream> tiled;
   if (axis == 0 && taps.shape.size() == 1)
     tiled = down_columns(node.graph, in, [&](const Stream& tiles) { return along(1, tiles); });
-  return tiled ? *tiled : along(axis, in);
+  Stream out = tiled ? *tiled : along(axis, in);
+  out.value.resolution = scaled_by_taps(in.value.known_resolution(), taps, up);
+  return out;
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Levels {
   // if none can be.
   FLOWRUN_INLINE T least_sum(const T* weights) const {
     const T sum = weights[0] * total_in + weights[1] * largest_in + weights[2] * largest_out;
-    return sum - sum == 0 ? sum : -1;
+    return sum * 0 == 0 ? sum : -1;
   }
 };
 

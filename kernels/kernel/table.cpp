@@ -81,7 +81,8 @@ TableMaker float_table(const Node& node, const Field& field) {
           precision == Reg::f32 ? static_cast<f32>(value) != value : std::abs(value) > 0x1p53;
       if (!is_whole || !is_rounded || std::abs(value) >= 0x1p64) continue;
       field.refuse(fmt::format(
-          "{} would round {:.0f}; write {{dtype: int64, values: [...]}}, or use a .npy file",
+          "{} would round whole numbers such as {}; list them as {{dtype: int64, values: [...]}}, "
+          "or use a .npy file",
           name_of(dtype_of(precision)), value));
     }
     return graph.table(table.re, precision, table.shape);

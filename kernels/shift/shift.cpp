@@ -65,6 +65,12 @@ Stream shift(const Node& node, const Stream& in) {
   if (std::ranges::min(by) != std::ranges::max(by)) node.result_meta.facts.erase("refdm");
   const Field fill = node.args["fill"];
   if (fill.text() == "drop") return covered_frames(node, in, std::move(by));
+  // The samples leave the captures that they were taken in.
+  if (node.in().meta.axis(0).captures && std::ranges::any_of(by, std::identity{})) {
+    node.result_meta.forget_start();
+    node.result_meta.forget_tuning();
+    node.result_meta.axes[0].captures = nullptr;
+  }
   Stream out = shifted(graph, in, by, in.length);
   if (fill.number() == 0) return out;
   // Ones that are shifted likewise show the gaps, also before the stream's length is known.

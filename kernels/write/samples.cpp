@@ -42,27 +42,27 @@ double growth_of(const Resolution& range) {
   return range.size() / static_cast<double>(bounds_of(*range.samples).high);
 }
 
-// Up to this much, arithmetic is taken for gain or mixing, and beyond it for a change of scale.
-constexpr double kMostGain = 100;
+[[noreturn]] void refuse_scale(const Resolution& range, const char* problem) {
+  throw InputError{fmt::format(
+      "these values were computed from {} samples, {}; read those with normalize: true, or give "
+      "the last expr the integer dtype whose scale they have, or float32 if they span ±1",
+      name_of(*range.samples), problem)};
+}
 
 // The type whose range is the stream's full scale, unless that is ±1.
 std::optional<DType> sample_type(const Stream& in) {
   if (!is_inexact(in.dtype()) && info(in.dtype()).bits <= 32) return in.dtype();
   const Resolution range = in.value.known_resolution();
   if (!range.samples) return std::nullopt;
-  const auto refuse = [&](const char* problem) {
-    throw InputError{fmt::format(
-        "these values were computed from {} samples, {}; read those with normalize: true, or "
-        "give the last expr the integer dtype whose scale they have, or float32 if they span ±1",
-        name_of(*range.samples), problem)};
-  };
   if (is_inexact(in.dtype())) {
     if (range.size() > 16 && growth_of(range) > 1.0 / 64)
-      refuse("and may lie far outside the ±1 of a sound's floats");
+      refuse_scale(range, "and may lie far outside the ±1 of a sound's floats");
     return std::nullopt;
   }
-  if (growth_of(range) > kMostGain) refuse("and may lie far outside their range");
-  if (info(*range.samples).kind == Kind::unsigned_int) refuse("and may have lost their zero level");
+  constexpr double kMostGain = 16;  // beyond this, it may be a change of scale
+  if (growth_of(range) > kMostGain) refuse_scale(range, "and may lie far outside their range");
+  if (info(*range.samples).kind == Kind::unsigned_int)
+    refuse_scale(range, "and may have lost their zero level");
   return range.samples;
 }
 
@@ -72,7 +72,9 @@ Stream at_full_scale(const Stream& in, DType to) {
   if (!is_inexact(in.dtype()) && !is_inexact(to)) {
     const Resolution range = in.value.known_resolution();
     const bool widens = range.samples && info(to).bits > info(*range.samples).bits;
-    if (!widens || growth_of(range) > kMostGain) return in;
+    const bool was_widened = range.size() >= static_cast<double>(bounds_of(to).high) / 16;
+    if (!widens || was_widened) return in;
+    if (growth_of(range) > 1.01) refuse_scale(range, "and may have grown toward the file's range");
   }
   const std::optional<DType> samples = sample_type(in);
   const Stream floats = samples ? normalized(in, *samples) : in;

@@ -74,7 +74,13 @@ const Format& format_of_output(const Args& args) {
   static const std::string kAdvice =
       fmt::format("set 'format' to one of {}", fmt::join(format_names(), ", "));
   if (args.has("format")) return format_named(args["format"].text());
-  return *args["path"].blame([&] { return &format_of_path(args["path"].text(), kAdvice); });
+  const std::string path = args["path"].text();
+  // Such files are HDF5, but a plain HDF5 file is none of them.
+  for (const char* extension : {".mat", ".nwb", ".nxs", ".he5"}) {
+    if (lower_case(path).ends_with(extension))
+      args["path"].refuse(fmt::format("{} files can be read but not written; use .h5", extension));
+  }
+  return *args["path"].blame([&] { return &format_of_path(path, kAdvice); });
 }
 
 Stream lower(const Node& node) {

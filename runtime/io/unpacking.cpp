@@ -166,6 +166,9 @@ void Unpacking::add_missing(long double value, DType declared) {
   converts_ = true;
   if (is_inexact(stored_) || holds(stored_, value)) {
     missing_.push_back(value);
+  } else if (stored_ == DType::uint64 && value == 0x1p64L) {
+    // NetCDF's mark or the type's limit, after a trip through float64.
+    missing_.insert(missing_.end(), {value - 2, value - 1});
   } else if (holds(declared, value)) {
     missing_.push_back(value - std::copysign(std::ldexp(1.0L, info(declared).bits), value));
   }

@@ -10,8 +10,10 @@ import struct
 import tarfile
 import zlib
 
+import h5py
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 from scipy.io import savemat
 
@@ -48,6 +50,11 @@ def save_tar(file):
     "content, kind, advice",
     [
         (lzma.compress(X), "xz", "xz -dc"),
+        (
+            saved_by(lambda file: soundfile.write(file, X / 256, 8000, format="NIST")),
+            "NIST SPHERE",
+            "convert",
+        ),
         (lzma.compress(X, lzma.FORMAT_ALONE), "LZMA", "xz -dc"),
         (bz2.compress(X), "bzip2", "bzip2 -dc"),
         (bgzf(), "gzip", ".gz"),
@@ -78,6 +85,12 @@ def test_container_is_not_raw_samples(flowrun, content, kind, advice):
     ):
         assert "'dtype'" not in result.says(problem).stderr
     assert_reads(flowrun, "x.bin", np.frombuffer(content, "u1"), dtype="uint8", format="raw")
+
+
+def test_hdf5_after_a_user_block_is_not_raw_samples(flowrun):
+    with h5py.File(flowrun.folder / "x.bin", "w", userblock_size=512) as file:
+        file["x"] = X
+    assert_refused(flowrun, reading("x.bin", dtype="uint8"), "holds HDF5 data")
 
 
 def test_bgzf_is_gzip(flowrun):

@@ -52,7 +52,8 @@ def test_older_formats_are_named(flowrun):
     assert_refused(flowrun, reading("x.nc"), "classic NetCDF", "nccopy")
     assert_refused(flowrun, reading("x.mat"), "MATLAB", "-v7.3")
     flowrun.save("x.npy", X)
-    assert_refused(flowrun, writing("x.mat"), "can't tell", "MATLAB")
+    assert_refused(flowrun, writing("x.mat"), "read but not written")
+    assert_refused(flowrun, writing("x.mat", format="hdf5"), "can't tell", "MATLAB")
 
 
 def test_file_with_an_ordinary_writer_is_refused(flowrun):

@@ -63,7 +63,7 @@ def test_a_table_of_integers_keeps_every_digit(flowrun):
 @pytest.mark.parametrize(
     ("table", "problem"),
     [
-        ([1, 16_777_217], "float32 would round 16777217"),
+        ([1, 16_777_217], "float32 would round whole numbers such as 16777217"),
         ({"dtype": "int8", "values": [200]}, "200"),
     ],
 )

@@ -60,6 +60,9 @@ def assert_metadata(flowrun, path, steps, want):
         ),
         ("{op: select, where: real(x) > 0}", {"sample_rate": None, "datetime": None}),
         ("{op: expr, expr: conj(x)}", {"center_frequency": None}),
+        ("{op: expr, expr: x.imag + 1j * x.real}", {"center_frequency": None}),
+        ("{op: expr, expr: x * x}", {"center_frequency": None}),
+        ("{op: expr, expr: 1 - x / (abs(x) + 1)}", {"center_frequency": 1e6}),
         ("{op: expr, expr: angle(x)}", {"center_frequency": None}),
         (
             "{op: reshape, frame: [4000]}, {op: slice, axis: 1, start: 1000}",

@@ -128,6 +128,7 @@ CAPTURES = [capture(0, 1e6, "00:00:00"), capture(30, 2e6, "01:00:00.5"), capture
             [CAPTURES[0], capture(3, 2e6, "01:00:00.5"), capture(7, 2e6)],
         ),
         ({"op": "slice", "step": -1}, [{"sample_start": 0}]),
+        ({"op": "shift", "by": -20}, [{"sample_start": 0}]),
     ],
 )
 def test_captures_follow_their_samples(flowrun, step, want, offset):

@@ -30,6 +30,18 @@ def test_samples_that_were_widened_by_hand_are_not_scaled_again(flowrun, dtype):
     assert soundfile.read(flowrun.folder / "y.wav")[0].tolist() == (X / 32768).tolist()
 
 
+def test_gain_on_the_way_to_a_wider_type(flowrun):
+    flowrun.run(job(flowrun, "x * 64", np.int8([100, -7]), dtype="int16"))
+    assert soundfile.read(flowrun.folder / "y.wav", dtype="int16")[0].tolist() == [6400, -448]
+    flowrun.run(job(flowrun, "x * 4", dtype="int32"), status=2).says("normalize: true")
+
+
+def test_taps_may_scale_samples_to_floats(flowrun):
+    read, _, write = job(flowrun, "x")
+    flowrun.run([read, {"op": "fir", "taps": [2**-16]}, write])
+    assert soundfile.read(flowrun.folder / "y.wav")[0].tolist() == (X / 65536).tolist()
+
+
 @pytest.mark.parametrize(
     ("x", "expr"), [(X, "x * 0.5"), (X, "x << 16"), (np.uint8([200, 3]), "x - 128")]
 )

@@ -108,6 +108,27 @@ def test_applied_attributes_are_gone_and_stale_ones_are_not_written(flowrun):
 
 
 @on_cpu
+@pytest.mark.parametrize(
+    ("stored", "marks"),
+    [
+        (np.int16([200, -32767, -32768]), [-32767, -32768]),
+        (np.uint64([200, 2**64 - 2, 2**64 - 2]), [2**64 - 2]),
+    ],
+)
+def test_a_copy_of_the_stored_numbers_keeps_their_marks(flowrun, stored, marks):
+    save(flowrun, stored, scale_factor=0.5, missing_value=np.array(marks, stored.dtype))
+    flowrun.run(reading("x.nc", to="y.h5", unpack=False))
+    assert attributes_of(flowrun, "y.h5")["missing_value"].tolist() == marks
+    assert_reads(flowrun, "y.h5", np.array([100, nan, nan]))
+
+
+@on_cpu
+def test_a_uint64_mark_that_the_first_release_rounded(flowrun):
+    save(flowrun, np.uint64([17, 2**64 - 2]), _FillValue=float(2**64 - 2))
+    assert_reads(flowrun, "x.nc", np.array([17, nan]))
+
+
+@on_cpu
 def test_using_an_applied_attribute_names_the_key(flowrun):
     save(flowrun, np.int16([4]), scale_factor=0.5)
     by_hand = {"op": "expr", "expr": "x * x.scale_factor"}

@@ -250,6 +250,14 @@ def test_damaged_file(flowrun, damage, cause):
 
 
 @on_cpu
+@pytest.mark.parametrize("stray", [b"\n", bytes(2), b"\xff" * 100, b"LIST\x40\0\0\0INFO"])
+def test_stray_bytes_after_the_end(flowrun, stray):
+    x = noise("i2", 700)
+    assert_reads_any_way(flowrun, riff(x) + stray, x)
+    assert np.array_equal(soundfile.read(flowrun.folder / "x.wav", dtype="int16")[0], x)
+
+
+@on_cpu
 def test_files_must_have_one_rate(flowrun):
     x = noise("i2", 100)
     for name, rate in [("a", 8000), ("b", 8000), ("c", 44100)]:

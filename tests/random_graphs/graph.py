@@ -67,7 +67,7 @@ class Graph:
             self._used.add(inputs.name)
         node.update({key: setting for key, setting in keys.items() if setting is not None})
         self._used.update(node[key] for key in ("by", "group") if isinstance(node.get(key), str))
-        self._note_origin(value, inputs, keys)
+        self._note_origin(op, value, inputs, keys)
         if self.devices and op != "read" and self.chance(0.4):
             node["device"] = self.pick(self.devices)
         self.nodes.append(node)
@@ -123,13 +123,13 @@ class Graph:
             self.outputs[path] = value
 
     @staticmethod
-    def _note_origin(value, inputs, keys):
+    def _note_origin(op, value, inputs, keys):
         sources = list(inputs.values()) if isinstance(inputs, dict) else [inputs]
         sources = [] if inputs is None or keys.get("dtype") else sources
         formula = keys.get("expr", "") if sources else ""
         fine = any(source.from_integers for source in sources) or "%" in formula
         value.from_integers = fine or value.is_integer
-        adds = "+" in formula or "-" in formula or "<<" in formula
+        adds = op == "overlap_add" or "+" in formula or "-" in formula or "<<" in formula
         value.may_widen = (fine and adds) or any(source.may_widen for source in sources)
 
     def _shape(self):

@@ -49,7 +49,7 @@ def shift(g, x):
 
 
 def overlap_add(g, x):
-    require(x.frame and x.frame[0] <= 130)
+    require(x.frame and x.frame[0] <= 1100)
     hop = g.pick([1, 2, 3, 8])
     require(x.data.size * hop <= MAX_ELEMENTS * x.frame[0])
     if x.is_integer:

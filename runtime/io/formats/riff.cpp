@@ -111,24 +111,30 @@ bool RiffChunks::is_trailer(const BytesUpTo& unmeasured) const {
     at += std::ssize(bytes);
     return bytes;
   };
+  // A few stray bytes, such as a line of text, are too short to be a lost part of the recording.
+  constexpr int64_t kMostStrayBytes = 129;
+  const auto is_stray = [&](int64_t start) {
+    return data_bytes > 0 && start >= file_bytes - 1 && at <= file_bytes + kMostStrayBytes;
+  };
   std::string head = head_after(data_bytes, rest);
   bool follows_chunk = false;
   for (; !starts_with_any(head, {"TAG", "ID3\2", "ID3\3", "ID3\4", "APETAGEX"});
        follows_chunk = true) {
     if (head.empty()) return true;
+    const int64_t start = at - std::ssize(head);
     if (!is_chunk_head(head)) {
       // Anything else may be more samples, unless the file's size counts it as filling.
       for (; !head.empty(); head = rest(kPiece)) {
         const bool is_filling =
             follows_chunk || (data_bytes > 0 && head.find_first_not_of('\0') == head.npos);
-        if (!is_filling || at > file_bytes) return false;
+        if ((!is_filling || at > file_bytes) && !is_stray(start)) return false;
       }
       return true;
     }
     const int64_t size = from_bytes<u32>(head.substr(4), big_endian);
     for (const int64_t end = at + size; at < end;) {
       if (rest(std::min(kPiece, end - at)).empty())
-        return end <= file_bytes && file_bytes < kNoRiffSize;
+        return is_stray(start) || (end <= file_bytes && file_bytes < kNoRiffSize);
     }
     head = head_after(size, rest);
   }

@@ -7,7 +7,7 @@
 namespace flowrun {
 
 // No signature lies further into a file.
-inline constexpr size_t kSignatureBytes = 512;
+inline constexpr size_t kSignatureBytes = 1024 + 8;
 
 // Throws InputError, with what to do instead, if these are the first bytes of a known kind of file.
 // Whoever `skips_header` of an array that flowrun can't describe knows what it is.

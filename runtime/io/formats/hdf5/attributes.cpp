@@ -55,14 +55,48 @@ std::string text_of(const Id& object, const char* name) {
 
 // Some writers put a number as text, even with C's suffix. Other text says nothing about the
 // values.
-std::vector<long double> numbers_spelt(const std::string& name, const std::string& text) {
+std::vector<long double> numbers_spelt(const std::string& name, std::string_view text) {
   if (name == "_Unsigned" && lower_case(text) == "true") return {1};
   if (name == "_Unsigned" && lower_case(text) == "false") return {0};
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || text.find_first_not_of("fF ", end - text.data()) != text.npos)
-    return {};
-  return {number};
+  std::vector<long double> numbers;
+  while (!text.empty()) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), numbers.emplace_back());
+    if (error != std::errc{}) return {};
+    text = {end, text.end()};
+    text.remove_prefix(std::min(text.find_first_not_of("fF "), text.size()));
+  }
+  return numbers;
+}
+
+// Metadata holds no list and no uint64, so such marks of missing values pass through it as text.
+bool is_mark(const std::string& name) { return name == "_FillValue" || name == "missing_value"; }
+
+std::optional<MetaValue> entry_for(const std::string& name, const Attribute& attribute) {
+  if (!is_mark(name) || !attribute.is_number() || attribute.count == 0) return attribute.value();
+  const std::vector<long double> marks = attribute.numbers();
+  const bool is_whole = attribute.kind == H5T_INTEGER;
+  if (marks.size() == 1 && (!is_whole || marks[0] <= INT64_MAX)) return attribute.value();
+  if (is_whole) return fmt::format("{:.0f}", fmt::join(marks, " "));
+  return fmt::format("{}", fmt::join(std::vector<double>{marks.begin(), marks.end()}, " "));
+}
+
+// They take the type that holds them.
+void add_marks(const Id& object, const std::string& name, const std::vector<long double>& marks) {
+  const auto add = [&]<class T>(T, DType dtype) {
+    const std::vector<T> own{marks.begin(), marks.end()};
+    const Id type = type_of(dtype);
+    const Id space = space_of({std::ssize(own)});
+    const Id attribute{
+        FLOWRUN_H5(Acreate2)(object, name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)};
+    checked(FLOWRUN_H5(Awrite)(attribute, type, own.data()));
+  };
+  const auto are_whole_within = [&](long double least, long double most) {
+    return std::ranges::all_of(
+        marks, [&](long double x) { return x == std::floor(x) && x >= least && x <= most; });
+  };
+  if (are_whole_within(INT64_MIN, INT64_MAX)) return add(int64_t{}, DType::int64);
+  if (are_whole_within(0, UINT64_MAX)) return add(uint64_t{}, DType::uint64);
+  add(double{}, DType::float64);
 }
 
 // A sky position is hhmmss.s and ddmmss.s to SIGPROC and to flowrun, but decimal hours and degrees
@@ -91,6 +125,9 @@ void add_attribute(const Id& object, const std::string& name, const MetaValue& v
   };
   if (const int64_t* whole = std::get_if<int64_t>(&value)) return add(type_of(DType::int64), whole);
   if (const double* real = std::get_if<double>(&value)) return add(type_of(DType::float64), real);
+  if (const auto marks = numbers_spelt(name, std::get<std::string>(value));
+      is_mark(name) && !marks.empty())
+    return add_marks(object, name, marks);
   const Id type{FLOWRUN_H5(Tcopy)(predefined("T_C_S1"))};
   checked(FLOWRUN_H5(Tset_size)(type, H5T_VARIABLE));
   checked(FLOWRUN_H5(Tset_cset)(type, H5T_CSET_UTF8));
@@ -113,7 +150,7 @@ std::vector<std::string> attribute_names(const Id& object) {
 Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
   Metadata meta;
   for (const std::string& name : attribute_names(dataset)) {
-    if (const auto value = Attribute{dataset, name}.value()) meta.adopt(name, *value, rank);
+    if (const auto value = entry_for(name, {dataset, name})) meta.adopt(name, *value, rank);
   }
   MetaEntries& facts = meta.facts;
   // These tie it to other datasets of its file, which a copy won't have.

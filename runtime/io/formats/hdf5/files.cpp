@@ -68,8 +68,9 @@ auto in_file(const std::string& path, Action action) {
 std::string with_block(const std::string& pattern, int64_t block) {
   std::string name;
   for (size_t at = 0; at < pattern.size(); ++at) {
-    const bool is_block = pattern[at] == '%' && pattern[++at] == 'b';
-    name += is_block ? std::to_string(block) : pattern.substr(at, 1);
+    const bool is_escape = pattern[at] == '%';
+    if (is_escape) ++at;
+    name += is_escape && pattern[at] == 'b' ? std::to_string(block) : pattern.substr(at, 1);
   }
   return name;
 }
