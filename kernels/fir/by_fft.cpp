@@ -63,8 +63,8 @@ Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double
 
   const double tolerance = result_type == Reg::f32 ? 1e-5 : 1e-13;
   Stream out = mended(graph, {samples, draft, in.length}, {taps, largest_gain, tolerance});
-  out = graph.view(out, {{{0, columns * hop}, {hop, 1}, {columns, hop}}}, blocks);
-  out = truncated(out.with(to_float(out.value, result_type)), {columns}, in.length);
+  if (type != result_type) out = out.with(to_float(out.value, result_type));
+  if (decimate == 1) return out;
   return graph.view(out, {{{0, decimate * columns}, {columns, 1}}},
                     graph.lengths().scaled(in.length, 1, decimate));
 }

@@ -9,6 +9,8 @@ struct BlockNotes {
   T least_sum;
 };
 
+FLOWRUN_INLINE i64 blocks_in(const Buffer& out) { return (out.end - out.begin + kHop - 1) / kHop; }
+
 FLOWRUN_INLINE Levels<T> merged_over_warp(Levels<T> own) {
   for (int distance = 16; distance > 0; distance /= 2)
     own = own.merged(shuffle(own, int(threadIdx.x % 32) ^ distance));
@@ -17,7 +19,7 @@ FLOWRUN_INLINE Levels<T> merged_over_warp(Levels<T> own) {
 
 FLOWRUN_KERNEL(measure, kInputs) {
   auto* notes = reinterpret_cast<BlockNotes*>(call.work);
-  const i64 segments = (call.out.end - call.out.begin) / kHop * kSegments;
+  const i64 segments = blocks_in(call.out) * kSegments;
   for (i64 segment = thread_number() / 32; segment < segments; segment += thread_count() / 32) {
     const i64 first = call.out.begin / kHop * kSize + segment * kSegment;
     Levels<T> own;
@@ -34,7 +36,7 @@ FLOWRUN_KERNEL(measure, kInputs) {
 
 FLOWRUN_KERNEL(judge, kInputs) {
   auto* notes = reinterpret_cast<BlockNotes*>(call.work);
-  const i64 blocks = (call.out.end - call.out.begin) / kHop;
+  const i64 blocks = blocks_in(call.out);
   for (i64 block = thread_number() / 32; block < blocks; block += thread_count() / 32) {
     Levels<T> own;
     for (i64 k = threadIdx.x % 32; k < kSegments; k += 32)
@@ -60,25 +62,32 @@ FLOWRUN_INLINE T direct_sum(const T* block, int first, const T* taps, const Bloc
   return T(total);
 }
 
+// A piece has far fewer than 2^32 outputs, and narrow indices are faster.
 FLOWRUN_KERNEL(mend, kInputs) {
-  const i32* places = call.in[kLargePlaces].at<i32>(0);
-  const T* sizes = call.in[kLargeSizes].at<T>(0);
-  for (i64 i = call.out.begin + thread_number(); i < call.out.end; i += thread_count()) {
-    const i64 block = u64(i) / kHop;
-    const int first = int(u64(i) % kHop);
-    const BlockNotes& notes =
-        reinterpret_cast<const BlockNotes*>(call.work)[block - call.out.begin / kHop];
-    const T* in = call.in[kSamples].at<T>(block * kSize);
-    T result = *call.in[kDraft].at<T>(block * kSize + kTaps - 1 + first);
+  const i32* __restrict places = call.in[kLargePlaces].at<i32>(0);
+  const T* __restrict sizes = call.in[kLargeSizes].at<T>(0);
+  const i64 first_block = call.out.begin / kHop;
+  const u32 skipped = u32(call.out.begin % kHop);
+  const T* __restrict samples = call.in[kSamples].at<T>(first_block * kSize);
+  const T* __restrict drafts = call.in[kDraft].at<T>(first_block * kSize + kTaps - 1);
+  const u32 count = u32(call.out.end - call.out.begin);
+  for (u32 k = thread_number(); k < count; k += thread_count()) {
+    const u32 block = (skipped + k) / u32(kHop);
+    const u32 first = (skipped + k) % u32(kHop);
+    const BlockNotes& notes = reinterpret_cast<const BlockNotes*>(call.work)[block];
+    const T* in = samples + i64(block) * kSize;
+    T result = drafts[i64(block) * kSize + first];
     const T least = notes.least_sum;
-    bool stands = least >= 0 && scalar::fabs(result) >= least;
     T sum = 0;
-    for (int k = 0; least >= 0 && !stands && k < kLargeTaps; ++k) {
-      sum = fma(sizes[k], scalar::fabs(in[first + places[k]]), sum);
-      stands = sum >= least;
+    bool stands = false;
+    for (int next = 0; least >= 0 && !stands && next < kLargeTaps; next += kTapsAtOnce) {
+#pragma unroll
+      for (int tap = next; tap < next + kTapsAtOnce; ++tap)
+        sum = fma(sizes[tap], scalar::fabs(in[first + places[tap]]), sum);
+      stands = sum >= least || scalar::fabs(result) >= least;
     }
-    if (!stands && block / kColumns * kHop + first < call.frames)
+    if (!stands && (first_block + block) / kColumns * kHop + first < call.frames)
       result = direct_sum(in, first, call.in[kReversedTaps].at<T>(0), notes);
-    *call.out.at<T>(i) = result;
+    reinterpret_cast<T*>(call.out.data)[k] = result;
   }
 }

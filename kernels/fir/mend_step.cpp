@@ -6,6 +6,7 @@
 #include "embedded/levels.hpp"
 #include "embedded/long_sums.hpp"
 #include "embedded/mend.hpp"
+#include "kernels/common/views.hpp"
 #include "kernels/common/weighted_sum.hpp"
 #include "kernels/fir/mend_cpu.hpp"
 #include "kernels/fir/pieces.hpp"
@@ -17,6 +18,8 @@ namespace {
 
 // The step's inputs, as mend.cuh also has them.
 enum : std::uint8_t { kSamples, kDraft, kReversedTaps, kLargePlaces, kLargeSizes, kErrorWeights };
+
+constexpr int kTapsAtOnce = 8;  // between two tests on a GPU
 
 // For Levels::least_sum. An FFT's error has three parts: echoes of a tone, echoes of a click, and
 // the rounding of the outputs. Over tones, clicks, chirps and noise, it stays well below this.
@@ -33,7 +36,8 @@ std::array<double, 3> error_weights(const FftFilter& filter, int64_t size, Reg t
 std::vector<i32> places_of_largest(std::span<const double> taps) {
   std::vector<i32> places(taps.size());
   std::iota(places.begin(), places.end(), 0);
-  const size_t kept = std::min(taps.size(), static_cast<size_t>(12 * std::sqrt(taps.size())));
+  const size_t kept = std::min(taps.size(), static_cast<size_t>(12 * std::sqrt(taps.size()))) /
+                      kTapsAtOnce * kTapsAtOnce;
   std::ranges::partial_sort(places, places.begin() + static_cast<int64_t>(kept), {},
                             [&](i32 k) { return std::pair{-std::abs(taps[k]), k}; });
   places.resize(kept);
@@ -66,15 +70,15 @@ class MendStep final : public Step {
     return embedded::levels +
            fmt::format(
                "using T = {};\nconstexpr i64 kColumns = {}, kSize = {}, kTaps = {}, "
-               "kLargeTaps = {}, kSegment = {};\n",
-               name_of(type_), columns_, size_, taps_, large_taps_, kSegment) +
+               "kLargeTaps = {}, kTapsAtOnce = {}, kSegment = {};\n",
+               name_of(type_), columns_, size_, taps_, large_taps_, kTapsAtOnce, kSegment) +
            embedded::long_sums + embedded::mend;
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
     return [this, measure = module.function("measure"), judge = module.function("judge"),
             mend = module.per_element("mend")](const Launch& launch) {
-      const int64_t blocks = (launch.out.end - launch.out.begin) / granule;
+      const int64_t blocks = ceil_div(launch.out.end - launch.out.begin, granule);
       measure(launch, 32 * blocks * size_ / kSegment);
       judge(launch, 32 * blocks);
       in_brief_pieces(launch, type_, taps_, [&](Launch piece) {
@@ -95,7 +99,7 @@ class MendStep final : public Step {
     std::vector<i64> offsets(taps_);
     std::iota(offsets.begin(), offsets.end(), 0);
     return [this, offsets = std::move(offsets), loops = mend_loops(T{})](const Launch& launch) {
-      for (int64_t block = launch.out.begin / granule; block < launch.out.end / granule; ++block)
+      for (int64_t block = launch.out.begin / granule; block * granule < launch.out.end; ++block)
         mend_block(launch, block, loops, offsets);
     };
   }
@@ -109,10 +113,11 @@ class MendStep final : public Step {
     T* out = launch.out.at<T>(block * granule);
     const T least = loops.measure(in, draft, size_).least_sum(launch.in[kErrorWeights].at<T>(0));
     draft += taps_ - 1;
-    std::copy_n(draft, granule, out);
+    const int64_t count = std::min(granule, launch.out.end - block * granule);
+    std::copy_n(draft, count, out);
 
     const std::span places{launch.in[kLargePlaces].at<i32>(0), static_cast<size_t>(large_taps_)};
-    const int64_t wanted = std::min(granule, launch.frames - block / columns_ * granule);
+    const int64_t wanted = std::min(count, launch.frames - block / columns_ * granule);
     std::vector<int64_t> spoilt;
     int64_t next_sound = -1;  // the first sample from the run's start on that isn't zero
     for (int64_t next = 0; next < wanted; next += kRun) {
@@ -121,7 +126,7 @@ class MendStep final : public Step {
       if (next_sound < first)
         next_sound = std::find_if(in + first, in + size_, [](T x) { return x != 0; }) - in;
       if (next_sound >= first + kRun + taps_ - 1) {
-        std::fill_n(out + first, kRun, 0);
+        std::fill_n(out + next, std::min(kRun, count - next), 0);
       } else if (least < 0 || !loops.reaches(draft + first, in + first, places,
                                              launch.in[kLargeSizes].at<T>(0), least)) {
         spoilt.push_back(next);
@@ -129,7 +134,7 @@ class MendStep final : public Step {
     }
     in_parallel(std::ssize(spoilt), std::max<int64_t>(1, (1 << 17) / taps_), [&](Range runs) {
       for (const int64_t first : std::span{spoilt}.subspan(runs.begin, runs.size())) {
-        weighted_sum(out + first, std::min(kRun, granule - first), in + first, offsets,
+        weighted_sum(out + first, std::min(kRun, count - first), in + first, offsets,
                      launch.in[kReversedTaps].at<T>(0));
       }
     });
@@ -168,7 +173,12 @@ Stream mended(Builder& graph, const FftBlocks& blocks, const FftFilter& filter) 
                             of_floats(error_weights(filter, size, type))};
   const auto step = std::make_shared<MendStep>(std::move(inputs), blocks, std::ssize(reversed),
                                                std::ssize(places));
-  return graph.step(step, {dtype_of(type), {blocks.samples.frame[0], hop}, blocks.samples.length});
+  // One column is in order already, and only its last block is cut short.
+  const int64_t columns = blocks.samples.frame[0];
+  if (columns == 1) return graph.step(step, {dtype_of(type), {1}, blocks.length});
+  const Stream out = graph.step(step, {dtype_of(type), {columns, hop}, blocks.samples.length});
+  return truncated(graph.view(out, {{{0, columns * hop}, {hop, 1}, {columns, hop}}}, out.length),
+                   {columns}, blocks.length);
 }
 
 }  // namespace flowrun

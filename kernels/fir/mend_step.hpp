@@ -23,7 +23,7 @@ struct FftFilter {
   double tolerance;     // as a share of the sum of |tap * x|
 };
 
-// Frames of [columns, size - taps + 1].
+// The outputs in time order, as frames of [columns].
 Stream mended(Builder& graph, const FftBlocks& blocks, const FftFilter& filter);
 
 }  // namespace flowrun
