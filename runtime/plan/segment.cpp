@@ -20,6 +20,24 @@ void gather(const Graph& graph, int value, std::set<int>& values) {
   }
 }
 
+// Reading a narrow file twice costs little beside a wide stream. Sharing it would make one group's
+// long blocks of frames the least chunk of the other's wide ones.
+bool is_worth_sharing(const Graph& graph, int shared, const Group& a, const Group& b) {
+  constexpr int64_t kMuchWider = 1024;
+  const Value& own = graph.values[shared];
+  if (!own.source || own.store) return true;
+  const auto has_wide_source = [&](const Group& group) {
+    return std::ranges::any_of(group.values, [&](int other) {
+      const Value& value = graph.values[other];
+      const auto bits = [&](const Value& of) {
+        return Int128{graph.lengths.guess(of.length)} * of.frame_size * info(of.dtype).bits;
+      };
+      return value.source && bits(value) > kMuchWider * bits(own);
+    });
+  };
+  return has_wide_source(a) == has_wide_source(b);
+}
+
 // An output straight from a source computes nothing. It joins a segment that reads that source
 // anyway, and otherwise stays on the host, unless it is bound for an array on the GPU.
 std::vector<Group> group_outputs(const Graph& graph) {
@@ -33,7 +51,9 @@ std::vector<Group> group_outputs(const Graph& graph) {
       const auto shares = [&](const Group& other) {
         const bool unplaced = !computed && joined.outputs.size() == 1;
         return other.level == joined.level && (other.place == joined.place || unplaced) &&
-               std::ranges::any_of(other.values, [&](int v) { return joined.values.contains(v); });
+               std::ranges::any_of(other.values, [&](int v) {
+                 return joined.values.contains(v) && is_worth_sharing(graph, v, joined, other);
+               });
       };
       for (auto other = groups.begin();
            (other = std::find_if(other, groups.end(), shares)) != groups.end();) {

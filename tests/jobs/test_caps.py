@@ -201,3 +201,20 @@ def test_pipes_lose_nothing_to_a_second_plan(flowrun):
     job = [{"op": "read", "path": "-", "dtype": "int32"}, SORT[1], {"op": "write", "path": "-"}]
     result = flowrun.run(job, stdin=x.tobytes(), env={"FLOWRUN_TEST_CROWDED_AT": "2"})
     assert result.stdout == np.sort(x).tobytes()
+
+
+def test_a_fold_of_the_labels_does_not_set_the_chunk_of_wide_frames(flowrun):
+    x = np.random.default_rng(1).integers(0, 256, (600, 20_000), np.uint8)
+    flowrun.save("x.npy", x)
+    flowrun.save("labels.npy", labels := np.arange(600, dtype=np.uint8) % 2)
+    nodes = [
+        {"op": "read", "path": "labels.npy", "name": "labels"},
+        {"op": "reduce", "by": "sum"},
+        {"op": "write", "path": "count.npy"},
+        {"op": "read", "path": "x.npy"},
+        {"op": "reduce", "by": "sum", "group": "labels", "groups": 2},
+        {"op": "write", "path": "y.npy"},
+    ]
+    flowrun.run(nodes, host_memory=8 * MiB, device_memory=8 * MiB)
+    assert flowrun.load("count.npy") == 300
+    assert np.array_equal(flowrun.load("y.npy"), [x[labels == k].sum(0) for k in range(2)])
