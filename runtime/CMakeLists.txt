@@ -11,7 +11,7 @@ set_source_files_properties(io/formats/hdf5/library.cpp PROPERTIES
   COMPILE_DEFINITIONS "FLOWRUN_HDF5_SONAME=\"${HDF5_SONAME}\"")
 target_link_libraries(flowrun_runtime
   PUBLIC flowrun::hostcall TBB::tbb fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE PkgConfig::SLEEF PkgConfig::ZSTD PkgConfig::ISAL
+  PRIVATE PkgConfig::SLEEF PkgConfig::ZSTD PkgConfig::ISAL spdlog::spdlog_header_only
           ${YAML_CPP_LIBRARY} ${URING_LIBRARY})
 
 # Products are never fused, so that every instruction set and the GPU round alike. Plain loops

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "runtime/base/log.hpp"
 #include "runtime/job/settings.hpp"
 
 namespace flowrun {
@@ -31,7 +32,17 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   app.add_option("--trace", arguments.trace, "Write a trace for Perfetto.")->type_name("FILE");
   app.add_flag("--restart", arguments.restart,
                "Start over, instead of resuming an interrupted run.");
-  app.add_flag("-q,--quiet", arguments.quiet, "Show no progress or summary.");
+  bool quiet = false;
+  app.add_flag("-q,--quiet", quiet, "Show no progress or summary.");
+  const std::map<std::string, LogLevel> levels{{"debug", LogLevel::debug},
+                                               {"info", LogLevel::info},
+                                               {"warn", LogLevel::warn},
+                                               {"error", LogLevel::error},
+                                               {"off", LogLevel::off}};
+  std::string level;
+  app.add_option("--log-level", level, "With debug, say what the planner chose and why.")
+      ->check(CLI::IsMember(levels))
+      ->type_name("LEVEL");
   app.add_flag("--dot", arguments.dot, "With plan: draw it for Graphviz.");
   app.add_option("--seconds", arguments.seconds, "With tune: how long to search. By default, 30.")
       ->check(CLI::Range(0.1, 86400.0))
@@ -59,6 +70,11 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   }
   if (arguments.words.empty())
     throw InputError{"usage: flowrun JOB.yaml [name=value...]; see flowrun --help"};
+  if (!level.empty()) {
+    arguments.log_level = levels.at(level);
+  } else {
+    arguments.log_level = quiet ? LogLevel::warn : log_level_from_environment();
+  }
   return arguments;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flowrun/log.hpp>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,8 +14,8 @@ struct Arguments {
   std::string report{};
   std::string trace{};
   std::optional<double> seconds{};
+  LogLevel log_level = LogLevel::warn;
   bool restart = false;
-  bool quiet = false;
   bool dot = false;
   bool markdown = false;
 };

@@ -56,19 +56,19 @@ void run_and_report(Session& session, const JobSource& source, const Arguments& 
   Report report;
   {
     ProgressBar bar;
-    Oversight oversight{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
-                        arguments.restart};
-    if (!arguments.quiet && isatty(STDERR_FILENO) != 0)
-      oversight.progress = [&](const Progress& progress) { bar.show(progress); };
-    oversight.give_up = [&](const Cancelled& error) {
+    RunOptions options{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
+                       arguments.restart};
+    if (arguments.log_level == LogLevel::info && isatty(STDERR_FILENO) != 0)
+      options.progress = [&](const Progress& progress) { bar.show(progress); };
+    options.give_up = [&](const Cancelled& error) {
       bar.clear();
       std::_Exit(exit_status_of([&] { throw error; }));
     };
-    report = session.run(source, oversight);
+    report = session.run(source, options);
   }
   if (!arguments.report.empty()) write_whole(OutputFile{arguments.report}, report.json());
   if (!arguments.trace.empty()) write_whole(OutputFile{arguments.trace}, trace.json());
-  if (!arguments.quiet) std::fputs(report.summary().c_str(), stderr);
+  session.log.write(LogLevel::info, report.summary());
 }
 
 JobSource job_from(std::span<const std::string> words, const Arguments& arguments) {
@@ -113,6 +113,7 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
   }
   Machine machine{platform};
   Session session{registry, machine};
+  session.log = Log::to_standard_error(arguments.log_level);
   if (command == "plan") {
     const Plan plan = session.plan(job_from(rest, arguments));
     return arguments.dot ? describe_as_dot(plan) : describe(plan);
@@ -140,11 +141,15 @@ void run_job(Session& session, const JobSource& source, const Arguments& argumen
   if (!transport) return run_and_report(session, source, arguments);
   Ranks ranks{std::move(transport), interrupted};
   session.placement.ranks = &ranks;
-  const Arguments silent{.restart = arguments.restart, .quiet = true};
+  const Arguments silent{.restart = arguments.restart};
+  if (!ranks.is_first())
+    session.log = Log::to_standard_error(std::max(arguments.log_level, silent.log_level));
   try {
     ranks.run([&] { run_and_report(session, source, ranks.is_first() ? arguments : silent); });
   } catch (...) {
-    if (!ranks.is_first()) std::fprintf(stderr, "flowrun: rank %d stopped the job\n", ranks.rank());
+    if (!ranks.is_first())
+      session.log.write(LogLevel::error,
+                        fmt::format("flowrun: rank {} stopped the job", ranks.rank()));
     throw;
   }
 }

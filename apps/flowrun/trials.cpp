@@ -85,9 +85,9 @@ double Trials::time(const Choice& choice) {
   };
   double seconds = 0;
   try {
-    Oversight oversight{.cancel = &stop, .trial = true, .record_bytes = record_bytes_};
-    if (!has_records_) oversight.progress = follow;
-    bytes_read_ = session_.run(source, oversight).bytes_read;
+    RunOptions options{.cancel = &stop, .trial = true, .record_bytes = record_bytes_};
+    if (!has_records_) options.progress = follow;
+    bytes_read_ = session_.run(source, options).bytes_read;
     seconds = now() - begin;
   } catch (const Cancelled&) {
     if (interrupted_) throw;

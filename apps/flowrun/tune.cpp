@@ -69,7 +69,7 @@ class Search {
  public:
   static constexpr int kFinalRounds = 3;
 
-  Search(Trials& trials, bool quiet) : trials_{trials}, quiet_{quiet} {
+  Search(Trials& trials, const Log& log) : trials_{trials}, log_{log} {
     const double cold = trials.time({});
     best_seconds_ = trials.have_time_for(1) ? std::min(cold, measure({})) : cold;
     if (best_seconds_ == kFailed)
@@ -113,7 +113,7 @@ class Search {
     } catch (const InputError&) {
       if (choice.empty()) throw;  // otherwise it is the caps that refuse this choice
     }
-    if (!quiet_) std::fprintf(stderr, "%8.3f s  %s\n", seconds, words(choice).c_str());
+    log_.write(LogLevel::info, fmt::format("{:8.3f} s  {}", seconds, words(choice)));
     return seconds;
   }
 
@@ -136,7 +136,7 @@ class Search {
   }
 
   Trials& trials_;
-  bool quiet_;
+  const Log& log_;
   Choice best_;
   double best_seconds_;
   std::set<Choice> tried_{Choice{}};
@@ -181,10 +181,11 @@ std::string tune(Session& session, const JobSource& source, const Arguments& arg
   std::vector<Knob> knobs = knobs_for(plan, settings);
   std::erase_if(knobs, [&](const Knob& knob) { return source.settings.contains(knob.key); });
 
-  if (std::ranges::any_of(plan.graph.values,
-                          [](const Value& value) { return value.step && value.step->alone > 0; }))
+  if (std::ranges::any_of(plan.graph.values, [](const Value& value) {
+        return value.step && value.step->is<OnePerChunk>();
+      }))
     trials.sample_records();
-  Search search{trials, arguments.quiet};
+  Search search{trials, session.log};
   search.run(knobs);
   const auto [own, best] = search.confirm();
   std::string text =

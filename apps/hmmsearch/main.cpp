@@ -76,7 +76,6 @@ Either file may be compressed with gzip or Zstandard, and one may be - for stand
 class CommandLine {
  public:
   explicit CommandLine(std::span<char*> words) : words_{words} {
-    arguments.quiet = true;
     for (bool flags = true; !words_.empty();) {
       const std::string word = next("");
       if (flags && word == "--") {

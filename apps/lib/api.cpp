@@ -17,6 +17,7 @@ struct JobState {
   std::vector<std::shared_ptr<PushChannel>> inlets;
   std::vector<std::shared_ptr<PullChannel>> outlets;
   std::function<void(const Progress&)> progress;
+  std::optional<Log> log;
   std::atomic<bool> cancelled = false;
   std::atomic<bool> busy = false;  // it is running, or has used up its channels
 
@@ -48,6 +49,11 @@ class CallbackFeed final : public TypedFeed {
  private:
   std::function<size_t(std::span<std::byte>)> fill_;
 };
+
+Log log_of(const EngineOptions& options) {
+  if (!options.log) return {};
+  return {LogLevel::info, [&options](LogLevel, const std::string& text) { options.log(text); }};
+}
 
 }  // namespace
 
@@ -127,8 +133,8 @@ Job& Job::define(const std::string& name, Operation operation) {
   };
   if (has_it(builtin_ops()) || has_it(state_->own_ops))
     throw InputError{fmt::format("there already is an op '{}'", name)};
-  const auto lower = [operation = std::move(operation), turn = std::make_shared<std::mutex>()](
-                         const Node& node) { return lower_operation(node, operation, *turn); };
+  const auto lower = [operation = std::move(operation), one_call = std::make_shared<std::mutex>()](
+                         const Node& node) { return lower_operation(node, operation, *one_call); };
   state_->own_ops.push_back({name, "", OpSpec::Arity::several, {user_params_key()}, lower});
   return *this;
 }
@@ -186,6 +192,11 @@ Job& Job::on_progress(std::function<void(const Progress&)> show) {
   return *this;
 }
 
+Job& Job::on_log(LogLevel least, LogSink sink) {
+  state_->log = sink ? Log{least, std::move(sink)} : Log{};
+  return *this;
+}
+
 void Job::cancel() noexcept { state_->cancelled = true; }
 
 Engine::Engine(EngineOptions options) : Engine{std::move(options), cuda_platform()} {}
@@ -201,6 +212,7 @@ Engine::Engine(EngineOptions options, const Platform& platform) : options_{std::
 
 Report Engine::run(Job& job) {
   JobState& state = *job.state_;
+  const Log log = state.log ? *state.log : log_of(options_);
   if (state.busy.exchange(true))
     throw InputError{
         "the job is running already, or has inlets or outlets that an earlier run used up"};
@@ -214,14 +226,15 @@ Report Engine::run(Job& job) {
     Registry registry = builtin_ops();
     registry.insert(registry.end(), state.own_ops.begin(), state.own_ops.end());
     state.bindings.attach(registry, machine_->platform());
-    report = Session{registry, *machine_}.run(state.source, std::move(jobs),
-                                              {&state.cancelled, state.progress});
+    Session session{registry, *machine_};
+    session.log = log;
+    report = session.run(state.source, std::move(jobs), {&state.cancelled, state.progress});
   } catch (...) {
     state.end_channels(std::current_exception());
     throw;
   }
   state.end_channels(nullptr);
-  if (options_.log) options_.log(report.summary());
+  if (log.shows(LogLevel::info)) log.write(LogLevel::info, report.summary());
   return report;
 }
 

@@ -209,6 +209,16 @@ flowrun_status flowrun_on_progress(flowrun_job* job, void (*show)(void*, double,
   });
 }
 
+flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
+                              void (*take)(void*, flowrun_log_level, const char*), void* context) {
+  return guarded([&] {
+    const auto sink = [=, call = given(take)](LogLevel level, const std::string& text) {
+      call(context, static_cast<flowrun_log_level>(level), text.c_str());
+    };
+    given(job)->job.on_log(static_cast<LogLevel>(least), sink);
+  });
+}
+
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job) {
   return guarded([&] { job->report = given(engine)->engine.run(given(job)->job).json(); });
 }

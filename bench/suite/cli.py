@@ -54,6 +54,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "formats": formats.formats,
     "stencil": tiles.stencil,
     "matmul": tiles.matmul,
+    "gram": tiles.gram,
     "search": search.search,
     "uneven": uneven.uneven,
     "handover": uneven.handover,

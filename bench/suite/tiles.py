@@ -5,10 +5,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
-from suite.harness import Contenders, Harness
+import numpy as np
+
+from suite.harness import SMALL, Contenders, Harness
 from suite.own_code import with_library
-from suite.processes import Sample
+from suite.processes import Failure, Sample
 from suite.tables import Table, compare
 from suite.units import GiB
 
@@ -69,4 +72,41 @@ def matmul(bench: Harness) -> Table:
             compare("tf32", tf32, *staging, "s", at_most=1.25),
             compare("tf32", tf32, best_xt, xt, "s", at_most=0.5),
         ],
+    )
+
+
+def gram(bench: Harness) -> Table:
+    device = bench.devices[-1]
+    source = bench.cached_input(min(bench.size, 8 * GiB))
+    job, output, report = (bench.scratch / name for name in ("gram.yaml", "y.npy", "report.json"))
+
+    def ours(path: Path) -> Sample:
+        nodes = [
+            {"op": "read", "path": str(path), "dtype": "float32", "frame": [512], "name": "x"},
+            {"op": "transpose", "name": "t"},
+            {"op": "matmul", "in": ["t", "x"]},
+            {"op": "write", "path": str(output)},
+        ]
+        job.write_text(json.dumps({"nodes": nodes}))
+        with bench.start("flowrun", job, "-q", "--device", device, "--report", report) as child:
+            child.finish()
+        return {"rate": path.stat().st_size / json.loads(report.read_text())["streaming_seconds"]}
+
+    def check() -> None:
+        ours(small := bench.input(8 * SMALL))
+        x = np.fromfile(small, np.float32).reshape(-1, 512).astype(np.float64)
+        if not np.abs(np.load(output) - (want := x.T @ x)).max() <= 1e-5 * want.max():
+            raise Failure("the product is wrong")
+
+    bench.attempt("gram", check)
+    limit = "feed" if bench.gpu else "read"
+    contenders: Contenders = {
+        "ours": partial(ours, source),
+        "limit": partial(bench.limit, limit, source),
+    }
+    results = bench.alternate("gram", contenders)
+    ours_rate, limit_rate = results["ours"]["rate"], results["limit"]["rate"]
+    return Table(
+        f"gram: transpose(x) @ x of [n, 512] from a file, on {device}",
+        [compare("streaming", ours_rate, f"{limit} limit", limit_rate, "GB/s", at_least=0.9)],
     )

@@ -56,7 +56,7 @@ Coefficients from_npy(std::string_view bytes) {
 
 Coefficients from_file(const Node& node, const Field& field) {
   const std::string path = node.job.folder / field.text();
-  node.opened.read_paths.push_back(path);
+  node.lowering.read_paths.push_back(path);
   const std::string bytes = field.blame([&] { return read_small_file(path); });
   try {
     return container_starting_with(bytes) == ".npy" ? from_npy(bytes) : parse_text_table(bytes);

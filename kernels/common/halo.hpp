@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/stencil/grid.hpp"
+#include "kernels/common/grid.hpp"
 #include "runtime/plan/op.hpp"
 
 namespace flowrun {

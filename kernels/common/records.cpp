@@ -68,7 +68,7 @@ Expr stored_value(const Expr& bits, DType dtype) {
   return cast(binary(Op::bit_xor, bits, sign) - sign, register_of(dtype), bounds_of(dtype));
 }
 
-class PlainOrRefused final : public Relay {
+class PlainOrRefused final : public SerialHostStage {
  public:
   PlainOrRefused(std::vector<RecordField> fields, std::function<void(const std::string&)> refuse)
       : fields_{std::move(fields)}, refuse_{std::move(refuse)} {}
@@ -243,9 +243,9 @@ Stream as_plain_array(Builder& graph, const Stream& in, const std::string& desti
         destination, type, field)};
   };
   if (has_extremes(record.layout)) {
-    Stream out = graph.relay(words_of(graph, record),
-                             std::make_shared<PlainOrRefused>(record.layout, refuse),
-                             {DType::float64, in.frame, in.length});
+    Stream out = graph.through_host(words_of(graph, record),
+                                    std::make_shared<PlainOrRefused>(record.layout, refuse),
+                                    {DType::float64, in.frame, in.length});
     out.axis = in.axis;
     return out;
   }

@@ -10,8 +10,8 @@ UserStep::UserStep(Builder& graph, std::span<const Stream> streams, const Halo& 
   length_ = longest.length;
   axis_ = longest.axis;
   granule = times(elements(result_.frame), result_.frames_per_input);
-  foreign = true;
-  cost = 20;
+  user.foreign = true;
+  hints.cost = 20;
   for (const Stream& in : streams) {
     if (axis_ == StreamAxis::present && in.axis != axis_) {
       add_table(graph, in);

@@ -5,7 +5,7 @@
 
 #include "kernels/common/views.hpp"
 #include "kernels/expr/resolution.hpp"
-#include "kernels/reduce/fold.hpp"
+#include "kernels/fold/fold.hpp"
 #include "runtime/expr/formula.hpp"
 #include "runtime/expr/scalar.hpp"
 #include "runtime/io/unpacking.hpp"

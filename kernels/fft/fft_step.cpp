@@ -26,11 +26,11 @@ class FftStep final : public Step {
     // A real transform makes half as many results, but FFTW takes far more than half as long.
     const double shrinkage =
         static_cast<double>(transform.in_count()) / static_cast<double>(granule);
-    cost =
-        shrinkage * fill_.cost + std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
-                                     (transform.has_no_prime_above(kLargestSmallPrime) ? 3 : 15) *
-                                     size_of(transform.precision) / 4;
-    cuda_start_seconds = 0.03;
+    hints.cost = shrinkage * fill_.hints.cost +
+                 std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
+                     (transform.has_no_prime_above(kLargestSmallPrime) ? 3 : 15) *
+                     size_of(transform.precision) / 4;
+    hints.cuda_start_seconds = 0.03;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

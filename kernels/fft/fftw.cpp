@@ -99,7 +99,7 @@ CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
           fftw.function<char*()>("export_wisdom_to_string")(), std::free};
       return std::string{text.get()};
     };
-    cached_code(key, measure, [&](const std::string& wisdom) {
+    cached_code("an FFT plan", key, measure, [&](const std::string& wisdom) {
       return fftw.function<int(const char*)>("import_wisdom_from_string")(wisdom.c_str()) != 0;
     });
   }

@@ -47,9 +47,9 @@ class FirStep final : public Step {
       : shape_{shape}, tiling_{shape}, type_{type} {
     inputs = std::move(reads);
     granule = inputs[0].reach.out_period;
-    shares_columns = goes_in_strips() && shape.columns > kHugeRow;
+    hints.shares_columns = goes_in_strips() && shape.columns > kHugeRow;
     const int64_t loads = shape.span() + 2 * shape.advance() / shape.period();
-    cost = 2 + static_cast<double>(loads * size_of(type)) / 10;
+    hints.cost = 2 + static_cast<double>(loads * size_of(type)) / 10;
   }
 
   int64_t workspace(int64_t, Place place) const override {

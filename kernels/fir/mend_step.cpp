@@ -55,7 +55,7 @@ class MendStep final : public Step {
     inputs = std::move(reads);
     granule = size_ - taps + 1;
     measured = blocks.length;
-    cost = 6;
+    hints.cost = 6;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

@@ -6,11 +6,11 @@
 
 #include "embedded/bins.hpp"
 #include "kernels/common/fusion.hpp"
+#include "kernels/fold/fold.hpp"
+#include "kernels/fold/monoids.hpp"
 #include "kernels/histogram/bins.hpp"
 #include "kernels/histogram/find_bins.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
-#include "kernels/reduce/monoids.hpp"
 #include "runtime/expr/evaluator.hpp"
 
 namespace flowrun {
@@ -28,7 +28,7 @@ class HistogramStep final : public Step {
     granule = bins;
     measured = in.length;
     reports = program_.can_overflow();
-    cost = (program_.cost() + 12) * static_cast<double>(piece) / static_cast<double>(bins);
+    hints.cost = (program_.cost() + 12) * static_cast<double>(piece) / static_cast<double>(bins);
   }
 
   int64_t workspace(int64_t, Place place) const override {
@@ -102,7 +102,7 @@ class HistogramStep final : public Step {
   Reg edges_;
 };
 
-class CountAdder final : public Relay {
+class CountAdder final : public SerialHostStage {
  public:
   explicit CountAdder(int64_t bins) : bins_{bins} {}
 
@@ -163,7 +163,7 @@ Ends checked_range(f64 low, f64 high, i32 bins) {
 }
 
 // From the record of `stats`, whose extremes are of the given type.
-class RangeFinder final : public Relay {
+class RangeFinder final : public SerialHostStage {
  public:
   RangeFinder(Reg extremes, Reg values, i32 bins)
       : extremes_{extremes}, values_{values}, bins_{bins} {}
@@ -239,9 +239,9 @@ Binning binning_of(const Node& node, i32 bins) {
     return given_binning(graph, *given, values, bins);
   const Reg extremes = is_exact_in(in.value, Reg::f64) ? Reg::f64 : register_of(in.dtype());
   return {values, values,
-          graph.relay(fold(graph, in, Fold::stats, {1}),
-                      std::make_shared<RangeFinder>(extremes, values, bins),
-                      {DType::float64, {2}, graph.lengths().fixed(1)})};
+          graph.through_host(fold(graph, in, Fold::stats, {1}),
+                             std::make_shared<RangeFinder>(extremes, values, bins),
+                             {DType::float64, {2}, graph.lengths().fixed(1)})};
 }
 
 Stream lower(const Node& node) {
@@ -265,8 +265,8 @@ Stream lower(const Node& node) {
       step, {DType::uint32, {bins}, graph.lengths().scaled(in.length, in.frame_size(), piece)},
       in.fused);
   graph.reserve_host(bins * int64_t{sizeof(i64)});
-  Stream out = graph.relay(counts, std::make_shared<CountAdder>(bins),
-                           {DType::int64, {bins}, graph.lengths().fixed(1)});
+  Stream out = graph.through_host(counts, std::make_shared<CountAdder>(bins),
+                                  {DType::int64, {bins}, graph.lengths().fixed(1)});
   out.axis = StreamAxis::absent;
   out.value.resolution = {0, kMaxElements, 1};
   return out;

@@ -52,9 +52,9 @@ std::shared_ptr<const Search> read_search(const Node& node) {
     args["models"].refuse("only one of the models and the targets can be standard input");
   if (is_stream(search.models_path))
     require_single_run(node.job.settings, "a pipe can be read only once");
-  node.opened.read_paths.push_back(search.models_path);
+  node.lowering.read_paths.push_back(search.models_path);
   search.models = std::make_shared<std::vector<hmm::Model>>(
-      hmm::read_models(search.models_path, node.opened.stopping));
+      hmm::read_models(search.models_path, node.lowering.stopping));
 
   for (const hmm::Model& model : *search.models) {
     if (search.cutoff.empty() || model.cutoffs.contains(search.cutoff)) continue;
@@ -80,7 +80,7 @@ Stream lower(const Node& node) {
     paths.emplace_back(outputs.back().file.target(), path->item().at);
   }
   const auto& search = node.once([&] {
-    std::ranges::copy(paths, std::back_inserter(node.opened.written_paths));
+    std::ranges::copy(paths, std::back_inserter(node.lowering.written_paths));
     return read_search(node);
   });
   const auto findings = std::make_shared<Findings>();

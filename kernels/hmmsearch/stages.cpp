@@ -309,13 +309,13 @@ Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
   const auto regions = later_step(Task::find_regions, 4, 48);
   const auto domains = later_step(Task::resolve, 4, 512);
   const auto envelopes = later_step(Task::resolve, 1, 512);
-  envelopes->alone = 3;  // they are few
+  envelopes->chunking = OnePerChunk{3};  // they are few
 
   // For `auto`: a cell costs the CPU about half an addition, the later stages included.
   double nodes = 0;
   for (const Model& model : *search->models) nodes += model.nodes;
-  filter->cost = 0.5 * nodes * static_cast<double>(of_targets.room.frame) /
-                 static_cast<double>(of_targets.parts * of_targets.room.result);
+  filter->hints.cost = 0.5 * nodes * static_cast<double>(of_targets.room.frame) /
+                       static_cast<double>(of_targets.parts * of_targets.room.result);
 
   const RecordUse use = use_of_targets(node.job.settings, columns);
   const auto links = [&](const std::shared_ptr<SearchStep>& step, std::shared_ptr<Bins> next) {
@@ -330,8 +330,8 @@ Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
                         domains);
   out = SearchStep::add(graph, out, std::make_shared<DomainStage>(links(domains, envelopes->bins)),
                         envelopes);
-  return graph.relay(out, std::make_shared<DomainStage>(links(envelopes, nullptr)),
-                     std::make_shared<Store>(), DType::uint8, {}, 0);
+  return graph.through_host(out, std::make_shared<DomainStage>(links(envelopes, nullptr)),
+                            std::make_shared<Store>(), DType::uint8, {}, 0);
 }
 
 }  // namespace flowrun::hmm

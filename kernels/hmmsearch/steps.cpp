@@ -26,10 +26,10 @@ SearchStep::SearchStep(Grain grain, Task task, std::shared_ptr<TableBlock> table
   granule = bins->options().room.result;
   // With few models a bin of targets is soon done, and one with matrices has few items. It takes
   // many of either to fill a GPU.
-  alone = task == Task::filter ? 12 : task == Task::resolve ? 8 : 4;
+  chunking = OnePerChunk{task == Task::filter ? 12 : task == Task::resolve ? 8 : 4};
 }
 
-Stream SearchStep::add(Builder& graph, const Stream& in, std::shared_ptr<Relay> producer,
+Stream SearchStep::add(Builder& graph, const Stream& in, std::shared_ptr<SerialHostStage> producer,
                        const std::shared_ptr<SearchStep>& step, int64_t guess) {
   const Stream frames = binned(graph, in, std::move(producer), step->bins, guess);
   step->inputs = {graph.input(frames, Reach::blocks(step->granule, frames.frame_size()))};

@@ -11,7 +11,7 @@ class SearchStep final : public Step {
   SearchStep(Grain grain, Task task, std::shared_ptr<TableBlock> tables, Bins::Options options);
 
   // Has `producer` see `in` and fill the step's bins, and gives the step's results.
-  static Stream add(Builder& graph, const Stream& in, std::shared_ptr<Relay> producer,
+  static Stream add(Builder& graph, const Stream& in, std::shared_ptr<SerialHostStage> producer,
                     const std::shared_ptr<SearchStep>& step, int64_t guess = 0);
   // The results for an item too large for any frame, in memory from the stores' budget.
   Memory run_on_host(const Bin& bin, int64_t part) const;

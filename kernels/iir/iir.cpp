@@ -53,7 +53,7 @@ std::vector<double> decay_over(std::span<const Section> sections, int64_t block)
   return matrix;
 }
 
-class Chainer final : public Relay {
+class Chainer final : public SerialHostStage {
  public:
   Chainer(const IirShape& shape, std::vector<Section> sections)
       : shape_{shape}, sections_{std::move(sections)} {}
@@ -134,15 +134,16 @@ Stream filtered(Builder& graph, const Stream& stream, const std::vector<Section>
     const IirShape shape{Task::whole, count, columns, stream.frame[axis - 1]};
     return graph.step(make_iir_step(graph, shape, stream, table), type);
   }
-  const Stream in = graph.kept(stream);
+  const Stream in = graph.cache_if_costly(stream);
   IirShape shape{Task::ends, count, columns, block_for(count, columns)};
   const int blocks = graph.lengths().derived(in.length, [block = shape.block](Extent rows) {
     return Extent{rows.count / block, rows.final};
   });
   const StreamType of_states{DType::float64, {shape.state_values()}, blocks};
   graph.reserve_host(Chainer::memory(shape));
-  const Stream states = graph.relay(graph.step(make_iir_step(graph, shape, in, table), of_states),
-                                    std::make_shared<Chainer>(shape, sections), of_states);
+  const Stream states =
+      graph.through_host(graph.step(make_iir_step(graph, shape, in, table), of_states),
+                         std::make_shared<Chainer>(shape, sections), of_states);
   shape.task = Task::continued;
   return graph.step(make_iir_step(graph, shape, in, table, &states), type);
 }

@@ -12,10 +12,10 @@ using Task = IirShape::Task;
 class IirStep final : public Step {
  public:
   IirStep(const IirShape& shape, Reg type) : shape_{shape}, type_{type} {
-    shares_columns = shape.columns > kHugeRow;
-    cost = 8 + 4 * static_cast<double>(shape.sections);
+    hints.shares_columns = shape.columns > kHugeRow;
+    hints.cost = 8 + 4 * static_cast<double>(shape.sections);
     if (shape.task == Task::ends)
-      cost *= static_cast<double>(shape.block) / static_cast<double>(2 * shape.sections);
+      hints.cost *= static_cast<double>(shape.block) / static_cast<double>(2 * shape.sections);
   }
 
   Kernel cpu_kernel(int64_t) const override {

@@ -116,7 +116,8 @@ std::vector<InputFile> headers_of(const std::string& source) {
     is_current(listed);
     return listed;
   };
-  cached_code(fmt::format("headers {} {}\n{}", host_compiler(), fmt::join(folders, ":"), source),
+  cached_code("a kernel's list of headers",
+              fmt::format("headers {} {}\n{}", host_compiler(), fmt::join(folders, ":"), source),
               search, is_current);
   return headers;
 }

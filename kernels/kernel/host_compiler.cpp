@@ -141,7 +141,8 @@ std::shared_ptr<void> compile_and_load(const std::string& source) {
     run(words, folder / "log");
     return read_small_file(folder / "built.so");
   };
-  const std::string code = cached_code(host_compiler() + "\n" + source, build, loads);
+  const std::string code =
+      cached_code("a CPU kernel", host_compiler() + "\n" + source, build, loads);
   if (handle == nullptr && !loads(code))
     throw Error{fmt::format("{}; set TMPDIR to a folder whose files may be run", dlerror())};
   return {handle, dlclose};

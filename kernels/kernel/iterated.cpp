@@ -52,11 +52,11 @@ class IteratedStep final : public Step {
     }
     halo_bytes_ = times(2 * halo, frame_bytes_);
     measured = length;
-    bulky = shape.frames > 0 ? kWindowsInFlight : 0;
-    cost = once_->cost * static_cast<double>(shape.steps);
-    foreign = true;
-    calls = once_->calls;
-    companion = once_->companion;
+    if (shape.frames > 0) chunking = LargeTiles{kWindowsInFlight};
+    hints.cost = once_->hints.cost * static_cast<double>(shape.steps);
+    user.foreign = true;
+    user.calls = once_->user.calls;
+    user.service = once_->user.service;
   }
 
   int64_t workspace(int64_t capacity, Place) const override {
@@ -64,7 +64,8 @@ class IteratedStep final : public Step {
   }
 
   Kernel cpu_kernel(int64_t capacity) const override {
-    const int64_t piece = calls == Calls::pure ? round_up(64 * KiB, frame_size_) : kMaxElements;
+    const int64_t piece =
+        user.calls == Calls::pure ? round_up(64 * KiB, frame_size_) : kMaxElements;
     const auto on_all_cores = [this, piece, once = once_->cpu_kernel(capacity)](const Launch& all) {
       in_parallel(all.out.end - all.out.begin, piece, [&](Range part) {
         Launch launch = all;

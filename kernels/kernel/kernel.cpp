@@ -41,14 +41,14 @@ class KernelStep final : public UserStep {
         threads_per_frame_{node.args.has("threads_per_frame")
                                ? node.args["threads_per_frame"].integer(1, 1 << 30)
                                : granule / (record ? bytes_of(record->dtype, 1) : 1)} {
-    alone = record ? 8 : 0;
+    if (record) chunking = OnePerChunk{8};
     for (const TableMaker& make : loaded.tables)
       add_table(node.graph, widened(node.graph, make(node.graph, streams[0].value.precision)));
     program_ =
         kernel_program(loaded.entry, *this, node.graph.site().tuning.threads_per_block, record);
     if (!loaded.entry.source.uses_stdio) return;
-    companion = stdio_ = std::make_shared<StdioService>(node, loaded.files);
-    calls = Calls::blocking;
+    user.service = stdio_ = std::make_shared<StdioService>(node, loaded.files);
+    user.calls = Calls::blocking;
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -99,7 +99,7 @@ KernelEntry load_entry(const Node& node) {
   if (name.empty() || name.ends_with(':') || !std::ranges::all_of(name, allowed))
     entry.refuse(fmt::format("'{}' is not the name of a function", name));
   UserSource source = path.blame([&] { return UserSource::load(node.job.folder / path.text()); });
-  std::ranges::copy(source.files, std::back_inserter(node.opened.read_paths));
+  std::ranges::copy(source.files, std::back_inserter(node.lowering.read_paths));
   const auto function = source.find(name.substr(name.rfind(':') + 1));
   if (!function) entry.refuse(fmt::format("there is no function '{}' in '{}'", name, path.text()));
   std::vector<std::string> inputs(node.inputs.size());
@@ -144,10 +144,10 @@ Stream on_records(const Node& node, const Loaded& loaded, const UserStep::Result
   const UserStep::Result results{DType::uint8, {bins->options().room.result}};
   const auto step =
       std::make_shared<KernelStep>(node, loaded, std::array{frames}, Halo{}, results, record);
-  step->cost *= static_cast<double>(frames.frame_size()) / static_cast<double>(step->granule);
-  return graph.relay(UserStep::add(node, step), in_input_order(bins, bytes),
-                     std::make_shared<Store>(), record.dtype, record.frame,
-                     graph.lengths().guess(frames.length) * step->granule / bytes);
+  step->hints.cost *= static_cast<double>(frames.frame_size()) / static_cast<double>(step->granule);
+  return graph.through_host(UserStep::add(node, step), in_input_order(bins, bytes),
+                            std::make_shared<Store>(), record.dtype, record.frame,
+                            graph.lengths().guess(frames.length) * step->granule / bytes);
 }
 
 Stream on_arrays(const Node& node, const Loaded& loaded, std::span<const Stream> streams,

@@ -22,13 +22,13 @@ std::vector<hostcall::AllowedFile> allowed_files(const Node& node) {
       field.refuse("read and write must name the same file");
     if (reads) files.push_back({path.text(), hostcall::Access::kRead, alias});
     if (!writes) {
-      node.opened.read_paths.push_back(path.text());
+      node.lowering.read_paths.push_back(path.text());
       continue;
     }
     require_single_run(node.job.settings, "its kernel writes a file itself");
     files.push_back({path.text(), hostcall::Access::kWrite, alias});
     const OutputFile file = path.blame([&] { return OutputFile{path.text()}; });
-    node.opened.written_paths.emplace_back(file.target(), path.item().at);
+    node.lowering.written_paths.emplace_back(file.target(), path.item().at);
   }
   return files;
 }
@@ -44,7 +44,7 @@ hostcall::Options StdioService::options_for(const Node& node,
                                             std::vector<hostcall::AllowedFile> files) {
   hostcall::Options options{std::move(files)};
   // A job is lowered once before it is planned, so later nodes' outputs are known too.
-  for (const auto& written : node.opened.written_paths) {
+  for (const auto& written : node.lowering.written_paths) {
     if (written.first == "-") options.output = STDERR_FILENO;
   }
   if (node.job.settings.trial) options.output = STDERR_FILENO;

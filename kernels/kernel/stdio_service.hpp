@@ -10,7 +10,7 @@ namespace flowrun {
 std::vector<hostcall::AllowedFile> allowed_files(const Node& node);
 
 // Serves printf and files for one node.
-class StdioService final : public Companion {
+class StdioService final : public HostService {
  public:
   StdioService(const Node& node, std::vector<hostcall::AllowedFile> files);
 

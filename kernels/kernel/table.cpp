@@ -96,7 +96,7 @@ TableMaker load_table(const Node& node, const Field& field) {
   if (!field.is_scalar() || !lower_case(field.text()).ends_with(".npy"))
     return float_table(node, field);
   const std::string path = node.job.folder / field.text();
-  node.opened.read_paths.push_back(path);
+  node.lowering.read_paths.push_back(path);
   return field.blame([&] { return npy_table(path); });
 }
 

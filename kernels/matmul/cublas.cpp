@@ -67,17 +67,24 @@ class Multiplier {
 
   void multiply(const Product& product, u8* work, void* stream) {
     const auto count = static_cast<int32_t>(product.count);
+    auto operation = operation_;
     auto a = layout_of(arithmetic_.dtype, product.m, product.k, count, product.a_step);
+    if (product.a_is_transposed) {
+      const cublasOperation_t transpose = CUBLAS_OP_T;  // `a` is cuBLAS's second factor
+      FLOWRUN_CUBLAS(cublasLtMatmulDescSetAttribute, &operation, CUBLASLT_MATMUL_DESC_TRANSB,
+                     &transpose, sizeof transpose);
+      a = layout_of(arithmetic_.dtype, product.k, product.m, count, product.a_step);
+    }
     auto b = layout_of(arithmetic_.dtype, product.k, product.n, count, product.b_step);
     auto c = layout_of(arithmetic_.sums(), product.m, product.n, count, product.m * product.n);
     auto limits = limits_of(product);
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
-    FLOWRUN_CUBLAS(cublasLtMatmulAlgoGetHeuristic, handle_, &operation_, &b, &a, &c, &c, &limits, 1,
+    FLOWRUN_CUBLAS(cublasLtMatmulAlgoGetHeuristic, handle_, &operation, &b, &a, &c, &c, &limits, 1,
                    &best, &found);
     if (product.c == nullptr) return;
     if (found == 0) check(CUBLAS_STATUS_NOT_SUPPORTED);
-    FLOWRUN_CUBLAS(cublasLtMatmul, handle_, &operation_, scalar(true), product.b, &b, product.a, &a,
+    FLOWRUN_CUBLAS(cublasLtMatmul, handle_, &operation, scalar(true), product.b, &b, product.a, &a,
                    scalar(product.adds), product.c, &c, product.c, &c, &best.algo, work,
                    work_bytes_, static_cast<cudaStream_t>(stream));
   }

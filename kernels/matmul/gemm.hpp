@@ -31,7 +31,8 @@ struct Product {
   int64_t count = 1;
   int64_t a_step = 0;  // elements from one product's factor to the next one's
   int64_t b_step = 0;
-  int64_t pitch = 0;  // of b and c, if they are parts of wider ones; only on the CPU
+  int64_t pitch = 0;             // of b and c, if they are parts of wider ones; only on the CPU
+  bool a_is_transposed = false;  // it is stored as [k, m]
 };
 
 // Several threads may call one at once. On the CPU it works on the calling thread alone.

@@ -9,7 +9,7 @@ namespace flowrun {
 class GemmStep : public Step {
  public:
   explicit GemmStep(Arithmetic arithmetic) : arithmetic_{arithmetic} {
-    cuda_start_seconds = kCublasStartSeconds;
+    hints.cuda_start_seconds = kCublasStartSeconds;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

@@ -20,13 +20,13 @@ class MappedStep final : public GemmStep {
     };
     inputs = {input(a, times(size.m, size.k), size_.a_step),
               input(b, times(size.k, size.n), size_.b_step)};
-    cost = 2 + static_cast<double>(size.k) * arithmetic.cost();
+    hints.cost = 2 + static_cast<double>(size.k) * arithmetic.cost();
     // The libraries go through all of b for each call, which must be spread over many rows.
     constexpr int64_t kRowsWorthACall = 512;
     const int64_t rows = graph.lengths().guess(a.stream.length) * a.stream.frame_size() / size.k;
     const int64_t for_each_core = ceil_div(rows, tbb::this_task_arena::max_concurrency());
     if (is_one_product())
-      worthwhile = std::min({kRowsWorthACall, size.k, size.n, for_each_core}) * size.n;
+      hints.worthwhile = std::min({kRowsWorthACall, size.k, size.n, for_each_core}) * size.n;
   }
 
  private:
@@ -55,6 +55,38 @@ class MappedStep final : public GemmStep {
   Product size_;
 };
 
+class RunsStep final : public GemmStep {
+ public:
+  RunsStep(Builder& graph, Arithmetic arithmetic, const Product& size, const Stream& a,
+           const Stream& b)
+      : GemmStep{arithmetic}, size_{size} {
+    size_.a_is_transposed = true;
+    granule = size.m * size.n;
+    inputs = {
+        graph.input(as_factor(graph, a, arithmetic), Reach::blocks(granule, size.k * size.m)),
+        graph.input(as_factor(graph, b, arithmetic), Reach::blocks(granule, size.k * size.n))};
+    hints.cost = 2 + static_cast<double>(size.k) * arithmetic.cost();
+  }
+
+ private:
+  std::optional<Product> usual_product(int64_t) const override { return size_; }
+
+  void multiply(const Gemm& gemm, const Launch& launch) const override {
+    const int64_t rows = launch.in[0].end / size_.m;
+    for (int64_t run = launch.out.begin / granule; run < launch.out.end / granule; ++run) {
+      const int64_t first = run * size_.k;
+      Product product = size_;
+      product.k = std::min(size_.k, rows - first);
+      product.a = address(launch.in[0], arithmetic_.dtype, first * size_.m);
+      product.b = address(launch.in[1], arithmetic_.dtype, first * size_.n);
+      product.c = address(launch.out, arithmetic_.sums(), run * granule);
+      gemm(product, launch.work, launch.stream);
+    }
+  }
+
+  Product size_;
+};
+
 }  // namespace
 
 Stream as_factor(Builder& graph, const Stream& in, Arithmetic arithmetic) {
@@ -66,6 +98,16 @@ Stream mapped_products(Builder& graph, Arithmetic arithmetic, const Product& siz
   if (std::max({size.m, size.k, size.n}) > Product::kLargestSize)
     throw InputError{"the matrices of a stack may have at most 2^30 rows and columns"};
   return graph.step(std::make_shared<MappedStep>(graph, arithmetic, size, a, b), type);
+}
+
+Stream products_of_runs(Builder& graph, Arithmetic arithmetic, const Product& size, const Stream& a,
+                        const Stream& b) {
+  Lengths& lengths = graph.lengths();
+  const int runs = lengths.scaled(lengths.joined(a.length, b.length), 1, size.k);
+  const StreamType type{arithmetic.sums(), {size.m, size.n}, runs};
+  // Behind a ring, a fold can take many products at a time without holding as many runs.
+  return graph.through_host(
+      graph.step(std::make_shared<RunsStep>(graph, arithmetic, size, a, b), type), nullptr, type);
 }
 
 }  // namespace flowrun

@@ -18,4 +18,9 @@ struct Factor {
 Stream mapped_products(Builder& graph, Arithmetic arithmetic, const Product& size, const Factor& a,
                        const Factor& b, const StreamType& type);
 
+// For streams of [k, m] and [k, n] that have one length: transpose(a) @ b of each run of `size.k`
+// frames, as a frame of [m, n]. The last run may be short.
+Stream products_of_runs(Builder& graph, Arithmetic arithmetic, const Product& size, const Stream& a,
+                        const Stream& b);
+
 }  // namespace flowrun

@@ -1,10 +1,10 @@
 // NumPy's rules for `a @ b`, and the choice of a way to compute it.
 #include "kernels/common/room.hpp"
 #include "kernels/common/views.hpp"
+#include "kernels/fold/fold.hpp"
 #include "kernels/matmul/mapped.hpp"
 #include "kernels/matmul/tiled.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
 
 namespace flowrun {
 namespace {
@@ -30,7 +30,11 @@ Stream as_array(Builder& graph, const Stream& in, bool is_its_frame) {
 class Matmul {
  public:
   Matmul(const Node& node, Stream a, Stream b)
-      : graph_{node.graph}, arithmetic_{arithmetic_of(node)}, a_{std::move(a)}, b_{std::move(b)} {}
+      : graph_{node.graph},
+        arithmetic_{arithmetic_of(node)},
+        a_{std::move(a)},
+        b_{std::move(b)},
+        a_transposes_{node.inputs[0].transposes} {}
 
   Stream result() {
     const Stream sums = b_.frame.size() > 1 ? of_stacks()
@@ -95,6 +99,11 @@ class Matmul {
     require_inner_size(b_.length, k);
     const Shape frame = concat({a_.frame.begin(), a_.frame.end() - 1}, b_.frame);
     const int64_t room = room_for_tiles(graph_.site(), 0.25);
+    if (const int64_t depth = a_transposes_ ? run_depth(m, k, n, room) : 0; depth > 0) {
+      const Stream products =
+          products_of_runs(graph_, arithmetic_, {m, depth, n}, a_transposes_->matrix, b_);
+      return reshaped(sum_of_frames(products), frame, a_.length);
+    }
     const int64_t b_bytes = bytes_of(arithmetic_.dtype, times(k, n));
     const int64_t row_bytes = bytes_of(arithmetic_.sums(), k + n);
     const bool fits =
@@ -114,6 +123,23 @@ class Matmul {
                       frame, a_.length);
     }
     return tiled_product(graph_, arithmetic_, a_, b, frame);
+  }
+
+  // If a is the transpose of a stream, both factors run along k, and the product is a sum over runs
+  // of their frames. Each run must be far larger than its product. Zero if none that large would
+  // fit.
+  int64_t run_depth(int64_t m, int64_t k, int64_t n, int64_t room) const {
+    constexpr int64_t kRuns = 16;
+    constexpr int64_t kLargestRun = 256 * MiB;
+    constexpr int64_t kWorthALaunch = 256 * KiB;  // in elements
+    const int64_t most =
+        std::min(room / kRuns, kLargestRun) / bytes_of(arithmetic_.sums(), 1) / (m + n);
+    if (most == 0) return 0;
+    const int64_t least = 4 * ceil_div(m * n, m + n);
+    if (least > std::min(most, k)) return 0;
+    const int64_t wanted = std::max(8 * least, kWorthALaunch / (m + n));
+    const int64_t depth = std::min({most, wanted, std::max(least, ceil_div(k, kRuns))});
+    return depth >= 64 ? round_down(depth, 16) : depth;
   }
 
   // A small result is one tile, which would leave all the work to one chunk. Slices of the inner
@@ -183,6 +209,7 @@ class Matmul {
   Arithmetic arithmetic_;
   Stream a_;
   Stream b_;
+  std::shared_ptr<const Transposition> a_transposes_;
 };
 
 // A single stacked file does, as in an expression. An axis that `keepdims` left counts as in NumPy,

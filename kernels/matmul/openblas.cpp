@@ -60,14 +60,17 @@ class Blas {
     const T keep = size.adds ? 1 : 0;
     const auto i = [](int64_t count) { return static_cast<blasint>(count); };
     if (size.n > 1 && size.m > 1) {
-      return gemm_(CblasRowMajor, CblasNoTrans, CblasNoTrans, i(size.m), i(size.n), i(size.k),
-                   pass(one), a.data, i(a.pitch), b.data, i(b.pitch), pass(keep), c.data,
-                   i(c.pitch));
+      return gemm_(CblasRowMajor, size.a_is_transposed ? CblasTrans : CblasNoTrans, CblasNoTrans,
+                   i(size.m), i(size.n), i(size.k), pass(one), a.data, i(a.pitch), b.data,
+                   i(b.pitch), pass(keep), c.data, i(c.pitch));
     }
     // Some versions of gemv scale what the result held by zero, which keeps a NaN.
     const int64_t apart = size.n == 1 ? c.pitch : 1;
     for (int64_t k = 0; k < size.m * size.n && !size.adds; ++k) c.data[k * apart] = 0;
-    if (size.n == 1) {
+    if (size.n == 1 && size.a_is_transposed) {
+      gemv_(CblasRowMajor, CblasTrans, i(size.k), i(size.m), pass(one), a.data, i(a.pitch), b.data,
+            i(b.pitch), pass(one), c.data, i(apart));
+    } else if (size.n == 1) {
       gemv_(CblasRowMajor, CblasNoTrans, i(size.m), i(size.k), pass(one), a.data, i(a.pitch),
             b.data, i(b.pitch), pass(one), c.data, i(apart));
     } else {
@@ -114,16 +117,18 @@ void multiply_halves(const Blas<f32>& blas, const Product& whole, const u16* a, 
   for (int64_t inner = 0; inner < whole.k; inner += kDepth) {
     Product block{0, std::min(kDepth, whole.k - inner), 0};
     block.adds = whole.adds || inner > 0;
+    block.a_is_transposed = whole.a_is_transposed;
     for (int64_t column = 0; column < whole.n; column += kSide) {
       block.n = std::min(kSide, whole.n - column);
       const Matrix<const f32> wide = widen<Codec>({b + inner * whole.pitch + column, whole.pitch},
                                                   block.k, block.n, right.data());
       for (int64_t row = 0; row < whole.m; row += kSide) {
         block.m = std::min(kSide, whole.m - row);
-        blas.multiply(
-            block,
-            widen<Codec>({a + row * whole.k + inner, whole.k}, block.m, block.k, left.data()), wide,
-            {c + row * whole.pitch + column, whole.pitch});
+        const Matrix<const f32> tall =
+            whole.a_is_transposed
+                ? widen<Codec>({a + inner * whole.m + row, whole.m}, block.k, block.m, left.data())
+                : widen<Codec>({a + row * whole.k + inner, whole.k}, block.m, block.k, left.data());
+        blas.multiply(block, tall, wide, {c + row * whole.pitch + column, whole.pitch});
       }
     }
   }
@@ -147,10 +152,11 @@ void multiply_whole(const Blas<T>& blas, const Product& size, const T* a, const 
   if constexpr (std::is_floating_point_v<T>) {
     static constexpr std::array kTiny{multiply_tiny<1, T>, multiply_tiny<2, T>, multiply_tiny<3, T>,
                                       multiply_tiny<4, T>};
-    if (size.m * size.k <= 64 && size.n <= std::ssize(kTiny) && !size.adds)
+    if (size.m * size.k <= 64 && size.n <= std::ssize(kTiny) && !size.adds && !size.a_is_transposed)
       return kTiny[size.n - 1](size, a, b, c);
   }
-  blas.multiply(size, {a, size.k}, {b, size.pitch}, {c, size.pitch});
+  blas.multiply(size, {a, size.a_is_transposed ? size.m : size.k}, {b, size.pitch},
+                {c, size.pitch});
 }
 
 template <class In, class Out>

@@ -58,11 +58,10 @@ class TileStep final : public GemmStep {
            const Stream& b)
       : GemmStep{arithmetic}, tiling_{tiling} {
     granule = tiling.rows * tiling.columns;
-    rounds = ceil_div(k, tiling.depth);
-    bulky = Tiling::kTilesInFlight;
-    cost = static_cast<double>(k) * arithmetic.cost();
+    chunking = LargeTiles{Tiling::kTilesInFlight, ceil_div(k, tiling.depth)};
+    hints.cost = static_cast<double>(k) * arithmetic.cost();
     inputs = {graph.input(as_factor(graph, a, arithmetic),
-                          tiling.keeps_a ? Reach::whole(rounds * a.frame_size())
+                          tiling.keeps_a ? Reach::whole(rounds() * a.frame_size())
                                          : Reach::blocks(granule, a.frame_size())),
               graph.input(as_factor(graph, b, arithmetic), Reach::blocks(granule, b.frame_size()))};
   }
@@ -103,7 +102,7 @@ class TileStep final : public GemmStep {
  private:
   Product product_of(const Launch& launch) const {
     const auto [rows, depth, columns, keeps_a] = tiling_;
-    const int64_t round = launch.in[1].begin / (depth * columns) % rounds;
+    const int64_t round = launch.in[1].begin / (depth * columns) % rounds();
     const u8* a =
         launch.in[0].data + (keeps_a ? bytes_of(arithmetic_.dtype, round * rows * depth) : 0);
     return {rows, depth, columns, a, launch.in[1].data, launch.out.data, round > 0};
@@ -210,8 +209,8 @@ Stream partial_products(Builder& graph, Arithmetic arithmetic, const Stream& a, 
       slices);
   // Behind a ring, a fold can take many at a time without holding as many slices.
   const StreamType type{arithmetic.sums(), {m, n}, slices};
-  return graph.relay(mapped_products(graph, arithmetic, size, {left, false}, {right, false}, type),
-                     nullptr, type);
+  return graph.through_host(
+      mapped_products(graph, arithmetic, size, {left, false}, {right, false}, type), nullptr, type);
 }
 
 }  // namespace flowrun

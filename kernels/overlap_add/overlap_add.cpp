@@ -1,7 +1,7 @@
 // The result is cut into hops. Each is the sum of one part of each of the last few windows.
 #include "kernels/common/views.hpp"
+#include "kernels/fold/fold.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
 
 namespace flowrun {
 namespace {
@@ -57,7 +57,7 @@ Stream summed(Builder& graph, const Stream& in, int64_t hop) {
   constexpr int64_t kMostTerms = 16;
   const int64_t parts = ceil_div(in.frame_size(), hop);
   if (parts > kMostParts) {
-    const Stream fewer = graph.kept(merged_windows(graph, in, hop, kMergedAtOnce));
+    const Stream fewer = graph.cache_if_costly(merged_windows(graph, in, hop, kMergedAtOnce));
     return summed(graph, fewer, hop * kMergedAtOnce);
   }
   const Overlap overlap{in.frame_size(), hop, length_of(graph, in.length, 1, parts)};

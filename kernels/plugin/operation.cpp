@@ -10,9 +10,9 @@ namespace {
 // A node's view of the user's code, through which every call goes.
 class Callee {
  public:
-  Callee(const Node& node, Operation operation, std::mutex& turn)
+  Callee(const Node& node, Operation operation, std::mutex& one_call)
       : operation_{std::move(operation)},
-        turn_{turn},
+        one_call_{one_call},
         label_{node.label()},
         params_{user_params(node.args)} {
     for (const Stream& in : node.inputs) {
@@ -40,7 +40,7 @@ class Callee {
   // Whatever `action` throws becomes a `Failure`, which names the node unless the planner will.
   template <class Failure = Error, class Action>
   auto call(Action action, bool named = true) const {
-    std::unique_lock lock{turn_, std::defer_lock};
+    std::unique_lock lock{one_call_, std::defer_lock};
     if ((operation_.flags & FLOWRUN_SERIAL) != 0) lock.lock();
     try {
       return action();
@@ -51,7 +51,7 @@ class Callee {
 
  private:
   Operation operation_;
-  std::mutex& turn_;
+  std::mutex& one_call_;
   std::string label_;
   std::vector<UserParam> params_;
   std::vector<flowrun_type> types_;
@@ -66,9 +66,9 @@ class OperationStep final : public UserStep {
       : UserStep{graph, streams, halo, result}, callee_{std::move(callee)} {
     const Operation& operation = callee_->operation();
     variable = reports = (operation.flags & FLOWRUN_VARIABLE) != 0;
-    reserve = operation.reserve;
-    if ((operation.flags & FLOWRUN_BLOCKING) != 0 || reserve > 0) calls = Calls::blocking;
-    if ((operation.flags & (FLOWRUN_SERIAL | FLOWRUN_ORDERED)) != 0) calls = Calls::in_turn;
+    user.reserve = operation.reserve;
+    if ((operation.flags & FLOWRUN_BLOCKING) != 0 || user.reserve > 0) user.calls = Calls::blocking;
+    if ((operation.flags & (FLOWRUN_SERIAL | FLOWRUN_ORDERED)) != 0) user.calls = Calls::ordered;
   }
 
   int64_t workspace(int64_t capacity, Place) const override {
@@ -140,11 +140,11 @@ UserStep::Result result_of(const flowrun_shape& shape) {
 
 }  // namespace
 
-Stream lower_operation(const Node& node, const Operation& operation, std::mutex& turn) {
+Stream lower_operation(const Node& node, const Operation& operation, std::mutex& one_call) {
   if (!operation.run) throw InputError{"it has no function to run"};
   if ((operation.flags & FLOWRUN_ORDERED) != 0 && !node.job.settings.trial)
     require_single_run(node.job.settings, "it needs all its chunks in order");
-  const auto callee = std::make_shared<const Callee>(node, operation, turn);
+  const auto callee = std::make_shared<const Callee>(node, operation, one_call);
   flowrun_shape shape{callee->node().in[0], 1, 0, 0};
   if (operation.shape)
     callee->call<InputError>([&] { operation.shape(callee->node(), shape); }, false);

@@ -8,7 +8,7 @@
 namespace flowrun {
 
 // Lowers a node to calls of code that is already compiled. If that isn't thread-safe, every call
-// holds `turn`, which all the nodes that use the code share.
-Stream lower_operation(const Node& node, const Operation& operation, std::mutex& turn);
+// holds `one_call`, which all the nodes that use the code share.
+Stream lower_operation(const Node& node, const Operation& operation, std::mutex& one_call);
 
 }  // namespace flowrun

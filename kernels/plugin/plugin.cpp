@@ -20,7 +20,7 @@ const flowrun_plugin* load(const Node& node) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) library.refuse(dlerror());
   std::ranges::copy(library.blame([&] { return loaded_files(handle); }),
-                    std::back_inserter(node.opened.read_paths));
+                    std::back_inserter(node.lowering.read_paths));
   const auto* plugin = static_cast<const flowrun_plugin*>(dlsym(handle, entry.text().c_str()));
   if (plugin == nullptr)
     entry.refuse(fmt::format("'{}' has no FLOWRUN_PLUGIN({})", library.text(), entry.text()));
@@ -34,11 +34,11 @@ const flowrun_plugin* load(const Node& node) {
 }
 
 // A library is loaded once for the whole process, and so is what keeps its callers apart.
-std::mutex& turn_of(const flowrun_plugin* plugin) {
+std::mutex& one_call_of(const flowrun_plugin* plugin) {
   static std::mutex mutex;
-  static std::map<const flowrun_plugin*, std::mutex> turns;
+  static std::map<const flowrun_plugin*, std::mutex> mutexes;
   const std::scoped_lock lock{mutex};
-  return turns[plugin];
+  return mutexes[plugin];
 }
 
 Operation operation_of(const flowrun_plugin* plugin) {
@@ -72,7 +72,7 @@ Stream lower(const Node& node) {
   } else {
     operation.flags |= FLOWRUN_BLOCKING;  // it most likely waits for copies of its own
   }
-  return lower_operation(node, operation, turn_of(plugin));
+  return lower_operation(node, operation, one_call_of(plugin));
 }
 
 }  // namespace

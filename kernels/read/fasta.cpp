@@ -13,7 +13,7 @@
 #include "runtime/io/decompress.hpp"
 #include "runtime/io/file_source.hpp"
 #include "runtime/plan/ragged.hpp"
-#include "runtime/store/parallel_relay.hpp"
+#include "runtime/store/parallel_host_stage.hpp"
 
 namespace flowrun {
 namespace {
@@ -177,7 +177,7 @@ class OpenRecord {
   bool ends_line_ = false;
 };
 
-class FastaParser final : public ParallelRelay {
+class FastaParser final : public ParallelHostStage {
  public:
   FastaParser(std::string name, RecordUse use, std::shared_ptr<Bins> bins, bool is_cut)
       : name_{std::move(name)}, use_{std::move(use)}, bins_{std::move(bins)}, is_cut_{is_cut} {}
@@ -250,7 +250,8 @@ class Fasta final : public Ragged {
   Fasta(std::string path, bool is_cut) : path_{std::move(path)}, is_cut_{is_cut} {}
 
   const std::string& path() const override { return path_; }
-  std::shared_ptr<Relay> parser(RecordUse use, std::shared_ptr<Bins> bins) const override {
+  std::shared_ptr<SerialHostStage> parser(RecordUse use,
+                                          std::shared_ptr<Bins> bins) const override {
     return std::make_shared<FastaParser>(path_ == "-" ? "standard input" : path_, std::move(use),
                                          std::move(bins), is_cut_);
   }
@@ -269,7 +270,7 @@ struct FastaInput {
 FastaInput open_fasta(const Node& node, const std::string& path, bool is_pipe) {
   constexpr int64_t kGuessedPipeBytes = 64 * MiB;
   if (is_pipe) return {kGuessedPipeBytes, nullptr, decompressed(open_pipe(node, path))};
-  node.opened.read_paths.push_back(path);
+  node.lowering.read_paths.push_back(path);
   if (std::filesystem::is_directory(path)) throw InputError{fmt::format("'{}' is a folder", path)};
   const File file = File::open(path, O_RDONLY);
   const int64_t size = file.size();

@@ -5,9 +5,9 @@
 
 #include "kernels/common/allowance.hpp"
 #include "kernels/common/views.hpp"
+#include "kernels/permute/permute.hpp"
 #include "kernels/read/inputs.hpp"
 #include "kernels/read/sign.hpp"
-#include "kernels/transpose/permute.hpp"
 #include "runtime/io/formats/signatures.hpp"
 #include "runtime/io/fortran_order.hpp"
 #include "runtime/io/joined_source.hpp"
@@ -80,7 +80,7 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   Joined all{joined_layout(node.args, files)};
   for (Examined& file : files) {
     all.elements += *file.elements;
-    std::ranges::move(file.files, std::back_inserter(node.opened.read_paths));
+    std::ranges::move(file.files, std::back_inserter(node.lowering.read_paths));
   }
   if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
     all.reversed = concat({lone.frame.rbegin(), lone.frame.rend()}, Shape{*lone.frames});

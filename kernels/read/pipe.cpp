@@ -181,10 +181,10 @@ class FrameFeed final : public Feed {
     if (paths.size() > 1) std::ranges::for_each(paths, refuse_pipe_in_list);
     if (is_pipe(paths[0])) {
       Unwrapped pipe{open_pipe(node, paths[0]), paths[0], key_};
-      inputs_ = {examine(node.args, paths[0], pipe, node.opened.stopping)};
+      inputs_ = {examine(node.args, paths[0], pipe, node.lowering.stopping)};
       start(std::move(pipe), inputs_[0].layout.is_raw ? inputs_[0].layout.offset : 0);
     } else {
-      std::ranges::copy(paths, std::back_inserter(node.opened.read_paths));
+      std::ranges::copy(paths, std::back_inserter(node.lowering.read_paths));
       for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
       threads_ = decoding_threads(node, paths[0]);
     }
@@ -272,13 +272,13 @@ void refuse_pipe_in_list(const std::string& path) {
 }
 
 File open_pipe(const Node& node, const std::string& path) {
-  if (std::ranges::count(node.opened.read_paths, path, &InputFile::path) > 0) {
+  if (std::ranges::count(node.lowering.read_paths, path, &InputFile::path) > 0) {
     throw InputError{fmt::format(
         "the pipe '{}' is read twice; name one read and use it as the input of several nodes",
         path)};
   }
   if (is_stream(path)) require_single_run(node.job.settings, "a pipe can be read only once");
-  node.opened.read_paths.push_back(path);
+  node.lowering.read_paths.push_back(path);
   return path == "-" ? File{dup(STDIN_FILENO), "standard input"}
                      : File::open(path, O_RDONLY | O_NONBLOCK);
 }

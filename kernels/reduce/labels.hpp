@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/reduce/fold.hpp"
+#include "kernels/fold/fold.hpp"
 #include "runtime/plan/op.hpp"
 
 namespace flowrun {

@@ -8,9 +8,9 @@
 #include "embedded/order.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
-#include "kernels/reduce/fold_parts.hpp"
+#include "kernels/fold/fold_parts.hpp"
+#include "kernels/permute/permute.hpp"
 #include "kernels/reduce/median_parts.hpp"
-#include "kernels/transpose/permute.hpp"
 
 namespace flowrun {
 namespace {
@@ -26,7 +26,7 @@ class MiddlesStep final : public Step {
     inputs = {graph.input(
         in, Reach::blocks(granule * pieces.per_period(), times(pieces.period, pieces.columns)))};
     const int bits = info(in.dtype()).bits;
-    cost = static_cast<double>(pieces.piece_rows) * (1 + bits * bits / 128.0);
+    hints.cost = static_cast<double>(pieces.piece_rows) * (1 + bits * bits / 128.0);
   }
 
   int64_t workspace(int64_t, Place place) const override {

@@ -28,7 +28,7 @@ class CountStep final : public Step {
             const Stream* searches)
       : pass_{pass}, piece_{pass.piece_rows * pass.columns} {
     granule = pass.piece_words();
-    cost = 20 * static_cast<double>(piece_) / static_cast<double>(granule);
+    hints.cost = 20 * static_cast<double>(piece_) / static_cast<double>(granule);
     const auto add = [&](const Stream& from, Reach reach) {
       inputs.push_back(graph.input(from, reach));
       return inputs.size() - 1;
@@ -96,7 +96,7 @@ class CountStep final : public Step {
 };
 
 // Gives each slot's search with one more digit or, after the last, its middles.
-class DigitPicker final : public Relay {
+class DigitPicker final : public SerialHostStage {
  public:
   explicit DigitPicker(const Pass& pass) : pass_{pass}, digits_{pass.digits} {}
 
@@ -203,9 +203,10 @@ Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping&
                    {DType::uint32, {pass.piece_words()}, pieces});
     if (!found) graph.reserve_host(8 * pass.piece_words() + slots * int64_t{sizeof(Search)});
     const int one = graph.lengths().fixed(1);
-    found = graph.relay(tallies, std::make_shared<DigitPicker>(pass),
-                        left > 0 ? StreamType{DType::uint64, {slots, sizeof(Search) / 8}, one}
-                                 : StreamType{in.dtype(), {slots, 3}, one});
+    found =
+        graph.through_host(tallies, std::make_shared<DigitPicker>(pass),
+                           left > 0 ? StreamType{DType::uint64, {slots, sizeof(Search) / 8}, one}
+                                    : StreamType{in.dtype(), {slots, 3}, one});
   }
   return *found;
 }

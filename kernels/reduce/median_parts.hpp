@@ -2,8 +2,8 @@
 // dtype. Both are NaN if the median is.
 #pragma once
 
-#include "kernels/reduce/fold.hpp"
-#include "kernels/reduce/monoids.hpp"
+#include "kernels/fold/fold.hpp"
+#include "kernels/fold/monoids.hpp"
 #include "kernels/reduce/order.hpp"
 
 namespace flowrun {

@@ -112,7 +112,7 @@ class Reduction {
     // Labels are counted a thousand at a time. A ring spares wide rows from coming in such chunks.
     Stream labels = *grouping_.labels;
     if (grouping_.columns >= kWideRow)
-      labels = graph_.relay(labels, nullptr, {labels.dtype(), labels.frame, labels.length});
+      labels = graph_.through_host(labels, nullptr, {labels.dtype(), labels.frame, labels.length});
     const Stream ones = labels.with(Number::data(DType::boolean, truth(true)));
     const Stream sizes = fold(graph_, ones, Fold::sum, {1, 0, 0, labels, grouping_.groups});
     return graph_.view(sizes,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/reduce/fold.hpp"
+#include "kernels/fold/fold.hpp"
 
 namespace flowrun {
 

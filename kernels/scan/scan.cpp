@@ -8,9 +8,9 @@
 #include "embedded/monoids.hpp"
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
+#include "kernels/fold/fold.hpp"
+#include "kernels/fold/monoids.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
-#include "kernels/reduce/monoids.hpp"
 #include "runtime/store/totals.hpp"
 
 namespace flowrun {
@@ -18,7 +18,7 @@ namespace {
 
 // Integers are summed as uint64, which wraps; the step then checks each addition.
 template <class Sum>
-class Carrier final : public Relay {
+class Carrier final : public SerialHostStage {
  public:
   explicit Carrier(int64_t columns) : columns_{columns} {}
 
@@ -111,9 +111,9 @@ class ScanStep final : public Step {
     inputs = {graph.input(in, {granule, granule, granule - block * columns, granule})};
     if (ends != nullptr)
       inputs.push_back(graph.input(*ends, {block * columns, columns, -columns, 0}));
-    shares_columns = columns > kHugeRow;
+    hints.shares_columns = columns > kHugeRow;
     reports = type_ < Reg::u64;
-    cost = columns_ == 1 ? 20 : 4;
+    hints.cost = columns_ == 1 ? 20 : 4;
   }
 
   Reg out_type() const { return std::max(type_, Reg::i64); }
@@ -182,9 +182,9 @@ Stream scan_in_blocks(Builder& graph, const Stream& in) {
   const Stream summed =
       is_float(type) ? in : in.with(Number::data(DType::uint64, cast(in.value.re, Reg::u64)));
   const Stream sums = fold(graph, summed, Fold::sum, {columns, block});
-  std::shared_ptr<Relay> carrier = std::make_shared<Carrier<u64>>(columns);
+  std::shared_ptr<SerialHostStage> carrier = std::make_shared<Carrier<u64>>(columns);
   if (is_float(type)) carrier = std::make_shared<Carrier<f64>>(columns);
-  const Stream ends = graph.relay(sums, carrier, {sums.dtype(), sums.frame, sums.length});
+  const Stream ends = graph.through_host(sums, carrier, {sums.dtype(), sums.frame, sums.length});
   return scanned(graph, in, &ends, block, columns);
 }
 

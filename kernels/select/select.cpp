@@ -24,10 +24,10 @@ class SelectStep final : public Step {
     inputs = lazy ? program_->inputs : std::vector{graph.input(in, {})};
     inputs.push_back(graph.input(mask, Reach::blocks(granule, 1)));
     variable = reports = true;
-    cost = lazy ? 1 : 3;
+    hints.cost = lazy ? 1 : 3;
     // The room for a wide result would make chunks small, though little of it is used.
     constexpr int64_t kFramesWorthAChunk = 1 << 17;
-    if (lazy && granule * element_bytes_ <= 32) worthwhile = kFramesWorthAChunk * granule;
+    if (lazy && granule * element_bytes_ <= 32) hints.worthwhile = kFramesWorthAChunk * granule;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

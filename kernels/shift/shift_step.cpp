@@ -69,7 +69,7 @@ class ShiftStep final : public Step {
     const auto source = std::make_shared<TableSource>(std::move(table));
     inputs = {graph.input(in, {granule, granule, distances_.begin, distances_.end + granule}),
               graph.input(graph.table(source, DType::int64, {granule}), Reach::whole(granule))};
-    cost = 8;
+    hints.cost = 8;
   }
 
   Kernel cpu_kernel(int64_t) const override {

@@ -3,7 +3,7 @@
 namespace flowrun::sort {
 namespace {
 
-class BestFrames final : public Relay {
+class BestFrames final : public SerialHostStage {
  public:
   BestFrames(const Order& order, int64_t limit)
       : order_{order}, most_{static_cast<size_t>(limit * order.frame_bytes)} {}
@@ -42,7 +42,7 @@ class BestFrames final : public Relay {
 
 }  // namespace
 
-std::shared_ptr<Relay> best_frames(const Order& order, int64_t limit) {
+std::shared_ptr<SerialHostStage> best_frames(const Order& order, int64_t limit) {
   return std::make_shared<BestFrames>(order, limit);
 }
 

@@ -93,8 +93,9 @@ Stream with_limit(Builder& graph, const Stream& in, const Order& order, int64_t 
     return Extent{frames.count / size * limit + last, frames.final};
   });
   graph.reserve_host(2 * limit * order.frame_bytes);
-  return graph.relay(sorted_blocks(graph, in, order, {size, size, 0, limit}, in.length, lists),
-                     best_frames(order, limit), {in.dtype(), in.frame, length});
+  return graph.through_host(
+      sorted_blocks(graph, in, order, {size, size, 0, limit}, in.length, lists),
+      best_frames(order, limit), {in.dtype(), in.frame, length});
 }
 
 }  // namespace
@@ -109,7 +110,7 @@ Stream sorted(Builder& graph, const Stream& in, const SortBy& by) {
                           coding_of(in.dtype(), by.descending)};
   const bool is_cut =
       by.limit && *by.limit < graph.lengths().known(in.length).value_or(kMaxElements);
-  Stream out = is_cut ? sort::with_limit(graph, graph.apart(in), order, *by.limit)
+  Stream out = is_cut ? sort::with_limit(graph, graph.decouple(in), order, *by.limit)
                       : sort::in_passes(graph, in, order, in.length);
   out.value.take_kind_of(in.value);
   return out;

@@ -30,9 +30,10 @@ class SortStep final : public Step {
     granule = blocks.keep * frame_size_;
     inputs = {graph.input(windows, Reach::blocks(granule, times(blocks.pitch(), frame_size_)))};
     measured = frames;
-    bulky = !takes_first() && blocks.size * order.frame_bytes > 256 * KiB ? kBlocksInFlight : 0;
-    cost = (takes_first() ? kAdditionsToPassOver : kAdditionsPerFrame) *
-           static_cast<double>(blocks.size) / static_cast<double>(granule);
+    if (!takes_first() && blocks.size * order.frame_bytes > 256 * KiB)
+      chunking = LargeTiles{kBlocksInFlight};
+    hints.cost = (takes_first() ? kAdditionsToPassOver : kAdditionsPerFrame) *
+                 static_cast<double>(blocks.size) / static_cast<double>(granule);
   }
 
   int64_t workspace(int64_t, Place place) const override {

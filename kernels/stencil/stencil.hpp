@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "kernels/stencil/grid.hpp"
+#include "kernels/common/grid.hpp"
 #include "runtime/device/step.hpp"
 #include "runtime/expr/operators.hpp"
 

@@ -10,8 +10,8 @@ namespace flowrun {
 class StencilStep : public Step {
  public:
   explicit StencilStep(Stencil stencil) : stencil_{std::move(stencil)} {
-    cost = static_cast<double>(stencil_.steps) *
-           (2 + static_cast<double>(std::ssize(stencil_.taps) * size_of(stencil_.type)) / 8);
+    hints.cost = static_cast<double>(stencil_.steps) *
+                 (2 + static_cast<double>(std::ssize(stencil_.taps) * size_of(stencil_.type)) / 8);
   }
 
   Kernel cpu_kernel(int64_t capacity) const override {
@@ -52,7 +52,7 @@ class StencilStep : public Step {
  private:
   double seconds_on_a_gpu(const stencil::Sweep& job) const {
     constexpr double kAdditionsPerSecond = 3e12;
-    double additions = cost * job.steps / static_cast<double>(stencil_.steps);
+    double additions = hints.cost * job.steps / static_cast<double>(stencil_.steps);
     for (int axis = 0; axis < stencil::kAxes; ++axis)
       additions *= static_cast<double>(job.box.end[axis] - job.box.begin[axis]);
     return additions / kAdditionsPerSecond;

@@ -108,7 +108,7 @@ class WindowStep final : public StencilStep {
              const Stream& in)
       : StencilStep{in_window}, windows_{std::move(windows)} {
     granule = windows_->volume();
-    bulky = kWindowsInFlight;
+    chunking = LargeTiles{kWindowsInFlight};
     inputs = {graph.input(in, Reach::blocks(granule, granule))};
   }
 

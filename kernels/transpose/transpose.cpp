@@ -1,7 +1,7 @@
 #include "kernels/common/views.hpp"
+#include "kernels/fold/fold.hpp"
 #include "kernels/ops.hpp"
-#include "kernels/reduce/fold.hpp"
-#include "kernels/transpose/permute.hpp"
+#include "kernels/permute/permute.hpp"
 
 namespace flowrun {
 namespace {
@@ -14,7 +14,8 @@ Stream with_known_length(const Node& node) {
   const auto count = [](const Node& own) {
     return fold_all(own.graph, {Number::constant(integer(1)), {}, own.in().length}, Fold::sum);
   };
-  const EarlyResult& frames = node.once([&] { return node.opened.compute_early(node, "", count); });
+  const EarlyResult& frames =
+      node.once([&] { return node.lowering.compute_early(node, "", count); });
   const int length = lengths.fixed(static_cast<int64_t>(frames.values[0]));
   lengths.joined(in.length, length);  // which fails the job if they come to differ
   return reshaped(in, in.frame, length);
@@ -38,8 +39,13 @@ Stream lower(const Node& node) {
     for (int& axis : order) ++axis;
     order.insert(order.begin(), 0);
   }
-  Stream out = permuted(node.graph, order[0] == 0 ? in : with_known_length(node), order);
-  if (order[0] == 0) out.axis = in.axis;
+  const Stream matrix = order[0] == 0 ? in : with_known_length(node);
+  Stream out = permuted(node.graph, matrix, order);
+  if (order[0] == 0) {
+    out.axis = in.axis;
+  } else if (rank == 2 && in.axis == StreamAxis::present) {
+    out.transposes = std::make_shared<Transposition>(Transposition{matrix, node.position});
+  }
   return out;
 }
 

@@ -40,8 +40,8 @@ Claim claim(const Node& node, std::span<const std::string> paths) {
   for (const std::string& path : paths) {
     OutputFile& file = files.emplace_back(key.blame([&] { return OutputFile{path}; }));
     if (node.args["live"].flag()) file.make_live();
-    node.opened.written_paths.emplace_back(file.target(), key.item().at);
-    if (file.is_live()) node.opened.live_paths.push_back(node.opened.written_paths.back());
+    node.lowering.written_paths.emplace_back(file.target(), key.item().at);
+    if (file.is_live()) node.lowering.live_paths.push_back(node.lowering.written_paths.back());
   }
   if (compression_of(paths[0]) == Compression::none) return {files};
   const Allowance allowance = allowance_in(node);

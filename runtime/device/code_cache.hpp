@@ -10,8 +10,8 @@ using IsUsable = std::function<bool(const std::string& code)>;
 
 // The result of `build`, kept on disk under `key`, which must hold all that it depends on.
 // The folder is $FLOWRUN_CACHE, or else flowrun under the user's cache folder. If it can't be
-// written, every call builds.
-std::string cached_code(const std::string& key, const std::function<std::string()>& build,
-                        const IsUsable& is_usable = {});
+// written, every call builds. `what` names it in the log.
+std::string cached_code(const char* what, const std::string& key,
+                        const std::function<std::string()>& build, const IsUsable& is_usable = {});
 
 }  // namespace flowrun

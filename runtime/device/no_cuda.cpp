@@ -3,6 +3,7 @@
 
 #include "runtime/device/device.hpp"
 #include "runtime/device/pacer.hpp"
+#include "runtime/device/profiled_range.hpp"
 
 namespace flowrun {
 
@@ -20,5 +21,8 @@ const Platform& cuda_platform() {
   } kPlatform;
   return kPlatform;
 }
+
+ProfiledRange::ProfiledRange(const char*) {}
+ProfiledRange::~ProfiledRange() = default;
 
 }  // namespace flowrun

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "runtime/base/buffer.hpp"
@@ -73,9 +74,9 @@ class Module {
 };
 
 // Serves a step's kernels from the host, from before the first pass until after the last.
-class Companion {
+class HostService {
  public:
-  virtual ~Companion() = default;
+  virtual ~HostService() = default;
   // `fail` may be called on any thread until `finish` returns.
   virtual void start(std::function<void(std::exception_ptr)> fail) = 0;
   // The job is stopping, so no kernel may wait any longer.
@@ -89,7 +90,7 @@ class Companion {
 enum class Calls : std::uint8_t {
   pure,
   blocking,  // on threads of its own, since it has effects or waits
-  in_turn,   // likewise, and for one chunk at a time, in order, its work on the GPU included
+  ordered,   // likewise, and for one chunk at a time, in order, its work on the GPU included
 };
 
 // Zero leaves the choice to the device.
@@ -98,8 +99,43 @@ struct Tuning {
   int items_per_thread = 0;
 };
 
-// A pure function from some buffers to one, so any range of it can be computed at any time.
-// `capacity` is the most output elements that one launch will ask for.
+// The ways to cut a step's result into chunks. A granule is the least that one launch makes.
+
+// A chunk has as many granules as suit the device.
+struct Streaming {};
+
+// A chunk is one granule, whose kernel is long and narrow, so several run side by side on a GPU.
+struct OnePerChunk {
+  int in_flight;
+};
+
+// A chunk is one granule that takes much of the memory, and the CPU's kernel uses every core.
+struct LargeTiles {
+  int in_flight;
+  // The launches that build one tile. With several, the step's inputs, unless resident, lead only
+  // to it and bring a new frame for each: tile t reads frame t * rounds + round.
+  int64_t rounds = 1;
+};
+
+// What the planner goes by. None of it changes a result.
+struct CostHints {
+  double cost = 1;                // of one output element on the CPU, in float32 additions
+  int64_t worthwhile = 0;         // output elements in a chunk, below which it loses speed
+  double cuda_start_seconds = 0;  // to load its libraries
+  bool shares_columns = false;    // its CPU kernel shares out wide rows among the cores itself
+};
+
+// What a step may need if it calls the user's own code.
+struct UserCode {
+  bool foreign = false;  // it is compiled without the prelude, and blamed if the GPU faults
+  Calls calls = Calls::pure;
+  int64_t reserve = 0;  // GPU memory that each call allocates for itself
+  std::shared_ptr<HostService> service{};
+};
+
+// A pure function from some buffers to one, so any range of it can be computed at any time. An op
+// makes it, a Value of the graph owns it, and it doesn't change after that: any thread may ask it
+// for a kernel. `capacity` is the most output elements that one launch will ask for.
 class Step {
  public:
   virtual ~Step() = default;
@@ -112,26 +148,20 @@ class Step {
   // Loads libraries that `cuda_kernel` will need. It runs while the GPU starts.
   virtual void preload() const {}
 
+  template <class Chunking>
+  bool is() const {
+    return std::holds_alternative<Chunking>(chunking);
+  }
+  int64_t rounds() const { return is<LargeTiles>() ? std::get<LargeTiles>(chunking).rounds : 1; }
+
   std::vector<Input> inputs;
-  int measured = -1;      // a length that the kernel needs, if any
   int64_t granule = 1;    // output ranges start on multiples of this
-  double cost = 1;        // of one output element on the CPU, in float32 additions
+  int measured = -1;      // a length that the kernel needs, if any
   bool reports = false;   // it writes to its Status
   bool variable = false;  // it makes only the first Status::produced elements of its range
-  int alone = 0;          // if set, a chunk is always one granule, and this many of them fill a GPU
-  int bulky = 0;          // likewise on both devices, and its CPU kernel uses every core
-  bool shares_columns = false;  // its CPU kernel shares out wide rows among the cores itself
-  // A bulky step may build its granule in several launches. Its inputs, unless resident, then lead
-  // only to it and bring a new frame for each: granule g reads frame g * rounds + round.
-  int64_t rounds = 1;
-  int64_t worthwhile = 0;         // output elements in a chunk, below which it loses speed
-  double cuda_start_seconds = 0;  // to load its libraries
-
-  // For the user's own code.
-  bool foreign = false;  // it is compiled without the prelude, and blamed if the GPU faults
-  Calls calls = Calls::pure;
-  int64_t reserve = 0;  // GPU memory that each call allocates for itself
-  std::shared_ptr<Companion> companion;
+  std::variant<Streaming, OnePerChunk, LargeTiles> chunking;
+  CostHints hints;
+  UserCode user;
 };
 
 }  // namespace flowrun

@@ -13,15 +13,15 @@ void Admission::begin_pass(std::vector<Entry> entries, std::function<bool()> may
   may_abandon_ = std::move(may_abandon);
 }
 
-Slot* Admission::request(const Gate::Taker& taker) {
+Slot* Admission::request(const ChunkScheduler::DeviceQueue& queue) {
   Lock lock{mutex_};
-  return settle(lock, &taker, true);
+  return settle(lock, &queue, true);
 }
 
-Slot* Admission::retire(Gate& gate, Gate::Taker& taker, Slot& slot) {
+Slot* Admission::retire(ChunkScheduler& scheduler, ChunkScheduler::DeviceQueue& queue, Slot& slot) {
   Lock lock{mutex_};
-  gate.retire(taker, slot);
-  return settle(lock, &taker, false);
+  scheduler.retire(queue, slot);
+  return settle(lock, &queue, false);
 }
 
 void Admission::review() {
@@ -33,7 +33,7 @@ bool Admission::hurry() {
   inspect([&] { latency_ = -1; });
   review();
   const Lock lock{mutex_};
-  return std::ranges::any_of(entries_, [](const Entry& one) { return one.gate->is_busy(); });
+  return std::ranges::any_of(entries_, [](const Entry& one) { return one.scheduler->is_busy(); });
 }
 
 void Admission::inspect(const std::function<void()>& look) {
@@ -51,7 +51,8 @@ bool Admission::while_idle(const std::function<void()>& look, const std::stop_to
     const Lock lock{mutex_};
     held_depths_ = now() - begin < kDrainingSeconds ? 1 : std::numeric_limits<int>::max();
     if (entries_.empty() || failure_.stopping()) break;
-    if (std::ranges::any_of(entries_, [](const Entry& entry) { return entry.gate->is_busy(); }))
+    if (std::ranges::any_of(entries_,
+                            [](const Entry& entry) { return entry.scheduler->is_busy(); }))
       continue;
     failure_.attempt([&] {
       look();
@@ -65,16 +66,16 @@ bool Admission::while_idle(const std::function<void()>& look, const std::stop_to
   return looked;
 }
 
-Slot* Admission::settle(Lock& lock, const Gate::Taker* asking, bool may_wait) {
-  const auto own = std::ranges::find(entries_, asking, &Entry::taker);
+Slot* Admission::settle(Lock& lock, const ChunkScheduler::DeviceQueue* asking, bool may_wait) {
+  const auto own = std::ranges::find(entries_, asking, &Entry::queue);
   if (asking != nullptr) ++own->tickets;
   Answers answers;
   Slot* granted = nullptr;
-  if (!entries_.empty()) failure_.attempt([&] { open_gates(answers, asking, granted); });
+  if (!entries_.empty()) failure_.attempt([&] { admit_waiting(answers, asking, granted); });
   if (asking != nullptr && granted == nullptr && !may_wait) --own->tickets;
   for (Entry& entry : entries_) {
-    if (failure_.stopping()) entry.gate->abandon();
-    for (; entry.gate->exhausted() && entry.tickets > 0; --entry.tickets)
+    if (failure_.stopping()) entry.scheduler->abandon();
+    for (; entry.scheduler->exhausted() && entry.tickets > 0; --entry.tickets)
       answers.emplace_back(entry.answer, nullptr);
   }
   lock.release();
@@ -82,33 +83,34 @@ Slot* Admission::settle(Lock& lock, const Gate::Taker* asking, bool may_wait) {
   return granted;
 }
 
-void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& granted) {
+void Admission::admit_waiting(Answers& answers, const ChunkScheduler::DeviceQueue* asking,
+                              Slot*& granted) {
   // Data may wait in each ring on its way, and the latency is for all of them together.
-  const int rings = entries_.back().gate->segment().level.depth + 1;
+  const int rings = entries_.back().scheduler->segment().level.depth + 1;
   const double overdue = graph_.inflows.empty() || !alone_ ? 0 : now() - latency_ / rings;
   for (bool changed = true; changed;) {
     // Asked first: a pipe that flows now will call `review` later, whatever it does meanwhile.
     const bool flowing = std::ranges::any_of(graph_.inflows, [](const Inflow& inflow) {
       return !inflow.store->full() && !inflow.store->extent().final;
     });
-    // So will a parked turn that is being put.
+    // So will a parked result that is being put.
     const bool putting = std::ranges::any_of(
-        entries_, [](const Entry& entry) { return entry.gate->frontier.moving.load(); });
+        entries_, [](const Entry& entry) { return entry.scheduler->frontier.moving.load(); });
     graph_.lengths.measure(lengths_);
     changed = false;
     for (Entry& entry : entries_) {
-      const bool paused = entry.gate->segment().level.depth < held_depths_;
+      const bool paused = entry.scheduler->segment().level.depth < held_depths_;
       for (; entry.tickets > 0 && !paused; --entry.tickets) {
         // Unless a pipe is slow, the rest of a chunk is on its way.
-        Slot* slot = entry.gate->admit(*entry.taker, lengths_, flowing ? overdue : 0);
+        Slot* slot = entry.scheduler->admit(*entry.queue, lengths_, flowing ? overdue : 0);
         if (slot == nullptr) break;
-        if (entry.taker == asking && granted == nullptr) {
+        if (entry.queue == asking && granted == nullptr) {
           granted = slot;
         } else {
           answers.emplace_back(entry.answer, slot);
         }
       }
-      changed |= entry.gate->close(lengths_);
+      changed |= entry.scheduler->close(lengths_);
     }
     if (changed || !alone_) abandon_if_done();
     if (changed || flowing || putting || held_depths_ > 0 || !is_stalled()) continue;
@@ -122,20 +124,21 @@ void Admission::open_gates(Answers& answers, const Gate::Taker* asking, Slot*& g
 bool Admission::is_stalled() const {
   bool waiting = false;
   for (const Entry& entry : entries_) {
-    const bool ticket_is_coming = !entry.gate->exhausted() && entry.tickets == 0;
-    if (entry.gate->is_busy() || ticket_is_coming) return false;
-    waiting |= !entry.gate->exhausted();
+    const bool ticket_is_coming = !entry.scheduler->exhausted() && entry.tickets == 0;
+    if (entry.scheduler->is_busy() || ticket_is_coming) return false;
+    waiting |= !entry.scheduler->exhausted();
   }
-  const auto any_gate = [&](bool (Gate::*holds)() const) {
-    return std::ranges::any_of(entries_, holds, &Entry::gate);
+  const auto any_scheduler = [&](bool (ChunkScheduler::*holds)() const) {
+    return std::ranges::any_of(entries_, holds, &Entry::scheduler);
   };
-  return waiting && (!any_gate(&Gate::awaits_others) || any_gate(&Gate::is_awaited));
+  return waiting && (!any_scheduler(&ChunkScheduler::awaits_others) ||
+                     any_scheduler(&ChunkScheduler::is_awaited));
 }
 
 // The one furthest downstream, since room there lets those before it drain.
 bool Admission::widen_a_store() const {
   for (size_t k = entries_.size(); k-- > 0;) {
-    for (const Drain& drain : entries_[k].gate->segment().drains) {
+    for (const Drain& drain : entries_[k].scheduler->segment().drains) {
       Store* store = graph_.outputs[drain.output].store.get();
       if (store == nullptr || !store->full()) continue;
       store->widen();
@@ -154,13 +157,13 @@ bool Admission::widen_a_store() const {
 
 void Admission::abandon_if_done() {
   const auto still_wanted = [&](const Entry& entry) {
-    return !entry.gate->closed() &&
-           std::ranges::any_of(entry.gate->segment().drains, [&](const Drain& drain) {
+    return !entry.scheduler->closed() &&
+           std::ranges::any_of(entry.scheduler->segment().drains, [&](const Drain& drain) {
              return graph_.outputs[drain.output].is_users();
            });
   };
   if (!may_abandon_ || std::ranges::any_of(entries_, still_wanted) || !may_abandon_()) return;
-  for (const Entry& entry : entries_) entry.gate->abandon();
+  for (const Entry& entry : entries_) entry.scheduler->abandon();
 }
 
 }  // namespace flowrun

@@ -4,20 +4,21 @@
 
 #include <stop_token>
 
+#include "runtime/engine/chunk_scheduler.hpp"
 #include "runtime/engine/failure.hpp"
-#include "runtime/engine/gate.hpp"
 #include "runtime/job/settings.hpp"
 
 namespace flowrun {
 
 // Lets chunks start across all the segments of a pass. A chunk that the limiter has let through
-// holds a ticket here until its gate opens. Seeing every segment at once, it also knows when all
-// wait on each other, and then widens a store.
+// holds a ticket here until its scheduler has a chunk for it. Seeing every segment at once, it also
+// knows when all wait on each other, and then widens a store. A run owns one, and any thread may
+// call it.
 class Admission {
  public:
   struct Entry {
-    Gate* gate;
-    Gate::Taker* taker;
+    ChunkScheduler* scheduler;
+    ChunkScheduler::DeviceQueue* queue;
     std::function<void(Slot*)> answer;  // a ticket that had to wait; with no slot, it is void
     int tickets = 0;
   };
@@ -31,16 +32,16 @@ class Admission {
   void begin_pass(std::vector<Entry> entries, std::function<bool()> may_abandon);
 
   // Hands in a ticket. If no slot comes back, the entry's `answer` gets it, now or later.
-  Slot* request(const Gate::Taker& taker);
-  // Returns the taker's next chunk, if that can start at once.
-  Slot* retire(Gate& gate, Gate::Taker& taker, Slot& slot);
+  Slot* request(const ChunkScheduler::DeviceQueue& queue);
+  // Returns the queue's next chunk, if that can start at once.
+  Slot* retire(ChunkScheduler& scheduler, ChunkScheduler::DeviceQueue& queue, Slot& slot);
   // Something outside has changed: data arrived, time passed or the run is stopping.
   void review();
 
   // From now on no data waits for its chunk to fill. Returns whether any chunk is in flight.
   bool hurry();
 
-  // Calls `look` while no gate changes.
+  // Calls `look` while no scheduler changes.
   void inspect(const std::function<void()>& look);
   // Holds chunks back until none is in flight, and then does the same. Returns false, without the
   // call, if no pass is under way or the run is stopping.
@@ -50,8 +51,8 @@ class Admission {
   using Lock = tbb::spin_mutex::scoped_lock;
   using Answers = std::vector<std::pair<std::function<void(Slot*)>, Slot*>>;
 
-  Slot* settle(Lock& lock, const Gate::Taker* asking, bool may_wait);
-  void open_gates(Answers& answers, const Gate::Taker* asking, Slot*& granted);
+  Slot* settle(Lock& lock, const ChunkScheduler::DeviceQueue* asking, bool may_wait);
+  void admit_waiting(Answers& answers, const ChunkScheduler::DeviceQueue* asking, Slot*& granted);
   bool is_stalled() const;
   bool widen_a_store() const;
   void abandon_if_done();

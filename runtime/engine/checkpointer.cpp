@@ -9,7 +9,7 @@ void Checkpointer::archive(Archive& archive) {
   archive(clipped);
   meters_.clipped = clipped;
   for (const Output& output : graph_.outputs) output.sink->archive(archive);
-  for (Gate& gate : gates_) gate.archive(archive);
+  for (ChunkScheduler& scheduler : schedulers_) scheduler.archive(archive);
 }
 
 // The job waits only for the copy into a store. Drafts are synced while it runs on: what is written

@@ -13,8 +13,9 @@ namespace flowrun {
 // has come, what stores still hold, and the state of folds and sinks.
 class Checkpointer {
  public:
-  Checkpointer(const Graph& graph, std::deque<Gate>& gates, Meters& meters, StoreSpace space)
-      : graph_{graph}, gates_{gates}, meters_{meters}, space_{std::move(space)} {}
+  Checkpointer(const Graph& graph, std::deque<ChunkScheduler>& schedulers, Meters& meters,
+               StoreSpace space)
+      : graph_{graph}, schedulers_{schedulers}, meters_{meters}, space_{std::move(space)} {}
 
   // Restoring comes before the sinks are opened.
   void archive(Archive& archive);
@@ -28,7 +29,7 @@ class Checkpointer {
 
  private:
   const Graph& graph_;
-  std::deque<Gate>& gates_;
+  std::deque<ChunkScheduler>& schedulers_;
   Meters& meters_;
   StoreSpace space_;
 };

@@ -8,7 +8,8 @@
 namespace flowrun {
 namespace {
 
-void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, Opened& files) {
+void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job,
+                     LoweringState& files) {
   if (takes == Key::Takes::inputs) {
     for (const Field& entry : field.list()) {
       for (const std::string& path : expand_glob(entry.text()))
@@ -25,8 +26,8 @@ void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job, O
 }
 
 // The files that a job's keys name.
-Opened named_files(const JobSpec& job, const Wiring& wiring) {
-  Opened files{};
+LoweringState named_files(const JobSpec& job, const Wiring& wiring) {
+  LoweringState files{};
   for (const WiredNode& node : wiring.nodes) {
     for (const Key& key : node.keys) {
       const Item* item = job.nodes[node.position].find(key.name);
@@ -46,7 +47,7 @@ Opened named_files(const JobSpec& job, const Wiring& wiring) {
 
 // A container may keep its data in other files. Which of its arrays a node reads is told by
 // `dataset`, so each input is tried with each of the job's.
-std::vector<InputFile> files_behind_inputs(const JobSpec& job, const Opened& named) {
+std::vector<InputFile> files_behind_inputs(const JobSpec& job, const LoweringState& named) {
   std::set<std::string> datasets;
   for (const Item& node : job.nodes) {
     if (const Item* dataset = node.find("dataset")) datasets.insert(dataset->text);
@@ -70,7 +71,7 @@ Claims::Claims(const Jobs& jobs, const Registry& registry) : jobs_{jobs} {
   std::vector<char> looked_behind(jobs.size());
   each_in_parallel(jobs.size(), [&](size_t k) {
     const JobSpec job = jobs[k];
-    Opened files = named_files(job, wiring);
+    LoweringState files = named_files(job, wiring);
     add_inputs(files.read_paths);
     if (replaces || std::ranges::any_of(files.written_paths, exists)) {
       replaces = true;

@@ -3,14 +3,14 @@
 #include "runtime/engine/failure.hpp"
 #include "runtime/engine/gpus.hpp"
 #include "runtime/engine/meters.hpp"
-#include "runtime/engine/turn.hpp"
+#include "runtime/engine/ordered_result.hpp"
 #include "runtime/io/disk.hpp"
 
 namespace flowrun {
 
 class Exchange;
 
-// What the segments of one run share.
+// What the segments of one run share. The run owns it, and all threads read it.
 struct Context {
   const Graph& graph;
   const Settings& settings;
@@ -18,7 +18,7 @@ struct Context {
   Meters& meters;
   Trace* trace;
   StoreSpace space;
-  std::vector<Way> ways{};  // of each output
+  std::vector<Delivery> deliveries{};  // of each output
 
   // Present if the plan uses them.
   std::vector<Gpu> gpus{};

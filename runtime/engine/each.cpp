@@ -38,10 +38,10 @@ void report_failures(const Jobs& jobs, std::span<const std::exception_ptr> error
 class Batch {
  public:
   Batch(const Jobs& jobs, const Registry& registry, const std::string& identity,
-        const Oversight& oversight, const RunJob& run)
+        const RunOptions& options, const RunJob& run)
       : jobs_{jobs},
         identity_{identity},
-        oversight_{oversight},
+        options_{options},
         run_{run},
         claims_{jobs, registry},
         errors_(jobs.size()) {}
@@ -61,9 +61,9 @@ class Batch {
  private:
   void run_all() {
     // The first run goes alone. It compiles the kernels, and shows what the others will need.
-    const bool in_turn = jobs_.front().settings.synchronous || oversight_.trace != nullptr;
+    const bool one_by_one = jobs_.front().settings.synchronous || options_.trace != nullptr;
     size_t next = 0;
-    while (next < jobs_.size() && (total_.report.passes == 0 || total_.has_effects || in_turn))
+    while (next < jobs_.size() && (total_.report.passes == 0 || total_.has_effects || one_by_one))
       run_alone(next++);
 
     // A small file mostly waits for the disk, and a large one keeps the machine busy by itself.
@@ -88,18 +88,18 @@ class Batch {
     }
   }
 
-  bool cancelled() const { return oversight_.cancel != nullptr && *oversight_.cancel; }
+  bool cancelled() const { return options_.cancel != nullptr && *options_.cancel; }
 
   void attempt(size_t k, const JobSpec& job, Outcome& total, bool is_brief = false) {
-    Oversight own = oversight_;
+    RunOptions own = options_;
     if (is_brief) own.give_up = nullptr;
     if (own.progress) own.progress = [this](const Progress& part) { show(part.bytes); };
     std::optional<FinishedMark> mark;
     bool skipped = false;
-    const auto is_wanted = [&](const Opened& files) {
+    const auto is_wanted = [&](const LoweringState& files) {
       claims_.add_outputs(k, files.written_paths);
-      if (oversight_.resumes) mark.emplace(files, identity_);
-      skipped = mark && !oversight_.restart && mark->is_set();
+      if (options_.resumes) mark.emplace(files, identity_);
+      skipped = mark && !options_.restart && mark->is_set();
       return !skipped;
     };
     const bool is_retry = std::exchange(errors_[k], nullptr) != nullptr;
@@ -113,7 +113,7 @@ class Batch {
       errors_[k] = std::current_exception();
     }
     done_ += is_retry ? 0 : 1;
-    if (oversight_.progress) show(0);
+    if (options_.progress) show(0);
   }
 
   void run_alone(size_t k) {
@@ -148,14 +148,14 @@ class Batch {
     const bool alone = brief && lanes >= tbb::this_task_arena::max_concurrency();
     std::atomic<size_t> next = 0;
     const auto serve = [&](Outcome& outcome) {
-      for (size_t turn = next++; turn < which.size() && !cancelled(); turn = next++) {
-        JobSpec job = jobs_[which[turn]];
+      for (size_t k = next++; k < which.size() && !cancelled(); k = next++) {
+        JobSpec job = jobs_[which[k]];
         job.settings.host_memory = host / lanes;
         job.listed_bytes /= lanes;
         if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
         if (all.threads) job.settings.threads = *all.threads / lanes;
         if (brief) job.settings.checkpoint = all.checkpoint.value_or(0);
-        attempt(which[turn], job, outcome, brief);
+        attempt(which[k], job, outcome, brief);
       }
     };
     const double begin = now();
@@ -180,13 +180,13 @@ class Batch {
     const std::scoped_lock lock{progress_mutex_};
     if (now() - shown_ < kInterval) return;
     shown_ = now();
-    oversight_.progress({shown_ - started_, bytes_ + bytes_in_flight,
-                         static_cast<double>(done_) / static_cast<double>(jobs_.size())});
+    options_.progress({shown_ - started_, bytes_ + bytes_in_flight,
+                       static_cast<double>(done_) / static_cast<double>(jobs_.size())});
   }
 
   const Jobs& jobs_;
   const std::string& identity_;
-  const Oversight& oversight_;
+  const RunOptions& options_;
   const RunJob& run_;
   Claims claims_;
   std::vector<std::exception_ptr> errors_;
@@ -205,16 +205,16 @@ void check_each(const Jobs& jobs, const Registry& registry) {
 }
 
 Outcome run_each(const Jobs& jobs, const Registry& registry, const std::string& identity,
-                 const Oversight& oversight, const RunJob& run) {
-  return Batch{jobs, registry, identity, oversight, run}.run();
+                 const RunOptions& options, const RunJob& run) {
+  return Batch{jobs, registry, identity, options, run}.run();
 }
 
-Outcome run_each_on(Ranks& ranks, const Jobs& jobs, const Oversight& oversight, const RunJob& run) {
+Outcome run_each_on(Ranks& ranks, const Jobs& jobs, const RunOptions& options, const RunJob& run) {
   Outcome total;
   std::vector<std::exception_ptr> errors(jobs.size());
   for (size_t k = 0; k < jobs.size(); ++k) {
     errors[k] = ranks.attempt([&](const std::atomic<bool>& stop) {
-      Oversight own = oversight;
+      RunOptions own = options;
       own.cancel = &stop;
       add(total, run(jobs[k], own, {}), false);
     });

@@ -7,14 +7,18 @@
 namespace flowrun {
 namespace {
 
-constexpr int kSatisfied = -1;  // in place of a turn's segment
+constexpr int kSatisfied = -1;  // in place of a result's segment
 constexpr int64_t kWorthDepositing = 64 * KiB;
 
 }  // namespace
 
-Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates,
-                   bool to_all)
-    : ranks_{ranks}, context_{context}, admission_{admission}, gates_{gates}, to_all_{to_all} {
+Exchange::Exchange(Ranks& ranks, Context& context, Admission& admission,
+                   std::deque<ChunkScheduler>& schedulers, bool to_all)
+    : ranks_{ranks},
+      context_{context},
+      admission_{admission},
+      schedulers_{schedulers},
+      to_all_{to_all} {
   const auto take = [this](int64_t bytes, const std::function<void(u8*)>& into) {
     context_.failure.attempt([&] { receive(bytes, into); });
   };
@@ -40,48 +44,48 @@ Deal Exchange::deal(const Ranks& ranks, const Graph& graph, const Segment& segme
 }
 
 void Exchange::open_sinks(const Stopping& stopping) {
-  for (const Gate& gate : gates_) {
-    for (const Drain& drain : gate.segment().drains) {
+  for (const ChunkScheduler& scheduler : schedulers_) {
+    for (const Drain& drain : scheduler.segment().drains) {
       const Output& output = context_.graph.outputs[drain.output];
-      if (gate.is_dealt()) context_.ways[drain.output] = open(output, stopping);
+      if (scheduler.is_dealt()) context_.deliveries[drain.output] = open(output, stopping);
     }
   }
   ranks_.meet();  // all are listening
 }
 
-Way Exchange::open(const Output& output, const Stopping& stopping) {
-  if (output.sink->open_together(ranks_, stopping)) return Way::direct;
-  if (output.is_users()) return to_all_ ? Way::in_turn : Way::to_first;
+Delivery Exchange::open(const Output& output, const Stopping& stopping) {
+  if (output.sink->open_together(ranks_, stopping)) return Delivery::direct;
+  if (output.is_users()) return to_all_ ? Delivery::ordered : Delivery::to_first;
   File scratch = output.copies ? shared_scratch(ranks_, context_.space.scratch_folder) : File{};
-  if (!scratch) return Way::in_turn;
+  if (!scratch) return Delivery::ordered;
   output.store->share(std::move(scratch));
-  return Way::deposited;
+  return Delivery::deposited;
 }
 
 // A result is deposited where it would lie if no chunk before it had been cut short, so no rank has
 // to wait for its offset.
-Turn Exchange::publish(Turn turn) {
-  for (Turn::Part& part : turn.parts) {
-    if (part.way != Way::deposited) continue;
+OrderedResult Exchange::publish(OrderedResult result) {
+  for (OrderedResult::Part& part : result.parts) {
+    if (part.delivery != Delivery::deposited) continue;
     if (part.size < kWorthDepositing) {
-      part.way = Way::in_turn;
+      part.delivery = Delivery::ordered;
       continue;
     }
     context_.graph.outputs[part.output].store->deposit(part.offset, part.bytes());
     part.data = nullptr;
   }
-  const Message message = pack(turn);
-  const int64_t stripe = gates_[turn.stamp.segment].deal().stripe;
-  if (message.bytes >= kWorthDepositing || turn.stamp.ticks.size() == stripe) {
+  const Message message = pack(result);
+  const int64_t stripe = schedulers_[result.stamp.segment].deal().stripe;
+  if (message.bytes >= kWorthDepositing || result.stamp.ticks.size() == stripe) {
     send(message);
   } else {
-    hold(PackedTurn::read(message.memory, message.bytes), stripe);
+    hold(PackedResult::read(message.memory, message.bytes), stripe);
   }
-  return PackedTurn::read(message.memory, message.bytes_for(ranks_.rank()));
+  return PackedResult::read(message.memory, message.bytes_for(ranks_.rank()));
 }
 
-Exchange::Message Exchange::pack(const Turn& turn) const {
-  const PackedTurn packed{turn};
+Exchange::Message Exchange::pack(const OrderedResult& result) const {
+  const PackedResult packed{result};
   Message message{context_.space.allocate(packed.bytes()), packed.bytes(), packed.common_bytes()};
   packed.write(message.memory.get());
   return message;
@@ -93,12 +97,12 @@ void Exchange::send(const Message& message) {
   }
 }
 
-// Every rank hears of every chunk, so the small turns of a stripe travel as one.
-void Exchange::hold(Turn turn, int64_t stripe) {
-  const Range ticks = turn.stamp.ticks;
+// Every rank hears of every chunk, so the small results of a stripe travel as one.
+void Exchange::hold(OrderedResult result, int64_t stripe) {
+  const Range ticks = result.stamp.ticks;
   std::unique_lock lock{mutex_};
-  const auto held = held_.try_emplace({turn.stamp.segment, ticks.begin / stripe}).first;
-  held->second.turns.emplace(ticks.begin, std::move(turn));
+  const auto held = held_.try_emplace({result.stamp.segment, ticks.begin / stripe}).first;
+  held->second.results.emplace(ticks.begin, std::move(result));
   if ((held->second.ticks += ticks.size()) < stripe) return;
   const auto whole = held_.extract(held);
   lock.unlock();
@@ -116,11 +120,12 @@ void Exchange::send_overdue() {
 }
 
 void Exchange::send_joined(const Held& held) {
-  for (auto turn = held.turns.begin(); turn != held.turns.end();) {
-    Turn joined = turn->second;
-    for (++turn; turn != held.turns.end() && turn->first == joined.stamp.ticks.end; ++turn) {
-      std::ranges::copy(turn->second.parts, std::back_inserter(joined.parts));
-      joined.stamp.ticks.end = turn->second.stamp.ticks.end;
+  for (auto result = held.results.begin(); result != held.results.end();) {
+    OrderedResult joined = result->second;
+    for (++result; result != held.results.end() && result->first == joined.stamp.ticks.end;
+         ++result) {
+      std::ranges::copy(result->second.parts, std::back_inserter(joined.parts));
+      joined.stamp.ticks.end = result->second.stamp.ticks.end;
     }
     send(pack(joined));
   }
@@ -129,19 +134,19 @@ void Exchange::send_joined(const Held& held) {
 void Exchange::receive(int64_t bytes, const std::function<void(u8*)>& into) {
   const Memory memory = context_.space.allocate(bytes);
   into(memory.get());
-  Turn turn = PackedTurn::read(memory, bytes);
-  if (turn.stamp.segment == kSatisfied) {
+  OrderedResult result = PackedResult::read(memory, bytes);
+  if (result.stamp.segment == kSatisfied) {
     ++others_satisfied_;
   } else {
-    Gate& gate = gates_.at(turn.stamp.segment);
-    admission_.inspect([&] { gate.receive(std::move(turn)); });
+    ChunkScheduler& scheduler = schedulers_.at(result.stamp.segment);
+    admission_.inspect([&] { scheduler.receive(std::move(result)); });
   }
   admission_.review();
 }
 
 void Exchange::finish_parts() {
-  for (size_t k = 0; k < context_.ways.size() && !ranks_.is_first(); ++k) {
-    if (context_.ways[k] == Way::direct) context_.graph.outputs[k].sink->persist();
+  for (size_t k = 0; k < context_.deliveries.size() && !ranks_.is_first(); ++k) {
+    if (context_.deliveries[k] == Delivery::direct) context_.graph.outputs[k].sink->persist();
   }
   context_.failure.rethrow();
   ranks_.meet();

@@ -10,23 +10,23 @@
 namespace flowrun {
 
 // How ranks share one run. The chunks of each segment are dealt among them. Every rank keeps every
-// store and relay, and is sent what the others make for those, so all of them merge the same
+// store and host stage, and is sent what the others make for those, so all of them merge the same
 // partials in the same order and agree on every length and offset.
 class Exchange {
  public:
   // With `to_all`, every rank gets the job's results too.
-  Exchange(Ranks& ranks, Context& context, Admission& admission, std::deque<Gate>& gates,
-           bool to_all);
+  Exchange(Ranks& ranks, Context& context, Admission& admission,
+           std::deque<ChunkScheduler>& schedulers, bool to_all);
   Exchange(const Exchange&) = delete;
   ~Exchange() { ranks_.listen({}); }
 
   // Which of a segment's ticks are this rank's.
   static Deal deal(const Ranks& ranks, const Graph& graph, const Segment& segment);
 
-  // Opens the sinks, and sets the context's ways.
+  // Opens the sinks, and sets the context's deliveries.
   void open_sinks(const Stopping& stopping);
-  // Sends a turn to the other ranks, and returns this one's copy.
-  Turn publish(Turn turn);
+  // Sends a result to the other ranks, and returns this one's copy.
+  OrderedResult publish(OrderedResult result);
   // Says that this rank needs no more chunks from the others, and returns whether all have said so.
   bool all_satisfied();
   // Returns once what every rank wrote is safe, so that the first may commit.
@@ -41,17 +41,17 @@ class Exchange {
     int64_t bytes_for(int rank) const { return rank == 0 ? bytes : common_bytes; }
   };
 
-  // Turns of one stripe that haven't been sent yet.
+  // Results of one stripe that haven't been sent yet.
   struct Held {
-    std::map<int64_t, Turn> turns;
+    std::map<int64_t, OrderedResult> results;
     int64_t ticks = 0;
     double since = now();
   };
 
-  Way open(const Output& output, const Stopping& stopping);
-  Message pack(const Turn& turn) const;
+  Delivery open(const Output& output, const Stopping& stopping);
+  Message pack(const OrderedResult& result) const;
   void send(const Message& message);
-  void hold(Turn turn, int64_t stripe);
+  void hold(OrderedResult result, int64_t stripe);
   void send_overdue();
   void send_joined(const Held& held);
   void receive(int64_t bytes, const std::function<void(u8*)>& into);
@@ -59,7 +59,7 @@ class Exchange {
   Ranks& ranks_;
   Context& context_;
   Admission& admission_;
-  std::deque<Gate>& gates_;
+  std::deque<ChunkScheduler>& schedulers_;
   bool to_all_;
   std::mutex mutex_;
   std::map<std::pair<int, int64_t>, Held> held_;  // by segment and stripe

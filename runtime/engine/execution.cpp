@@ -17,40 +17,42 @@ namespace {
 class Execution {
  public:
   Execution(const Plan& plan, const Settings& settings, const Resources& resources,
-            const Oversight& oversight)
+            const RunOptions& options)
       : plan_{plan},
         graph_{plan.graph},
-        oversight_{oversight},
-        may_give_up_{oversight.give_up && !resources.is_live && resources.ranks == nullptr &&
+        options_{options},
+        may_give_up_{options.give_up && !resources.is_live && resources.ranks == nullptr &&
                      is_pure(graph_)},
-        drains_{resources.is_live && !graph_.inflows.empty() && oversight.cancel != nullptr},
-        failure_{drains_ ? &drained_ : oversight.cancel},
+        drains_{resources.is_live && !graph_.inflows.empty() && options.cancel != nullptr},
+        failure_{drains_ ? &drained_ : options.cancel},
         meters_{tbb::this_task_arena::max_concurrency()},
         admission_{graph_, failure_, settings},
         store_memory_{std::make_shared<Budget>(plan.limits.host - plan.sizing.peak.host,
                                                &resources.machine.host_memory())},
-        context_{graph_,  settings,        failure_,
-                 meters_, oversight.trace, {store_memory_, resources.scratch_folder}},
+        context_{graph_,  settings,      failure_,
+                 meters_, options.trace, {store_memory_, resources.scratch_folder}},
         machine_{resources.machine},
         ranks_{resources.ranks},
-        companions_{graph_.companions()},
+        services_{graph_.services()},
         journal_{resources.journal},
         inputs_{resources.inputs},
-        resumable_{oversight.resumes && journal_.has_outputs() &&
+        resumable_{options.resumes && journal_.has_outputs() &&
                    obstacle_to_resuming(plan).empty()} {
     for (const Value& value : graph_.values) {
       if (value.store) value.store->place_in(context_.space);
       if (value.spill) value.spill->place_in(context_.space);
     }
     for (const Output& output : graph_.outputs)
-      context_.ways.push_back(output.sink->needs().order ? Way::in_turn : Way::direct);
+      context_.deliveries.push_back(output.sink->needs().order ? Delivery::ordered
+                                                               : Delivery::direct);
     for (const Segment& segment : plan.segments) {
       const Deal deal = ranks_ != nullptr ? Exchange::deal(*ranks_, graph_, segment) : Deal{};
-      gates_.emplace_back(graph_, segment, static_cast<int>(gates_.size()), deal, context_.ways);
+      schedulers_.emplace_back(graph_, segment, static_cast<int>(schedulers_.size()), deal,
+                               context_.deliveries);
     }
     if (ranks_ != nullptr)
       context_.exchange =
-          &exchange_.emplace(*ranks_, context_, admission_, gates_, resources.is_early);
+          &exchange_.emplace(*ranks_, context_, admission_, schedulers_, resources.is_early);
   }
 
   void run(Report& report) {
@@ -86,7 +88,7 @@ class Execution {
     if (ranks_ == nullptr || ranks_->is_first()) commit();
 
     meters_.add_to(report);
-    for (const Gate& gate : gates_) count_chunks(gate, report);
+    for (const ChunkScheduler& scheduler : schedulers_) count_chunks(scheduler, report);
     report.passes = std::max(report.passes, plan_.passes());
     report.peak_device_bytes = std::max(report.peak_device_bytes, plan_.sizing.peak.device);
     report.peak_host_bytes =
@@ -111,14 +113,15 @@ class Execution {
     });
   }
 
-  void count_chunks(const Gate& gate, Report& report) const {
-    report.chunks += gate.chunks();
-    for (int k = 0; k < std::ssize(gate.takers()) && gate.segment().computes(graph_); ++k) {
-      const Gate::Taker& taker = gate.takers()[k];
-      if (taker.layout == nullptr) continue;
-      const bool on_cpu = taker.layout->place == Place::cpu;
+  void count_chunks(const ChunkScheduler& scheduler, Report& report) const {
+    report.chunks += scheduler.chunks();
+    for (int k = 0; k < std::ssize(scheduler.queues()) && scheduler.segment().computes(graph_);
+         ++k) {
+      const ChunkScheduler::DeviceQueue& queue = scheduler.queues()[k];
+      if (queue.layout == nullptr) continue;
+      const bool on_cpu = queue.layout->place == Place::cpu;
       report.add_share({0, on_cpu ? static_cast<int>(plan_.gpus.size()) : k,
-                        on_cpu ? "cpu" : fmt::format("cuda:{}", plan_.gpus[k]), taker.chunks});
+                        on_cpu ? "cpu" : fmt::format("cuda:{}", plan_.gpus[k]), queue.chunks});
     }
   }
 
@@ -137,7 +140,7 @@ class Execution {
   double run_passes() {
     // Where only chunks are waited for, each one's end lets a cancellation take effect.
     std::jthread watcher;
-    if (!graph_.inflows.empty() || !companions_.empty() || oversight_.progress || exchange_ ||
+    if (!graph_.inflows.empty() || !services_.empty() || options_.progress || exchange_ ||
         may_give_up_)
       watcher = std::jthread{[this](const std::stop_token& stop) { watch(stop); }};
     std::vector<std::jthread> pumps;
@@ -156,17 +159,19 @@ class Execution {
             [this, k](const std::stop_token& stop) { pump(graph_.inflows[k], stop); });
       }
     };
-    for (Companion* companion : companions_)
-      companion->start([this](const std::exception_ptr& error) { failure_.set(error); });
+    for (HostService* service : services_)
+      service->start([this](const std::exception_ptr& error) { failure_.set(error); });
     double seconds = 0;
     for (int pass = 0; pass < plan_.passes(); ++pass) {
-      std::vector<Gate*> gates;
-      for (Gate& gate : gates_) {
+      std::vector<ChunkScheduler*> schedulers;
+      for (ChunkScheduler& scheduler : schedulers_) {
         // One that finished before a checkpoint has let go of its stores.
-        if (gate.segment().level.pass == pass && !gate.closed()) gates.push_back(&gate);
+        if (scheduler.segment().level.pass == pass && !scheduler.closed())
+          schedulers.push_back(&scheduler);
       }
       failure_.attempt([&] {
-        seconds += run_pass(context_, admission_, gates, pass + 1 == plan_.passes(), start_pipes);
+        seconds +=
+            run_pass(context_, admission_, schedulers, pass + 1 == plan_.passes(), start_pipes);
         if (ranks_ == nullptr) return;
         seconds -= now();
         ranks_->meet();
@@ -178,7 +183,7 @@ class Execution {
       }
     }
     saver = {};
-    for (Companion* companion : companions_) companion->finish();
+    for (HostService* service : services_) service->finish();
     failure_.rethrow();
     return seconds;
   }
@@ -187,7 +192,7 @@ class Execution {
   void blame_foreign_code(const DeviceError& error) const {
     std::vector<std::string> suspects;
     for (const Value& value : graph_.values) {
-      if (!value.step || !value.step->foreign || value.place != Place::cuda) continue;
+      if (!value.step || !value.step->user.foreign || value.place != Place::cuda) continue;
       suspects.push_back(graph_.nodes[*value.nodes.begin()].text());
     }
     try {
@@ -229,17 +234,17 @@ class Execution {
     const double interval = std::clamp(context_.settings.latency / 4, 0.001, 0.025);
     double last_uncancelled = now();
     for (double reported = started_; sleep_unless_stopped(interval, stop);) {
-      if (drains_ && *oversight_.cancel && !drained_) drain();
-      if (may_give_up_ && !*oversight_.cancel) last_uncancelled = now();
+      if (drains_ && *options_.cancel && !drained_) drain();
+      if (may_give_up_ && !*options_.cancel) last_uncancelled = now();
       if (may_give_up_ && now() - last_uncancelled > kPatienceSeconds) {
         const std::scoped_lock between_checkpoints{checkpointer_.saving};
-        oversight_.give_up({});
+        options_.give_up({});
       }
       admission_.review();
-      if (failure_.stopping()) std::ranges::for_each(companions_, &Companion::abort);
-      if (!oversight_.progress || now() - reported < pause) continue;
+      if (failure_.stopping()) std::ranges::for_each(services_, &HostService::abort);
+      if (!options_.progress || now() - reported < pause) continue;
       reported = now();
-      failure_.attempt([&] { oversight_.progress(progress()); });
+      failure_.attempt([&] { options_.progress(progress()); });
     }
   }
 
@@ -261,13 +266,13 @@ class Execution {
     double done = 0;
     double total = 0;
     admission_.inspect([&] {
-      for (const Gate& gate : gates_) {
-        const int64_t ticks = gate.segment().ticks_to_cover(graph_, [&](int length) {
+      for (const ChunkScheduler& scheduler : schedulers_) {
+        const int64_t ticks = scheduler.segment().ticks_to_cover(graph_, [&](int length) {
           return lengths[length].final ? lengths[length].count : graph_.lengths.guess(length);
         });
-        const double weight = work_per_tick(graph_, gate.segment());
+        const double weight = work_per_tick(graph_, scheduler.segment());
         total += weight * static_cast<double>(ticks);
-        done += weight * static_cast<double>(std::min(ticks, gate.done_ticks()));
+        done += weight * static_cast<double>(std::min(ticks, scheduler.done_ticks()));
       }
     });
     const auto has_ended = [](const Inflow& in) { return in.store->extent().final; };
@@ -293,24 +298,24 @@ class Execution {
 
   const Plan& plan_;
   const Graph& graph_;
-  const Oversight& oversight_;
+  const RunOptions& options_;
   double started_ = now();
   bool may_give_up_;
   bool drains_;
   std::atomic<bool> drained_ = false;
   Failure failure_;
   Meters meters_;
-  std::deque<Gate> gates_;
+  std::deque<ChunkScheduler> schedulers_;
   Admission admission_;
   std::shared_ptr<Budget> store_memory_;
   Context context_;
   Machine& machine_;
   Ranks* ranks_;
-  std::vector<Companion*> companions_;
+  std::vector<HostService*> services_;
   Journal& journal_;
   std::span<const InputFile> inputs_;
   bool resumable_;
-  Checkpointer checkpointer_{graph_, gates_, meters_, context_.space};
+  Checkpointer checkpointer_{graph_, schedulers_, meters_, context_.space};
   std::optional<Exchange> exchange_;
 };
 
@@ -318,13 +323,13 @@ class Execution {
 
 bool is_pure(const Graph& graph) {
   return std::ranges::none_of(graph.values, [](const Value& value) {
-    return value.step && (value.step->calls != Calls::pure || value.step->companion);
+    return value.step && (value.step->user.calls != Calls::pure || value.step->user.service);
   });
 }
 
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,
-             const Oversight& oversight, Report& report) {
-  Execution{plan, settings, resources, oversight}.run(report);
+             const RunOptions& options, Report& report) {
+  Execution{plan, settings, resources, options}.run(report);
 }
 
 }  // namespace flowrun

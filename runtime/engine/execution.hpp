@@ -12,7 +12,7 @@
 namespace flowrun {
 
 // How a caller follows and stops a run.
-struct Oversight {
+struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   std::function<void(const Progress&)> progress{};  // called from another thread
   Trace* trace = nullptr;
@@ -43,6 +43,6 @@ bool is_pure(const Graph& graph);
 // Runs a plan in the current TBB arena, commits its outputs, and adds what it did to `report`. It
 // throws GpuMemoryTaken only if the job can simply be run again.
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,
-             const Oversight& oversight, Report& report);
+             const RunOptions& options, Report& report);
 
 }  // namespace flowrun

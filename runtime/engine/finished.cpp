@@ -12,10 +12,11 @@
 
 namespace flowrun {
 
-FinishedMark::FinishedMark(const Opened& opened, const std::string& job)
-    : identity_{identity_with_inputs(opened, job)} {
-  for (const auto& written : opened.written_paths) targets_.push_back(written.first);
-  if (std::ranges::any_of(targets_, is_stream) || std::ranges::any_of(opened.read_paths, is_stream))
+FinishedMark::FinishedMark(const LoweringState& lowering, const std::string& job)
+    : identity_{identity_with_inputs(lowering, job)} {
+  for (const auto& written : lowering.written_paths) targets_.push_back(written.first);
+  if (std::ranges::any_of(targets_, is_stream) ||
+      std::ranges::any_of(lowering.read_paths, is_stream))
     targets_.clear();
 }
 

@@ -8,7 +8,7 @@ namespace flowrun {
 // It is an extended attribute or, on a file system that has none, a hidden file.
 class FinishedMark {
  public:
-  FinishedMark(const Opened& opened, const std::string& job);
+  FinishedMark(const LoweringState& lowering, const std::string& job);
 
   // Whether the outputs are just as this job left them, and made from these inputs.
   bool is_set() const;

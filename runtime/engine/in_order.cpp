@@ -20,9 +20,9 @@ int64_t parking_bytes(const Graph& graph, const Segment& segment) {
 
 }  // namespace
 
-InOrder::InOrder(Context& context, Admission& admission, Gate& gate)
-    : context_{context}, admission_{admission}, gate_{gate} {
-  const Segment& segment = gate.segment();
+InOrder::InOrder(Context& context, Admission& admission, ChunkScheduler& scheduler)
+    : context_{context}, admission_{admission}, scheduler_{scheduler} {
+  const Segment& segment = scheduler.segment();
   if (segment.gpus > 1 || !segment.twin.empty()) {
     parking_.emplace(std::make_shared<Budget>(parking_bytes(context.graph, segment),
                                               context.space.memory.get()));
@@ -34,37 +34,37 @@ InOrder::InOrder(Context& context, Admission& admission, Gate& gate)
 }
 
 void InOrder::prepare(Slot& slot) {
-  Turn& turn = slot.turn;
-  if (gate_.is_dealt()) {
-    turn = context_.exchange->publish(std::move(turn));
-  } else if (parking_ && turn.stamp.ticks.begin > gate_.frontier.tick) {
-    const PackedTurn packed{turn};
+  OrderedResult& result = slot.ordered;
+  if (scheduler_.is_dealt()) {
+    result = context_.exchange->publish(std::move(result));
+  } else if (parking_ && result.stamp.ticks.begin > scheduler_.frontier.tick) {
+    const PackedResult packed{result};
     if (Memory memory = parking_->try_allocate(packed.bytes())) {
       packed.write(memory.get());
-      turn = PackedTurn::read(std::move(memory), packed.bytes());
+      result = PackedResult::read(std::move(memory), packed.bytes());
     }
   }
-  preview(turn);
+  preview(result);
 }
 
-void InOrder::preview(const Turn& turn) {
+void InOrder::preview(const OrderedResult& result) {
   const double begin = now();
-  for (const Turn::Part& part : turn.parts) {
+  for (const OrderedResult::Part& part : result.parts) {
     if (part.data != nullptr)
       context_.graph.outputs[part.output].sink->preview(part.offset, part.bytes());
   }
   context_.meters.add_work(Stage::write, now() - begin);
 }
 
-void InOrder::add(Turn turn, std::function<void()> release) {
-  // After a failure, the turns before it may never come.
-  const bool keeps_slot = !turn.memory && !gate_.is_dealt();
-  Waiting own{std::move(turn), keeps_slot ? std::exchange(release, nullptr) : nullptr};
+void InOrder::add(OrderedResult result, std::function<void()> release) {
+  // After a failure, the results before it may never come.
+  const bool keeps_slot = !result.memory && !scheduler_.is_dealt();
+  Waiting own{std::move(result), keeps_slot ? std::exchange(release, nullptr) : nullptr};
   tbb::spin_mutex::scoped_lock lock{mutex_};
-  const int64_t first = own.turn.stamp.ticks.begin;
-  const bool is_next = first == gate_.frontier.tick && !gate_.frontier.moving;
+  const int64_t first = own.result.stamp.ticks.begin;
+  const bool is_next = first == scheduler_.frontier.tick && !scheduler_.frontier.moving;
   if (is_next) {
-    gate_.frontier.moving = true;
+    scheduler_.frontier.moving = true;
   } else {
     waiting_.emplace(first, std::move(own));
   }
@@ -77,35 +77,35 @@ void InOrder::add(Turn turn, std::function<void()> release) {
   // NOLINTEND(bugprone-use-after-move)
 }
 
-// The frontier moves before admission hears of a turn's end, so that it sees the last one.
+// The frontier moves before admission hears of a result's end, so that it sees the last one.
 void InOrder::drain(Waiting first) {
   for (std::optional<Waiting> current = std::move(first); current;) {
-    context_.failure.attempt([&] { put(current->turn); });
+    context_.failure.attempt([&] { put(current->result); });
     Waiting done = *std::exchange(current, std::nullopt);
     {
       const tbb::spin_mutex::scoped_lock lock{mutex_};
-      gate_.frontier.tick = done.turn.stamp.ticks.end;
-      if (auto next = waiting_.extract(done.turn.stamp.ticks.end))
+      scheduler_.frontier.tick = done.result.stamp.ticks.end;
+      if (auto next = waiting_.extract(done.result.stamp.ticks.end))
         current = std::move(next.mapped());
-      gate_.frontier.moving = current.has_value();
+      scheduler_.frontier.moving = current.has_value();
     }
-    done.turn = {};
+    done.result = {};
     done.release ? done.release() : admission_.review();
   }
 }
 
-void InOrder::put(const Turn& turn) {
-  for (const Turn::Part& part : turn.parts) {
+void InOrder::put(const OrderedResult& result) {
+  for (const OrderedResult::Part& part : result.parts) {
     const Output& output = context_.graph.outputs[part.output];
     const double begin = now();
-    if (part.way == Way::deposited) {
+    if (part.delivery == Delivery::deposited) {
       output.store->append_deposited(part.offset, part.size);
     } else {
       output.put(part.offset, part.bytes());
     }
     context_.meters.add_span(Stage::write, begin, now());
     if (context_.trace != nullptr)
-      context_.trace->add(Stage::write, turn.stamp.row, turn.stamp.sequence, begin, now());
+      context_.trace->add(Stage::write, result.stamp.row, result.stamp.sequence, begin, now());
   }
 }
 

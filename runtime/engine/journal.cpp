@@ -60,10 +60,10 @@ void sync_folders(const std::vector<std::string>& files, const fs::path& except)
   }
 }
 
-std::string identity_with_inputs(const Opened& opened, const std::string& job) {
+std::string identity_with_inputs(const LoweringState& lowering, const std::string& job) {
   static const std::string kProgram = FileVersion::of("/proc/self/exe").text();
   std::string identity = job + kProgram;
-  for (const InputFile& input : opened.read_paths) identity += input.version().text();
+  for (const InputFile& input : lowering.read_paths) identity += input.version().text();
   return identity;
 }
 
@@ -79,13 +79,13 @@ bool Journal::Record::has_draft(size_t k) const {
   return birth_of(draft) == births[k] && FileVersion::of(draft).size >= sizes[k];
 }
 
-Journal::Journal(const Opened& opened, const std::string& job, bool restart) {
-  for (const auto& [path, at] : opened.written_paths) {
+Journal::Journal(const LoweringState& lowering, const std::string& job, bool restart) {
+  for (const auto& [path, at] : lowering.written_paths) {
     if (!is_stream(path)) claim(path, at);
   }
   if (targets_.empty()) return;
   own_.job =
-      digest(fmt::format("{}{}", identity_with_inputs(opened, job), fmt::join(targets_, "\n")));
+      digest(fmt::format("{}{}", identity_with_inputs(lowering, job), fmt::join(targets_, "\n")));
   path_ = hidden_beside(targets_[0], "checkpoint");
   found_ = load();
   recorded_ = found_.has_value();

@@ -8,7 +8,7 @@
 namespace flowrun {
 
 // Adds the versions of the program and of the inputs to what else identifies a job.
-std::string identity_with_inputs(const Opened& opened, const std::string& job);
+std::string identity_with_inputs(const LoweringState& lowering, const std::string& job);
 
 struct InputChanged : IoError {
   using IoError::IoError;
@@ -25,7 +25,7 @@ class Journal {
  public:
   // `job` identifies everything but the inputs, which `opened` names. Throws InputError if another
   // run is writing one of the outputs. Finishes any renaming that was interrupted.
-  Journal(const Opened& opened, const std::string& job, bool restart);
+  Journal(const LoweringState& lowering, const std::string& job, bool restart);
   Journal(const Journal&) = delete;
   // Drafts that no record needs are removed.
   ~Journal();

@@ -9,7 +9,7 @@ int Machine::gpu_count() const {
 
 Accelerator& Machine::gpu(int ordinal) {
   const std::scoped_lock lock{mutex_};
-  std::unique_ptr<Recycler>& gpu = gpus_[ordinal];
+  std::unique_ptr<CachingAllocator>& gpu = gpus_[ordinal];
   if (gpu) return *gpu;
   std::string absence;
   const int count = platform_.count(absence);
@@ -19,7 +19,7 @@ Accelerator& Machine::gpu(int ordinal) {
         count == 0 ? absence
                    : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
   }
-  return *(gpu = std::make_unique<Recycler>(platform_.open(ordinal), keepers_));
+  return *(gpu = std::make_unique<CachingAllocator>(platform_.open(ordinal), keepers_));
 }
 
 std::shared_ptr<void> Machine::recycle_memory() {

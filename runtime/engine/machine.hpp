@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "runtime/device/budget.hpp"
-#include "runtime/engine/recycler.hpp"
+#include "runtime/engine/caching_allocator.hpp"
 
 namespace flowrun {
 
@@ -43,7 +43,7 @@ class Machine {
   Budget host_;
   std::mutex mutex_;
   std::atomic<int> keepers_ = 0;
-  std::map<int, std::unique_ptr<Recycler>> gpus_;
+  std::map<int, std::unique_ptr<CachingAllocator>> gpus_;
 };
 
 }  // namespace flowrun

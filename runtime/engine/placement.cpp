@@ -5,6 +5,7 @@
 #include <future>
 
 #include "runtime/base/digest.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/resumption.hpp"
@@ -19,6 +20,16 @@ void read_ahead(const Plan& plan) {
     if (source && source->is_slow() && instance.margin.begin <= 0)
       source->read_ahead((plan.limits.host - plan.sizing.peak.host) / 2);
   }
+}
+
+std::string reason_for_place(const Planner& planner, const Settings& settings, Place place) {
+  if (settings.place) return "as `device` asks";
+  if (planner.needs_cuda()) return "since a node has no form for the CPU";
+  const auto [cpu_seconds, cuda_seconds] = planner.estimated();
+  return fmt::format(
+      "since it should take {:.2g} s on the CPU, and {:.2g} s on a GPU with its start{}",
+      cpu_seconds, cuda_seconds,
+      place == Place::cpu && planner.prefers_cuda() ? ", but there is no GPU" : "");
 }
 
 }  // namespace
@@ -75,6 +86,10 @@ Plan Placement::own_plan(Planner& planner, const Settings& settings, Footprint r
   };
   const bool on_gpu = settings.place ? *settings.place == Place::cuda : wants_gpu();
   const Place place = agreed(settings, on_gpu ? 1 : 0) == 1 ? Place::cuda : Place::cpu;
+  if (is_logged(LogLevel::debug)) {
+    log_at(LogLevel::debug, "device: {}, {}", place == Place::cuda ? "cuda" : "cpu",
+           reason_for_place(planner, settings, place));
+  }
   Footprint limits{
       agreed(settings, std::min(room.device, settings.device_memory.value_or(room.device))),
       agreed(settings, std::min(room.host, settings.host_cap()))};
@@ -134,7 +149,7 @@ std::pair<Machine::Share, Plan> Placement::await_room(Planner& planner, const Se
   for (Footprint tried = machine_.caps();;) {
     if (std::optional<Machine::Share> share = machine_.try_reserve(fitted.sizing.peak))
       return {*std::move(share), std::move(fitted)};
-    if (planner.opened().stopping()) throw Cancelled{};
+    if (planner.lowering().stopping()) throw Cancelled{};
     const Footprint room = machine_.room();
     try {
       if (std::exchange(tried, room) != room) fitted = plan(planner, settings, room);

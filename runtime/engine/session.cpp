@@ -1,8 +1,8 @@
 #include "runtime/engine/session.hpp"
-#include "runtime/base/arena.hpp"
 
 #include <tbb/task_arena.h>
 
+#include "runtime/base/arena.hpp"
 #include "runtime/base/digest.hpp"
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/device/out_of_memory.hpp"
@@ -10,6 +10,7 @@
 #include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/io/recording.hpp"
+#include "runtime/plan/explain.hpp"
 
 namespace flowrun {
 namespace {
@@ -18,9 +19,9 @@ int threads_for(const Settings& settings) {
   return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
 }
 
-std::string scratch_folder(const Settings& settings, const Opened& opened) {
+std::string scratch_folder(const Settings& settings, const LoweringState& lowering) {
   if (!settings.scratch.empty()) return settings.scratch;
-  for (const auto& written : opened.written_paths) {
+  for (const auto& written : lowering.written_paths) {
     if (!is_stream(written.first)) return std::filesystem::path{written.first}.parent_path();
   }
   const char* temporary = std::getenv("TMPDIR");
@@ -47,8 +48,8 @@ std::string devices_of(const Report& report) {
   return names.empty() ? "cpu" : fmt::format("{}", fmt::join(names, ","));
 }
 
-bool writes_a_stream(const Opened& opened) {
-  return std::ranges::any_of(opened.written_paths, [](const auto& written) {
+bool writes_a_stream(const LoweringState& lowering) {
+  return std::ranges::any_of(lowering.written_paths, [](const auto& written) {
     return written.first != "/dev/null" && is_stream(written.first);
   });
 }
@@ -74,13 +75,13 @@ Outcome with_all_failures(Ranks& ranks, const std::function<Outcome()>& work) {
   only_bad_input ? throw InputError{failure} : throw Error{failure};
 }
 
-bool has_effects(const Plan& plan, const Opened& opened) {
-  return !opened.live_paths.empty() || writes_a_stream(opened) || !is_pure(plan.graph);
+bool has_effects(const Plan& plan, const LoweringState& lowering) {
+  return !lowering.live_paths.empty() || writes_a_stream(lowering) || !is_pure(plan.graph);
 }
 
 // A live output replaces a file long before it is whole.
-void refuse_to_replace_live(const Opened& opened) {
-  for (const auto& [path, at] : opened.live_paths) {
+void refuse_to_replace_live(const LoweringState& lowering) {
+  for (const auto& [path, at] : lowering.live_paths) {
     if (std::filesystem::exists(path))
       throw JobError{
           at, fmt::format("'{}' exists; a live output replaces it only with --restart", path)};
@@ -96,41 +97,41 @@ void name_kept_files(const Journal& journal, std::runtime_error& error) {
 }
 
 // What an early job takes from a pipe is kept for the jobs after it.
-void replay_pipes(Graph& graph, const Opened& opened, const std::string& scratch_folder) {
+void replay_pipes(Graph& graph, const LoweringState& lowering, const std::string& scratch_folder) {
   for (Inflow& inflow : graph.inflows) {
-    std::shared_ptr<Recording>& recording = (*opened.recordings)[inflow.feed.get()];
-    if (!recording && opened.is_early) {
+    std::shared_ptr<Recording>& recording = (*lowering.recordings)[inflow.feed.get()];
+    if (!recording && lowering.is_early) {
       recording = std::make_shared<Recording>(
-          inflow.feed, StoreSpace{nullptr, scratch_folder}.open_scratch(), opened.stopping);
+          inflow.feed, StoreSpace{nullptr, scratch_folder}.open_scratch(), lowering.stopping);
     }
-    if (recording) inflow.feed = recording->replay(!opened.is_early);
+    if (recording) inflow.feed = recording->replay(!lowering.is_early);
   }
 }
 
 }  // namespace
 
 // An op may have a node computed first, as a job of its own.
-Planner Session::open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight) {
-  Opened opened{[cancel = oversight.cancel] { return cancel != nullptr && *cancel; }};
+Planner Session::open(const JobSpec& job, const Wiring& wiring, const RunOptions& options) {
+  LoweringState lowering{[cancel = options.cancel] { return cancel != nullptr && *cancel; }};
   const auto refusal = std::make_shared<std::optional<CapsTooSmall>>();
-  opened.compute_early =
+  lowering.compute_early =
       [this, &job, refusal, wiring = std::make_shared<Wiring>(wiring),
-       stop = Oversight{.cancel = oversight.cancel, .give_up = oversight.give_up}](
+       stop = RunOptions{.cancel = options.cancel, .give_up = options.give_up}](
           const Node& asking, const std::string& node, const EarlyResult::Prepare& prepare) {
         const int position =
             node.empty() ? wiring->nodes[asking.position].inputs[0]
                          : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
-        return compute_early(job, {*wiring, position, prepare}, asking.opened, stop, *refusal);
+        return compute_early(job, {*wiring, position, prepare}, asking.lowering, stop, *refusal);
       };
-  Planner planner{job, wiring, threads_for(job.settings), std::move(opened)};
+  Planner planner{job, wiring, threads_for(job.settings), std::move(lowering)};
   planner.early_refusal = *refusal;
   return planner;
 }
 
 // A refusal must advise caps for the rest of the job too, which depends on this result. So a small
 // job is run whatever the caps, and a large one that they refuse gets a stand-in for its result.
-EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Opened so_far,
-                                   const Oversight& oversight,
+EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, LoweringState so_far,
+                                   const RunOptions& options,
                                    std::optional<CapsTooSmall>& refusal) {
   constexpr int64_t kLeastCap = MiB;
   JobSpec whole = job;
@@ -143,7 +144,7 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Op
   planner.early_refusal = refusal;
   Journal none{{}, "", false};
   try {
-    carry_out(planner, whole.settings, none, oversight);
+    carry_out(planner, whole.settings, none, options);
   } catch (const CapsTooSmall& own) {
     if (!early.stand_in()) throw;
     refusal = own;
@@ -152,8 +153,8 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Op
   return early.result();
 }
 
-void Session::check_files(const JobSource& source, const Opened& opened) const {
-  Opened files{{}, {}, opened.read_paths, opened.written_paths};
+void Session::check_files(const JobSource& source, const LoweringState& lowering) const {
+  LoweringState files{{}, {}, lowering.read_paths, lowering.written_paths};
   files.read_paths.emplace_back(source.name, FileVersion{});
   for (const std::string& path : other_outputs)
     files.written_paths.emplace_back(OutputFile{path}.target(), Location{path});
@@ -161,69 +162,74 @@ void Session::check_files(const JobSource& source, const Opened& opened) const {
 }
 
 Plan Session::plan(const JobSource& source, bool trial) {
+  const LogScope scope{&log};
   Jobs jobs{source};
   jobs.change_settings([=](Settings& settings) { settings.trial = trial; });
   if (jobs.has_each()) check_each(jobs, registry_);
   Planner planner = open(jobs.front(), wire(jobs.front(), registry_), {});
-  check_files(source, planner.opened());
-  return placement.plan(planner, jobs.front().settings, machine_.caps());
+  check_files(source, planner.lowering());
+  Plan plan = placement.plan(planner, jobs.front().settings, machine_.caps());
+  explain(plan);
+  return plan;
 }
 
 // Processes that start together on one GPU all see the same memory free.
 Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& journal,
-                           const Oversight& oversight) {
+                           const RunOptions& options) {
   constexpr int kMostPlans = 20;
   for (int plans = 1;; ++plans) {
     try {
-      return plan_and_execute(planner, settings, journal, oversight);
+      return plan_and_execute(planner, settings, journal, options);
     } catch (const GpuMemoryTaken&) {
       if (settings.device_memory || settings.ranks > 1 || plans == kMostPlans) throw;
     }
+    log_at(LogLevel::debug, "device: planning again, since others have taken the GPU's memory");
     machine_.free_idle_memory();
     std::this_thread::sleep_for(std::chrono::milliseconds{20} * plans);
   }
 }
 
 Outcome Session::plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
-                                  const Oversight& oversight) {
+                                  const RunOptions& options) {
   // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
   auto [share, plan] =
       placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
-  Outcome outcome{.has_effects = has_effects(plan, planner.opened())};
+  explain(plan);
+  Outcome outcome{.has_effects = has_effects(plan, planner.lowering())};
   const Resources resources{machine_,
                             settings.ranks > 1 ? placement.ranks : nullptr,
-                            scratch_folder(settings, planner.opened()),
+                            scratch_folder(settings, planner.lowering()),
                             journal,
-                            planner.opened().read_paths,
-                            !planner.opened().live_paths.empty(),
-                            planner.opened().is_early};
-  replay_pipes(plan.graph, planner.opened(), resources.scratch_folder);
+                            planner.lowering().read_paths,
+                            !planner.lowering().live_paths.empty(),
+                            planner.lowering().is_early};
+  replay_pipes(plan.graph, planner.lowering(), resources.scratch_folder);
   if (settings.trial) stand_in_for_outputs(plan.graph, resources.scratch_folder);
-  execute(plan, settings, resources, oversight, outcome.report);
+  execute(plan, settings, resources, options, outcome.report);
   return outcome;
 }
 
-Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunOptions& options,
                          const IsWanted& is_wanted) {
-  Planner planner = open(job, wire(job, registry_), oversight);
-  check_files(source, planner.opened());
-  if (is_wanted && !is_wanted(planner.opened())) return {};
-  if (!oversight.restart && !oversight.trial) refuse_to_replace_live(planner.opened());
-  if (oversight.trial || (job.settings.ranks > 1 && !placement.ranks->is_first())) {
+  Planner planner = open(job, wire(job, registry_), options);
+  check_files(source, planner.lowering());
+  if (is_wanted && !is_wanted(planner.lowering())) return {};
+  if (!options.restart && !options.trial) refuse_to_replace_live(planner.lowering());
+  if (options.trial || (job.settings.ranks > 1 && !placement.ranks->is_first())) {
     Journal none{{}, "", false};
-    return carry_out(planner, job.settings, none, oversight);
+    return carry_out(planner, job.settings, none, options);
   }
 
-  const bool is_repeatable = oversight.resumes && !planner.reads_a_pipe();
-  Journal journal{planner.opened(), identity_of(source), oversight.restart || !is_repeatable};
+  const bool is_repeatable = options.resumes && !planner.reads_a_pipe();
+  Journal journal{planner.lowering(), identity_of(source), options.restart || !is_repeatable};
   if (is_wanted) journal.leave_folders_unsynced();
   if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
-  Oversight own = oversight;
-  if (oversight.give_up) {
+  RunOptions own = options;
+  if (options.give_up) {
     own.give_up = [&](Cancelled error) {
       if (journal.kept_files().empty()) journal.clear();
       name_kept_files(journal, error);
-      oversight.give_up(error);
+      options.give_up(error);
     };
   }
   try {
@@ -243,7 +249,7 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const Over
 }
 
 // With many files each rank takes whole ones, and with few they share each in turn.
-Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, Oversight oversight,
+Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions options,
                               const RunJob& run) {
   constexpr size_t kFilesPerRank = 4;
   Ranks& ranks = *placement.ranks;
@@ -260,42 +266,44 @@ Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, Oversight ove
   if (jobs.size() >= kFilesPerRank * ranks.size() && !prints_or_pipes(jobs.front())) {
     jobs.keep_every(ranks.rank(), ranks.size());
     return with_all_failures(
-        ranks, [&] { return run_each(jobs, registry_, identity_of(source), oversight, run); });
+        ranks, [&] { return run_each(jobs, registry_, identity_of(source), options, run); });
   }
-  oversight.resumes = false;
+  options.resumes = false;
   jobs.change_settings([&ranks](Settings& settings) { settings.ranks = ranks.size(); });
-  return jobs.has_each() ? run_each_on(ranks, jobs, oversight, run)
-                         : run(jobs.front(), oversight, {});
+  return jobs.has_each() ? run_each_on(ranks, jobs, options, run) : run(jobs.front(), options, {});
 }
 
 // Whether its runs write to one stream, and so must keep their order.
 bool Session::prints_or_pipes(const JobSpec& job) {
   try {
-    return writes_a_stream(open(job, wire(job, registry_), {}).opened());
+    return writes_a_stream(open(job, wire(job, registry_), {}).lowering());
   } catch (const InputError&) {
     return false;  // its own run will report that
   }
 }
 
-Report Session::run(const JobSource& source, Jobs jobs, const Oversight& oversight) {
+Report Session::run(const JobSource& source, Jobs jobs, const RunOptions& options) {
   const double begin = now();
-  const RunJob run = [&](const JobSpec& job, const Oversight& own, const IsWanted& is_wanted) {
+  const RunJob run = [&](const JobSpec& job, const RunOptions& own, const IsWanted& is_wanted) {
     Outcome outcome;
-    in_arena(job.settings.threads, [&] { outcome = run_one(source, job, own, is_wanted); });
+    in_arena(job.settings.threads, [&] {
+      const LogScope scope{&log};
+      outcome = run_one(source, job, own, is_wanted);
+    });
     return outcome;
   };
   jobs.change_settings([&](Settings& settings) {
-    settings.trial = oversight.trial;
-    settings.record_bytes = oversight.record_bytes;
+    settings.trial = options.trial;
+    settings.record_bytes = options.record_bytes;
   });
   const std::shared_ptr<void> recycling = jobs.size() > 1 ? machine_.recycle_memory() : nullptr;
   Report report;
   if (placement.ranks != nullptr) {
-    report = of_all_ranks(*placement.ranks, run_on_ranks(jobs, source, oversight, run).report);
-  } else if (!jobs.has_each() || oversight.trial) {
-    report = run(jobs.front(), oversight, {}).report;
+    report = of_all_ranks(*placement.ranks, run_on_ranks(jobs, source, options, run).report);
+  } else if (!jobs.has_each() || options.trial) {
+    report = run(jobs.front(), options, {}).report;
   } else {
-    report = run_each(jobs, registry_, identity_of(source), oversight, run).report;
+    report = run_each(jobs, registry_, identity_of(source), options, run).report;
   }
   report.device = devices_of(report);
   report.seconds = now() - begin;

@@ -1,21 +1,23 @@
 #pragma once
 
+#include "runtime/base/log.hpp"
 #include "runtime/engine/each.hpp"
 #include "runtime/engine/placement.hpp"
 #include "runtime/plan/early.hpp"
 
 namespace flowrun {
 
-// Takes jobs from their text to their end. Sessions on several threads may share a machine.
+// Takes jobs from their text to their end. A command or a call of Engine::run makes one, on its own
+// thread. Sessions on several threads may share a machine.
 class Session {
  public:
   Session(const Registry& registry, Machine& machine)
       : placement{machine}, registry_{registry}, machine_{machine} {}
 
-  Report run(const JobSource& source, const Oversight& oversight) {
-    return run(source, Jobs{source}, oversight);
+  Report run(const JobSource& source, const RunOptions& options) {
+    return run(source, Jobs{source}, options);
   }
-  Report run(const JobSource& source, Jobs jobs, const Oversight& oversight);
+  Report run(const JobSource& source, Jobs jobs, const RunOptions& options);
 
   // The plan that `run` would follow; with `each`, that of the first match.
   Plan plan(const JobSource& source, bool trial = false);
@@ -23,19 +25,20 @@ class Session {
   // Files that the caller will write itself. They may be none of the job's inputs or outputs.
   std::vector<std::string> other_outputs;
   Placement placement;
+  Log log;  // gets the planner's decisions
 
  private:
-  Outcome run_on_ranks(Jobs& jobs, const JobSource& source, Oversight oversight, const RunJob& run);
+  Outcome run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions options, const RunJob& run);
   bool prints_or_pipes(const JobSpec& job);
-  Planner open(const JobSpec& job, const Wiring& wiring, const Oversight& oversight);
-  EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, Opened so_far,
-                            const Oversight& oversight, std::optional<CapsTooSmall>& refusal);
-  void check_files(const JobSource& source, const Opened& opened) const;
+  Planner open(const JobSpec& job, const Wiring& wiring, const RunOptions& options);
+  EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, LoweringState so_far,
+                            const RunOptions& options, std::optional<CapsTooSmall>& refusal);
+  void check_files(const JobSource& source, const LoweringState& lowering) const;
   Outcome carry_out(Planner& planner, const Settings& settings, Journal& journal,
-                    const Oversight& oversight);
+                    const RunOptions& options);
   Outcome plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
-                           const Oversight& oversight);
-  Outcome run_one(const JobSource& source, const JobSpec& job, const Oversight& oversight,
+                           const RunOptions& options);
+  Outcome run_one(const JobSource& source, const JobSpec& job, const RunOptions& options,
                   const IsWanted& is_wanted);
 
   const Registry& registry_;

@@ -5,12 +5,14 @@
 
 #include "runtime/device/device.hpp"
 #include "runtime/engine/mirror.hpp"
-#include "runtime/engine/turn.hpp"
+#include "runtime/engine/ordered_result.hpp"
 #include "runtime/plan/segment.hpp"
 
 namespace flowrun {
 
-// The room for one chunk in flight, and that chunk's state. Messages in the graph point to it.
+// The room for one chunk in flight, and that chunk's state. An Executor owns it, and it is the
+// message that the flow graph carries. Only the stage that has that message may touch it, so it
+// needs no lock.
 struct alignas(64) Slot {
   enum Mark : std::uint8_t { started, uploaded, computed, downloaded };
   using Marks = std::array<std::unique_ptr<Event>, 4>;
@@ -24,7 +26,7 @@ struct alignas(64) Slot {
   Marks other_marks;  // of the round before, if there are rounds
   std::unique_ptr<Lane> other_lane;
   int64_t round = 0;
-  std::atomic<int> awaited = 0;  // of this round's upload and the last one's kernels
+  bool holds_stagger = false;  // it has entered the LaunchStagger, and not yet left
 
   // Set on admission.
   int64_t sequence = 0;  // among its device's chunks
@@ -37,9 +39,9 @@ struct alignas(64) Slot {
   std::vector<Buffer> inputs;           // of each step in turn
   std::vector<Bytes> results;           // of each drain
   ChunkRanges earlier;                  // of the chunk before, if clips are counted
-  Turn turn;
-  std::vector<Memory> tiles;  // that the turn points to
-  double since = 0;           // when the stage that it waits in began
+  OrderedResult ordered;
+  std::vector<Memory> tiles;  // that the result points to
+  double since = 0;           // when its kernels were enqueued
 
   // Counts the parts of a stage that are still running. Whoever ends the last one moves on.
   std::atomic<int> pending = 0;

@@ -32,11 +32,11 @@ void Staging::download(Lane& lane, const u8* from, Range bytes,
   Station& station = stations_[own];
   const std::scoped_lock lock{std::adopt_lock, station.mutex};
   const auto await = [&](int64_t at) {
-    const size_t turn = at / piece_bytes_ % station.copied.size();
-    while (!station.copied[turn]->done()) std::this_thread::yield();
-    return std::pair{Bytes{memory_.get() + (own * station.copied.size() + turn) * piece_bytes_,
+    const size_t side = at / piece_bytes_ % station.copied.size();
+    while (!station.copied[side]->done()) std::this_thread::yield();
+    return std::pair{Bytes{memory_.get() + (own * station.copied.size() + side) * piece_bytes_,
                            static_cast<size_t>(std::min(piece_bytes_, bytes.end - at))},
-                     station.copied[turn].get()};
+                     station.copied[side].get()};
   };
   for (int64_t at = bytes.begin; at < bytes.end + piece_bytes_; at += piece_bytes_) {
     if (at < bytes.end) {
@@ -52,12 +52,12 @@ void Staging::upload(Lane& lane, u8* to, int64_t bytes, const std::function<void
   const size_t own = lock_a_station();
   Station& station = stations_[own];
   const std::scoped_lock lock{std::adopt_lock, station.mutex};
-  const size_t turn = station.turn++ % station.copied.size();
-  u8* piece = memory_.get() + (own * station.copied.size() + turn) * piece_bytes_;
-  while (!station.copied[turn]->done()) std::this_thread::yield();
+  const size_t side = station.uploads++ % station.copied.size();
+  u8* piece = memory_.get() + (own * station.copied.size() + side) * piece_bytes_;
+  while (!station.copied[side]->done()) std::this_thread::yield();
   fill({piece, static_cast<size_t>(bytes)});
   lane.copy(to, piece, bytes);
-  lane.record(*station.copied[turn]);
+  lane.record(*station.copied[side]);
 }
 
 }  // namespace flowrun

@@ -27,7 +27,7 @@ class Staging {
   struct alignas(64) Station {
     std::mutex mutex;
     std::array<std::unique_ptr<Event>, StagingPlan::kPiecesPerThread> copied;
-    size_t turn = 0;
+    size_t uploads = 0;
   };
 
   size_t lock_a_station();

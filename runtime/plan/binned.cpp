@@ -55,14 +55,14 @@ class InputOrder final : public Collector {
 
 }  // namespace
 
-Stream binned(Builder& graph, const Stream& in, std::shared_ptr<Relay> producer,
+Stream binned(Builder& graph, const Stream& in, std::shared_ptr<SerialHostStage> producer,
               const std::shared_ptr<Bins>& bins, int64_t guess) {
   const int64_t frame = bins->options().room.frame;
-  return graph.relay(in, std::move(producer), bins, DType::uint8, {frame},
-                     bins->options().parts * ceil_div(guess, frame));
+  return graph.through_host(in, std::move(producer), bins, DType::uint8, {frame},
+                            bins->options().parts * ceil_div(guess, frame));
 }
 
-ParallelRelay::Rest Collector::digest(int64_t offset, ConstBytes from) {
+ParallelHostStage::Rest Collector::digest(int64_t offset, ConstBytes from) {
   const Bins::Options& options = bins_->options();
   const int64_t frame = offset / options.room.result;
   const Bin& bin = bins_->bin_of(frame);
@@ -73,7 +73,7 @@ ParallelRelay::Rest Collector::digest(int64_t offset, ConstBytes from) {
   };
 }
 
-std::shared_ptr<Relay> in_input_order(std::shared_ptr<Bins> bins, int64_t result_bytes) {
+std::shared_ptr<SerialHostStage> in_input_order(std::shared_ptr<Bins> bins, int64_t result_bytes) {
   return std::make_shared<InputOrder>(std::move(bins), result_bytes);
 }
 

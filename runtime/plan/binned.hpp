@@ -4,14 +4,14 @@
 #include "runtime/job/keys.hpp"
 #include "runtime/plan/builder.hpp"
 #include "runtime/store/bins.hpp"
-#include "runtime/store/parallel_relay.hpp"
+#include "runtime/store/parallel_host_stage.hpp"
 
 namespace flowrun {
 
 // Has `producer` see `in` and fill `bins`, and gives their frames. `guess` is about how many bytes
 // of items there will be. The step that reads them must be `alone`, with the bins' room for results
 // as its granule.
-Stream binned(Builder& graph, const Stream& in, std::shared_ptr<Relay> producer,
+Stream binned(Builder& graph, const Stream& in, std::shared_ptr<SerialHostStage> producer,
               const std::shared_ptr<Bins>& bins, int64_t guess);
 
 // One dispatch, after its step has run.
@@ -31,7 +31,7 @@ struct BinResults {
 };
 
 // Sees what a step made of each bin, and then lets the bin go.
-class Collector : public ParallelRelay {
+class Collector : public ParallelHostStage {
  public:
   explicit Collector(std::shared_ptr<Bins> bins) : bins_{std::move(bins)} {}
 
@@ -47,7 +47,7 @@ class Collector : public ParallelRelay {
 
 // A collector that appends results of one size in the order of their items' numbers. Every item
 // must fit a frame.
-std::shared_ptr<Relay> in_input_order(std::shared_ptr<Bins> bins, int64_t result_bytes);
+std::shared_ptr<SerialHostStage> in_input_order(std::shared_ptr<Bins> bins, int64_t result_bytes);
 
 // `intervals` and `interval_count`.
 std::vector<Key> interval_keys();

@@ -176,7 +176,7 @@ Stream Builder::materialize(const Stream& in) {
   return stream_of(entry->second.second, in);
 }
 
-Stream Builder::kept(const Stream& in) {
+Stream Builder::cache_if_costly(const Stream& in) {
   constexpr double kWorthARing = 24;
   const Program program{std::array{in.value.re, in.value.im}};
   const auto is_computed = [&](const Input& input) {
@@ -186,7 +186,7 @@ Stream Builder::kept(const Stream& in) {
   return stream_of(stored(materialize(in).backing), in);
 }
 
-Stream Builder::apart(const Stream& in) {
+Stream Builder::decouple(const Stream& in) {
   const Stream held = materialize(in);
   return is_much_reduced(held.backing) ? stream_of(stored(held.backing), in) : held;
 }
@@ -208,8 +208,8 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const Value& from = graph_.values[input.value];
     const bool resident = input.reach.resident();
     const bool is_pipe = from.store && from.external;
-    const bool ends_segment =
-        from.step && (resident || from.place != site_.place || from.step->calls != Calls::pure);
+    const bool ends_segment = from.step && (resident || from.place != site_.place ||
+                                            from.step->user.calls != Calls::pure);
     // A block of what is made from far more data would put all of that data in one chunk.
     const auto needs_huge_chunk = [&] {
       constexpr double kHugeChunk = 64 * MiB;
@@ -217,7 +217,7 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
       return block >= KiB && is_much_reduced(input.value) &&
              block * reduction_of(graph_, input.value) > kHugeChunk;
     };
-    if (ends_segment || (resident ? is_pipe : step->rounds == 1 && needs_huge_chunk())) {
+    if (ends_segment || (resident ? is_pipe : step->rounds() == 1 && needs_huge_chunk())) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];
@@ -247,14 +247,15 @@ Stream Builder::step(std::shared_ptr<const Step> step, const StreamType& type,
   const int value = add_step(std::move(step), type, nodes);
   if (!variable) return stream_of(value, type.frame);
 
-  return relay(stream_of(value, type.frame), nullptr, std::make_shared<Store>(), type.dtype,
-               type.frame, lengths().guess(type.length));
+  return through_host(stream_of(value, type.frame), nullptr, std::make_shared<Store>(), type.dtype,
+                      type.frame, lengths().guess(type.length));
 }
 
-Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, std::shared_ptr<Store> store,
-                      DType dtype, const Shape& frame, int64_t guess) {
+Stream Builder::through_host(const Stream& in, std::shared_ptr<SerialHostStage> stage,
+                             std::shared_ptr<Store> store, DType dtype, const Shape& frame,
+                             int64_t guess) {
   const int from = materialize(in).backing;
-  store = add_store(from, std::move(relay), std::move(store));
+  store = add_store(from, std::move(stage), std::move(store));
   const Level level = graph_.values[from].level.behind_ring();
   const int64_t frame_bytes = bytes_of(dtype, elements(frame));
   const int bytes = lengths().bytes_in(store, level, guess * frame_bytes);
@@ -262,11 +263,11 @@ Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, std::share
   return stream_of(add(store_value(store, {dtype, frame, length}, level)), frame);
 }
 
-std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<Relay> relay,
+std::shared_ptr<Store> Builder::add_store(int value, std::shared_ptr<SerialHostStage> stage,
                                           std::shared_ptr<Store> store) {
-  const bool copies = !relay;
+  const bool copies = !stage;
   graph_.outputs.push_back(
-      {value, sink_into(store, std::move(relay)), site_.node, store, {}, {}, copies});
+      {value, sink_into(store, std::move(stage)), site_.node, store, {}, {}, copies});
   return store;
 }
 
@@ -280,10 +281,11 @@ int Builder::stored(int value) {
   return stored_[value] = add(std::move(copy));
 }
 
-Stream Builder::relay(const Stream& in, std::shared_ptr<Relay> relay, const StreamType& type) {
+Stream Builder::through_host(const Stream& in, std::shared_ptr<SerialHostStage> stage,
+                             const StreamType& type) {
   const int from = materialize(in).backing;
   const Level level = graph_.values[from].level.behind_ring();
-  return stream_of(add(store_value(add_store(from, std::move(relay)), type, level)), type.frame);
+  return stream_of(add(store_value(add_store(from, std::move(stage)), type, level)), type.frame);
 }
 
 // Each node that reads through a source nests its calls, and its buffers, within the next one's. So

@@ -7,7 +7,7 @@
 #include "runtime/io/picked_source.hpp"
 #include "runtime/plan/graph.hpp"
 #include "runtime/plan/stream.hpp"
-#include "runtime/store/relay.hpp"
+#include "runtime/store/host_stage.hpp"
 
 namespace flowrun {
 
@@ -27,7 +27,7 @@ struct StreamType {
   int length;
 };
 
-// All that an op sees of the graph.
+// All that an op sees of the graph. It lives while one job is lowered, on one thread.
 class Builder {
  public:
   // The cost model takes a pipe to be long.
@@ -69,10 +69,10 @@ class Builder {
   // The same stream, loaded from a buffer that holds it in its own dtype.
   Stream materialize(const Stream& in);
   // For a stream that several segments read. If it is costly, it is computed once, into a ring.
-  Stream kept(const Stream& in);
+  Stream cache_if_costly(const Stream& in);
   // For a step with large blocks. If the stream is made from far more data, a ring spares that data
   // from coming in chunks so much larger still.
-  Stream apart(const Stream& in);
+  Stream decouple(const Stream& in);
   // How a step names such a buffer.
   Input input(const Stream& in, Reach reach) { return {materialize(in).backing, reach}; }
 
@@ -80,11 +80,12 @@ class Builder {
   // varies is given its greatest length, and returns a stream with the true one.
   Stream step(std::shared_ptr<const Step> step, const StreamType& type,
               const std::set<int>& fused = {});
-  // The relay must append exactly a stream of `type`.
-  Stream relay(const Stream& in, std::shared_ptr<Relay> relay, const StreamType& type);
-  // The relay puts any number of frames in `store`; about `guess`.
-  Stream relay(const Stream& in, std::shared_ptr<Relay> relay, std::shared_ptr<Store> store,
-               DType dtype, const Shape& frame, int64_t guess);
+  // The host stage must append exactly a stream of `type`.
+  Stream through_host(const Stream& in, std::shared_ptr<SerialHostStage> stage,
+                      const StreamType& type);
+  // The host stage puts any number of frames in `store`; about `guess`.
+  Stream through_host(const Stream& in, std::shared_ptr<SerialHostStage> stage,
+                      std::shared_ptr<Store> store, DType dtype, const Shape& frame, int64_t guess);
 
   // Whether the stream can be read in any order where it is.
   bool is_seekable(const Stream& in) const;
@@ -114,7 +115,7 @@ class Builder {
   Stream stream_of(int value, const Stream& like) const;
   int add_step(std::shared_ptr<const Step> step, const StreamType& type,
                const std::set<int>& fused);
-  std::shared_ptr<Store> add_store(int value, std::shared_ptr<Relay> relay,
+  std::shared_ptr<Store> add_store(int value, std::shared_ptr<SerialHostStage> stage,
                                    std::shared_ptr<Store> store = std::make_shared<Store>());
   int stored(int value);
   bool is_much_reduced(int value) const;

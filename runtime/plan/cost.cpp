@@ -30,7 +30,7 @@ Estimate estimate(const Graph& graph, std::span<const Segment> segments, int thr
     for (const Instance& instance : segment.instances) {
       const Step* step = graph.values[instance.value].step.get();
       if (step == nullptr) continue;
-      library_seconds = std::max(library_seconds, step->cuda_start_seconds);
+      library_seconds = std::max(library_seconds, step->hints.cuda_start_seconds);
     }
     if (additions == 0) continue;  // a plain copy stays on the host either way
     const BytesPerTick bytes = bytes_per_tick(graph, segment);

@@ -6,31 +6,10 @@
 namespace flowrun {
 namespace {
 
-std::string value_label(const Graph& graph, const Value& value) {
-  const bool is_store = value.store && !value.external;
-  return (value.spill ? "spilled " : is_store ? "stored " : "") + graph.label(value.nodes);
-}
-
-std::string output_label(const Graph& graph, const Output& output) {
-  return output.spill ? "a spill" : output.store ? "a store" : graph.nodes[output.node].label;
-}
-
 std::string devices_of(const Segment& segment) {
   if (segment.place == Place::cpu) return "cpu";
   return (segment.gpus > 1 ? fmt::format("{} GPUs", segment.gpus) : "cuda") +
          (segment.twin.empty() ? "" : " and the CPU");
-}
-
-std::string heading(const Graph& graph, const Segment& segment) {
-  const BytesPerTick bytes = bytes_per_tick(graph, segment);
-  const std::optional<int64_t> total = segment.known_ticks(graph);
-  const auto ticks = static_cast<double>(std::min(segment.ticks, total.value_or(segment.ticks)));
-  const std::string count = total ? fmt::format("{} ", ceil_div(*total, segment.ticks)) : "";
-  return fmt::format(
-      "pass {} on {}: {}chunk{} of {}, {} in flight", segment.level.pass + 1, devices_of(segment),
-      count, count == "1 " ? "" : "s",
-      size_text(static_cast<int64_t>(ticks * (bytes.read > 0 ? bytes.read : bytes.widest))),
-      segment.slots);
 }
 
 // All passes together. What the GPU's segments read and write also crosses the bus.
@@ -85,13 +64,34 @@ std::string in_quotes(const std::string& text) {
 
 }  // namespace
 
+std::string label_of(const Graph& graph, const Value& value) {
+  const bool is_store = value.store && !value.external;
+  return (value.spill ? "spilled " : is_store ? "stored " : "") + graph.label(value.nodes);
+}
+
+std::string label_of(const Graph& graph, const Output& output) {
+  return output.spill ? "a spill" : output.store ? "a store" : graph.nodes[output.node].label;
+}
+
+std::string heading_of(const Graph& graph, const Segment& segment) {
+  const BytesPerTick bytes = bytes_per_tick(graph, segment);
+  const std::optional<int64_t> total = segment.known_ticks(graph);
+  const auto ticks = static_cast<double>(std::min(segment.ticks, total.value_or(segment.ticks)));
+  const std::string count = total ? fmt::format("{} ", ceil_div(*total, segment.ticks)) : "";
+  return fmt::format(
+      "pass {} on {}: {}chunk{} of {}, {} in flight", segment.level.pass + 1, devices_of(segment),
+      count, count == "1 " ? "" : "s",
+      size_text(static_cast<int64_t>(ticks * (bytes.read > 0 ? bytes.read : bytes.widest))),
+      segment.slots);
+}
+
 std::string describe(const Plan& plan) {
   const Graph& graph = plan.graph;
   std::string text = "nodes\n";
   for (const NodeSummary& node : graph.nodes)
     text += fmt::format("  {:<24} {}\n", node.label, node.type);
   for (const Segment& segment : plan.segments) {
-    text += heading(graph, segment) + "\n";
+    text += heading_of(graph, segment) + "\n";
     for (size_t k = segment.instances.size(); k-- > 0;) {
       const Instance& instance = segment.instances[k];
       const Value& value = graph.values[instance.value];
@@ -99,11 +99,11 @@ std::string describe(const Plan& plan) {
                          : !value.step            ? "from"
                          : value.nodes.size() > 1 ? "fused"
                                                   : "step";
-      text += fmt::format("  {:<6}{} ({})\n", role, value_label(graph, value),
+      text += fmt::format("  {:<6}{} ({})\n", role, label_of(graph, value),
                           size_text(bytes_of(value.dtype, instance.capacity)));
     }
     for (const Drain& drain : segment.drains)
-      text += fmt::format("  to    {}\n", output_label(graph, graph.outputs[drain.output]));
+      text += fmt::format("  to    {}\n", label_of(graph, graph.outputs[drain.output]));
   }
   const std::string obstacle = obstacle_to_resuming(plan);
   text += obstacle.empty() ? "if interrupted, it resumes from a checkpoint\n"
@@ -126,10 +126,10 @@ std::string describe_as_dot(const Plan& plan) {
   for (size_t s = 0; s < plan.segments.size(); ++s) {
     const Segment& segment = plan.segments[s];
     text += fmt::format("  subgraph cluster_{} {{\n    label={};\n", s,
-                        in_quotes(heading(graph, segment)));
+                        in_quotes(heading_of(graph, segment)));
     for (size_t k = 0; k < segment.instances.size(); ++k) {
       const Value& value = graph.values[segment.instances[k].value];
-      text += fmt::format("    v{}_{} [label={}{}];\n", s, k, in_quotes(value_label(graph, value)),
+      text += fmt::format("    v{}_{} [label={}{}];\n", s, k, in_quotes(label_of(graph, value)),
                           value.step ? "" : ", shape=cylinder");
       for (const int input : segment.instances[k].inputs)
         text += fmt::format("    v{0}_{1} -> v{0}_{2};\n", s, input, k);
@@ -139,8 +139,8 @@ std::string describe_as_dot(const Plan& plan) {
     }
     for (const Drain& drain : segment.drains) {
       text += fmt::format("    out{0} [label={1}, shape=cylinder];\n    v{2}_{3} -> out{0};\n",
-                          drain.output, in_quotes(output_label(graph, graph.outputs[drain.output])),
-                          s, drain.instance);
+                          drain.output, in_quotes(label_of(graph, graph.outputs[drain.output])), s,
+                          drain.instance);
     }
     text += "  }\n";
   }

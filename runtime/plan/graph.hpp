@@ -39,7 +39,7 @@ struct Output {
   std::shared_ptr<Store> store{};       // that the sink fills
   std::shared_ptr<Spill> spill{};       // that it is
   std::optional<Scattering> scatter{};  // if the value is a stream of tiles
-  bool copies = false;                  // into its store, with no relay
+  bool copies = false;                  // into its store, with no host stage
   Place place = Place::cpu;             // where it goes through, if it comes straight from a source
 
   int whole() const { return scatter ? scatter->whole : value; }  // what the sink gets
@@ -67,7 +67,9 @@ struct NodeSummary {
   std::string text() const { return label + " (" + at.text() + ")"; }
 };
 
-// A job after its ops were lowered. Values come after their inputs.
+// A job after its ops were lowered: the arrays that it needs, and where they go. Values come after
+// their inputs. A Builder fills it on the planning thread, and its Plan then owns it. It serves one
+// run, since its sinks and stores keep that run's state.
 struct Graph {
   Lengths lengths;
   std::vector<Value> values;
@@ -78,10 +80,10 @@ struct Graph {
   bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
   std::set<int> gpu_only;   // nodes that the CPU can't help with, or that name their device
 
-  std::vector<Companion*> companions() const {
-    std::vector<Companion*> found;
+  std::vector<HostService*> services() const {
+    std::vector<HostService*> found;
     for (const Value& value : values) {
-      if (value.step && value.step->companion) found.push_back(value.step->companion.get());
+      if (value.step && value.step->user.service) found.push_back(value.step->user.service.get());
     }
     return found;
   }

@@ -114,7 +114,7 @@ double additions_per_tick(const Graph& graph, const Segment& segment) {
   double total = 0;
   for (const Instance& instance : segment.instances) {
     if (const Step* step = graph.values[instance.value].step.get())
-      total += instance.rate.real() * step->cost;
+      total += instance.rate.real() * step->hints.cost;
   }
   return total;
 }

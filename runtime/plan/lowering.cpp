@@ -1,6 +1,7 @@
 #include "runtime/plan/lowering.hpp"
 
 #include <array>
+#include <ranges>
 
 #include "runtime/io/paths.hpp"
 #include "runtime/plan/inherited_meta.hpp"
@@ -50,6 +51,30 @@ void inherit_traits(Stream& result, std::span<const Stream> inputs) {
   if (info(result.dtype()).bits == 64) result.value.resolution->samples = given.samples;
 }
 
+// Of the stores and spills that these nodes fill, those that no reader turned out to want.
+void drop_unread_outputs(Graph& graph, const std::set<int>& nodes) {
+  std::set<int> needed;
+  std::set<const Source*> read;
+  const auto is_unread = [&](const Output& output) {
+    return nodes.contains(output.node) && !read.contains(output.store.get()) &&
+           !read.contains(output.spill.get());
+  };
+  // An output comes after all those whose stores it reads.
+  for (const Output& output : std::views::reverse(graph.outputs)) {
+    if (is_unread(output)) continue;
+    for (std::vector<int> behind{output.value}; !behind.empty();) {
+      const int id = behind.back();
+      behind.pop_back();
+      if (!needed.insert(id).second) continue;
+      const Value& value = graph.values[id];
+      for (const Input& input : value.inputs) behind.push_back(input.value);
+      read.insert({value.store.get(), value.spill.get(), value.guide.get()});
+      read.erase(nullptr);
+    }
+  }
+  std::erase_if(graph.outputs, is_unread);
+}
+
 // A node that names no device runs on the job's, except that a sink stays with its input.
 std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
   std::vector<Place> places(wiring.nodes.size(), fallback);
@@ -68,7 +93,7 @@ std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
 }  // namespace
 
 Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
-            Opened& opened) {
+            LoweringState& lowering) {
   Graph graph;
   for (const WiredNode& node : wiring.nodes) {
     graph.nodes.push_back(
@@ -77,6 +102,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
   Builder builder{graph};
   const std::vector<Place> places = places_of(wiring, choices.place);
   std::vector<Stream> results(wiring.nodes.size());
+  std::set<int> transpositions;
   for (const int position : wiring.order) {
     const WiredNode& wired = wiring.nodes[position];
     const Args args{*wired.item, wired.op->name, wired.keys};
@@ -85,7 +111,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
     if (place == Place::cuda && args.has("device")) builder.keep_off_cpu();
     Metadata meta;
-    Node node{builder, job, args, opened, position, wired.name, {}, wired.input_names, meta};
+    Node node{builder, job, args, lowering, position, wired.name, {}, wired.input_names, meta};
     for (const int input : wired.inputs) node.inputs.push_back(results[input]);
     meta = inherited_facts(node.inputs);
     if (!wired.op->takes_ragged && std::ranges::any_of(node.inputs, &Stream::is_ragged)) {
@@ -99,6 +125,9 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     Field{wired.op->name, *wired.item}.blame(
         [&] { return times(frames.value_or(1), result.frame_size()); });
     inherit_traits(result, node.inputs);
+    // An op may have copied it along with an input that it then changed.
+    if (result.transposes && result.transposes->node != position) result.transposes.reset();
+    if (result.transposes) transpositions.insert(position);
     const bool crosses =
         std::ranges::any_of(wired.readers, [&](int reader) { return places[reader] != place; });
     if (should_materialize(result, crosses, wired.readers.size()))
@@ -107,14 +136,15 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     drop_untrue_facts(result, node.inputs, graph.lengths);
     graph.nodes[position].type = type_text(result, graph.lengths);
   }
+  if (!transpositions.empty()) drop_unread_outputs(graph, transpositions);
   scatter_into_sinks(graph);
   return graph;
 }
 
-void check_paths(const Opened& opened) {
-  if (opened.written_paths.empty()) return;
+void check_paths(const LoweringState& lowering) {
+  if (lowering.written_paths.empty()) return;
   std::set<std::optional<FileIdentity>> inputs;
-  for (const InputFile& input : opened.read_paths) {
+  for (const InputFile& input : lowering.read_paths) {
     const FileVersion& version = input.version();
     inputs.insert(version.exists() ? FileIdentity{version.device, version.inode}
                                    : identity_of_file(input.path()));
@@ -122,7 +152,7 @@ void check_paths(const Opened& opened) {
   inputs.erase(std::nullopt);
   std::set<std::string> outputs;
   std::map<FileIdentity, bool> is_behind_stream;
-  for (const auto& [path, at] : opened.written_paths) {
+  for (const auto& [path, at] : lowering.written_paths) {
     const auto file = identity_of_file(path == "-" ? "/proc/self/fd/1" : path);
     if (inputs.contains(file)) {
       throw JobError{at,

@@ -12,9 +12,9 @@ struct LoweringChoices {
 
 // Has each op add its node to a graph.
 Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
-            Opened& opened);
+            LoweringState& lowering);
 
 // Refuses outputs that are also inputs, or each other.
-void check_paths(const Opened& opened);
+void check_paths(const LoweringState& lowering);
 
 }  // namespace flowrun

@@ -20,7 +20,7 @@ MapStep::MapStep(const Number& value, const Expr& clipped)
       dtype_{value.dtype},
       counts_clips_{clipped} {
   inputs = program_.inputs;
-  cost = program_.cost() + 2 * parts_of(dtype_);
+  hints.cost = program_.cost() + 2 * parts_of(dtype_);
   reports = counts_clips_ || program_.can_overflow();
 }
 

@@ -21,9 +21,9 @@ struct EarlyResult {
   std::vector<double> values{};
 };
 
-// What the nodes of a job opened. A job is lowered more than once while it is planned, but a
-// pipe's header can be read only once.
-struct Opened {
+// What outlasts one lowering of a job: above all, what its nodes opened. A job is lowered more than
+// once while it is planned, but a pipe's header can be read only once. The Planner owns it.
+struct LoweringState {
   Stopping stopping;  // for what waits to be opened
   std::map<std::pair<int, std::type_index>, std::any> by_node{};
   std::vector<InputFile> read_paths{};                            // each added before it is read
@@ -43,7 +43,7 @@ struct Node {
   Builder& graph;
   const JobSpec& job;
   const Args& args;
-  Opened& opened;
+  LoweringState& lowering;
   int position;  // in the job's list
   std::string name;
   std::vector<Stream> inputs;
@@ -58,7 +58,7 @@ struct Node {
   // What `open` returned when this node was first lowered. One value is kept of each type.
   template <class Open>
   const auto& once(Open open) const {
-    std::any& kept = opened.by_node[{position, typeid(decltype(open()))}];
+    std::any& kept = lowering.by_node[{position, typeid(decltype(open()))}];
     if (!kept.has_value()) kept = open();
     return std::any_cast<const decltype(open())&>(kept);
   }
@@ -66,7 +66,7 @@ struct Node {
   // The result of the node that a key names, or what `prepare` makes of it.
   const EarlyResult& early(const Field& key, const EarlyResult::Prepare& prepare = {}) const {
     return once([&] {
-      return key.blame([&] { return opened.compute_early(*this, key.text(), prepare); });
+      return key.blame([&] { return lowering.compute_early(*this, key.text(), prepare); });
     });
   }
 };

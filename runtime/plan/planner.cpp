@@ -26,9 +26,9 @@ int64_t least_cap(int64_t lowest, const std::function<bool(int64_t)>& works) {
   return enough;
 }
 
-double host_shares_of(const Opened& opened) {
+double host_shares_of(const LoweringState& lowering) {
   double sum = 0;
-  for (const auto& entry : opened.by_node) {
+  for (const auto& entry : lowering.by_node) {
     if (const auto* share = std::any_cast<HostShare>(&entry.second)) sum += share->fraction;
   }
   return sum;
@@ -53,14 +53,14 @@ CapsTooSmall::CapsTooSmall(Footprint given, Footprint enough)
       advised{enough.device > given.device ? enough.device : 0,
               enough.host > given.host ? enough.host : 0} {}
 
-Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened)
-    : job_{job}, wiring_{std::move(wiring)}, threads_{threads}, opened_{std::move(opened)} {
+Planner::Planner(const JobSpec& job, Wiring wiring, int threads, LoweringState lowering)
+    : job_{job}, wiring_{std::move(wiring)}, threads_{threads}, lowering_{std::move(lowering)} {
   const Grain grain = grain_for(Place::cpu, {}, {kNoLimit, kNoLimit});
   const Graph graph =
-      lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, opened_);
+      lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, lowering_);
   needs_cuda_ = graph.needs_cuda;
   overlaps_kernels_ = std::ranges::any_of(
-      graph.values, [](const Value& value) { return value.step && value.step->alone > 0; });
+      graph.values, [](const Value& value) { return value.step && value.step->is<OnePerChunk>(); });
   reads_a_pipe_ = !graph.inflows.empty();
   estimate_ =
       estimate(graph, cut_into_segments(graph, grain.preferred), threads, job.settings.ranks);
@@ -68,7 +68,7 @@ Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened)
 
 Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpus,
                       int64_t grain_divisor, int64_t set_aside) {
-  if (opened_.stopping && opened_.stopping()) throw Cancelled{};
+  if (lowering_.stopping && lowering_.stopping()) throw Cancelled{};
   const Team team = team_of(threads_, gpus);
   const Footprint each{limits.device / team.on_one_card, limits.host / team.devices(job_.settings)};
   const auto grain = [&](Place of) {
@@ -79,7 +79,7 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
                  job_.settings.ranks * (of == Place::cuda ? std::max(1, team.gpus) : 1),
                  job_.settings.several_hosts};
   };
-  Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, opened_),
+  Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, lowering_),
             {},
             {},
             limits,
@@ -107,7 +107,7 @@ std::optional<Plan> Planner::fitting(Place place, Footprint limits, const std::v
 Footprint Planner::enough_for(Place place, Footprint limits, const std::vector<int>& gpus) {
   const Footprint early = early_refusal ? early_refusal->advised : Footprint{};
   Footprint enough{std::max(limits.device, early.device), std::max(limits.host, early.host)};
-  const double shares = host_shares_of(opened_);
+  const double shares = host_shares_of(lowering_);
   const auto works = [&](int64_t device, int64_t host) {
     // The true result of a node that comes first may need more than its stand-in.
     const auto safe = [&](int64_t cap) { return early_refusal ? cap - cap / 3 : cap; };

@@ -7,6 +7,7 @@
 
 namespace flowrun {
 
+// All that was decided about a job before its first chunk. The Session that runs it owns it.
 struct Plan {
   Graph graph;
   std::vector<Segment> segments;  // in the order of their passes
@@ -31,14 +32,15 @@ struct CapsTooSmall : InputError {
 class Planner {
  public:
   // `threads` is the number of CPU workers.
-  Planner(const JobSpec& job, Wiring wiring, int threads, Opened opened = {});
+  Planner(const JobSpec& job, Wiring wiring, int threads, LoweringState lowering = {});
 
-  const Opened& opened() const { return opened_; }
+  const LoweringState& lowering() const { return lowering_; }
 
   // Whether `auto` should choose a GPU if there is one, and whether it must.
   bool prefers_cuda() const {
     return needs_cuda_ || estimate_.cuda_seconds < estimate_.cpu_seconds;
   }
+  const Estimate& estimated() const { return estimate_; }
   bool needs_cuda() const { return needs_cuda_; }
   // Whether it takes several kernels, side by side, to fill a GPU.
   bool overlaps_kernels() const { return overlaps_kernels_; }
@@ -61,14 +63,17 @@ class Planner {
   const JobSpec& job_;
   Wiring wiring_;
   int threads_;
-  Opened opened_;
+  LoweringState lowering_;
   Estimate estimate_;
   bool needs_cuda_ = false;
   bool overlaps_kernels_ = false;
   bool reads_a_pipe_ = false;
 };
 
-// For `flowrun plan`.
+// For `flowrun plan` and the log.
+std::string label_of(const Graph& graph, const Value& value);
+std::string label_of(const Graph& graph, const Output& output);
+std::string heading_of(const Graph& graph, const Segment& segment);
 std::string describe(const Plan& plan);
 std::string describe_as_dot(const Plan& plan);
 

@@ -31,8 +31,9 @@ class Ragged {
  public:
   virtual ~Ragged() = default;
   virtual const std::string& path() const = 0;
-  // A relay that adds the stream's Records to `bins`.
-  virtual std::shared_ptr<Relay> parser(RecordUse use, std::shared_ptr<Bins> bins) const = 0;
+  // A host stage that adds the stream's Records to `bins`.
+  virtual std::shared_ptr<SerialHostStage> parser(RecordUse use,
+                                                  std::shared_ptr<Bins> bins) const = 0;
 };
 
 }  // namespace flowrun

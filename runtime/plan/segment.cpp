@@ -128,10 +128,11 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
   for (const auto& [id, list] : demands) {
     const Value& value = graph.values[id];
     if (value.step) {
-      segment.calls = std::max(segment.calls, value.step->calls);
-      segment.reserve = std::max(segment.reserve, value.step->reserve);
-      segment.bulky = std::max(segment.bulky, value.step->bulky);
-      segment.rounds = std::max(segment.rounds, value.step->rounds);
+      segment.calls = std::max(segment.calls, value.step->user.calls);
+      segment.reserve = std::max(segment.reserve, value.step->user.reserve);
+      if (const auto* tiles = std::get_if<LargeTiles>(&value.step->chunking))
+        segment.large_tiles = std::max(segment.large_tiles, tiles->in_flight);
+      segment.rounds = std::max(segment.rounds, value.step->rounds());
     }
     const size_t first = segment.instances.size();
     for (const Demand& demand : list) meet(segment, first, demand, near + 4 * value.frame_size);
@@ -154,7 +155,7 @@ Segment make_segment(const Graph& graph, const Group& group, int64_t near) {
     const Step* step = graph.values[instance.value].step.get();
     for (const int input : instance.inputs) {
       Instance& read = segment.instances[input];
-      read.each_round = !read.resident && (instance.each_round || step->rounds > 1);
+      read.each_round = !read.resident && (instance.each_round || step->rounds() > 1);
     }
   }
 

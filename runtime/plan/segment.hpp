@@ -58,7 +58,7 @@ struct ChunkRanges {
 };
 
 // Sources, pure steps and sinks on one device. They share a clock: a chunk is a range of ticks, and
-// everything else follows from it.
+// everything else follows from it. A Plan owns its segments, and a run only reads them.
 struct Segment {
   Level level;
   Place place;
@@ -66,7 +66,7 @@ struct Segment {
   std::vector<Drain> drains{};
   Calls calls = Calls::pure;  // the strictest of its steps'
   int64_t reserve = 0;        // and the greatest
-  int bulky = 0;              // likewise
+  int large_tiles = 0;        // in flight, if a step makes those
   int64_t rounds = 1;
 
   // Set by lay_out and by the planner.
@@ -74,6 +74,8 @@ struct Segment {
   std::vector<Segment> twin{};  // the same laid out for the CPU, if that takes chunks too
   int64_t ticks = 1;            // in a chunk
   int slots = 1;
+  const char* chunk_reason = "";  // for the log
+  bool was_shrunk = false;        // likewise
   bool mapped = false;
   int64_t slot_bytes = 0;  // on the device; on the CPU that is host memory too
   int64_t slot_host_bytes = 0;

@@ -31,11 +31,12 @@ bool waits_for_disk(const Graph& graph, const Segment& segment) {
          std::ranges::any_of(segment.drains, direct);
 }
 
-// The `alone` of the segment's step, if one has it.
-int alone_of(const Graph& graph, const Segment& segment) {
+// How many chunks fill a GPU, if the segment's step is OnePerChunk.
+int side_by_side(const Graph& graph, const Segment& segment) {
   for (const Instance& instance : segment.instances) {
     const Step* step = graph.values[instance.value].step.get();
-    if (step != nullptr && step->alone > 0) return step->alone;
+    if (step != nullptr && step->is<OnePerChunk>())
+      return std::get<OnePerChunk>(step->chunking).in_flight;
   }
   return 0;
 }
@@ -44,7 +45,7 @@ int alone_of(const Graph& graph, const Segment& segment) {
 // each other's way.
 int gpu_slots(const Graph& graph, const Segment& segment) {
   constexpr int kWithoutStaging = 6;
-  if (const int slots = alone_of(graph, segment)) return slots;
+  if (const int slots = side_by_side(graph, segment)) return slots;
   const auto uses = [&](Route route) {
     return std::ranges::count(segment.instances, route, &Instance::route) > 0;
   };
@@ -60,31 +61,39 @@ int cpu_slots(const Graph& graph, const Segment& segment, int threads) {
   return std::clamp(static_cast<int>(wanted / cores_for_a_chunk(graph, segment)), kFewest, wanted);
 }
 
-int64_t preferred_ticks(const Graph& graph, const Segment& segment, const Settings& settings) {
+struct Preference {
+  double ticks;
+  const char* reason;
+};
+
+Preference preferred_chunk(const Graph& graph, const Segment& segment, const Settings& settings) {
   constexpr double kChunksPerHalo = 8;
-  if (alone_of(graph, segment) > 0 || segment.bulky > 0) return 1;
+  if (side_by_side(graph, segment) > 0 || segment.large_tiles > 0)
+    return {1, "as its op cut the work"};
   BytesPerTick bytes = bytes_per_tick(graph, segment);
   // A fold of generated data holds almost no bytes, so its work must bound a chunk instead.
   if (bytes.read == 0) bytes.widest = work_per_tick(graph, segment);
   const double input = bytes.read > 0 ? bytes.read : bytes.widest;
-  double ticks = 0;
-  if (settings.chunk) {
-    ticks = static_cast<double>(*settings.chunk) / input;
-  } else if (segment.place == Place::cuda) {
-    ticks = std::min(
-        {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)});
-  } else {
-    const bool waits = segment.calls != Calls::pure || waits_for_disk(graph, segment);
-    ticks = static_cast<double>(waits ? 8 * MiB : cpu_chunk()) / bytes.widest;
+  if (settings.chunk) return {static_cast<double>(*settings.chunk) / input, "as `chunk` asks"};
+  Preference best{static_cast<double>(cpu_chunk()) / bytes.widest, "sized to a core's cache"};
+  if (segment.place == Place::cuda) {
+    best = {std::min(
+                {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)}),
+            "sized to keep the bus busy"};
+  } else if (segment.calls != Calls::pure || waits_for_disk(graph, segment)) {
+    best = {8 * MiB / bytes.widest, "sized to hide the wait for a disk or a call"};
   }
+  const auto at_least = [&](double elements, const Instance& of, const char* reason) {
+    if (elements / of.rate.real() > best.ticks) best = {elements / of.rate.real(), reason};
+  };
   for (const Instance& instance : segment.instances) {
-    if (settings.chunk || instance.resident) continue;
-    ticks = std::max(
-        ticks, kChunksPerHalo * static_cast<double>(instance.margin.size()) / instance.rate.real());
+    if (instance.resident) continue;
+    at_least(kChunksPerHalo * static_cast<double>(instance.margin.size()), instance,
+             "sized to outweigh its halo");
     if (const Step* step = graph.values[instance.value].step.get())
-      ticks = std::max(ticks, static_cast<double>(step->worthwhile) / instance.rate.real());
+      at_least(static_cast<double>(step->hints.worthwhile), instance, "sized to be worth a call");
   }
-  return static_cast<int64_t>(std::clamp<double>(ticks, 1, kMaxElements));
+  return best;
 }
 
 class Fitter {
@@ -94,10 +103,13 @@ class Fitter {
 
   void start(Segment& segment) const {
     const std::optional<int64_t> total = segment.known_ticks(graph_);
-    const int64_t ticks = preferred_ticks(graph_, segment, settings_);
+    const Preference preferred = preferred_chunk(graph_, segment, settings_);
+    const auto ticks = static_cast<int64_t>(std::clamp<double>(preferred.ticks, 1, kMaxElements));
+    segment.chunk_reason = preferred.reason;
+    segment.was_shrunk = false;
     // Twice the total, because rounding down mustn't leave a second chunk.
     lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
-    const int slots = segment.bulky > 0              ? segment.bulky
+    const int slots = segment.large_tiles > 0        ? segment.large_tiles
                       : segment.place == Place::cuda ? gpu_slots(graph_, segment)
                                                      : cpu_slots(graph_, segment, threads_);
     segment.slots = settings_.synchronous ? 1 : settings_.in_flight.value_or(slots);
@@ -128,6 +140,7 @@ class Fitter {
     } else {
       return false;
     }
+    segment.was_shrunk = true;
     return true;
   }
 
@@ -139,7 +152,7 @@ class Fitter {
 
 // On the busiest card, and on the host.
 Footprint footprint_of(const Segment& segment, const Team& team) {
-  const int calls = segment.calls == Calls::in_turn ? 1 : segment.slots;
+  const int calls = segment.calls == Calls::ordered ? 1 : segment.slots;
   const int64_t device =
       (segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve;
   return {std::min(segment.gpus, team.on_one_card) * device, segment.gpus * segment.host_bytes()};
@@ -214,16 +227,16 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
                      const Team& team, Footprint limits) {
   const Fitter fitter{graph, settings, team.threads};
   const int feeders = settings.scheme == Scheme::shared ? team.threads : 1;
-  Footprint companions{0, graph.reserved_host_bytes};
-  for (const Companion* companion : graph.companions()) {
-    companions.device += companion->memory.device;
-    companions.host += companion->memory.host;
+  Footprint services{0, graph.reserved_host_bytes};
+  for (const HostService* service : graph.services()) {
+    services.device += service->memory.device;
+    services.host += service->memory.host;
   }
-  limits = {limits.device - companions.device, limits.host - companions.host};
+  limits = {limits.device - services.device, limits.host - services.host};
   for (Segment* layout : layouts_of(segments)) {
     Segment& segment = *layout;
     fitter.start(segment);
-    if (segment.reserve == 0 || segment.calls == Calls::in_turn) continue;
+    if (segment.reserve == 0 || segment.calls == Calls::ordered) continue;
     segment.slots = static_cast<int>(
         std::clamp<int64_t>(limits.device / team.on_one_card / segment.reserve, 1, segment.slots));
   }
@@ -245,8 +258,8 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
   Sizing sizing{{}, staging_for(segments, graph, feeders, limits.host / team.gpus)};
   for (const std::span<Segment> pass : passes) {
     const Footprint total = total_of(pass, team, sizing.staging.bytes());
-    sizing.peak = {std::max(sizing.peak.device, total.device + companions.device),
-                   std::max(sizing.peak.host, total.host + companions.host)};
+    sizing.peak = {std::max(sizing.peak.device, total.device + services.device),
+                   std::max(sizing.peak.host, total.host + services.host)};
   }
   const int64_t spare = settings.ranks > 1 ? 0 : limits.device - sizing.peak.device;
   sizing.mirrors = plan_mirrors(graph, segments, spare / 2);

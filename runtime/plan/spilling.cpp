@@ -25,7 +25,7 @@ std::vector<Kept> find_kept(const Graph& graph, std::span<const Segment> segment
       }
     }
     if (passes.size() == 1) continue;
-    // A relay may store much less than it is given, and a spill may be read in part.
+    // A host stage may store much less than it is given, and a spill may be read in part.
     const Value& whole = output.spill ? graph.values[output.whole()] : *read;
     all.push_back({k, passes,
                    bytes_of(whole.dtype, graph.lengths.guess(whole.length) * whole.frame_size),

@@ -16,11 +16,11 @@ int64_t part_of(const Value& value, const Segment& segment, int64_t capacity) {
   constexpr int64_t kPartsPerHalo = 8;
   constexpr int64_t kFewestParts = 4;
   const Step& step = *value.step;
-  const bool is_on_workers = segment.calls == Calls::pure || segment.bulky > 0;
-  if (!is_on_workers || step.bulky > 0 || step.variable || step.calls != Calls::pure)
+  const bool is_on_workers = segment.calls == Calls::pure || segment.large_tiles > 0;
+  if (!is_on_workers || step.is<LargeTiles>() || step.variable || step.user.calls != Calls::pure)
     return capacity;
-  double least =
-      std::max(kAdditionsInAPart / std::max(step.cost, 1.0), static_cast<double>(step.worthwhile));
+  double least = std::max(kAdditionsInAPart / std::max(step.hints.cost, 1.0),
+                          static_cast<double>(step.hints.worthwhile));
   for (const auto& [from, reach] : step.inputs) {
     if (reach.resident() || reach.unit() > step.granule) continue;
     least = std::max(least, kPartsPerHalo * static_cast<double>(reach.out_period) *
@@ -30,7 +30,7 @@ int64_t part_of(const Value& value, const Segment& segment, int64_t capacity) {
   if (kFewestParts * least > static_cast<double>(capacity)) return capacity;
   const int64_t part =
       round_up(static_cast<int64_t>(least) + 1, std::lcm(step.granule, per_byte(value.dtype)));
-  const int64_t most_work = segment.bulky > 0 ? 4 * MiB : 512 * KiB;
+  const int64_t most_work = segment.large_tiles > 0 ? 4 * MiB : 512 * KiB;
   return step.workspace(part, Place::cpu) > most_work ? capacity : std::min(part, capacity);
 }
 
@@ -68,12 +68,12 @@ double cores_for_a_chunk(const Graph& graph, const Segment& segment) {
   for (const Instance& instance : segment.instances) {
     const Value& value = graph.values[instance.value];
     if (!value.step) continue;
-    const double own = value.step->cost * static_cast<double>(instance.capacity);
+    const double own = value.step->hints.cost * static_cast<double>(instance.capacity);
     all += own;
-    in_series +=
-        value.step->shares_columns
-            ? std::min(own, kAdditionsInAPart)
-            : value.step->cost * static_cast<double>(part_of(value, segment, instance.capacity));
+    in_series += value.step->hints.shares_columns
+                     ? std::min(own, kAdditionsInAPart)
+                     : value.step->hints.cost *
+                           static_cast<double>(part_of(value, segment, instance.capacity));
   }
   return all / in_series;
 }

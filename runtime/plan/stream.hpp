@@ -12,6 +12,7 @@ namespace flowrun {
 
 class Ragged;
 struct Fields;
+struct Transposition;
 
 enum class StreamAxis : std::uint8_t {
   present,
@@ -32,6 +33,7 @@ struct Stream {
   std::shared_ptr<const Ragged> ragged{};  // if the elements are the bytes of such records
   Metadata meta{};                         // only of a node's inputs
   bool is_lone_file = false;               // its `single` axis was added by `stack: true`
+  std::shared_ptr<const Transposition> transposes{};  // only of a node's inputs
 
   DType dtype() const { return value.dtype; }
   bool is_ragged() const { return ragged != nullptr; }
@@ -41,6 +43,13 @@ struct Stream {
   Stream with(Number other) const { return {std::move(other), frame, length, axis, {}, -1, fused}; }
   // The real or imaginary part.
   Stream part(int which) const { return with(Number::inexact(which == 0 ? value.re : value.im)); }
+};
+
+// The matrix whose transpose a node's result is. An op that can use the matrix itself saves the
+// passes that transposing takes.
+struct Transposition {
+  Stream matrix;
+  int node;
 };
 
 // The fields of a stream of records, each in its own type. See kernels/common/records.hpp.

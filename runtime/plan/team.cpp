@@ -3,27 +3,28 @@
 namespace flowrun {
 namespace {
 
-// One call at a time gains nothing from a second device, a companion serves one, and an array on a
-// GPU is used where it lies.
+// One call at a time gains nothing from a second device, a host service serves one, and an array on
+// a GPU is used where it lies.
 bool is_tied_to_one_device(const Graph& graph, const Segment& segment) {
   const auto value_is_tied = [&](const Instance& instance) {
     const Value& value = graph.values[instance.value];
-    return value.step ? value.step->companion != nullptr : is_on_a_gpu(value.source->exposed());
+    return value.step ? value.step->user.service != nullptr : is_on_a_gpu(value.source->exposed());
   };
   const auto sink_is_tied = [&](const Drain& drain) {
     return is_on_a_gpu(graph.outputs[drain.output].sink->exposed());
   };
-  return segment.calls == Calls::in_turn || std::ranges::any_of(segment.instances, value_is_tied) ||
+  return segment.calls == Calls::ordered || std::ranges::any_of(segment.instances, value_is_tied) ||
          std::ranges::any_of(segment.drains, sink_is_tied);
 }
 
 // A chunk that can't be made smaller would keep the CPU busy long after the GPUs have finished.
 bool suits_the_cpu(const Graph& graph, const Segment& segment) {
   const auto is_gpu_only = [&](int node) { return graph.gpu_only.contains(node); };
-  return segment.bulky == 0 && std::ranges::none_of(segment.instances, [&](const Instance& one) {
+  return segment.large_tiles == 0 &&
+         std::ranges::none_of(segment.instances, [&](const Instance& one) {
            const Value& value = graph.values[one.value];
            return value.step &&
-                  (value.step->alone > 0 || std::ranges::any_of(value.nodes, is_gpu_only));
+                  (value.step->is<OnePerChunk>() || std::ranges::any_of(value.nodes, is_gpu_only));
          });
 }
 

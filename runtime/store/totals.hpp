@@ -1,4 +1,4 @@
-// What a relay needs to work on rows of any width within `host_memory`.
+// What a host stage needs to work on rows of any width within `host_memory`.
 #pragma once
 
 #include "runtime/base/parallel.hpp"

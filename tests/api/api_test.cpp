@@ -229,6 +229,28 @@ TEST(Host, LendsItsArenaAndHearsOnlyThroughItsLogger) {
   EXPECT_TRUE(logged.starts_with("done in")) << logged;
 }
 
+TEST(Host, EachJobHasItsOwnLogAndLevel) {
+  const Floats x = ramp(kCount);
+  std::string of_engine;
+  Engine engine{{.log = [&](const std::string& text) { of_engine += text; }}};
+  const auto run = [&](LogLevel least, LogSink sink) {
+    Job job = Job::parse("nodes: [{op: read, name: x}, {op: write, name: y}]");
+    engine.run(job.read_from("x", Array::of(x)).collect("y").on_log(least, std::move(sink)));
+  };
+  std::map<LogLevel, std::string> heard;
+  const auto hear = [&](LogLevel level, const std::string& text) { heard[level] += text; };
+  run(LogLevel::warn, hear);
+  EXPECT_TRUE(heard.empty());
+  run(LogLevel::debug, hear);
+  EXPECT_TRUE(heard[LogLevel::debug].starts_with("device: cpu, since")) << heard[LogLevel::debug];
+  EXPECT_TRUE(heard[LogLevel::info].starts_with("done in"));
+  EXPECT_EQ(of_engine, "");
+  const auto refuse = [](LogLevel, const std::string&) {
+    throw std::range_error{"the host's own"};
+  };
+  EXPECT_THROW(run(LogLevel::debug, refuse), std::range_error);
+}
+
 #ifdef FLOWRUN_CUDA_ROOT
 TEST(Host, KeepsItsSignalActionsWhenNvrtcStarts) {
   struct sigaction own{};

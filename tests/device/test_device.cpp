@@ -195,7 +195,7 @@ class TestDevice final : public Accelerator {
   Kernel prepare(const Step& step, int64_t capacity, Tuning) override {
     require_room(0);
 #ifdef FLOWRUN_CUDA_ROOT
-    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90, step.foreign);
+    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90, step.user.foreign);
 #endif
     return [&step, capacity, kernel = step.cpu_kernel(capacity)](Launch launch) {
       std::memset(launch.work, kPoison, step.workspace(capacity, Place::cuda));

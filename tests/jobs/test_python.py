@@ -78,7 +78,7 @@ def test_job_file_with_params_and_a_binding_in_place_of_a_path(package, runtime,
         - {op: fir, taps: $taps, decimate: $runtime}
         - {op: write, path: /absent/y.npy, name: y}""")
     np.save(tmp_path / "é x.npy", X)
-    with caplog.at_level(logging.INFO, "flowrun"):
+    with caplog.at_level(logging.DEBUG, "flowrun"):
         keywords = {
             "input": tmp_path / "é x.npy",
             "taps": np.array([1, 0.5]),
@@ -87,7 +87,8 @@ def test_job_file_with_params_and_a_binding_in_place_of_a_path(package, runtime,
         result = package.run(tmp_path / "job.yaml", outputs=["y"], runtime=runtime, **keywords)
     assert_close(result["y"], np.float32(scipy_signal.lfilter([1, 0.5], 1, X, axis=0)[::2]))
     assert result.report["bytes_written"] == result["y"].nbytes
-    assert "done in" in caplog.text
+    levels = {record.getMessage().split()[0]: record.levelno for record in caplog.records}
+    assert (levels["done"], levels["chunk:"]) == (logging.INFO, logging.DEBUG)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float64", "complex64"])

@@ -197,3 +197,37 @@ def test_steps_need_a_result_like_the_input(flowrun):
     kernel = {"op": "kernel", "source": "k.cu", "entry": "f", "dtype": "float64", "steps": 2}
     job = [source(flowrun, "x", np.zeros(5, np.float32)), kernel, WRITE]
     flowrun.run(job, status=2).says("the first input's dtype")
+
+
+TALL = [(30011, 7, 5), (5003, 64, 64), (9001, 1, 33), (9001, 33, 1), (4099, 130, 3), (1601, 600, 2)]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize(("k", "m", "n"), TALL)
+def test_transpose_times_a_stream_is_one_pass(flowrun, dtype, k, m, n):
+    rng = np.random.default_rng(k)
+    a, b = whole_numbers(rng, dtype, (k, m)), whole_numbers(rng, dtype, (k, n) if n > 1 else k)
+    factors = [source(flowrun, "b", b), source(flowrun, "a", a), {"op": "transpose", "name": "t"}]
+    result = flowrun.run([*factors, {"op": "matmul", "in": ["t", "b"]}, WRITE], **budgets(16 * MiB))
+    got = flowrun.load("y.npy")
+    assert np.array_equal(got, (a.T.astype(np.result_type(a, float)) @ b).astype(got.dtype))
+    assert (result.report["passes"], result.report["bytes_read"]) == (1, a.nbytes + b.nbytes)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_transpose_still_serves_its_other_readers(flowrun, piped):
+    x = whole_numbers(np.random.default_rng(0), "float32", (20011, 24))
+    job = [
+        source(flowrun, "x", x, piped),
+        {"op": "transpose", "name": "t"},
+        {"op": "write", "path": "t.npy"},
+        {"op": "expr", "in": "t", "expr": "2*x", "name": "twice"},
+        {"op": "matmul", "in": ["twice", "x"]},
+        {"op": "write", "path": "twice.npy"},
+        {"op": "matmul", "in": ["t", "x"]},
+        WRITE,
+    ]
+    flowrun.run_within(job, x.tobytes() if piped else b"", **budgets(2 * MiB))
+    assert np.array_equal(flowrun.load("t.npy"), x.T)
+    assert np.array_equal(flowrun.load("y.npy"), x.T @ x)
+    assert np.array_equal(flowrun.load("twice.npy"), 2 * x.T @ x)

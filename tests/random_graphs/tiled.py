@@ -22,6 +22,18 @@ def matmul(g, x):
         shape = g.pick(shapes)
         require(max(np.prod(shape), x.data.size // inner * other) <= MAX_ELEMENTS)
         a, b = x, g.add_source(shape)
+    return product(g, a, b)
+
+
+def transposed_product(g, x):
+    """Both factors run along one stream."""
+    require(x.is_finite and len(x) and len(x.frame) == 1)
+    b = x if g.chance(0.4) else g.add_source(g.pick([(len(x), 3), (len(x),)]))
+    require(x.frame[0] * b.data.size // len(x) <= MAX_ELEMENTS)
+    return product(g, g.add("transpose", x, x.moved(np.transpose)), b)
+
+
+def product(g, a, b):
     require(a.is_finite and b.is_finite)
     require(a.dtype != b.dtype or a.dtype.itemsize != 2 or a.is_integer)  # which rounds to halves
     error = a.error @ (b.magnitude + b.error) + a.magnitude @ b.error
@@ -32,4 +44,4 @@ def matmul(g, x):
     return g.add("matmul", {"a": a, "b": b}, value, stream=bool(a.frame))
 
 
-TILED = [matmul, matmul, matmul]
+TILED = [matmul, matmul, matmul, transposed_product]

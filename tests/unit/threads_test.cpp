@@ -10,7 +10,7 @@
 #include "runtime/engine/completion.hpp"
 #include "runtime/engine/failure.hpp"
 #include "runtime/io/disk.hpp"
-#include "runtime/store/relay.hpp"
+#include "runtime/store/host_stage.hpp"
 
 namespace flowrun {
 namespace {

@@ -2,7 +2,6 @@
 
 import atexit
 import json
-import logging
 import math
 import os
 import threading
@@ -15,7 +14,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from flowrun import _native, _threads
+from flowrun import _log, _native, _threads
 from flowrun._arrays import adopted, borrowed, is_array
 from flowrun._jobs import Job, load, word
 from flowrun._native import library
@@ -68,6 +67,7 @@ class _Run:
         self.handle = load(job)
         # Not before a feeder that is stuck in its iterator has let go.
         _free_with(self, library.flowrun_job_free, self.handle)
+        _log.forward(self.handle)
         self.process = os.getpid()
         self._engine = engine
         self._kept: list[object] = []
@@ -201,19 +201,12 @@ class _Run:
             self._fail(error)
 
 
-def _write_log(_: object, text: bytes) -> None:
-    logging.getLogger("flowrun").info("%s", text.decode().rstrip())
-
-
-_log = _native.Log(_write_log)
-
-
 class Engine:
     """Runs jobs, from any number of threads, under caps in bytes on all of them together."""
 
     def __init__(self, *, device_memory: int | None = None, host_memory: int | None = None) -> None:
         self._handle = c_void_p()
-        library.flowrun_engine_new(device_memory or 0, host_memory or 0, _log, None, self._handle)
+        library.flowrun_engine_new(device_memory or 0, host_memory or 0, None, None, self._handle)
         _free_with(self, library.flowrun_engine_free, self._handle)
 
     def run(self, job: Job, /, **keywords: Any) -> Result:

@@ -45,7 +45,7 @@ class Array(ctypes.Structure):
     )
 
 
-Log = CFUNCTYPE(None, c_void_p, c_char_p)
+Log = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 ShowProgress = CFUNCTYPE(None, c_void_p, c_double, c_int64, c_double)
 
 library = ctypes.CDLL(
@@ -68,7 +68,7 @@ def _declare(names: str, result: Any, *arguments: Any) -> None:
 
 
 _declare("version error", c_char_p)
-_declare("engine_new", c_int, c_int64, c_int64, Log, c_void_p, POINTER(c_void_p))
+_declare("engine_new", c_int, c_int64, c_int64, c_void_p, c_void_p, POINTER(c_void_p))
 _declare("job_load", c_int, c_char_p, POINTER(c_void_p))
 _declare("job_parse", c_int, c_char_p, c_char_p, POINTER(c_void_p))
 _declare("engine_free job_free cancel", None, c_void_p)
@@ -76,6 +76,7 @@ _declare("set_param set_runtime", c_int, c_void_p, c_char_p, c_char_p)
 _declare("read_from write_to inlet_like push result", c_int, c_void_p, c_char_p, POINTER(Array))
 _declare("collect inlet outlet close", c_int, c_void_p, c_char_p)
 _declare("on_progress", c_int, c_void_p, ShowProgress, c_void_p)
+_declare("on_log", c_int, c_void_p, c_int, Log, c_void_p)
 _declare("run", c_int, c_void_p, c_void_p)
 _declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
 _declare("report", c_char_p, c_void_p)

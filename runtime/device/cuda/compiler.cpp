@@ -109,7 +109,7 @@ std::string compile_cuda(const std::string& source, int architecture, bool forei
   }
   const std::string text = foreign ? source : embedded::prelude + source;
   return cached_code(
-      fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
+      "a GPU kernel", fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
       [&] { return compile(text, options, foreign); }, loads);
 }
 

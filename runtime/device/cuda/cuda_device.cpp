@@ -170,10 +170,10 @@ class CudaDevice final : public Accelerator {
     std::unique_lock lock{mutex_};
     if (const auto found = modules_.find(key); found != modules_.end()) return found->second;
     lock.unlock();
-    CudaModule module = load(source, step.foreign, tuning);
+    CudaModule module = load(source, step.user.foreign, tuning);
     lock.lock();
     if (modules_.size() == kMostKept) modules_.clear();
-    if (!step.foreign) modules_.emplace(key, module);
+    if (!step.user.foreign) modules_.emplace(key, module);
     return module;
   }
 

@@ -21,6 +21,14 @@ typedef enum flowrun_status {
   FLOWRUN_TIMEOUT = 7,  // no error: there is no block yet
 } flowrun_status;
 
+typedef enum flowrun_log_level {
+  FLOWRUN_LOG_DEBUG = 1,
+  FLOWRUN_LOG_INFO = 2,
+  FLOWRUN_LOG_WARN = 3,
+  FLOWRUN_LOG_ERROR = 4,
+  FLOWRUN_LOG_OFF = 6,
+} flowrun_log_level;
+
 typedef struct flowrun_engine flowrun_engine;
 typedef struct flowrun_job flowrun_job;
 
@@ -75,6 +83,10 @@ flowrun_status flowrun_on_progress(flowrun_job* job,
                                    void (*show)(void* context, double seconds, int64_t bytes,
                                                 double fraction),
                                    void* context);
+flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
+                              void (*take)(void* context, flowrun_log_level level,
+                                           const char* text),
+                              void* context);
 
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job);
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <flowrun/array.hpp>
 #include <flowrun/errors.hpp>
+#include <flowrun/log.hpp>
 #include <flowrun/op.hpp>
 #include <flowrun/report.hpp>
 #include <functional>
@@ -114,6 +115,8 @@ class Job {
 
   /// Called about ten times a second, on another thread.
   Job& on_progress(std::function<void(const Progress&)> show);
+  /// Takes the job's messages from `least` up, in place of the engine's `log`.
+  Job& on_log(LogLevel least, LogSink sink);
   /// Makes this and any later run throw Cancelled. Safe on any thread and in a signal handler.
   void cancel() noexcept;
 
@@ -126,7 +129,7 @@ struct EngineOptions {
   /// Caps in bytes on all the jobs that run at once. A job that finds no room waits for it.
   std::optional<std::int64_t> device_memory{};
   std::optional<std::int64_t> host_memory{};
-  /// Gets each job's closing summary. flowrun itself prints nothing.
+  /// Gets each job's closing summary and warnings. flowrun itself prints nothing.
   std::function<void(const std::string&)> log{};
 };
 

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/engine/executor.hpp"
+
+namespace flowrun {
+
+// Runs a segment's chunks on a GPU. Each slot has a lane, and `upload` and `compute` only enqueue
+// work on that. The GPU's Completion thread tells when a chunk's results are back on the host.
+class DeviceExecutor final : public Executor {
+ public:
+  // A part of a source's range that fits one of Staging's buffers.
+  struct Piece {
+    Slot* slot;
+    size_t instance;
+    Range bytes;
+  };
+
+  DeviceExecutor(Context& context, const Segment& segment, int first_row, Gpu& gpu);
+
+  Gpu& gpu() const { return gpu_; }
+
+  void read(Slot& slot, const Later& later) override;
+  // Enqueues the copies of what `read` fetched. Returns the pieces that are still to be read and
+  // uploaded, which several threads may share.
+  std::vector<Piece> upload(Slot& slot);
+  void upload_piece(const Piece& piece);
+  // It enqueues the download too.
+  void compute(Slot& slot, const Later& later) override;
+  void write(Slot& slot, const Later& later) override;
+  void next_round(Slot& slot) override;
+
+ private:
+  void prepare_kernels();
+  void upload_resident(Source& source, Range bytes, u8* to);
+  void launch(Slot& slot, const Kernel& kernel, const Launch& arguments) override {
+    slot.lane->launch(kernel, arguments);
+  }
+  void copy_result(Slot& slot, size_t drain, const u8* from) override;
+  void take_in_pieces(Slot& slot, size_t drain, const TakePiece& take) override;
+  void mark(Slot& slot, Slot::Mark which) const;
+  void meter(const Slot& slot, const Slot::Marks& marks);
+
+  // A chunk holds the parts of mirrors that it fills, or is filled from, until the GPU is done.
+  bool find_in_mirror(Slot& slot, size_t instance) const;
+  void copy_mirrored(Slot& slot) const;
+  void release_mirrored(Slot& slot) const;
+
+  Gpu& gpu_;
+  std::unique_ptr<Event> origin_;  // ties the GPU's clock to the host's
+  double origin_time_ = 0;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <tbb/concurrent_queue.h>
+
+#include <list>
+
+#include "runtime/engine/device_executor.hpp"
+#include "runtime/engine/in_order.hpp"
+#include "runtime/engine/launch_stagger.hpp"
+#include "runtime/engine/stage_node.hpp"
+
+namespace flowrun {
+
+// The nodes and edges that carry one segment's chunks on one device. `run_pass` owns it.
+//
+//   limiter → admit → read → upload → compute → write → order → retire
+//      ↑               ↑↑_______________|  a tile's next round    ||
+//      |               |__________________________________________||  the next chunk, if it is
+//      ready
+//      |___________________________________________________________|  or else a free place
+//
+// A segment gets only the nodes that it needs: the CPU has no `upload`, and `order` is for sinks
+// that need it. After a failure chunks still flow to the end, but the stages do nothing to them.
+class Pipeline {
+ public:
+  // What the devices of one segment share.
+  struct Shared {
+    flow::graph& graph;
+    Context& context;
+    Admission& admission;
+    ChunkScheduler& scheduler;
+    InOrder& in_order;
+  };
+
+  Pipeline(const Shared& shared, Executor& cpu);
+  Pipeline(const Shared& shared, DeviceExecutor& gpu);
+  // These slots carry other ranks' results, which go straight to their order.
+  Pipeline(const Shared& shared, std::span<Slot> slots);
+
+  Admission::Entry entry();
+  // Starts the flow.
+  void offer_tickets();
+
+ private:
+  using Ends = StageNode::Ends;
+  using Fork = flow::multifunction_node<Slot*, std::tuple<Slot*, Slot*>>;
+  using Retire = flow::multifunction_node<Slot*, std::tuple<Slot*, int>>;
+
+  struct Upload {
+    DeviceExecutor::Piece piece;
+    Done done;
+  };
+
+  Pipeline(const Shared& shared, const Segment* layout, std::span<Slot> slots, bool is_urgent);
+
+  // Each of these adds nodes behind those that are there.
+  void append(flow::receiver<Slot*>& input, flow::sender<Slot*>& output);
+  StageNode& add_stage(StageNode::Spec spec);
+  void add_read(Executor& executor);
+  void add_upload(DeviceExecutor& gpu);
+  void add_stagger(DeviceExecutor& gpu);
+  void add_compute(Executor& executor, Ends ends, StageNode::Work work);
+  void add_rounds(Executor& executor);
+  void add_write(Executor& executor);
+  void add_order_and_retire();
+
+  // Skips the work once the run is stopping, and keeps what it throws.
+  template <class Work>
+  StageNode::Work guarded(Work work);
+  Ends ends_of_disk_work() const;
+  void admit();
+  Slot* lined_up(Slot* slot);
+  void leave_stagger_if_halfway(DeviceExecutor& gpu, Slot& slot);
+  void retire(Slot& slot, Retire::output_ports_type& ports);
+
+  Shared shared_;
+  const Segment& segment_;
+  ChunkScheduler::DeviceQueue& queue_;
+  flow::node_priority_t priority_;
+  BlockingWorkers* feeders_ = nullptr;  // a GPU's own threads, if it has any
+
+  flow::limiter_node<Slot*, int> limiter_;
+  flow::async_node<Slot*, Slot*, flow::queueing> admit_;
+  Retire retire_;
+  std::list<StageNode> stages_;
+  flow::receiver<Slot*>* first_ = nullptr;  // behind `admit`
+  flow::receiver<Slot*>* read_ = nullptr;
+  flow::sender<Slot*>* last_;
+
+  std::optional<tbb::concurrent_queue<Slot*>> line_;
+  std::optional<flow::function_node<Slot*, Slot*>> oldest_first_;
+  std::optional<flow::function_node<Upload>> pieces_;
+  std::optional<flow::sequencer_node<Slot*>> in_sequence_;
+  std::optional<Fork> rounds_;
+  LaunchStagger stagger_;
+  std::optional<BlockingWorkers> callers_;  // of the user's code, if it may block
+};
+
+}  // namespace flowrun
