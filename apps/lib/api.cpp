@@ -2,6 +2,7 @@
 
 #include "apps/lib/bindings.hpp"
 #include "apps/lib/channels.hpp"
+#include "apps/lib/job_data.hpp"
 #include "apps/lib/registry.hpp"
 #include "kernels/common/user_step.hpp"
 #include "kernels/plugin/operation.hpp"
@@ -10,8 +11,8 @@
 namespace flowrun {
 
 struct JobState {
-  JobSource source{"nodes:\n", "job"};
-  bool built_in_code = true;
+  JobSource source{"", "job"};
+  bool began_empty = false;
   Registry own_ops;
   Bindings bindings;
   std::vector<std::shared_ptr<PushChannel>> inlets;
@@ -24,6 +25,15 @@ struct JobState {
   JobState() = default;
   JobState(const JobState&) = delete;
   ~JobState() { end_channels(std::make_exception_ptr(Cancelled{})); }
+
+  // The built-in ops and the job's own, with what is bound in place of paths.
+  Registry registry_for(const Jobs& jobs, const Platform& platform) {
+    bindings.check(jobs);
+    Registry registry = builtin_ops();
+    registry.insert(registry.end(), own_ops.begin(), own_ops.end());
+    bindings.attach(registry, platform);
+    return registry;
+  }
 
   void end_channels(const std::exception_ptr& error) {
     busy = !inlets.empty() || !outlets.empty();
@@ -59,30 +69,22 @@ Log log_of(const EngineOptions& options) {
 
 const char* version() { return FLOWRUN_VERSION; }
 
-// A job that is built in code has no params, so a dollar sign is itself.
-Setting::Setting(std::string_view text) : yaml_{"\""} {
-  for (const char c : text) {
-    const bool special = c == '"' || c == '\\' || (c >= 0 && c < ' ');
-    yaml_ += special ? fmt::format("\\x{:02x}", c) : std::string(c == '$' ? 2 : 1, c);
-  }
-  yaml_ += '"';
-}
+Setting::Setting(double number) : Setting(fmt::format("{}", number)) {}
 
-Setting::Setting(double number) : yaml_{fmt::format("{}", number)} {}
-
-Setting Setting::list(const std::vector<Setting>& entries) {
-  std::vector<std::string> parts;
-  for (const Setting& entry : entries) parts.push_back(entry.yaml_);
+Setting Setting::list(std::vector<Setting> entries) {
   Setting list;
-  list.yaml_ = fmt::format("[{}]", fmt::join(parts, ", "));
+  list.form_ = Form::list;
+  list.entries_ = std::move(entries);
   return list;
 }
 
-Setting Setting::map(const std::vector<std::pair<std::string, Setting>>& entries) {
-  std::vector<std::string> parts;
-  for (const auto& [key, entry] : entries) parts.push_back(Setting{key}.yaml_ + ": " + entry.yaml_);
+Setting Setting::map(std::vector<std::pair<std::string, Setting>> entries) {
   Setting map;
-  map.yaml_ = fmt::format("{{{}}}", fmt::join(parts, ", "));
+  map.form_ = Form::map;
+  for (auto& [key, entry] : entries) {
+    map.keys_.push_back(std::move(key));
+    map.entries_.push_back(std::move(entry));
+  }
   return map;
 }
 
@@ -92,7 +94,11 @@ void Inlet::close() const { channel_->close(); }
 std::optional<Array> Outlet::pull() const { return channel_->pull(); }
 bool Outlet::wait_for(std::chrono::duration<double> time) const { return channel_->wait_for(time); }
 
-Job::Job() : state_{std::make_unique<JobState>()} {}
+Job::Job() : state_{std::make_unique<JobState>()} {
+  state_->source.data = job_item(Setting::map({{"nodes", Setting::list({})}}));
+  state_->began_empty = true;
+}
+
 Job::Job(Job&&) noexcept = default;
 Job& Job::operator=(Job&&) noexcept = default;
 Job::~Job() = default;
@@ -106,14 +112,23 @@ Job Job::load(const std::filesystem::path& file) {
 Job Job::parse(std::string yaml, std::filesystem::path folder) {
   Job job;
   job.state_->source = {std::move(yaml), "job", std::move(folder)};
-  job.state_->built_in_code = false;
+  job.state_->began_empty = false;
+  return job;
+}
+
+Job Job::build(const Setting& whole) {
+  Job job = parse("");
+  job.state_->source.data = job_item(whole);
   return job;
 }
 
 Job& Job::add(const std::string& op, std::vector<std::pair<std::string, Setting>> keys) {
-  if (!state_->built_in_code) throw InputError{"nodes can be added only to a job that began empty"};
+  std::optional<Item>& data = state_->source.data;
+  if (!state_->began_empty || !data)
+    throw InputError{"nodes can be added only to a job that began empty"};
   keys.emplace(keys.begin(), "op", op);
-  state_->source.text += "- " + Setting::map(keys).yaml() + "\n";
+  std::vector<Item>& nodes = data->items[0].items;
+  nodes.push_back(literal_node_item(Setting::map(std::move(keys)), nodes.size()));
   return *this;
 }
 
@@ -220,12 +235,9 @@ Report Engine::run(Job& job) {
   try {
     for (auto& output : state.bindings.outputs) output.second.result.reset();
     Jobs jobs{state.source};
-    state.bindings.check(jobs);
+    const Registry registry = state.registry_for(jobs, machine_->platform());
     if (jobs.front().settings.device_memory || jobs.front().settings.host_memory)
       machine_->free_idle_memory();
-    Registry registry = builtin_ops();
-    registry.insert(registry.end(), state.own_ops.begin(), state.own_ops.end());
-    state.bindings.attach(registry, machine_->platform());
     Session session{registry, *machine_};
     session.log = log;
     report = session.run(state.source, std::move(jobs), {&state.cancelled, state.progress});
@@ -236,6 +248,23 @@ Report Engine::run(Job& job) {
   state.end_channels(nullptr);
   if (log.shows(LogLevel::info)) log.write(LogLevel::info, report.summary());
   return report;
+}
+
+JobPlan Engine::plan(Job& job) {
+  JobState& state = *job.state_;
+  for (const auto& [name, from] : state.bindings.inputs) {
+    if (std::holds_alternative<Array>(from)) continue;
+    throw InputError{fmt::format(
+        "planning could use up the blocks for '{}'; to plan the job, bind an array like them",
+        name)};
+  }
+  const Registry registry = state.registry_for(Jobs{state.source}, machine_->platform());
+  Session session{registry, *machine_};
+  session.log = state.log ? *state.log : log_of(options_);
+  const Plan plan = session.plan(state.source, false, {&state.cancelled});
+  JobPlan told{{}, plan.passes(), plan.sizing.peak.device, plan.sizing.peak.host, describe(plan)};
+  for (const NodeSummary& node : plan.graph.nodes) told.nodes.push_back(node.type);
+  return told;
 }
 
 int64_t Engine::peak_device_bytes() const { return machine_->peak().device; }

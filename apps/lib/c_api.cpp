@@ -12,6 +12,8 @@ struct flowrun_job {
   std::map<std::string, flowrun::Inlet> inlets{};
   std::map<std::string, flowrun::Outlet> outlets{};
   std::string report{};
+  flowrun::JobPlan plan{};
+  std::vector<flowrun_node_type> node_types{};  // that point into it
 };
 
 namespace flowrun {
@@ -65,6 +67,26 @@ Array from_c(const flowrun_array* array) {
           array->on_device != 0 ? Space::device : Space::host,
           array->strides != nullptr ? sizes(array->strides) : std::vector<int64_t>{},
           array->read_only != 0};
+}
+
+Setting from_c(const flowrun_setting& setting) {
+  if (setting.text != nullptr) return setting.text;
+  const std::span entries{setting.count > 0 ? given(setting.entries) : nullptr, setting.count};
+  if (setting.brackets == '{') {
+    std::vector<std::pair<std::string, Setting>> map;
+    map.reserve(entries.size());
+    for (const flowrun_setting& entry : entries) map.emplace_back(given(entry.key), from_c(entry));
+    return Setting::map(std::move(map));
+  }
+  if (setting.brackets == '[') {
+    std::vector<Setting> list;
+    list.reserve(entries.size());
+    for (const flowrun_setting& entry : entries) list.push_back(from_c(entry));
+    return Setting::list(std::move(list));
+  }
+  if (setting.brackets != 0 || !entries.empty())
+    throw InputError{"a setting's `brackets` must be '[' for a list, or '{' for a map"};
+  return {};
 }
 
 // What a flowrun_array points into.
@@ -141,6 +163,13 @@ flowrun_status flowrun_job_parse(const char* yaml, const char* folder, flowrun_j
   return guarded([&] {
     given(job);
     *job = new flowrun_job{Job::parse(given(yaml), folder != nullptr ? folder : "")};
+  });
+}
+
+flowrun_status flowrun_job_build(const flowrun_setting* whole, flowrun_job** job) {
+  return guarded([&] {
+    given(job);
+    *job = new flowrun_job{Job::build(from_c(*given(whole)))};
   });
 }
 
@@ -221,6 +250,20 @@ flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
 
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job) {
   return guarded([&] { job->report = given(engine)->engine.run(given(job)->job).json(); });
+}
+
+flowrun_status flowrun_plan(flowrun_engine* engine, flowrun_job* job, flowrun_job_plan* plan) {
+  return guarded([&] {
+    given(plan);
+    const JobPlan& own = job->plan = given(engine)->engine.plan(given(job)->job);
+    job->node_types.clear();
+    for (const NodeType& node : own.nodes) {
+      job->node_types.push_back({node.op.c_str(), node.name.c_str(), node.dtype.c_str(),
+                                 static_cast<int>(node.shape.size()), node.shape.data()});
+    }
+    *plan = {own.nodes.size(), job->node_types.data(), own.passes,
+             own.device_bytes, own.host_bytes,         own.text.c_str()};
+  });
 }
 
 flowrun_status flowrun_push(flowrun_job* job, const char* name, const flowrun_array* block) {

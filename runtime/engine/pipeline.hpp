@@ -15,9 +15,8 @@ namespace flowrun {
 //
 //   limiter → admit → read → upload → compute → write → order → retire
 //      ↑               ↑↑_______________|  a tile's next round    ||
-//      |               |__________________________________________||  the next chunk, if it is
-//      ready
-//      |___________________________________________________________|  or else a free place
+//      |               |__________________________________________||  the next chunk
+//      |___________________________________________________________|  or a free place
 //
 // A segment gets only the nodes that it needs: the CPU has no `upload`, and `order` is for sinks
 // that need it. After a failure chunks still flow to the end, but the stages do nothing to them.

@@ -27,9 +27,9 @@ std::string reason_for_place(const Planner& planner, const Settings& settings, P
   if (planner.needs_cuda()) return "since a node has no form for the CPU";
   const auto [cpu_seconds, cuda_seconds] = planner.estimated();
   return fmt::format(
-      "since it should take {:.2g} s on the CPU, and {:.2g} s on a GPU with its start{}",
-      cpu_seconds, cuda_seconds,
-      place == Place::cpu && planner.prefers_cuda() ? ", but there is no GPU" : "");
+      "since {}it should take {:.2g} s on the CPU, and {:.2g} s on any GPU that had to start{}",
+      planner.reads_a_pipe() ? "if its stream is long, " : "", cpu_seconds, cuda_seconds,
+      place == Place::cpu && planner.prefers_cuda() ? ", but there is none" : "");
 }
 
 }  // namespace

@@ -33,8 +33,10 @@ std::string identity_of(const JobSource& source) {
   std::string text = source.text;
   const std::function<void(const Item&)> add = [&](const Item& item) {
     text += fmt::format("\n{} {} {}", item.items.size(), item.text.size(), item.text);
+    std::ranges::for_each(item.keys, add);
     std::ranges::for_each(item.items, add);
   };
+  if (source.data) add(*source.data);
   for (const auto& [name, value] : source.params) {
     text += "\n" + name;
     add(value);
@@ -139,6 +141,7 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Lo
   for (auto* cap : {&whole.settings.device_memory, &whole.settings.host_memory}) {
     if (*cap) *cap = std::max(**cap, kLeastCap);
   }
+  log_at(LogLevel::debug, "early: the plan depends on a result, so a job of its own computes that");
   so_far.is_early = true;
   Planner planner{whole, early.wiring(), threads_for(job.settings), std::move(so_far)};
   planner.early_refusal = refusal;
@@ -150,6 +153,7 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Lo
     refusal = own;
     return *early.stand_in();
   }
+  log_at(LogLevel::debug, "early: that job has ended");
   return early.result();
 }
 
@@ -161,12 +165,12 @@ void Session::check_files(const JobSource& source, const LoweringState& lowering
   check_paths(files);
 }
 
-Plan Session::plan(const JobSource& source, bool trial) {
+Plan Session::plan(const JobSource& source, bool trial, const RunOptions& options) {
   const LogScope scope{&log};
   Jobs jobs{source};
   jobs.change_settings([=](Settings& settings) { settings.trial = trial; });
   if (jobs.has_each()) check_each(jobs, registry_);
-  Planner planner = open(jobs.front(), wire(jobs.front(), registry_), {});
+  Planner planner = open(jobs.front(), wire(jobs.front(), registry_), options);
   check_files(source, planner.lowering());
   Plan plan = placement.plan(planner, jobs.front().settings, machine_.caps());
   explain(plan);

@@ -20,7 +20,7 @@ class Session {
   Report run(const JobSource& source, Jobs jobs, const RunOptions& options);
 
   // The plan that `run` would follow; with `each`, that of the first match.
-  Plan plan(const JobSource& source, bool trial = false);
+  Plan plan(const JobSource& source, bool trial = false, const RunOptions& options = {});
 
   // Files that the caller will write itself. They may be none of the job's inputs or outputs.
   std::vector<std::string> other_outputs;

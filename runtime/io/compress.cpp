@@ -57,7 +57,7 @@ void Compressor::add(ConstBytes bytes, const Emit& emit) {
   while (!bytes.empty()) {
     if (block_.size() == kBlockBytes) {
       // With one for each thread, they would all wait for the slowest.
-      if (std::ssize(members_) > int64_t{2} * threads_) emit_oldest(emit);
+      if (std::cmp_greater(members_.size(), 2 * threads_)) emit(members_.take_oldest());
       submit();
     }
     const ConstBytes piece = bytes.first(std::min(bytes.size(), kBlockBytes - block_.size()));
@@ -69,7 +69,7 @@ void Compressor::add(ConstBytes bytes, const Emit& emit) {
 
 void Compressor::finish(const Emit& emit) {
   submit();
-  while (!members_.empty()) emit_oldest(emit);
+  while (members_.size() > 0) emit(members_.take_oldest());
 }
 
 std::string Compressor::stored(std::string_view bytes) const {
@@ -77,19 +77,9 @@ std::string Compressor::stored(std::string_view bytes) const {
 }
 
 void Compressor::submit() {
-  if (!workers_) workers_.emplace(threads_);
-  const auto task = std::make_shared<std::packaged_task<std::vector<u8>()>>(
-      [kind = kind_, kept = std::exchange(block_, {})]() mutable {
-        const std::vector<u8> block = std::move(kept);  // the future would keep it alive
-        return kind == Compression::gzip ? deflated(block, Wrapper::gzip) : zstd_frame(block);
-      });
-  members_.push_back(task->get_future());
-  workers_->post([task] { (*task)(); });
-}
-
-void Compressor::emit_oldest(const Emit& emit) {
-  emit(members_.front().get());
-  members_.pop_front();
+  members_.add([kind = kind_, block = std::exchange(block_, {})] {
+    return kind == Compression::gzip ? deflated(block, Wrapper::gzip) : zstd_frame(block);
+  });
 }
 
 }  // namespace flowrun

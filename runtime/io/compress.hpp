@@ -1,10 +1,6 @@
 #pragma once
 
-#include <deque>
-#include <future>
-#include <optional>
-
-#include "runtime/base/workers.hpp"
+#include "runtime/base/arena_jobs.hpp"
 #include "runtime/io/endpoints.hpp"
 
 namespace flowrun {
@@ -15,8 +11,8 @@ enum class Compression : std::uint8_t { none, gzip, zstd };
 Compression compression_of(const std::string& path);
 std::string without_compression(const std::string& path);
 
-// Compresses blocks in parallel, each as a member of its own. They lie at fixed places in the
-// data, so the result depends neither on how it arrives nor on the threads.
+// Compresses blocks in the arena of the thread that made it, each as a member of its own. They lie
+// at fixed places in the data, so the result depends neither on how it arrives nor on the threads.
 class Compressor {
  public:
   using Emit = std::function<void(ConstBytes)>;
@@ -32,13 +28,11 @@ class Compressor {
 
  private:
   void submit();
-  void emit_oldest(const Emit& emit);
 
   Compression kind_;
   int threads_;
   std::vector<u8> block_;
-  std::deque<std::future<std::vector<u8>>> members_;
-  std::optional<BlockingWorkers> workers_;
+  ArenaJobs<std::vector<u8>> members_;
 };
 
 }  // namespace flowrun

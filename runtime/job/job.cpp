@@ -71,7 +71,9 @@ const std::vector<Key>& job_keys() {
 }
 
 Jobs::Jobs(const JobSource& source)
-    : source_{source}, root_{parse_yaml(source.text, source.name)}, given_{source.params} {
+    : source_{source},
+      root_{source.data ? *source.data : parse_yaml(source.text, source.name)},
+      given_{source.params} {
   const Args top{root_, "a job", job_keys()};
   const Item declared = section(top, "params");
   if (!top.has("each")) {

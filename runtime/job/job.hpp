@@ -25,6 +25,7 @@ struct JobSource {
   std::filesystem::path folder{};
   Params params{};
   std::map<std::string, std::string> settings{};
+  std::optional<Item> data{};  // in place of `text`, if a program built the job
 
   static JobSource from_file(const std::string& path);
 };

@@ -89,7 +89,7 @@ std::string describe(const Plan& plan) {
   const Graph& graph = plan.graph;
   std::string text = "nodes\n";
   for (const NodeSummary& node : graph.nodes)
-    text += fmt::format("  {:<24} {}\n", node.label, node.type);
+    text += fmt::format("  {:<24} {}\n", node.label, node.type_text);
   for (const Segment& segment : plan.segments) {
     text += heading_of(graph, segment) + "\n";
     for (size_t k = segment.instances.size(); k-- > 0;) {

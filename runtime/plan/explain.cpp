@@ -6,40 +6,46 @@ namespace flowrun {
 namespace {
 
 const char* way_in(const Segment& segment, const Instance& instance, const Source& source) {
-  if (instance.resident) return "is loaded once, since every chunk needs the same part";
+  if (instance.resident) return "resident, since every chunk needs the same part";
   if (instance.mirror >= 0 && !instance.fills_mirror)
-    return "stays on the GPU, since an earlier segment uploads it too";
-  if (instance.route == Route::in_place) return "is used where it lies, since it is an array there";
-  if (instance.route == Route::copied) return "is copied by the GPU, which can reach its array";
-  if (instance.route == Route::staged)
-    return "is uploaded in small pinned pieces, since it is in the host's memory or cache";
-  if (source.is_slow()) return "is read asynchronously, since it comes from a disk";
-  if (segment.mapped) return "is read into mapped memory, which spares small chunks a copy";
-  return "is read into the chunk's buffer, since a kernel can't use it where it lies";
+    return "kept on the GPU, since an earlier segment uploads it too";
+  if (instance.route == Route::in_place) return "in place, since kernels can reach its array";
+  if (instance.route == Route::copied) return "copied, since the GPU can reach its array";
+  if (instance.route == Route::staged) return "staged, since it is in the host's memory or cache";
+  if (source.is_slow()) return "buffered, and read asynchronously, since it comes from a disk";
+  if (segment.place == Place::cpu) return "buffered, since it is no array in memory";
+  if (segment.mapped) return "buffered in mapped memory, since chunks are tiny or `transfer` asks";
+  return "buffered, since chunks are too small to stage or `transfer` asks";
 }
 
-const char* way_out(const Drain& drain, const Sink& sink) {
-  if (drain.route == Route::copied) return "is filled by the device, which can reach its array";
-  if (drain.route == Route::staged)
-    return "is downloaded in small pinned pieces, since a whole chunk would be slow to pin";
-  if (sink.needs().disk) return "is written asynchronously, since it goes straight to a disk";
-  if (sink.needs().order) return "gets one chunk at a time, since it needs them in order";
-  return "gets each chunk as it ends, since any order will do";
+const char* way_out(const Segment& segment, const Drain& drain, const Sink& sink) {
+  if (drain.route == Route::in_place) return "in place, since it can take the kernel's own buffer";
+  if (drain.route == Route::staged) return "staged, since a whole chunk would be slow to pin";
+  if (drain.route == Route::copied) {
+    return segment.place == Place::cpu ? "in place, since kernels can reach its array"
+                                       : "copied, since the GPU can reach its array";
+  }
+  if (sink.needs().disk) return "buffered, and written asynchronously, since it bypasses the cache";
+  return segment.place == Place::cpu ? "buffered, since chunks must wait for their order"
+                                     : "buffered, since it must come back from the GPU";
 }
 
 void explain(const Graph& graph, const Segment& segment, size_t number) {
   log_at(LogLevel::debug, "chunk: segment {}, {}, {}{}", number, heading_of(graph, segment),
-         segment.chunk_reason, segment.was_shrunk ? ", and then cut down to fit the caps" : "");
+         segment.known_ticks(graph).value_or(kNoLimit) <= segment.ticks
+             ? "since that is all there is"
+             : segment.chunk_reason,
+         segment.was_shrunk ? ", and then cut down to fit the caps" : "");
   for (const Instance& instance : segment.instances) {
     const Value& value = graph.values[instance.value];
     if (!value.source) continue;
-    log_at(LogLevel::debug, "route: in segment {}, {} {}", number, label_of(graph, value),
+    log_at(LogLevel::debug, "route: segment {}, from {}: {}", number, label_of(graph, value),
            way_in(segment, instance, *value.source));
   }
   for (const Drain& drain : segment.drains) {
     const Output& output = graph.outputs[drain.output];
-    log_at(LogLevel::debug, "route: in segment {}, {} {}", number, label_of(graph, output),
-           way_out(drain, *output.sink));
+    log_at(LogLevel::debug, "route: segment {}, to {}: {}", number, label_of(graph, output),
+           way_out(segment, drain, *output.sink));
   }
 }
 

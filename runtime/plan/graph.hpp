@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flowrun/plan.hpp>
 #include <set>
 
 #include "runtime/device/step.hpp"
@@ -62,7 +63,8 @@ struct Inflow {
 struct NodeSummary {
   std::string label;  // "fft", or "expr power" for a named node
   Location at;
-  std::string type{};
+  NodeType type{};
+  std::string type_text{};
 
   std::string text() const { return label + " (" + at.text() + ")"; }
 };

@@ -10,14 +10,22 @@
 namespace flowrun {
 namespace {
 
-std::string type_text(const Stream& stream, const Lengths& lengths) {
+NodeType type_of(const WiredNode& node, const Stream& result, const Lengths& lengths) {
+  if (result.ragged) return {node.op->name, node.name, "ragged", {-1}};
+  NodeType type{node.op->name, node.name, std::string{name_of(result.dtype())}};
+  if (result.axis != StreamAxis::absent)
+    type.shape.push_back(lengths.known(result.length).value_or(-1));
+  type.shape.insert(type.shape.end(), result.frame.begin(), result.frame.end());
+  return type;
+}
+
+std::string type_text(const Stream& stream, const NodeType& type) {
   if (stream.record) return fmt::format("{{{}}}", fmt::join(stream.record->names(), ", "));
   if (stream.ragged) return "ragged records";
   std::vector<std::string> sizes;
-  const std::optional<int64_t> frames = lengths.known(stream.length);
-  if (stream.axis != StreamAxis::absent) sizes.push_back(frames ? std::to_string(*frames) : "?");
-  for (const int64_t size : stream.frame) sizes.push_back(std::to_string(size));
-  return fmt::format("{} [{}]", name_of(stream.dtype()), fmt::join(sizes, ", "));
+  sizes.reserve(type.shape.size());
+  for (const int64_t size : type.shape) sizes.push_back(size < 0 ? "?" : std::to_string(size));
+  return fmt::format("{} [{}]", type.dtype, fmt::join(sizes, ", "));
 }
 
 // An expression is fused into its readers unless that would move it to another device, repeat
@@ -134,7 +142,9 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
       result = builder.materialize(result);
     result.meta = std::move(meta);
     drop_untrue_facts(result, node.inputs, graph.lengths);
-    graph.nodes[position].type = type_text(result, graph.lengths);
+    NodeSummary& summary = graph.nodes[position];
+    summary.type = type_of(wired, result, graph.lengths);
+    summary.type_text = type_text(result, summary.type);
   }
   if (!transpositions.empty()) drop_unread_outputs(graph, transpositions);
   scatter_into_sinks(graph);

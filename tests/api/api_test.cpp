@@ -229,6 +229,23 @@ TEST(Host, LendsItsArenaAndHearsOnlyThroughItsLogger) {
   EXPECT_TRUE(logged.starts_with("done in")) << logged;
 }
 
+TEST(Host, GetsTheTypesOfABuiltJobWithoutRunningIt) {
+  const Floats x = ramp(kCount);
+  Job job;
+  job.add("read", {{"name", "x"}}).add("select", {{"where", "x > 3"}});
+  job.add("reduce", {{"by", "max"}}).add("write", {{"name", "$y"}});
+  const JobPlan plan = Engine{}.plan(job.read_from("x", Array::of(x)).collect("$y"));
+  using Sizes = std::vector<int64_t>;
+  ASSERT_EQ(plan.nodes.size(), 4U);
+  EXPECT_EQ(plan.nodes[0].shape, Sizes{kCount});
+  EXPECT_EQ(plan.nodes[1].shape, Sizes{-1});
+  EXPECT_EQ(plan.nodes[2].shape, Sizes{});
+  EXPECT_EQ(plan.nodes[2].dtype, "float32");
+  EXPECT_EQ(plan.nodes[3].name, "$y");
+  EXPECT_THROW(job.result("$y"), InputError);
+  EXPECT_THROW(job.add("fft", {{"size", 1}, {"size", 2}}), JobError);
+}
+
 TEST(Host, EachJobHasItsOwnLogAndLevel) {
   const Floats x = ramp(kCount);
   std::string of_engine;

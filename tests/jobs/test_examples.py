@@ -73,7 +73,8 @@ def test_plugin_around_cub(flowrun):
 
 def test_the_library_exports_only_its_api():
     symbols = subprocess.check_output(["nm", "-DC", "--defined-only", LIBRARIES / "libflowrun.so"])
-    public = r"Array|Setting|Inlet|Outlet|Job|Engine|Report|Location|version|\w*Error|Cancelled"
+    public = r"Array|Setting|Inlet|Outlet|Job|JobPlan|NodeType|Engine|Report|Location|version"
+    public += r"|\w*Error|Cancelled"
     for line in symbols.decode().splitlines():
         assert re.match(rf"\w+ \w (flowrun_|([a-z ]+ for )?flowrun::({public})\b)", line)
 

@@ -39,7 +39,9 @@ def test_no_level_hides_why_a_job_failed(flowrun):
 def test_debug_gives_each_decision_with_its_reason(flowrun):
     flowrun.save("x.npy", X)
     result = flowrun.run(SORT, "--log-level", "debug", host_memory="2MiB", device_memory="2MiB")
-    result.says("device: ", "as `device` asks", "chunk: segment 1, pass 1", "route: in segment 1")
+    result.says(
+        "device: ", "as `device` asks", "chunk: segment 1, pass 1", "route: segment 1, from read: "
+    )
     result.says("spill: sort keeps", "go to scratch files, since host_memory leaves only")
     assert np.array_equal(flowrun.load("y.npy"), np.sort(X))
 

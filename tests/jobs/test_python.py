@@ -70,6 +70,47 @@ def test_nothing_is_written_beside_an_output_array(apply, node, expected):
     assert np.array_equal(room, np.pad(expected.ravel(), 101, constant_values=7))
 
 
+def test_plan_has_the_types_that_a_run_gives_and_writes_nothing(package, runtime, tmp_path):
+    nodes = [
+        {"op": "read", "name": "x"},
+        {"op": "select", "where": "x > $least", "name": "kept"},
+        {"op": "write", "path": tmp_path / "kept.npy"},
+        {"op": "reshape", "in": "x", "frame": (np.int64(8),)},
+        {"op": "fft"},
+        {"op": "write", "name": "y"},
+    ]
+    job = {"params": {"least": 0.5}, "nodes": nodes}
+    x = np.arange(64, dtype=np.float32)
+    keywords = {"outputs": ["y"], "runtime": runtime}
+    plan = package.plan(job, inputs={"x": x}, **keywords)
+    assert not (tmp_path / "kept.npy").exists()
+    assert (plan["kept"].shape, plan.nodes[4].op, plan.passes) == ((None,), "fft", 1)
+    assert "pass 1 on" in str(plan)
+    y = package.run(job, inputs={"x": x}, **keywords)["y"]
+    assert (plan["y"].dtype, plan["y"].shape) == (y.dtype.name, y.shape)
+    blocks = iter([x])
+    with pytest.raises(package.InputError, match="bind an array"):
+        package.plan(job, inputs={"x": blocks}, **keywords)
+    assert next(blocks) is x
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"taps": [1, "a"]}, r"^nodes\[1\] 'smooth': taps: "),
+        ({"taps": [1], "decimate": None, "tap": 2}, r"^nodes\[1\] 'smooth': .*'tap'"),
+        ({"taps": [1j]}, "can't hold 1j"),
+        ({"taps": "a\0.npy"}, "has a NUL"),
+    ],
+)
+def test_error_in_a_list_of_nodes_names_the_node_and_key(package, runtime, keys, message):
+    nodes = [{"op": "read", "name": "x"}, {"op": "fir", "name": "smooth", **keys}]
+    with pytest.raises(package.InputError, match=message):
+        package.run(
+            [*nodes, {"op": "write", "name": "y"}], inputs={"x": X}, outputs=["y"], runtime=runtime
+        )
+
+
 def test_job_file_with_params_and_a_binding_in_place_of_a_path(package, runtime, tmp_path, caplog):
     (tmp_path / "job.yaml").write_text("""
       params: {input: null, taps: [1], runtime: 1}

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from flowrun._engine import Engine, Progress, Result, run, stream
+from flowrun._engine import Engine, Progress, Result, plan, run, stream
 from flowrun._native import Cancelled, DeviceError, Error, InputError, IoError, library
+from flowrun._plan import NodeType, Plan
 
 __version__: str = library.flowrun_version().decode()
 __all__ = [
@@ -13,9 +14,12 @@ __all__ = [
     "Error",
     "InputError",
     "IoError",
+    "NodeType",
+    "Plan",
     "Progress",
     "Result",
     "include_dir",
+    "plan",
     "run",
     "stream",
 ]

@@ -18,6 +18,7 @@ from flowrun import _log, _native, _threads
 from flowrun._arrays import adopted, borrowed, is_array
 from flowrun._jobs import Job, load, word
 from flowrun._native import library
+from flowrun._plan import Plan, plan_of
 
 _POLL_SECONDS = 0.05
 
@@ -126,6 +127,11 @@ class _Run:
         report = json.loads(library.flowrun_report(self.handle))
         return Result(report, {name: self._result(name) for name in self._outputs})
 
+    def plan(self) -> Plan:
+        for name in self._feeds:
+            library.flowrun_inlet(self.handle, name)  # so that the engine says why it refuses
+        return plan_of(self._engine._handle, self.handle)
+
     def _bind(self, bind: Callable[..., int], name: str, view: _native.Array) -> None:
         self._kept.append(view)
         bind(self.handle, name.encode(), view)
@@ -214,6 +220,10 @@ class Engine:
         with _Run(self, job, **keywords) as running:
             return running.wait()
 
+    def plan(self, job: Job, /, **keywords: Any) -> Plan:
+        """Like `flowrun.plan`."""
+        return _Run(self, job, **keywords).plan()
+
     def stream(
         self, job: Job, output: str, /, **keywords: Any
     ) -> Generator[NDArray[Any], None, Result]:
@@ -258,6 +268,11 @@ def run(
     return Engine().run(
         job, inputs=inputs, outputs=outputs, runtime=runtime, progress=progress, **params
     )
+
+
+def plan(job: Job, /, **keywords: Any) -> Plan:
+    """How `run` would run the job, with each node's dtype and shape. It takes the same keywords."""
+    return Engine().plan(job, **keywords)
 
 
 def stream(job: Job, output: str, /, **keywords: Any) -> Generator[NDArray[Any], None, Result]:

@@ -45,6 +45,37 @@ class Array(ctypes.Structure):
     )
 
 
+class Setting(ctypes.Structure):
+    _fields_ = (
+        ("key", c_char_p),
+        ("text", c_char_p),
+        ("brackets", ctypes.c_char),
+        ("count", c_size_t),
+        ("entries", c_void_p),
+    )
+
+
+class NodeType(ctypes.Structure):
+    _fields_ = (
+        ("op", c_char_p),
+        ("name", c_char_p),
+        ("dtype", c_char_p),
+        ("rank", c_int),
+        ("shape", POINTER(c_int64)),
+    )
+
+
+class JobPlan(ctypes.Structure):
+    _fields_ = (
+        ("node_count", c_size_t),
+        ("nodes", POINTER(NodeType)),
+        ("passes", c_int),
+        ("device_bytes", c_int64),
+        ("host_bytes", c_int64),
+        ("text", c_char_p),
+    )
+
+
 Log = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 ShowProgress = CFUNCTYPE(None, c_void_p, c_double, c_int64, c_double)
 
@@ -71,6 +102,7 @@ _declare("version error", c_char_p)
 _declare("engine_new", c_int, c_int64, c_int64, c_void_p, c_void_p, POINTER(c_void_p))
 _declare("job_load", c_int, c_char_p, POINTER(c_void_p))
 _declare("job_parse", c_int, c_char_p, c_char_p, POINTER(c_void_p))
+_declare("job_build", c_int, POINTER(Setting), POINTER(c_void_p))
 _declare("engine_free job_free cancel", None, c_void_p)
 _declare("set_param set_runtime", c_int, c_void_p, c_char_p, c_char_p)
 _declare("read_from write_to inlet_like push result", c_int, c_void_p, c_char_p, POINTER(Array))
@@ -78,6 +110,7 @@ _declare("collect inlet outlet close", c_int, c_void_p, c_char_p)
 _declare("on_progress", c_int, c_void_p, ShowProgress, c_void_p)
 _declare("on_log", c_int, c_void_p, c_int, Log, c_void_p)
 _declare("run", c_int, c_void_p, c_void_p)
+_declare("plan", c_int, c_void_p, c_void_p, POINTER(JobPlan))
 _declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
 _declare("report", c_char_p, c_void_p)
 _declare("field_name field_dtype", c_char_p, POINTER(Array), c_size_t)

@@ -45,6 +45,32 @@ typedef struct flowrun_array {
   void* owner;
 } flowrun_array;
 
+// A part of a job as data. With no `text` it is a list or a map, or else nothing.
+typedef struct flowrun_setting {
+  const char* key;   // if it is an entry of a map
+  const char* text;  // numbers and truth values are written as in YAML
+  char brackets;     // '[' for a list, '{' for a map
+  size_t count;
+  const struct flowrun_setting* entries;
+} flowrun_setting;
+
+typedef struct flowrun_node_type {
+  const char* op;
+  const char* name;
+  const char* dtype;
+  int rank;
+  const int64_t* shape;
+} flowrun_node_type;
+
+typedef struct flowrun_job_plan {
+  size_t node_count;
+  const flowrun_node_type* nodes;
+  int passes;
+  int64_t device_bytes;
+  int64_t host_bytes;
+  const char* text;
+} flowrun_job_plan;
+
 const char* flowrun_version(void);
 // The message of this thread's last failure. It lasts until its next one.
 const char* flowrun_error(void);
@@ -57,6 +83,7 @@ void flowrun_engine_free(flowrun_engine* engine);
 
 flowrun_status flowrun_job_load(const char* file, flowrun_job** job);
 flowrun_status flowrun_job_parse(const char* yaml, const char* folder, flowrun_job** job);
+flowrun_status flowrun_job_build(const flowrun_setting* whole, flowrun_job** job);
 // No other call on the job may be in progress.
 void flowrun_job_free(flowrun_job* job);
 
@@ -89,6 +116,8 @@ flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
                               void* context);
 
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job);
+// What the plan points to lasts until the job's next plan or its end.
+flowrun_status flowrun_plan(flowrun_engine* engine, flowrun_job* job, flowrun_job_plan* plan);
 
 // For other threads, while the job runs. A negative `seconds` waits for ever.
 flowrun_status flowrun_push(flowrun_job* job, const char* name, const flowrun_array* block);

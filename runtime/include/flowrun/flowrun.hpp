@@ -8,6 +8,7 @@
 #include <flowrun/errors.hpp>
 #include <flowrun/log.hpp>
 #include <flowrun/op.hpp>
+#include <flowrun/plan.hpp>
 #include <flowrun/report.hpp>
 #include <functional>
 #include <map>
@@ -27,24 +28,31 @@ namespace flowrun {
 
 const char* version();
 
-/// What a key of a node holds: text, a number, a truth value, a list or a map.
+/// What a key of a job holds: text, a number, a truth value, a list, a map or nothing.
 class Setting {
  public:
-  Setting(std::string_view text);
+  enum class Form : std::uint8_t { nothing, text, list, map };
+
+  Setting() = default;
+  Setting(std::string_view text) : form_{Form::text}, text_{text} {}
   Setting(const char* text) : Setting{std::string_view{text}} {}
   Setting(const std::string& text) : Setting{std::string_view{text}} {}
-  Setting(bool truth) : yaml_{truth ? "true" : "false"} {}
-  Setting(std::integral auto number) : yaml_{std::to_string(number)} {}
+  Setting(bool truth) : Setting{truth ? "true" : "false"} {}
+  Setting(std::integral auto number) : Setting(std::to_string(number)) {}
   Setting(double number);
-  static Setting list(const std::vector<Setting>& entries);
-  static Setting map(const std::vector<std::pair<std::string, Setting>>& entries);
+  static Setting list(std::vector<Setting> entries);
+  static Setting map(std::vector<std::pair<std::string, Setting>> entries);
 
-  const std::string& yaml() const { return yaml_; }
+  Form form() const { return form_; }
+  const std::string& text() const { return text_; }
+  const std::vector<Setting>& entries() const { return entries_; }
+  const std::vector<std::string>& keys() const { return keys_; }  ///< of a map's entries
 
  private:
-  Setting() = default;
-
-  std::string yaml_;
+  Form form_ = Form::nothing;
+  std::string text_;
+  std::vector<Setting> entries_;
+  std::vector<std::string> keys_;
 };
 
 /// Takes blocks into a running job, from a thread other than the one that runs it.
@@ -83,6 +91,8 @@ class Job {
   static Job load(const std::filesystem::path& file);
   /// The job's own files are relative to `folder`.
   static Job parse(std::string yaml, std::filesystem::path folder = {});
+  /// A whole job as data: a map with the keys that its YAML would have.
+  static Job build(const Setting& whole);
   Job(Job&&) noexcept;
   Job& operator=(Job&&) noexcept;
   ~Job();
@@ -142,6 +152,9 @@ class Engine {
 
   /// Works in the calling thread's TBB arena, and returns when the job has ended.
   Report run(Job& job);
+  /// Checks the job and plans it, without running it or touching its outputs. It refuses inlets and
+  /// input callbacks, since a node that shapes the plan would use up their data.
+  JobPlan plan(Job& job);
 
   /// The most that its jobs have held together.
   std::int64_t peak_device_bytes() const;
