@@ -15,7 +15,15 @@ NodeType type_of(const WiredNode& node, const Stream& result, const Lengths& len
   NodeType type{node.op->name, node.name, std::string{name_of(result.dtype())}};
   if (result.axis != StreamAxis::absent)
     type.shape.push_back(lengths.known(result.length).value_or(-1));
+  if (result.record) {
+    type.dtype = "record";
+    return type;
+  }
   type.shape.insert(type.shape.end(), result.frame.begin(), result.frame.end());
+  // A sink converts what it takes, and passes its input on as it was.
+  const Item* given = node.item->find("dtype");
+  if (node.op->arity == OpSpec::Arity::sink && given != nullptr && !given->text.empty())
+    type.dtype = given->text;
   return type;
 }
 

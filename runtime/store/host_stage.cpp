@@ -32,7 +32,7 @@ class HostStageSink final : public Sink {
   std::shared_ptr<SerialHostStage> stage_;
 };
 
-// Large chunks are copied before their turn, so that the ordered part is only bookkeeping.
+// Large chunks are copied ahead of their order, so that the ordered part is only bookkeeping.
 class CopyingSink final : public Sink {
  public:
   explicit CopyingSink(std::shared_ptr<Store> store) : store_{std::move(store)} {}

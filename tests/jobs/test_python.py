@@ -94,12 +94,39 @@ def test_plan_has_the_types_that_a_run_gives_and_writes_nothing(package, runtime
     assert next(blocks) is x
 
 
+def test_plan_knows_what_a_write_converts_and_what_a_record_is(package, runtime):
+    nodes = [
+        {"op": "read", "name": "x"},
+        {"op": "write", "name": "narrow", "dtype": np.int16},
+        {"op": "write", "name": "same"},
+        {"op": "stats"},
+        {"op": "write", "name": "summary"},
+    ]
+    keywords = {"inputs": {"x": X}, "outputs": ["narrow", "same", "summary"]}
+    keywords["runtime"] = runtime | {"threads": None}
+    plan, result = package.plan(nodes, **keywords), package.run(nodes, **keywords)
+    for name, array in result.arrays.items():
+        dtype = "record" if array.dtype.names else array.dtype.name
+        assert (plan[name].dtype, plan[name].shape) == (dtype, array.shape)
+    assert plan["narrow"].dtype == "int16"
+
+
+def test_param_of_none_names_no_file(package, runtime, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nodes = [{"op": "read", "name": "x"}, {"op": "write", "path": "$to", "format": "npy"}]
+    job = {"params": {"to": None}, "nodes": nodes}
+    with pytest.raises(package.InputError, match="'to' is None"):
+        package.run(job, inputs={"x": X}, runtime=runtime, to=None)
+    assert not (tmp_path / "null").exists()
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"taps": [1, "a"]}, r"^nodes\[1\] 'smooth': taps: "),
         ({"taps": [1], "decimate": None, "tap": 2}, r"^nodes\[1\] 'smooth': .*'tap'"),
-        ({"taps": [1j]}, "can't hold 1j"),
+        ({"taps": [1j]}, r"^nodes\[1\]: taps: .*can't hold 1j"),
+        ({"taps": np.dtype(">f4")}, "byte order"),
         ({"taps": "a\0.npy"}, "has a NUL"),
     ],
 )

@@ -84,9 +84,14 @@ class _Run:
         self._outputs = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
 
         for name, value in {**(params or {}), **more_params}.items():
+            if value is None:
+                raise _native.InputError(
+                    f"the param '{name}' is None; give a value, or leave it out"
+                )
             library.flowrun_set_param(self.handle, name.encode(), word(value))
         for name, value in (runtime or {}).items():
-            library.flowrun_set_runtime(self.handle, name.encode(), word(value))
+            if value is not None:
+                library.flowrun_set_runtime(self.handle, name.encode(), word(value))
         for name, source in (inputs or {}).items():
             if is_array(source):
                 self._bind(library.flowrun_read_from, name, borrowed(source))

@@ -17,11 +17,19 @@ _MOST_NESTED = 32
 
 
 def _plain(other: Any) -> object:
-    if hasattr(other, "tolist") and type(listed := other.tolist()) is not type(other):
-        return listed
+    if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, np.generic)):
+        if not (dtype := np.dtype(other)).isnative:
+            raise InputError(f"a job can't hold {other!r}; give its byte order as `endian`")
+        return dtype.name
     if isinstance(other, os.PathLike):
         return os.fspath(other)
-    raise InputError(f"a job can't hold {other!r}; give arrays of such values as .npy files")
+    if isinstance(other, range):
+        return list(other)
+    is_listable = hasattr(other, "tolist") and not isinstance(other, type)
+    if is_listable and type(listed := other.tolist()) is not type(other):
+        return listed
+    advice = "; give arrays of such values as .npy files" if isinstance(other, complex) else ""
+    raise InputError(f"a job can't hold {other!r}{advice}")
 
 
 def _text(value: object) -> bytes:
@@ -36,28 +44,42 @@ def _text(value: object) -> bytes:
     return os.fsencode(value)
 
 
-def _fill(setting: Setting, value: object, kept: list[object], depth: int = 0) -> None:
+def _place(path: tuple[object, ...]) -> str:
+    """As the engine's own errors begin."""
+    if len(path) > 1 and path[0] == "nodes":
+        return ": ".join([f"nodes[{path[1]}]", *map(str, path[2:3])])
+    return ": ".join(map(str, path[:2]))
+
+
+def _fill(setting: Setting, value: object, kept: list[object], path: tuple[object, ...]) -> None:
     """`kept` gets what the setting points to."""
-    if depth > _MOST_NESTED:
-        raise InputError("the job is nested too deeply, or holds itself")
-    if isinstance(value, str | int | float):
-        setting.text = _text(value)
-    elif isinstance(value, Mapping | list | tuple):
-        kept.append(entries := (Setting * len(value))())
-        setting.count, setting.entries = len(value), addressof(entries)
-        setting.brackets = b"{" if isinstance(value, Mapping) else b"["
-        for entry, part in zip(entries, value):
-            if isinstance(value, Mapping):
-                entry.key = _text(part)
-            _fill(entry, value[part] if isinstance(value, Mapping) else part, kept, depth + 1)
-    elif value is not None:
-        _fill(setting, _plain(value), kept, depth)
+    try:
+        if len(path) > _MOST_NESTED:
+            raise InputError("this is nested too deeply, or holds itself")
+        if not isinstance(value, str | int | float | Mapping | list | tuple | None):
+            value = _plain(value)
+        if not isinstance(value, Mapping | list | tuple):
+            setting.text = None if value is None else _text(value)
+            return
+        keys = [_text(key) for key in value] if isinstance(value, Mapping) else None
+    except InputError as error:
+        raise InputError(f"{_place(path)}: {error}") from None
+    kept.append(entries := (Setting * len(value))())
+    setting.count, setting.entries = len(value), addressof(entries)
+    setting.brackets = b"[" if keys is None else b"{"
+    for k, (key, part) in enumerate(
+        value.items() if isinstance(value, Mapping) else enumerate(value)
+    ):
+        entries[k].key = None if keys is None else keys[k]
+        _fill(entries[k], part, kept, (*path, key))
 
 
 def word(value: object) -> bytes:
     """As it would be typed on the command line."""
     if isinstance(value, float | np.floating):
         value = repr(float(value))  # JSON spells infinity and NaN otherwise
+    if isinstance(value, np.dtype | type):
+        value = _plain(value)
     if isinstance(value, str | os.PathLike):
         return os.fsencode(value)
     return os.fsencode(json.dumps(value, default=_plain, ensure_ascii=False))
@@ -87,6 +109,6 @@ def load(job: Job) -> c_void_p:
         if isinstance(whole.get("nodes"), list | tuple):
             whole["nodes"] = [_with_typed_tables(node) for node in whole["nodes"]]
         kept: list[object] = []
-        _fill(setting := Setting(), whole, kept)
+        _fill(setting := Setting(), whole, kept, ())
         library.flowrun_job_build(setting, handle)
     return handle

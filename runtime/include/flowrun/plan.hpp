@@ -7,11 +7,11 @@
 #pragma GCC visibility push(default)
 namespace flowrun {
 
-/// What a node gives. For a `write`, that is what it is given.
+/// What a node gives. For a `write`, that is what it is given, in its `dtype` if it has one.
 struct NodeType {
   std::string op;
   std::string name;   ///< empty if it has none
-  std::string dtype;  ///< of a record, the one that its fields are computed in; or "ragged"
+  std::string dtype;  ///< or "record" or "ragged", whose shapes are of whole records
   std::vector<std::int64_t> shape{};  ///< a length that depends on the data is -1
 };
 
