@@ -1,3 +1,4 @@
+import importlib
 import os
 import stat
 from pathlib import Path
@@ -53,6 +54,17 @@ def flowrun(device, tmp_path, kernel_cache):
     folder = tmp_path / "job"
     folder.mkdir()
     return Flowrun(device, folder, tmp_path, kernel_cache)
+
+
+@pytest.fixture
+def package():
+    return importlib.import_module("flowrun")
+
+
+@pytest.fixture
+def runtime(device, kernel_cache, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_CACHE", str(kernel_cache))
+    return {"device": device, "chunk": 10_000}
 
 
 @pytest.fixture
