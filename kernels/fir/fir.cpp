@@ -105,7 +105,8 @@ Resolution scaled_by_taps(Resolution in, const Coefficients& taps, int64_t up) {
   double sum = 0;
   for (size_t k = 0; k < taps.re.size(); ++k)
     sum += std::hypot(taps.re[k], taps.im.empty() ? 0 : taps.im[k]);
-  const double gain = sum / static_cast<double>(up * std::ssize(taps.re) / taps.shape[0]);
+  const int64_t filters = std::ssize(taps.re) / taps.shape[0];
+  const double gain = sum / static_cast<double>(up * filters);
   return gain > 0 ? Resolution{-gain * in.size(), gain * in.size(), gain * in.step, in.samples}
                   : in;
 }
