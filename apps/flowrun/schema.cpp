@@ -49,9 +49,11 @@ std::string job_schema(const Registry& registry) {
   Json node = {{"type", "object"}, {"required", {"op"}}};
   for (const OpSpec& op : registry) {
     node["properties"]["op"]["oneOf"].push_back({{"const", op.name}, {"description", op.summary}});
+    std::vector<Key> keys = op.keys;
+    std::ranges::copy(op.other_keys(), std::back_inserter(keys));
     node["allOf"].push_back(
         {{"if", {{"properties", {{"op", {{"const", op.name}}}}}, {"required", {"op"}}}},
-         {"then", schema_of(op.all_keys())}});
+         {"then", schema_of(keys)}});
   }
   Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "flowrun job"}};
   schema.update(schema_of(job_keys()));

@@ -31,7 +31,7 @@ u8* start_of(const Located& located) { return static_cast<u8*>(located.array.dat
 
 class ArraySource final : public Source {
  public:
-  explicit ArraySource(Located from) : from_{std::move(from)} {}
+  explicit ArraySource(Located from) : from_{from} {}
 
   void read(int64_t offset, Bytes to) override {
     if (from_.space == Exposed::Space::device)
@@ -39,6 +39,7 @@ class ArraySource final : public Source {
     std::memcpy(to.data(), start_of(from_) + offset, to.size());
   }
   std::optional<Exposed> exposed() const override { return Exposed{start_of(from_), from_.space}; }
+  bool rewind() override { return true; }
 
  private:
   Located from_;
@@ -47,7 +48,7 @@ class ArraySource final : public Source {
 class ArraySink final : public Sink {
  public:
   ArraySink(Located to, ArrayInfo type, std::optional<Array>& result)
-      : to_{std::move(to)}, room_{to_.array.bytes()}, type_{std::move(type)}, result_{result} {
+      : to_{to}, room_{to_.array.bytes()}, type_{std::move(type)}, result_{result} {
     if (type_.frames) check_room(*type_.frames * type_.frame_bytes());
   }
 
@@ -65,7 +66,7 @@ class ArraySink final : public Sink {
   }
   void expect(Range bytes) override {
     if (to_.space == Exposed::Space::host)
-      scout_.run_ahead(start_of(to_), type_.known_bytes(), bytes);
+      scout_->run_ahead(start_of(to_), type_.known_bytes(), bytes);
   }
   void end(int64_t bytes) override { bytes_ = bytes; }
 
@@ -73,6 +74,10 @@ class ArraySink final : public Sink {
     result_ = array_of(type_, to_.array.data, bytes_);
     result_->space = to_.array.space;
     result_->owner = to_.array.owner;
+  }
+  bool rewind() override {
+    scout_.emplace();
+    return true;
   }
 
  private:
@@ -88,7 +93,7 @@ class ArraySink final : public Sink {
   ArrayInfo type_;
   std::optional<Array>& result_;
   int64_t bytes_ = 0;
-  PageScout scout_;
+  std::optional<PageScout> scout_{std::in_place};
 };
 
 // A new array, of a length that is known.
@@ -107,11 +112,15 @@ class NewArraySink final : public Sink {
     expect({offset, offset + std::ssize(from)});
     copy_in_parallel(memory_.get() + offset, from);
   }
-  void expect(Range bytes) override { scout_.run_ahead(memory_.get(), bytes_, bytes); }
+  void expect(Range bytes) override { scout_->run_ahead(memory_.get(), bytes_, bytes); }
 
   void commit() override {
     result_ = array_of(type_, memory_.get(), bytes_);
     result_->owner = std::move(memory_);
+  }
+  bool rewind() override {
+    scout_.emplace();
+    return true;
   }
 
  private:
@@ -119,7 +128,7 @@ class NewArraySink final : public Sink {
   int64_t bytes_;
   std::optional<Array>& result_;
   Memory memory_;
-  PageScout scout_;
+  std::optional<PageScout> scout_{std::in_place};
 };
 
 class GrowingSink final : public Sink {
@@ -137,7 +146,7 @@ class GrowingSink final : public Sink {
       grow(end);
       lock.lock();
     }
-    scout_.run_ahead(memory_->data(), std::min(memory_->size(), end + end / 4), {offset, end});
+    scout_->run_ahead(memory_->data(), std::min(memory_->size(), end + end / 4), {offset, end});
     copy_in_parallel(memory_->data() + offset, from);
   }
   void end(int64_t bytes) override { bytes_ = bytes; }
@@ -146,6 +155,11 @@ class GrowingSink final : public Sink {
     memory_->resize(bytes_);
     result_ = array_of(type_, memory_->data(), bytes_);
     result_->owner = std::move(memory_);
+  }
+  bool rewind() override {
+    scout_.emplace();
+    memory_ = std::make_shared<GrowingMemory>();
+    return true;
   }
 
  private:
@@ -159,7 +173,7 @@ class GrowingSink final : public Sink {
   std::optional<Array>& result_;
   std::shared_mutex moving_;
   std::shared_ptr<GrowingMemory> memory_ = std::make_shared<GrowingMemory>();
-  PageScout scout_;
+  std::optional<PageScout> scout_{std::in_place};
   int64_t bytes_ = 0;
 };
 
@@ -252,12 +266,10 @@ void check_fits(const Array& array, const ReadAs& wanted) {
                             : "give every block one shape of frame, or set the node's frame")};
 }
 
-std::shared_ptr<Source> array_source(Located from) {
-  return std::make_shared<ArraySource>(std::move(from));
-}
+std::shared_ptr<Source> array_source(Located from) { return std::make_shared<ArraySource>(from); }
 
 std::shared_ptr<Sink> array_sink(Located to, const ArrayInfo& type, std::optional<Array>& result) {
-  return std::make_shared<ArraySink>(std::move(to), type, result);
+  return std::make_shared<ArraySink>(to, type, result);
 }
 
 std::shared_ptr<Sink> collecting_sink(const ArrayInfo& type, std::optional<Array>& result) {

@@ -7,9 +7,10 @@
 
 namespace flowrun {
 
-// A host program's array, and where it turned out to lie.
+// A host program's array, and where it turned out to lie. A later run of the same plan puts
+// another like it in its place.
 struct Located {
-  Array array;
+  const Array& array;
   Exposed::Space space;
   const Platform* platform;
 };

@@ -8,14 +8,19 @@
 namespace flowrun {
 namespace {
 
+bool is_pinned(const Array& array, const Platform& platform) {
+  const auto* data = static_cast<const u8*>(array.data);
+  return array.size() > 0 && platform.is_pinned(data) &&
+         platform.is_pinned(data + array.bytes() - 1);
+}
+
 // A job on the CPU doesn't touch CUDA unless its array is on a GPU.
 Located locate(const Node& node, const Array& array, const Platform& platform) {
   check_layout(array);
   const auto* data = static_cast<const u8*>(array.data);
   const bool on_gpu = node.graph.site().place == Place::cuda;
   if (array.space == Space::host || array.size() == 0) {
-    const bool pinned = on_gpu && array.size() > 0 && platform.is_pinned(data) &&
-                        platform.is_pinned(data + array.bytes() - 1);
+    const bool pinned = on_gpu && is_pinned(array, platform);
     return {array, pinned ? Exposed::Space::pinned : Exposed::Space::host, &platform};
   }
   const std::optional<int>& owner = node.once([&] { return platform.await_owner(data); });
@@ -139,17 +144,6 @@ Stream write_bound(const Node& node, Bindings::Output& output, const Platform& p
   return node.in();
 }
 
-template <class Bound, class Lower>
-void divert(Registry& registry, const std::string& op, Bound& bound, const Platform& platform,
-            Lower lower) {
-  OpSpec& spec = *std::ranges::find(registry, op, &OpSpec::name);
-  std::ranges::find(spec.keys, "path", &Key::name)->required = false;
-  spec.lower = [&bound, &platform, lower, to_file = spec.lower](const Node& node) {
-    const auto found = bound.find(node.name);
-    return found == bound.end() ? to_file(node) : lower(node, found->second, platform);
-  };
-}
-
 void check_name(const JobSpec& job, const std::string& op, const std::string& name) {
   std::vector<std::string> names;
   for (const Item& node : job.nodes) {
@@ -167,6 +161,42 @@ bool overlap(const Array* a, const Array* b) {
   return std::max(first, second) < std::min(first + a->bytes(), second + b->bytes());
 }
 
+// Calls `visit` with each array's name, inputs first.
+template <class SomeBindings, class Visit>
+void each_array(SomeBindings& bindings, Visit visit) {
+  for (auto& [name, from] : bindings.inputs) {
+    if (auto* array = std::get_if<Array>(&from)) visit(name, *array);
+  }
+  for (auto& [name, output] : bindings.outputs) {
+    if (auto* array = std::get_if<Array>(&output.to)) visit(name, *array);
+  }
+}
+
+void keep_outputs_apart(const Bindings& bindings) {
+  for (const auto& [name, output] : bindings.outputs) {
+    each_array(bindings, [&, &own = name, array = std::get_if<Array>(&output.to)](
+                             const std::string& other, const Array& theirs) {
+      if (other != own && overlap(array, &theirs))
+        throw InputError{fmt::format("the array for '{}' overlaps the one for '{}'", own, other)};
+    });
+  }
+}
+
+// A GPU's number, or else one of the negative ones.
+std::vector<int> places_of(const Bindings& bindings, const Platform& platform,
+                           bool asks_if_pinned) {
+  enum : std::int8_t { nowhere = -3, pinned, pageable };
+  std::vector<int> places;
+  each_array(bindings, [&](const std::string&, const Array& array) {
+    if (array.space == Space::device && array.size() > 0) {
+      places.push_back(platform.await_owner(static_cast<const u8*>(array.data)).value_or(nowhere));
+    } else {
+      places.push_back(asks_if_pinned && is_pinned(array, platform) ? pinned : pageable);
+    }
+  });
+  return places;
+}
+
 }  // namespace
 
 void Bindings::check(const Jobs& jobs) const {
@@ -175,24 +205,66 @@ void Bindings::check(const Jobs& jobs) const {
     check_name(jobs.front(), "read", name);
     repeatable = repeatable && std::holds_alternative<Array>(from);
   }
-  for (const auto& [name, output] : outputs) {
-    check_name(jobs.front(), "write", name);
-    const auto keep_apart = [&, &own = name, array = std::get_if<Array>(&output.to)](
-                                const std::string& other, const Array* theirs) {
-      if (other != own && overlap(array, theirs))
-        throw InputError{fmt::format("the array for '{}' overlaps the one for '{}'", own, other)};
-    };
-    for (const auto& [other, from] : inputs) keep_apart(other, std::get_if<Array>(&from));
-    for (const auto& [other, second] : outputs) keep_apart(other, std::get_if<Array>(&second.to));
-  }
+  for (const auto& output : outputs) check_name(jobs.front(), "write", output.first);
+  keep_outputs_apart(*this);
   if (jobs.size() > 1 && !repeatable)
     throw InputError{
         "a job with 'each' runs several times, so only input arrays can be bound to it"};
 }
 
-void Bindings::attach(Registry& registry, const Platform& platform) {
-  divert(registry, "read", inputs, platform, read_bound);
-  divert(registry, "write", outputs, platform, write_bound);
+std::optional<Stream> Bindings::lower(const Node& node, const Platform& platform) {
+  if (node.name.empty()) return std::nullopt;
+  if (const auto found = inputs.find(node.name); found != inputs.end())
+    return read_bound(node, found->second, platform);
+  if (const auto found = outputs.find(node.name); found != outputs.end())
+    return write_bound(node, found->second, platform);
+  return std::nullopt;
+}
+
+void Bindings::hand_results_to(Bindings& owner) {
+  for (auto& [name, output] : outputs)
+    owner.outputs.at(name).result = std::exchange(output.result, std::nullopt);
+  each_array(*this, [](const std::string&, Array& array) { array.owner.reset(); });
+}
+
+std::optional<std::string> Bindings::signature() const {
+  std::string text;
+  size_t described = 0;
+  const auto add = [&](auto number) { text.append(std::to_string(number)) += ' '; };
+  const auto add_name = [&](const std::string& name, char role) {
+    text.append(1, '\0').append(name).append(1, '\0') += role;
+    ++described;
+  };
+  each_array(*this, [&](const std::string& name, const Array& array) {
+    add_name(name, inputs.contains(name) ? '<' : '>');
+    text.append(array.dtype) += ' ';
+    add(array.data == nullptr ? 16 : reinterpret_cast<std::uintptr_t>(array.data) % 16);
+    add(2 * static_cast<int>(array.space) + static_cast<int>(array.read_only));
+    std::ranges::for_each(array.shape, add);
+    text += '/';
+    std::ranges::for_each(array.strides, add);
+  });
+  for (const auto& [name, output] : outputs) {
+    if (std::holds_alternative<Collect>(output.to)) add_name(name, '+');
+  }
+  if (described < inputs.size() + outputs.size()) return std::nullopt;
+  return text + '\0';
+}
+
+void Bindings::note_places(const Platform& platform, bool uses_gpu) {
+  asks_if_pinned = uses_gpu;
+  places = places_of(*this, platform, asks_if_pinned);
+}
+
+bool Bindings::take_arrays_of(const Bindings& next, const Platform& platform) {
+  keep_outputs_apart(next);
+  if (places_of(next, platform, asks_if_pinned) != places) return false;
+  each_array(*this, [&](const std::string& name, Array& array) {
+    const auto input = next.inputs.find(name);
+    array = input != next.inputs.end() ? std::get<Array>(input->second)
+                                       : std::get<Array>(next.outputs.at(name).to);
+  });
+  return true;
 }
 
 }  // namespace flowrun

@@ -22,8 +22,21 @@ struct Bindings {
   // Throws InputError if a name fits no node, or if the bindings can't serve these jobs.
   void check(const Jobs& jobs) const;
 
-  // Makes the registry's `read` and `write` look here first.
-  void attach(Registry& registry, const Platform& platform);
+  // Gives nothing if the node isn't bound. What it adds to the graph points into these bindings.
+  std::optional<Stream> lower(const Node& node, const Platform& platform);
+  // It then keeps nothing of that run alive.
+  void hand_results_to(Bindings& owner);
+
+  // All that a plan depends on but the arrays' places; nothing if anything else is bound.
+  std::optional<std::string> signature() const;
+  // For a plan that is kept. Asking whether an array is pinned would start the GPU's driver.
+  void note_places(const Platform& platform, bool uses_gpu);
+  // For such a plan's next run, from bindings of the same signature. Returns false if some array
+  // lies elsewhere.
+  bool take_arrays_of(const Bindings& next, const Platform& platform);
+
+  bool asks_if_pinned = false;
+  std::vector<int> places{};
 };
 
 }  // namespace flowrun

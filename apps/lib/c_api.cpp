@@ -94,6 +94,13 @@ flowrun_status flowrun_job_build(const flowrun_setting* whole, flowrun_job** job
   });
 }
 
+flowrun_status flowrun_job_copy(flowrun_job* original, flowrun_job** job) {
+  return guarded([&] {
+    given(job);
+    *job = new flowrun_job{given(original)->job.copy()};
+  });
+}
+
 void flowrun_job_free(flowrun_job* job) { delete job; }
 
 flowrun_status flowrun_set_param(flowrun_job* job, const char* name, const char* value) {
@@ -170,7 +177,18 @@ flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
 }
 
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job) {
-  return guarded([&] { job->report = given(engine)->engine.run(given(job)->job).json(); });
+  return guarded([&] {
+    job->report = given(engine)->engine.run(given(job)->job);
+    job->json.clear();
+  });
+}
+
+flowrun_status flowrun_run_if_small(flowrun_engine* engine, flowrun_job* job) {
+  return guarded([&] {
+    job->report = given(engine)->engine.run_if_small(given(job)->job);
+    job->json.clear();
+    return job->report ? FLOWRUN_OK : FLOWRUN_NOT_SMALL;
+  });
 }
 
 flowrun_status flowrun_plan(flowrun_engine* engine, flowrun_job* job, flowrun_job_plan* plan) {
@@ -216,7 +234,10 @@ void flowrun_cancel(flowrun_job* job) {
 }
 
 const char* flowrun_report(const flowrun_job* job) {
-  return job != nullptr ? job->report.c_str() : "";
+  if (job == nullptr || !job->report) return "";
+  const std::scoped_lock lock{job->spelling};
+  if (job->json.empty()) job->json = job->report->json();
+  return job->json.c_str();
 }
 
 flowrun_status flowrun_result(flowrun_job* job, const char* name, flowrun_array* array) {

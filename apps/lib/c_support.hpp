@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <flowrun/flowrun.hpp>
+#include <mutex>
 
 struct flowrun_engine {
   flowrun::Engine engine;
@@ -14,7 +15,9 @@ struct flowrun_job {
   flowrun::Job job;
   std::map<std::string, flowrun::Inlet> inlets{};
   std::map<std::string, flowrun::Outlet> outlets{};
-  std::string report{};
+  std::optional<flowrun::Report> report{};
+  mutable std::mutex spelling{};
+  mutable std::string json{};  // of the report, once it has been asked for
   flowrun::JobPlan plan{};
   std::vector<flowrun_node_type> node_types{};  // that point into it
 };

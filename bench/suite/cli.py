@@ -17,6 +17,8 @@ from pathlib import Path
 from suite import (
     batch,
     cached,
+    calls,
+    choice,
     disk,
     formats,
     jobs,
@@ -42,6 +44,7 @@ SAMPLES = BUILD.parent / "tests" / "data"
 # They run in this order, with those that evict the input last.
 WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "overhead": overhead.overhead,
+    "auto": choice.auto,
     "spectrometer": cached.spectrometer,
     "stats": cached.stats,
     "histogram": cached.histogram,
@@ -50,6 +53,7 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "everyday": jobs.everyday,
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
+    "calls": calls.calls,
     "survey": survey.survey,
     "formats": formats.formats,
     "stencil": tiles.stencil,

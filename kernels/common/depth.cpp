@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kernels/common/room.hpp"
+#include "runtime/device/speeds.hpp"
 
 namespace flowrun {
 namespace {
@@ -36,20 +37,12 @@ class Search {
   }
 
  private:
-  // Measured on the host in docs/performance.md.
-  static constexpr double kMovedBytesPerSecond = 25e9;
-  static constexpr double kSpilledBytesPerSecond = 30e9;
-  static constexpr double kDiskBytesPerSecond = 1e9;
-  static constexpr double kPassSeconds = 5e-3;
-  static constexpr double kWindowSeconds = 100e-6;
-  static constexpr double kSecondsForAGpuStep = 1e-6;
-
   int64_t passes() const { return ceil_div(problem_.steps, depth_); }
 
   double between_passes() const {
     return real(passes() - 1) *
-           (kPassSeconds +
-            bytes_ / (spills_to_disk_ ? kDiskBytesPerSecond : kSpilledBytesPerSecond));
+           (kSpeeds.pass_seconds +
+            bytes_ / (spills_to_disk_ ? kSpeeds.disk_spilled_bytes : kSpeeds.spilled_bytes));
   }
 
   // The last axis comes first, and leaves the others what room it doesn't take.
@@ -88,11 +81,12 @@ class Search {
     }
     const double run_bytes = spills_to_disk_ && passes() > 1 ? kRunOnADisk : problem_.run_bytes;
     const double moving =
-        (held * real(problem_.cell_bytes) + runs * run_bytes) / kMovedBytesPerSecond;
-    const double computing =
-        real(depth_) * (computed * problem_.cell_seconds + (on_gpu_ ? kSecondsForAGpuStep : 0));
-    const double window = kWindowSeconds + (on_gpu_ ? std::max(moving, computing) + 0.1 * moving
-                                                    : moving + computing);
+        (held * real(problem_.cell_bytes) + runs * run_bytes) / kSpeeds.window_bytes;
+    const double computing = real(depth_) * (computed * problem_.cell_seconds +
+                                             (on_gpu_ ? kSpeeds.gpu_step_seconds : 0));
+    const double window =
+        kSpeeds.window_seconds +
+        (on_gpu_ ? std::max(moving, computing) + 0.1 * moving : moving + computing);
     const double seconds =
         real(passes()) * (std::ceil(windows / sharers_) * window + 2 * moving) + between_passes();
     if (seconds >= least_) return;

@@ -75,6 +75,10 @@ class PlainOrRefused final : public SerialHostStage {
 
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(row_); }
+  bool rewind() override {
+    row_.clear();
+    return true;
+  }
   void put(ConstBytes from, Store&) override { row_.insert(row_.end(), from.begin(), from.end()); }
   void end(Store& to) override {
     if (const auto rounded = turn_into_floats(fields_, row_.data())) refuse_(*rounded);

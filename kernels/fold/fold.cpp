@@ -96,7 +96,7 @@ constexpr bool kFinishes = {};
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [this, fold = module.function("fold")](const Launch& launch) {
+    return [this, fold = module.function("fold", program_.scalars)](const Launch& launch) {
       fold(launch, (launch.out.end - launch.out.begin) / item_elements_ * team());
     };
   }

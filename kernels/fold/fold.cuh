@@ -2,14 +2,14 @@
 using Partial = Monoid::Partial;
 
 // A team is one thread or one warp. Its first lane gets the result.
-FLOWRUN_INLINE Partial fold_leaf(const Buffer* in, i64 first, i64 end, i64 column, int lane,
-                                 u64& overflow) {
+FLOWRUN_INLINE Partial fold_leaf(const Call<kInputs, kScalars>& call, i64 first, i64 end,
+                                 i64 column, int lane, u64& overflow) {
   Monoid::Leaf leaf = Monoid::start();
   i64 count = 0;
 #pragma unroll 8
   for (i64 row = first + lane; row < end; row += kTeam, ++count) {
     Monoid::In value;
-    evaluate(in, row * kPieces.columns + column, overflow, value);
+    evaluate(call, row * kPieces.columns + column, overflow, value);
     leaf = monoid::add<Monoid>(leaf, value, row);
   }
   Partial partial = Monoid::close(leaf, count);
@@ -19,7 +19,7 @@ FLOWRUN_INLINE Partial fold_leaf(const Buffer* in, i64 first, i64 end, i64 colum
   return partial;
 }
 
-FLOWRUN_KERNEL(fold, kInputs) {
+FLOWRUN_KERNEL(fold, kInputs, kScalars) {
   constexpr monoid::Pieces pieces = kPieces;
   const int lane = threadIdx.x % kTeam;
   const i64 first_item = call.out.begin / kOutElements;
@@ -34,7 +34,7 @@ FLOWRUN_KERNEL(fold, kInputs) {
     u64 leaves = 0;
     for (i64 row = pieces.first_row(piece); row < end; row += pieces.leaf_rows) {
       Partial partial =
-          fold_leaf(call.in, row, scalar::min(row + pieces.leaf_rows, end), column, lane, overflow);
+          fold_leaf(call, row, scalar::min(row + pieces.leaf_rows, end), column, lane, overflow);
       for (u64 carry = leaves++; carry & 1; carry >>= 1)
         partial = Monoid::merge(stack[--depth], partial);
       stack[depth++] = partial;

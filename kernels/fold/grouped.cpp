@@ -96,7 +96,7 @@ class GroupedStep final : public Step {
   }
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
-    return [this, fold = module.function("fold")](const Launch& launch) {
+    return [this, fold = module.function("fold", program_.scalars)](const Launch& launch) {
       const int64_t pieces = (launch.out.end - launch.out.begin) / granule;
       fold(launch, pieces * classes() * round_up(layout_.columns, 32));
     };

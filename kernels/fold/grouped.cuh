@@ -8,7 +8,7 @@ struct Cell {
   i64 count;
 };
 
-FLOWRUN_KERNEL(fold, kInputs) {
+FLOWRUN_KERNEL(fold, kInputs, kScalars) {
   constexpr i64 kStrips = (kColumns + 31) / 32;
   const int lane = threadIdx.x % 32;
   const i64 pieces = (call.out.end - call.out.begin) / kGranule;
@@ -41,7 +41,7 @@ FLOWRUN_KERNEL(fold, kInputs) {
           held = cells[(held_label = label) * kColumns];
         }
         Monoid::In value;
-        evaluate(call.in, (row + next) * kColumns + column, overflow, value);
+        evaluate(call, (row + next) * kColumns + column, overflow, value);
         held = {monoid::add<Monoid>(held.leaf, value, row + next), held.count + 1};
       }
     }

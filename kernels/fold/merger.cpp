@@ -21,6 +21,7 @@ class Merger final : public SerialHostStage {
       : columns_{columns}, per_group_{per_group}, needs_values_{needs_values} {}
 
   bool can_resume() const override { return true; }
+  bool rewind() override { return levels_.empty(); }
   void archive(Archive& archive) override {
     archive(rows_);
     for (int level = 0; level < depth(); ++level) totals(level).archive(archive);

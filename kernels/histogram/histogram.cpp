@@ -73,7 +73,7 @@ class HistogramStep final : public Step {
 
   Kernel cuda_kernel(const Module& module, int64_t) const override {
     return [this, clear = module.function("clear"),
-            count = module.function("count")](const Launch& launch) {
+            count = module.function("count", program_.scalars)](const Launch& launch) {
       const int64_t size = launch.out.end - launch.out.begin;
       clear(launch, size);
       count(launch, size / granule * ceil_div(piece_, kCudaTile) * 256);
@@ -108,6 +108,10 @@ class CountAdder final : public SerialHostStage {
 
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(totals_); }
+  bool rewind() override {
+    totals_.clear();
+    return true;
+  }
 
   void put(ConstBytes from, Store&) override {
     totals_.resize(bins_);
@@ -170,6 +174,10 @@ class RangeFinder final : public SerialHostStage {
 
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(record_); }
+  bool rewind() override {
+    record_.clear();
+    return true;
+  }
 
   void put(ConstBytes from, Store&) override {
     record_.insert(record_.end(), from.begin(), from.end());

@@ -8,7 +8,7 @@ FLOWRUN_KERNEL(clear, kInputs) {
 }
 
 // A block counts one tile at a time, in shared memory if the bins fit there.
-FLOWRUN_KERNEL(count, kInputs) {
+FLOWRUN_KERNEL(count, kInputs, kScalars) {
   constexpr bool kShared = kBins <= 8192;
   constexpr i64 kTilesPerPiece = (kPiece + kTile - 1) / kTile;
   __shared__ u32 shared[kShared ? kBins : 1];
@@ -26,7 +26,7 @@ FLOWRUN_KERNEL(count, kInputs) {
     __syncthreads();
     for (i64 i = begin + threadIdx.x; i < end; i += blockDim.x) {
       Value value;
-      evaluate(call.in, i, overflow, value);
+      evaluate(call, i, overflow, value);
       if (const i32 bin = bins.of(value); bin < kBins)
         atomicAdd(kShared ? &shared[bin] : &counts[bin], 1);
     }

@@ -59,6 +59,10 @@ class Chainer final : public SerialHostStage {
       : shape_{shape}, sections_{std::move(sections)} {}
 
   bool can_resume() const override { return true; }
+  bool rewind() override {
+    last_.clear();
+    return true;
+  }
   void archive(Archive& archive) override { archive(last_); }
 
   // Its last state, and those that it works on.

@@ -1,5 +1,5 @@
-// Calls the user's entry. The generated source before this defines Out, kOutSize, kOperands and the
-// FLOWRUN_ macros that name the entry and list its arguments.
+// Calls the user's entry. The generated source before this defines Out, kOutSize, kOperands,
+// kParams and the FLOWRUN_ macros that name the entry and list its arguments.
 namespace flowrun::driver {
 
 // KernelStep packs this.
@@ -7,6 +7,7 @@ struct Call {
   long first, frames;
   Out* out;
   const void* in[kOperands];
+  long params[kParams];
 };
 
 template <class A, class B>
@@ -20,18 +21,20 @@ template <class T>
 constexpr bool kInteger = requires(T value) { value % 2; };
 
 // A param converts only to a type that can hold it.
-template <long kValue>
+template <long kLimit>
 struct Whole {
+  long value;
+
   template <class T>
     requires(kFloat<T> ||
-             (kInteger<T> && long(T(kValue)) == kValue && (T(kValue) < 0) == (kValue < 0)))
+             (kInteger<T> && long(T(kLimit)) == kLimit && (T(kLimit) < 0) == (kLimit < 0)))
   operator T() const {
-    return T(kValue);
+    return T(value);
   }
 };
 
 struct Real {
-  unsigned long bits;
+  long bits;
 
   template <class T>
     requires kFloat<T>

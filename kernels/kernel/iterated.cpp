@@ -6,6 +6,7 @@
 #include "kernels/common/room.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/device/pacer.hpp"
+#include "runtime/device/speeds.hpp"
 
 namespace flowrun {
 namespace {
@@ -54,9 +55,7 @@ class IteratedStep final : public Step {
     measured = length;
     if (shape.frames > 0) chunking = LargeTiles{kWindowsInFlight};
     hints.cost = once_->hints.cost * static_cast<double>(shape.steps);
-    user.foreign = true;
-    user.calls = once_->user.calls;
-    user.service = once_->user.service;
+    user = once_->user;
   }
 
   int64_t workspace(int64_t capacity, Place) const override {
@@ -65,7 +64,7 @@ class IteratedStep final : public Step {
 
   Kernel cpu_kernel(int64_t capacity) const override {
     const int64_t piece =
-        user.calls == Calls::pure ? round_up(64 * KiB, frame_size_) : kMaxElements;
+        user.calls == Calls::on_workers ? round_up(64 * KiB, frame_size_) : kMaxElements;
     const auto on_all_cores = [this, piece, once = once_->cpu_kernel(capacity)](const Launch& all) {
       in_parallel(all.out.end - all.out.begin, piece, [&](Range part) {
         Launch launch = all;
@@ -188,7 +187,8 @@ PassShape choose_shape(Builder& graph, std::span<const Stream> streams, PassShap
   if (length && 4 * halos > *length && *length + 6 * all.radius <= room / held) return whole();
   if (9 * halos <= std::min(room / 4, kAmpleChunk) / held) return all;
 
-  const double bytes_per_second = graph.site().place == Place::cpu ? 50e9 : 1.5e12;
+  const double bytes_per_second =
+      graph.site().place == Place::cpu ? kSpeeds.cpu_swept_bytes : kSpeeds.gpu_swept_bytes;
   const Depth depth = choose_depth(
       graph.site(), {.axes = {{graph.lengths().guess(streams[0].length), all.radius, false}},
                      .wraps = true,

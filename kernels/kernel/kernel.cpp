@@ -46,9 +46,11 @@ class KernelStep final : public UserStep {
       add_table(node.graph, widened(node.graph, make(node.graph, streams[0].value.precision)));
     program_ =
         kernel_program(loaded.entry, *this, node.graph.site().tuning.threads_per_block, record);
+    params_ = param_words(loaded.entry);
     if (!loaded.entry.source.uses_stdio) return;
     user.service = stdio_ = std::make_shared<StdioService>(node, loaded.files);
     user.calls = Calls::blocking;
+    user.has_effects = true;
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -82,12 +84,14 @@ class KernelStep final : public UserStep {
                                      reinterpret_cast<std::intptr_t>(launch.out.data)};
     for (const void* in : input_pointers(launch))
       words.push_back(reinterpret_cast<std::intptr_t>(in));
+    words.insert(words.end(), params_.begin(), params_.end());
     return words;
   }
 
   LaunchStyle style_;
   int64_t threads_per_frame_;
   std::string program_;
+  std::vector<std::intptr_t> params_;
   std::shared_ptr<StdioService> stdio_;
 };
 

@@ -46,14 +46,27 @@ struct Arguments {
   }
 };
 
-void add_param(Arguments& to, const UserParam& param) {
-  if (const auto* flag = std::get_if<bool>(&param.value)) {
-    to.add(*flag ? "true" : "false", "bool " + param.name);
+// The farthest from zero that all the integer types reach which hold `value`.
+int64_t limit_like(int64_t value) {
+  for (const int bits : {1, 7, 8, 15, 16, 31, 32}) {
+    const int64_t count = int64_t{1} << bits;
+    if (value >= 0 && value < count) return count - 1;
+    if (value < 0 && value >= -count && bits % 8 == 7) return -count;
+  }
+  return value < 0 ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int64_t>::max();
+}
+
+// Its value stays out of the text, so that another compiles nothing.
+void add_param(Arguments& to, const UserParam& param, size_t k) {
+  const std::string given = fmt::format("call.params[{}]", k);
+  if (std::holds_alternative<bool>(param.value)) {
+    to.add(fmt::format("({} != 0)", given), "bool " + param.name);
   } else if (const auto* whole = std::get_if<int64_t>(&param.value)) {
-    to.add(fmt::format("Whole<long({}UL)>{{}}", static_cast<u64>(*whole)),
-           fmt::format("{} = {}", param.name, *whole));
-  } else if (const auto* number = std::get_if<double>(&param.value)) {
-    to.add(fmt::format("Real{{{}UL}}", std::bit_cast<u64>(*number)), "float " + param.name);
+    const int64_t limit = limit_like(*whole);
+    to.add(fmt::format("Whole<long({}UL)>{{{}}}", static_cast<u64>(limit), given),
+           fmt::format("{} from 0 to {}", param.name, limit));
+  } else if (std::holds_alternative<double>(param.value)) {
+    to.add(fmt::format("Real{{{}}}", given), "float " + param.name);
   } else {
     to.add(quoted_for_c(param.text), "const char* " + param.name);
   }
@@ -86,6 +99,18 @@ std::string joined(std::span<const std::string> words, bool leading_comma = fals
 
 }  // namespace
 
+std::vector<std::intptr_t> param_words(const KernelEntry& entry) {
+  const auto word = []<class T>(T value) -> std::intptr_t {
+    if constexpr (std::is_integral_v<T>) return value;
+    if constexpr (std::is_floating_point_v<T>) return std::bit_cast<std::intptr_t>(value);
+    return 0;
+  };
+  std::vector<std::intptr_t> words(std::max<size_t>(entry.params.size(), 1));
+  for (size_t k = 0; k < entry.params.size(); ++k)
+    words[k] = std::visit(word, entry.params[k].value);
+  return words;
+}
+
 std::string kernel_program(const KernelEntry& entry, const UserStep& step, int threads_per_block,
                            const std::optional<UserStep::Result>& record) {
   const UserStep::Result& result = record ? *record : step.result();
@@ -112,7 +137,7 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, int t
   names.insert(names.end(), entry.tables.begin(), entry.tables.end());
   for (const size_t k : bound_order(signatures, first_extra, names)) {
     if (k < entry.params.size()) {
-      add_param(extras, entry.params[k]);
+      add_param(extras, entry.params[k], k);
     } else {
       add_table(extras, step, operands.size() - names.size() + k);
     }
@@ -134,10 +159,11 @@ std::string kernel_program(const KernelEntry& entry, const UserStep& step, int t
   if (record)
     text += fmt::format("#define FLOWRUN_RAGGED\n{}{}", embedded::buffer, embedded::batch);
   text += entry.source.text;
-  text += fmt::format(R"(#line 1 "flowrun's driver"
+  text += fmt::format(
+      R"(#line 1 "flowrun's driver"
 namespace flowrun::driver {{
 using Out = {};
-constexpr long kOutSize = {}, kOperands = {};
+constexpr long kOutSize = {}, kOperands = {}, kParams = {};
 }}
 #define FLOWRUN_ENTRY ::{}
 #define FLOWRUN_ELEMENTS {}
@@ -145,11 +171,10 @@ constexpr long kOutSize = {}, kOperands = {};
 #define FLOWRUN_EXTRAS {}
 #define FLOWRUN_BOUNDS {}
 )",
-                      out, elements(result.frame), operands.size(), entry.name,
-                      joined(by_element.code), joined(by_frame.code), joined(extras.code, true),
-                      threads_per_block > 0
-                          ? fmt::format("__attribute__((launch_bounds({})))", threads_per_block)
-                          : "");
+      out, elements(result.frame), operands.size(), std::max<size_t>(entry.params.size(), 1),
+      entry.name, joined(by_element.code), joined(by_frame.code), joined(extras.code, true),
+      threads_per_block > 0 ? fmt::format("__attribute__((launch_bounds({})))", threads_per_block)
+                            : "");
   text += embedded::driver;
   const auto check = [&](const char* condition, const std::string& message) {
     text += fmt::format("{}static_assert(flowrun::driver::{}, {});\n", entry.function.line_marker,

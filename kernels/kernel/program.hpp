@@ -20,4 +20,7 @@ struct KernelEntry {
 std::string kernel_program(const KernelEntry& entry, const UserStep& step, int threads_per_block,
                            const std::optional<UserStep::Result>& record);
 
+// The driver's `Call::params`.
+std::vector<std::intptr_t> param_words(const KernelEntry& entry);
+
 }  // namespace flowrun

@@ -69,6 +69,7 @@ class OperationStep final : public UserStep {
     user.reserve = operation.reserve;
     if ((operation.flags & FLOWRUN_BLOCKING) != 0 || user.reserve > 0) user.calls = Calls::blocking;
     if ((operation.flags & (FLOWRUN_SERIAL | FLOWRUN_ORDERED)) != 0) user.calls = Calls::ordered;
+    user.has_effects = user.calls != Calls::on_workers;
   }
 
   int64_t workspace(int64_t capacity, Place) const override {

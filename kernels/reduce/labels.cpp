@@ -18,6 +18,7 @@ class StrayCheck final : public Sink {
   Needs needs() const override { return {.order = true}; }
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(strays_); }
+  bool rewind() override { return strays_ == 0; }
   void put(int64_t, ConstBytes from) override {
     const auto* counts = reinterpret_cast<const i64*>(from.data());
     strays_ = std::accumulate(counts, counts + from.size() / sizeof(i64), strays_);

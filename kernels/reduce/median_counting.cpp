@@ -102,6 +102,7 @@ class DigitPicker final : public SerialHostStage {
 
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(totals_, searches_); }
+  bool rewind() override { return totals_.empty() && searches_.empty(); }
 
   void put(ConstBytes from, Store&) override {
     const auto* words = reinterpret_cast<const u32*>(from.data());

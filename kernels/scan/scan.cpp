@@ -23,6 +23,11 @@ class Carrier final : public SerialHostStage {
   explicit Carrier(int64_t columns) : columns_{columns} {}
 
   bool can_resume() const override { return true; }
+  bool rewind() override {
+    column_ = 0;
+    totals_.reset();
+    return true;
+  }
   void archive(Archive& archive) override {
     archive(column_);
     totals().archive(archive);

@@ -10,6 +10,10 @@ class BestFrames final : public SerialHostStage {
 
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(best_); }
+  bool rewind() override {
+    best_.clear();
+    return true;
+  }
 
   void put(ConstBytes from, Store&) override {
     for (size_t at = 0; at < from.size(); at += most_)

@@ -8,6 +8,30 @@ namespace flowrun {
 
 using stencil::kAxes;
 
+namespace {
+
+// New weights compile nothing, unless there are too many for a kernel's parameter.
+bool passes_weights(const Stencil& stencil) { return stencil.taps.size() <= 256; }
+
+// Launches with a Sweep, and the weights behind it.
+RawCudaFunction with_weights(const Stencil& stencil, RawCudaFunction launch) {
+  std::string weights;
+  for (size_t k = 0; k < stencil.taps.size() && passes_weights(stencil); ++k) {
+    const double wide = stencil.taps[k].weight;
+    const auto narrow = static_cast<float>(wide);
+    const void* weight = stencil.type == Reg::f32 ? static_cast<const void*>(&narrow) : &wide;
+    weights.append(static_cast<const char*>(weight), size_of(stencil.type));
+  }
+  weights.append(2 * sizeof(double), '\0');  // the last entry, and the structure's padding
+  return [weights, launch = std::move(launch)](void* sweep, int64_t items, void* stream) {
+    std::string job =
+        std::string{static_cast<const char*>(sweep), sizeof(stencil::Sweep)} + weights;
+    launch(job.data(), items, stream);
+  };
+}
+
+}  // namespace
+
 // A patch takes 64 registers, or half of that if it has many neighbours to hold as well.
 CudaSweeps::CudaSweeps(const Stencil& stencil) {
   constexpr int64_t kMostTaps = 81;
@@ -44,7 +68,8 @@ std::string CudaSweeps::source(const Stencil& stencil) const {
   std::string taps;
   bool has_corners = false;
   for (const auto& [offset, weight] : stencil.taps) {
-    taps += fmt::format("{{{{{}}}, {:a}}}, ", fmt::join(offset, ", "), weight);
+    taps += fmt::format("{{{{{}}}, {:a}}}, ", fmt::join(offset, ", "),
+                        passes_weights(stencil) ? 0 : weight);
     has_corners |= offset[2] != 0 && offset[3] != 0;
   }
   std::array<std::string, kAxes> sizes;
@@ -55,16 +80,21 @@ std::string CudaSweeps::source(const Stencil& stencil) const {
   const std::string common =
       embedded::grid + fmt::format(R"(
 using T = {};
-constexpr int kTapCount = {}, kFirstAxis = {};
+constexpr int kTapCount = {}, kPassed = {}, kFirstAxis = {};
 __device__ constexpr stencil::Tap kTaps[] = {{{}{{}}}};
 __device__ constexpr i64 kRadius[] = {{{}}};
+struct Job : stencil::Sweep {{
+  T weights[kPassed + 1];
+  FLOWRUN_INLINE T weight(int k) const {{ return kPassed > 0 ? weights[k] : T(kTaps[k].weight); }}
+}};
 FLOWRUN_INLINE stencil::Grid grid_of(const stencil::Sweep& job) {{
   return {{{{{}}}, stencil::Boundary({}), {}}};
 }}
 )",
-                                   name_of(stencil.type), stencil.taps.size(), stencil.first_axis,
-                                   taps, fmt::join(stencil.radius, ", "), fmt::join(sizes, ", "),
-                                   static_cast<int>(stencil.grid.boundary),
+                                   name_of(stencil.type), stencil.taps.size(),
+                                   passes_weights(stencil) ? stencil.taps.size() : 0,
+                                   stencil.first_axis, taps, fmt::join(stencil.radius, ", "),
+                                   fmt::join(sizes, ", "), static_cast<int>(stencil.grid.boundary),
                                    stencil.grid.stream_axis);
   if (steps_ == 1) return common + embedded::stencil_single;
   return common +
@@ -79,8 +109,9 @@ constexpr bool kHasCorners = {};
 
 Sweeper CudaSweeps::sweeper(const Stencil& stencil, const Module& module) const {
   if (steps_ == 1) {
-    return [axis = stencil.first_axis, launch = module.raw_function("sweep", {})](
-               stencil::Sweep job, void* stream) {
+    return [axis = stencil.first_axis,
+            launch = with_weights(stencil, module.raw_function("sweep", {}))](stencil::Sweep job,
+                                                                              void* stream) {
       launch(&job, (job.box.end[axis] - job.box.begin[axis]) * job.grid.stride(axis), stream);
     };
   }
@@ -89,7 +120,8 @@ Sweeper CudaSweeps::sweeper(const Stencil& stencil, const Module& module) const 
       .shared_bytes = static_cast<int>(elements(tile()) * size_of(stencil.type)),
       .threads = static_cast<int>(32 * warps_)};
   return [tile = tile(), radius = stencil.radius, threads = style.threads,
-          launch = module.raw_function("sweep", style)](stencil::Sweep job, void* stream) {
+          launch = with_weights(stencil, module.raw_function("sweep", style))](stencil::Sweep job,
+                                                                               void* stream) {
     int64_t blocks = 1;
     for (int axis = 0; axis < kAxes; ++axis) {
       blocks *= ceil_div(job.box.end[axis] - job.box.begin[axis],

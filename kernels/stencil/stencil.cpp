@@ -5,6 +5,7 @@
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/stencil/stencil_step.hpp"
+#include "runtime/device/speeds.hpp"
 
 namespace flowrun {
 namespace {
@@ -76,9 +77,9 @@ DeepProblem problem_of(Builder& graph, const Stencil& stencil, const Stream& in)
       .cell_bytes = bytes,
       // A complex window is split into its parts and joined again.
       .held_bytes = bytes_to_use(graph, in, dtype) + (is_complex(dtype) ? 2 : 1) * bytes,
-      .cell_seconds = work / (graph.site().place == Place::cpu ? 1.5e12
-                              : fuses                          ? 45e12
-                                                               : 10e12),
+      .cell_seconds = work / (graph.site().place == Place::cpu ? kSpeeds.cpu_stencil_work
+                              : fuses                          ? kSpeeds.gpu_fused_stencil_work
+                                                               : kSpeeds.gpu_stencil_work),
       .run_bytes = cost_of_a_run(graph, in)};
   for (int axis = stencil.first_axis; axis < kAxes; ++axis)
     problem.axes.push_back({stencil.grid.size[axis], stencil.radius[axis]});

@@ -131,7 +131,7 @@ FLOWRUN_INLINE void each_own_row(Tile& tile, Patch& patch, Visit visit) {
 }
 
 // A row is computed as soon as its last neighbour is at hand, so that few are live at once.
-FLOWRUN_INLINE void advance(const Tile& tile, Patch& patch) {
+FLOWRUN_INLINE void advance(const Job& job, const Tile& tile, Patch& patch) {
   constexpr int kBack = kRadius[1];
   T around[kPlanes][kRows + 2 * kUp][kColumns + 2 * kLeft];
 #pragma unroll
@@ -157,7 +157,7 @@ FLOWRUN_INLINE void advance(const Tile& tile, Patch& patch) {
 #pragma unroll
         for (int k = 0; k < kTapCount; ++k) {
           const i64* offset = kTaps[k].offset;
-          sum = fma(T(kTaps[k].weight),
+          sum = fma(job.weight(k),
                     around[z - kBack + offset[1]][y + offset[2]][kLeft + x + offset[3]], sum);
         }
         patch[z - kBack][y - kUp].cell[x] = sum;
@@ -167,7 +167,7 @@ FLOWRUN_INLINE void advance(const Tile& tile, Patch& patch) {
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
-    sweep(const __grid_constant__ Sweep job) {
+    sweep(const __grid_constant__ Job job) {
   extern __shared__ Row shared[];
   Tile& tile = *reinterpret_cast<Tile*>(shared);
   const Grid grid = grid_of(job);
@@ -180,7 +180,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksAtOnce)
     if (site.has_ghosts) fill_all_ghosts(tile, grid, site);
     each_own_row(tile, patch, [](int, Row& kept, Row& own) { own = kept; });
     for (;;) {
-      advance(tile, patch);
+      advance(job, tile, patch);
       __syncthreads();
       if (--left == 0 || site.has_ghosts) break;
       each_own_row(tile, patch, [](int y, Row& kept, Row& own) {

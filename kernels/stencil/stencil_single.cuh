@@ -1,8 +1,9 @@
-// One step, or none. The generated source before this defines T, kTaps, kTapCount, kRadius,
+// One step, or none. The generated source before this defines T, Job, kTaps, kTapCount, kRadius,
 // kFirstAxis and grid_of.
 using namespace stencil;
 
-FLOWRUN_INLINE T at_an_edge(const Grid& grid, const i64 (&at)[kAxes], const T* centre) {
+FLOWRUN_INLINE T at_an_edge(const Job& job, const Grid& grid, const i64 (&at)[kAxes],
+                            const T* centre) {
   T sum = 0;
 #pragma unroll(kTapCount <= 9 ? 9 : 1)
   for (int k = 0; k < kTapCount; ++k) {
@@ -14,25 +15,25 @@ FLOWRUN_INLINE T at_an_edge(const Grid& grid, const i64 (&at)[kAxes], const T* c
       inside = inside && position >= 0;
       distance += (position - at[axis]) * grid.stride(axis);
     }
-    sum = fma(T(kTaps[k].weight), inside ? centre[distance] : T(0), sum);
+    sum = fma(job.weight(k), inside ? centre[distance] : T(0), sum);
   }
   return sum;
 }
 
-FLOWRUN_INLINE T within(const Grid& grid, const T* centre) {
+FLOWRUN_INLINE T within(const Job& job, const Grid& grid, const T* centre) {
   T sum = 0;
 #pragma unroll(kTapCount <= 64 ? 64 : 1)
   for (int k = 0; k < kTapCount; ++k) {
     i64 distance = 0;
     for (int axis = kFirstAxis; axis < kAxes; ++axis)
       distance += kTaps[k].offset[axis] * grid.stride(axis);
-    sum = fma(T(kTaps[k].weight), centre[distance], sum);
+    sum = fma(job.weight(k), centre[distance], sum);
   }
   return sum;
 }
 
 // It heeds the box only along the first axis.
-extern "C" __global__ void sweep(const __grid_constant__ Sweep job) {
+extern "C" __global__ void sweep(const __grid_constant__ Job job) {
   const Grid grid = grid_of(job);
   const i64 stride = grid.stride(kFirstAxis);
   for (i64 i = job.box.begin[kFirstAxis] * stride + thread_number();
@@ -48,7 +49,7 @@ extern "C" __global__ void sweep(const __grid_constant__ Sweep job) {
     }
     const T* centre = job.from.at<T>(i);
     *job.to.at<T>(i) = job.steps == 0 ? *centre
-                       : is_within    ? within(grid, centre)
-                                      : at_an_edge(grid, at, centre);
+                       : is_within    ? within(job, grid, centre)
+                                      : at_an_edge(job, grid, at, centre);
   }
 }

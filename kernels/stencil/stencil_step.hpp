@@ -2,6 +2,7 @@
 
 #include "kernels/stencil/stencil.hpp"
 #include "runtime/device/pacer.hpp"
+#include "runtime/device/speeds.hpp"
 #include "runtime/plan/builder.hpp"
 
 namespace flowrun {
@@ -51,11 +52,10 @@ class StencilStep : public Step {
 
  private:
   double seconds_on_a_gpu(const stencil::Sweep& job) const {
-    constexpr double kAdditionsPerSecond = 3e12;
     double additions = hints.cost * job.steps / static_cast<double>(stencil_.steps);
     for (int axis = 0; axis < stencil::kAxes; ++axis)
       additions *= static_cast<double>(job.box.end[axis] - job.box.begin[axis]);
-    return additions / kAdditionsPerSecond;
+    return additions / kSpeeds.gpu_stencil_additions;
   }
 
   CpuSweeps cpu_{stencil_};

@@ -67,6 +67,8 @@ class Stateful {
   virtual bool can_resume() const { return false; }
   // Saves while no chunk is in flight, or restores before the run.
   virtual void archive(Archive&) {}
+  // After a run that succeeded: gets ready for another, if it can, so that the plan may be kept.
+  virtual bool rewind() { return false; }
 };
 
 }  // namespace flowrun

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/device/host_memory.hpp"
+#include "runtime/device/speeds.hpp"
 #include "runtime/device/step.hpp"
 
 namespace flowrun {
@@ -52,6 +53,9 @@ class Platform {
   // If there are none, `absence` is set to the reason.
   virtual int count(std::string& absence) const = 0;
   virtual std::string describe(int ordinal) const = 0;
+  // Whether this process, through any library, has paid for that GPU's start. It starts nothing.
+  virtual bool is_started(int /*ordinal*/) const { return false; }
+  virtual std::optional<GpuPeaks> peaks(int /*ordinal*/) const { return std::nullopt; }
   virtual std::unique_ptr<Accelerator> open(int ordinal) const = 0;
 
   // For a host program's arrays.

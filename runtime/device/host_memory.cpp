@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "runtime/base/parallel.hpp"
+#include "runtime/base/recent.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/device/step.hpp"
 
@@ -45,6 +46,16 @@ int64_t cgroup_limit() {
     }
   }
   return limit;
+}
+
+int64_t read_available() {
+  static const int64_t kLimit = cgroup_limit();
+  int64_t available = kNoLimit;
+  std::ifstream lines{"/proc/meminfo"};
+  for (std::string word; lines >> word;) {
+    if (word == "MemAvailable:" && lines >> available) return std::min(available * KiB, kLimit);
+  }
+  return std::min(4 * GiB, kLimit);
 }
 
 }  // namespace
@@ -94,13 +105,8 @@ void PageScout::run_ahead(u8* data, int64_t size, Range bytes) {
 }
 
 int64_t available_host_memory() {
-  static const int64_t kLimit = cgroup_limit();
-  int64_t available = kNoLimit;
-  std::ifstream lines{"/proc/meminfo"};
-  for (std::string word; lines >> word;) {
-    if (word == "MemAvailable:" && lines >> available) return std::min(available * KiB, kLimit);
-  }
-  return std::min(4 * GiB, kLimit);
+  static RecentReading available;
+  return available.get(read_available);
 }
 
 }  // namespace flowrun

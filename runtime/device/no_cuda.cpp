@@ -1,6 +1,7 @@
 // Takes the place of device/cuda in a build without the CUDA toolkit.
 #include <flowrun/errors.hpp>
 
+#include "runtime/device/captures.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/pacer.hpp"
 #include "runtime/device/profiled_range.hpp"
@@ -8,6 +9,7 @@
 namespace flowrun {
 
 void await_stream(void*) {}
+void keep_clear_of_captures() {}
 
 const Platform& cuda_platform() {
   static constexpr const char* kReason = "flowrun was built without the CUDA toolkit";

@@ -7,6 +7,8 @@
 
 #include <fstream>
 
+#include "runtime/base/text.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -16,18 +18,32 @@ cpu_set_t allowed_cores() {
   return cores;
 }
 
+std::string pci_folder(const std::string& address) {
+  return "/sys/bus/pci/devices/" + lower_case(address) + "/";
+}
+
 }  // namespace
 
-std::optional<int> numa_node_of(std::string pci_address) {
+std::optional<int> numa_node_of(const std::string& pci_address) {
   std::string online;
   std::ifstream{"/sys/devices/system/node/online"} >> online;
   if (online.find_first_of(",-") == std::string::npos) return std::nullopt;
-  for (char& letter : pci_address) letter = static_cast<char>(std::tolower(letter));
   int node = -1;
-  const bool known =
-      !(std::ifstream{fmt::format("/sys/bus/pci/devices/{}/numa_node", pci_address)} >> node)
-           .fail();
+  const bool known = !(std::ifstream{pci_folder(pci_address) + "numa_node"} >> node).fail();
   return known && node >= 0 ? std::optional{node} : std::nullopt;
+}
+
+// An idle link slows down, so this takes the best that both of its ends can do.
+std::optional<double> pci_bytes_per_second(const std::string& pci_address) {
+  const auto least = [folder = pci_folder(pci_address)](const char* file) {
+    double own = 0;
+    double port = 0;
+    std::ifstream{folder + file} >> own;
+    std::ifstream{folder + "../" + file} >> port;
+    return port > 0 ? std::min(own, port) : own;
+  };
+  const double bytes = least("max_link_speed") * least("max_link_width") * 1e9 / 8 * 128 / 130;
+  return bytes > 0 ? std::optional{bytes} : std::nullopt;
 }
 
 std::vector<int> cores_on(int node) {

@@ -14,7 +14,10 @@
 namespace flowrun {
 
 // The node of a PCI device such as "0000:3B:00.0". None on a host with one node.
-std::optional<int> numa_node_of(std::string pci_address);
+std::optional<int> numa_node_of(const std::string& pci_address);
+
+// What its link carries one way, if Linux tells.
+std::optional<double> pci_bytes_per_second(const std::string& pci_address);
 
 // The node's cores that this thread may use. None if it may use no others, or none of them.
 std::vector<int> cores_on(int node);

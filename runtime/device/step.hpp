@@ -61,10 +61,12 @@ class Module {
  public:
   virtual ~Module() = default;
   virtual int gpu() const = 0;  // the ordinal of the one that it was loaded for
-  virtual CudaFunction function(const std::string& name) const = 0;
+  // `scalars` become those of each `Call`.
+  virtual CudaFunction function(const std::string& name,
+                                std::span<const u64> scalars = {}) const = 0;
   // The function as a whole kernel, with an item for each element of its result.
-  Kernel per_element(const std::string& name) const {
-    return [own = function(name)](const Launch& launch) {
+  Kernel per_element(const std::string& name, std::span<const u64> scalars = {}) const {
+    return [own = function(name, scalars)](const Launch& launch) {
       own(launch, launch.out.end - launch.out.begin);
     };
   }
@@ -86,10 +88,10 @@ class HostService {
   Footprint memory;
 };
 
-// How a step is called. Unless it is pure, it sees each frame once: only sinks and stores read it.
+// On which threads a step is called.
 enum class Calls : std::uint8_t {
-  pure,
-  blocking,  // on threads of its own, since it has effects or waits
+  on_workers,
+  blocking,  // on threads of its own, since it may wait
   ordered,   // likewise, and for one chunk at a time, in order, its work on the GPU included
 };
 
@@ -128,8 +130,9 @@ struct CostHints {
 // What a step may need if it calls the user's own code.
 struct UserCode {
   bool foreign = false;  // it is compiled without the prelude, and blamed if the GPU faults
-  Calls calls = Calls::pure;
-  int64_t reserve = 0;  // GPU memory that each call allocates for itself
+  Calls calls = Calls::on_workers;
+  bool has_effects = false;  // or keeps state; only sinks and stores then read it, each frame once
+  int64_t reserve = 0;       // GPU memory that each call allocates for itself
   std::shared_ptr<HostService> service{};
 };
 
@@ -152,6 +155,8 @@ class Step {
   bool is() const {
     return std::holds_alternative<Chunking>(chunking);
   }
+  // Whether any range of it may be computed again, or left out.
+  bool is_pure() const { return !user.has_effects; }
   int64_t rounds() const { return is<LargeTiles>() ? std::get<LargeTiles>(chunking).rounds : 1; }
 
   std::vector<Input> inputs;

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "runtime/base/recent.hpp"
 #include "runtime/device/device.hpp"
 
 namespace flowrun {
@@ -23,6 +24,9 @@ class CachingAllocator final : public Accelerator {
     return take(pinned_, bytes, &Accelerator::allocate_pinned);
   }
   void free_idle();
+  int64_t recently_free_memory() {
+    return free_.get([this] { return free_memory(); });
+  }
 
   int64_t free_memory() override { return device_->free_memory(); }
   std::vector<int> near_cores() const override { return device_->near_cores(); }
@@ -46,6 +50,7 @@ class CachingAllocator final : public Accelerator {
   std::mutex mutex_;
   Idle on_device_;
   Idle pinned_;
+  RecentReading free_;
 };
 
 }  // namespace flowrun

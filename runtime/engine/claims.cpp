@@ -29,7 +29,7 @@ void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job,
 LoweringState named_files(const JobSpec& job, const Wiring& wiring) {
   LoweringState files{};
   for (const WiredNode& node : wiring.nodes) {
-    for (const Key& key : node.keys) {
+    for (const Key& key : node.op->keys) {
       const Item* item = job.nodes[node.position].find(key.name);
       if (key.takes != Key::Takes::inputs && key.takes != Key::Takes::output) continue;
       try {

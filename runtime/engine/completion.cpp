@@ -1,5 +1,6 @@
 #include "runtime/engine/completion.hpp"
 
+#include "runtime/device/numa.hpp"
 #include "runtime/engine/meters.hpp"
 
 namespace flowrun {
@@ -8,6 +9,8 @@ void Completion::watch(Event& event, Done done) {
   const std::scoped_lock lock{mutex_};
   new_.push_back({&event, std::move(done)});
   added_.notify_one();
+  if (!thread_.joinable())
+    thread_ = std::jthread{[this](const std::stop_token& stop) { poll(stop); }};
 }
 
 // It spins only while events come fast. Otherwise other chunks hide a short sleep, and the core is
@@ -15,6 +18,7 @@ void Completion::watch(Event& event, Done done) {
 void Completion::poll(const std::stop_token& stop) {
   constexpr double kSpinSeconds = 40e-6;
   constexpr std::chrono::microseconds kNap{20};
+  const OnCores near{cores_};
   std::vector<Watch> watched;
   double last_news = now();
   for (;;) {

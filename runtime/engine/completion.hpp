@@ -14,7 +14,8 @@ namespace flowrun {
 // them, still answers after a fault.
 class Completion {
  public:
-  Completion() : thread_{[this](const std::stop_token& stop) { poll(stop); }} {}
+  // The thread, once it is needed, keeps to these cores.
+  explicit Completion(std::span<const int> cores = {}) : cores_{cores.begin(), cores.end()} {}
 
   // The event must have been recorded.
   void watch(Event& event, Done done);
@@ -27,6 +28,7 @@ class Completion {
 
   void poll(const std::stop_token& stop);
 
+  std::vector<int> cores_;
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::vector<Watch> new_;

@@ -24,6 +24,7 @@ struct Context {
   std::vector<Gpu> gpus{};
   std::unique_ptr<Disk> disk{};
   Exchange* exchange = nullptr;
+  Kernels* kept_kernels = nullptr;
 };
 
 }  // namespace flowrun

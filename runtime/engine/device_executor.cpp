@@ -9,8 +9,13 @@
 namespace flowrun {
 namespace {
 
-void spin_until(Event& event) {
-  while (!event.done()) std::this_thread::yield();
+// Returns false if the event isn't done by then.
+bool spin_until(Event& event, double deadline = INFINITY) {
+  while (!event.done()) {
+    if (now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
 }
 
 Memory host_buffers(const Segment& segment, Gpu& gpu, Transfer transfer) {
@@ -33,8 +38,9 @@ DeviceExecutor::DeviceExecutor(Context& context, const Segment& segment, int fir
     slot.other_lane = gpu.device->make_lane();
     for (std::unique_ptr<Event>& event : slot.other_marks) event = gpu.device->make_event(true);
   }
-  prepare_kernels();
+  if (!has_kernels()) prepare_kernels();
   load_residents(std::bind_front(&DeviceExecutor::upload_resident, this));
+  if (segment.mapped) return;  // its chunks aren't timed by the GPU
   origin_ = gpu.device->make_event(true);
   slots_[0].lane->record(*origin_);
   spin_until(*origin_);
@@ -42,12 +48,15 @@ DeviceExecutor::DeviceExecutor(Context& context, const Segment& segment, int fir
 }
 
 void DeviceExecutor::prepare_kernels() {
-  tbb::parallel_for(size_t{0}, kernels_.size(), [this, log = LogScope::current()](size_t k) {
+  const auto prepare = [this, log = LogScope::current()](size_t k) {
     const LogScope scope{log};
     const Value& value = value_of(k);
     if (!value.step) return;
     kernels_[k] = gpu_.device->prepare(*value.step, segment_.instances[k].capacity, value.tuning);
-  });
+  };
+  // With one step, waking other threads would only take time.
+  if (kernels_.size() > 2) return tbb::parallel_for(size_t{0}, kernels_.size(), prepare);
+  for (size_t k = 0; k < kernels_.size(); ++k) prepare(k);
 }
 
 void DeviceExecutor::upload_resident(Source& source, Range bytes, u8* to) {
@@ -136,6 +145,9 @@ void DeviceExecutor::compute(Slot& slot, const Later& later) {
   mark(slot, Slot::downloaded);
   if (segment_.calls == Calls::ordered)
     spin_until(*slot.marks[segment_.mapped ? Slot::downloaded : Slot::computed]);
+  // With no other chunk to turn to, a short wait is quicker than a word from another thread.
+  constexpr double kShortWait = 300e-6;
+  if (segment_.slots == 1 && spin_until(*slot.marks[Slot::downloaded], now() + kShortWait)) return;
   gpu_.completion->watch(*slot.marks[Slot::downloaded], later());
 }
 

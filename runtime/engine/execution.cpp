@@ -38,6 +38,7 @@ class Execution {
         inputs_{resources.inputs},
         resumable_{options.resumes && journal_.has_outputs() &&
                    obstacle_to_resuming(plan).empty()} {
+    context_.kept_kernels = resources.kept_kernels;
     for (const Value& value : graph_.values) {
       if (value.store) value.store->place_in(context_.space);
       if (value.spill) value.spill->place_in(context_.space);
@@ -322,9 +323,8 @@ class Execution {
 }  // namespace
 
 bool is_pure(const Graph& graph) {
-  return std::ranges::none_of(graph.values, [](const Value& value) {
-    return value.step && (value.step->user.calls != Calls::pure || value.step->user.service);
-  });
+  return std::ranges::none_of(
+      graph.values, [](const Value& value) { return value.step && !value.step->is_pure(); });
 }
 
 void execute(const Plan& plan, const Settings& settings, const Resources& resources,

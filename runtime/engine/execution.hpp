@@ -11,6 +11,8 @@
 
 namespace flowrun {
 
+struct NotSmall {};
+
 // How a caller follows and stops a run.
 struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
@@ -21,6 +23,7 @@ struct RunOptions {
   bool restart = false;             // whatever checkpoint there is
   bool trial = false;               // it is only timed, and its outputs are left alone
   int64_t record_bytes = kNoLimit;  // as in Settings
+  bool only_if_small = false;       // or else it throws NotSmall, having touched nothing
   // Ends the process with this error. It is called, on another thread, if a cancelled run is held
   // up by a call that can't be cut short, such as a library's, and has nothing left to put in
   // order.
@@ -33,8 +36,9 @@ struct Resources {
   std::string scratch_folder;
   Journal& journal;
   std::span<const InputFile> inputs;
-  bool is_live = false;   // an output keeps what it has when the job is cancelled
-  bool is_early = false;  // its result goes into the plan of another job, on every rank
+  bool is_live = false;             // an output keeps what it has when the job is cancelled
+  bool is_early = false;            // its result goes into the plan of another job, on every rank
+  Kernels* kept_kernels = nullptr;  // if the plan is to be kept
 };
 
 // Whether none of its steps has effects or keeps state.

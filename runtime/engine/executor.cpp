@@ -20,9 +20,11 @@ Executor::Executor(Context& context, const Segment& segment, int first_row, Memo
       segment_{segment},
       device_memory_{std::move(device)},
       host_memory_{std::move(host)},
-      kernels_(segment.instances.size()),
+      kernels_{context.kept_kernels != nullptr ? (*context.kept_kernels)[{&segment, first_row}]
+                                               : own_kernels_},
       residents_(segment.instances.size()),
       slots_(segment.slots) {
+  kernels_.resize(segment.instances.size());
   for (int k = 0; k < segment.slots; ++k) {
     slots_[k].row = first_row + k;
     slots_[k].device = device_memory(k);

@@ -42,6 +42,9 @@ class Executor {
   const Value& value_of(size_t instance) const {
     return context_.graph.values[segment_.instances[instance].value];
   }
+  bool has_kernels() const {
+    return std::ranges::any_of(kernels_, [](const Kernel& kernel) { return kernel != nullptr; });
+  }
   Range bytes_in(size_t instance, Range elements) const;
   Range chunk_bytes(const Slot& slot, size_t instance) const {
     return bytes_in(instance, slot.ranges.instances[instance]);
@@ -72,7 +75,8 @@ class Executor {
   const Segment& segment_;
   Memory device_memory_;  // on the CPU, that is host memory too
   Memory host_memory_;
-  std::vector<Kernel> kernels_;    // of each instance
+  std::vector<Kernel> own_kernels_;
+  std::vector<Kernel>& kernels_;   // of each instance; a kept plan has them from its last run
   std::vector<Buffer> residents_;  // likewise
   std::vector<Slot> slots_;        // last, so that their lanes drain before anything is freed
 

@@ -29,15 +29,22 @@ Memory Gpu::take(int64_t bytes) {
 std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, int threads) {
   std::vector<Gpu> gpus;
   std::vector<std::vector<int>> cores;
-  for (const int ordinal : plan.gpus) cores.push_back(machine.gpu(ordinal).near_cores());
+  // Threads of its own would take longer to start than a lone small chunk takes to cross.
+  const bool is_brief = plan.sizing.staging.threads <= 1 &&
+                        std::ranges::all_of(plan.segments, [&](const Segment& segment) {
+                          return segment.has_one_chunk(plan.graph);
+                        });
+  for (const int ordinal : plan.gpus)
+    cores.push_back(is_brief ? std::vector<int>{} : machine.gpu(ordinal).near_cores());
   const bool one_node = std::ranges::count(cores, cores[0]) == std::ssize(cores);
   for (size_t k = 0; k < cores.size(); ++k) {
     Accelerator& device = machine.gpu(plan.gpus[k]);
     Gpu& gpu = gpus.emplace_back(&device, std::make_unique<Staging>(device, plan.sizing.staging));
     gpu.slot_bytes = slots_of_largest_pass(plan, k);
     gpu.slots = device.allocate(gpu.slot_bytes);
-    const OnCores near{scheme == Scheme::single && !one_node ? std::span<int>{} : cores[k]};
-    gpu.completion = std::make_unique<Completion>();
+    const std::span near = scheme == Scheme::single && !one_node ? std::span<int>{} : cores[k];
+    const OnCores starting_threads{near};
+    gpu.completion = std::make_unique<Completion>(near);
     // TBB's workers roam, so under `shared` each NUMA node has a pool of its own.
     if (scheme == Scheme::shared && cores[k].empty()) continue;
     const size_t first_of_node = std::ranges::find(cores, cores[k]) - cores.begin();

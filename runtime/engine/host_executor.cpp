@@ -14,7 +14,8 @@ HostExecutor::HostExecutor(Context& context, const Segment& segment, int first_r
                allocate_host(segment.slots * segment.slot_host_bytes)},
       workspaces_(segment.slots) {
   for (size_t k = 0; k < kernels_.size(); ++k) {
-    if (value_of(k).step) kernels_[k] = spread_kernel(context.graph, segment, segment.instances[k]);
+    if (value_of(k).step && !kernels_[k])
+      kernels_[k] = spread_kernel(context.graph, segment, segment.instances[k]);
   }
   load_residents([](Source& source, Range bytes, u8* to) {
     in_parallel(bytes.size(), 2 * MiB, [&](Range part) {

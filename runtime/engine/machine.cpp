@@ -1,5 +1,7 @@
 #include "runtime/engine/machine.hpp"
 
+#include "runtime/device/captures.hpp"
+
 namespace flowrun {
 
 int Machine::gpu_count() const {
@@ -7,7 +9,7 @@ int Machine::gpu_count() const {
   return platform_.count(absence);
 }
 
-Accelerator& Machine::gpu(int ordinal) {
+CachingAllocator& Machine::gpu(int ordinal) {
   const std::scoped_lock lock{mutex_};
   std::unique_ptr<CachingAllocator>& gpu = gpus_[ordinal];
   if (gpu) return *gpu;
@@ -19,7 +21,9 @@ Accelerator& Machine::gpu(int ordinal) {
         count == 0 ? absence
                    : fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s"))};
   }
-  return *(gpu = std::make_unique<CachingAllocator>(platform_.open(ordinal), keepers_));
+  gpu = std::make_unique<CachingAllocator>(platform_.open(ordinal), keepers_);
+  has_open_gpu_ = true;
+  return *gpu;
 }
 
 std::shared_ptr<void> Machine::recycle_memory() {
@@ -35,6 +39,19 @@ void Machine::free_idle_memory() {
   for (const auto& entry : gpus_) {
     if (entry.second) entry.second->free_idle();
   }
+}
+
+void Machine::expect_idleness() {
+  if (has_open_gpu_) idle_.restart();
+}
+
+// Freeing waits for the GPU's kernels, so it would hold up a job that is running.
+bool Machine::give_back() {
+  if (room() != caps()) return false;
+  keep_clear_of_captures();
+  plans_.clear();
+  free_idle_memory();
+  return true;
 }
 
 std::optional<Machine::Share> Machine::try_reserve(Footprint bytes) {

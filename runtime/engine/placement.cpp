@@ -22,14 +22,9 @@ void read_ahead(const Plan& plan) {
   }
 }
 
-std::string reason_for_place(const Planner& planner, const Settings& settings, Place place) {
-  if (settings.place) return "as `device` asks";
-  if (planner.needs_cuda()) return "since a node has no form for the CPU";
-  const auto [cpu_seconds, cuda_seconds] = planner.estimated();
-  return fmt::format(
-      "since {}it should take {:.2g} s on the CPU, and {:.2g} s on any GPU that had to start{}",
-      planner.reads_a_pipe() ? "if its stream is long, " : "", cpu_seconds, cuda_seconds,
-      place == Place::cpu && planner.prefers_cuda() ? ", but there is none" : "");
+Place chosen(Place place, std::string_view reason) {
+  log_at(LogLevel::debug, "device: {}, {}", place == Place::cuda ? "cuda" : "cpu", reason);
+  return place;
 }
 
 }  // namespace
@@ -40,6 +35,12 @@ void Placement::share_host(Settings& settings) const {
   if (!settings.threads)
     settings.threads = std::max(1, tbb::info::default_concurrency() / near.on_same_cores);
   if (!settings.host_memory) settings.host_memory = settings.host_cap() / near.count;
+}
+
+Footprint Placement::limits_for(const Settings& settings) const {
+  const Footprint caps = machine_.caps();
+  return {std::min(caps.device, settings.device_memory.value_or(kNoLimit)),
+          std::min(caps.host, settings.host_cap())};
 }
 
 int64_t Placement::agreed(const Settings& settings, int64_t own) const {
@@ -59,16 +60,17 @@ std::vector<int> Placement::gpus_for(const Settings& settings) const {
 
 // The GPUs start side by side, and the steps' libraries load meanwhile.
 int64_t Placement::usable_memory(const Plan& plan, const Settings& settings) {
-  const std::future<void> libraries = std::async(std::launch::async, [&] {
-    for (const Value& value : plan.graph.values) {
-      if (value.step && value.place == Place::cuda) value.step->preload();
-    }
-  });
+  const std::future<void> libraries =
+      std::async(machine_.has_open_gpu() ? std::launch::deferred : std::launch::async, [&] {
+        for (const Value& value : plan.graph.values) {
+          if (value.step && value.place == Place::cuda) value.step->preload();
+        }
+      });
   const std::vector<int> gpus = gpus_for(settings);
   std::vector<std::future<int64_t>> answers;
   for (const int gpu : std::set(gpus.begin(), gpus.end())) {
     answers.push_back(std::async(answers.empty() ? std::launch::deferred : std::launch::async,
-                                 [this, gpu] { return machine_.gpu(gpu).free_memory(); }));
+                                 [this, gpu] { return machine_.gpu(gpu).recently_free_memory(); }));
   }
   int64_t free = kNoLimit;
   for (std::future<int64_t>& answer : answers) free = std::min(free, answer.get());
@@ -79,20 +81,35 @@ int64_t Placement::usable_memory(const Plan& plan, const Settings& settings) {
          ceil_div(ranks->neighbours().count, settings.gpus.empty() ? machine_.gpu_count() : 1);
 }
 
+// Each question to the machine costs more than the one before, and is put only if it could matter.
+Place Placement::choose_place(const Planner& planner, const Settings& settings) const {
+  if (settings.place) return chosen(*settings.place, "as `device` asks");
+  if (planner.needs_cuda()) return chosen(Place::cuda, "since a node has no form for the CPU");
+  Estimate times = planner.work().estimate(kSpeeds, true);
+  const auto gpu_wins = [&] { return times.cuda_seconds < times.cpu_seconds; };
+  const bool is_open = machine_.has_open_gpu() || (gpu_wins() && machine_.platform().is_started(0));
+  times = planner.work().estimate(kSpeeds, is_open);
+  const bool is_absent = gpu_wins() && machine_.gpu_count() == 0;
+  if (gpu_wins() && !is_absent) {
+    if (const std::optional<GpuPeaks> peaks = machine_.platform().peaks(gpus_for(settings)[0]))
+      times = planner.work().estimate(kSpeeds.scaled_to(*peaks), is_open);
+  }
+  const Place place = gpu_wins() && !is_absent ? Place::cuda : Place::cpu;
+  if (!is_logged(LogLevel::debug)) return place;
+  return chosen(
+      place, fmt::format("since {}it should take {:.2g} s on the CPU, and {:.2g} s on {}{}",
+                         planner.reads_a_pipe() ? "if its stream is long, " : "", times.cpu_seconds,
+                         times.cuda_seconds,
+                         is_open ? "the GPU that is open" : "any GPU that had to start",
+                         is_absent ? ", but there is none" : ""));
+}
+
 Plan Placement::own_plan(Planner& planner, const Settings& settings, Footprint room) {
   if (before_gpu) before_gpu(planner);
-  const auto wants_gpu = [&] {
-    return planner.needs_cuda() || (planner.prefers_cuda() && machine_.gpu_count() > 0);
-  };
-  const bool on_gpu = settings.place ? *settings.place == Place::cuda : wants_gpu();
+  const bool on_gpu = choose_place(planner, settings) == Place::cuda;
   const Place place = agreed(settings, on_gpu ? 1 : 0) == 1 ? Place::cuda : Place::cpu;
-  if (is_logged(LogLevel::debug)) {
-    log_at(LogLevel::debug, "device: {}, {}", place == Place::cuda ? "cuda" : "cpu",
-           reason_for_place(planner, settings, place));
-  }
-  Footprint limits{
-      agreed(settings, std::min(room.device, settings.device_memory.value_or(room.device))),
-      agreed(settings, std::min(room.host, settings.host_cap()))};
+  Footprint limits{agreed(settings, std::min(room.device, planner.likely_limits().device)),
+                   agreed(settings, std::min(room.host, planner.likely_limits().host))};
   // Which GPU it is can wait, since asking starts the driver.
   const bool is_one_gpu = settings.gpus.empty() && !settings.all_gpus;
   Plan plan = planner.plan(place, limits, is_one_gpu ? std::vector{0} : gpus_for(settings));

@@ -14,6 +14,8 @@ class Placement {
   // Gives this rank its part of the host's cores and memory, unless the job names its own.
   void share_host(Settings& settings) const;
 
+  // The limits of a job that has the machine to itself, before any GPU has been asked.
+  Footprint limits_for(const Settings& settings) const;
   Plan plan(Planner& planner, const Settings& settings, Footprint room);
   // Beside other jobs it makes do with what they leave, or else waits until they leave more.
   std::pair<Machine::Share, Plan> await_room(Planner& planner, const Settings& settings,
@@ -24,6 +26,7 @@ class Placement {
   std::function<void(const Planner&)> before_gpu;
 
  private:
+  Place choose_place(const Planner& planner, const Settings& settings) const;
   int64_t agreed(const Settings& settings, int64_t own) const;
   std::vector<int> gpus_for(const Settings& settings) const;
   int64_t usable_memory(const Plan& plan, const Settings& settings);

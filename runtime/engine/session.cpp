@@ -28,26 +28,20 @@ std::string scratch_folder(const Settings& settings, const LoweringState& loweri
   return temporary != nullptr ? temporary : "/tmp";
 }
 
-// The job's text and params. Flags are no part of it, since results don't depend on them.
-std::string identity_of(const JobSource& source) {
-  std::string text = source.text;
-  const std::function<void(const Item&)> add = [&](const Item& item) {
-    text += fmt::format("\n{} {} {}", item.items.size(), item.text.size(), item.text);
-    std::ranges::for_each(item.keys, add);
-    std::ranges::for_each(item.items, add);
-  };
-  if (source.data) add(*source.data);
-  for (const auto& [name, value] : source.params) {
-    text += "\n" + name;
-    add(value);
-  }
-  return text;
-}
-
 std::string devices_of(const Report& report) {
   std::set<std::string> names;
   for (const ShareReport& share : report.shares) names.insert(share.device);
   return names.empty() ? "cpu" : fmt::format("{}", fmt::join(names, ","));
+}
+
+// Opening one may wait for as long as a pipe's writer likes.
+bool names_files(const Wiring& wiring) {
+  return std::ranges::any_of(wiring.nodes, [](const WiredNode& node) {
+    return std::ranges::any_of(node.op->keys, [&](const Key& key) {
+      return (key.takes == Key::Takes::inputs || key.takes == Key::Takes::output) &&
+             node.item->find(key.name) != nullptr;
+    });
+  });
 }
 
 bool writes_a_stream(const LoweringState& lowering) {
@@ -110,23 +104,44 @@ void replay_pipes(Graph& graph, const LoweringState& lowering, const std::string
   }
 }
 
+void run_kept(Machine& machine, KeptPlan& kept, const RunOptions& options, Report& report) {
+  Journal none{{}, "", false};
+  execute(
+      kept.plan, kept.settings,
+      {machine, nullptr, scratch_folder(kept.settings, {}), none, {}, false, false, &kept.kernels},
+      options, report);
+}
+
 }  // namespace
 
 // An op may have a node computed first, as a job of its own.
-Planner Session::open(const JobSpec& job, const Wiring& wiring, const RunOptions& options) {
+Planner Session::open(const JobSpec& job, Wiring wiring, const RunOptions& options) {
+  struct Found {
+    bool is_needed = false;
+    std::optional<CapsTooSmall> refusal;
+  };
+  if (options.only_if_small && names_files(wiring)) throw NotSmall{};
   LoweringState lowering{[cancel = options.cancel] { return cancel != nullptr && *cancel; }};
-  const auto refusal = std::make_shared<std::optional<CapsTooSmall>>();
-  lowering.compute_early =
-      [this, &job, refusal, wiring = std::make_shared<Wiring>(wiring),
-       stop = RunOptions{.cancel = options.cancel, .give_up = options.give_up}](
-          const Node& asking, const std::string& node, const EarlyResult::Prepare& prepare) {
-        const int position =
-            node.empty() ? wiring->nodes[asking.position].inputs[0]
-                         : std::ranges::find(wiring->nodes, node, &WiredNode::name)->position;
-        return compute_early(job, {*wiring, position, prepare}, asking.lowering, stop, *refusal);
-      };
-  Planner planner{job, wiring, threads_for(job.settings), std::move(lowering)};
-  planner.early_refusal = *refusal;
+  lowering.lower_bound = lower_bound;
+  const auto early = std::make_shared<Found>();
+  lowering.compute_early = [this, &job, early, refuses = options.only_if_small,
+                            stop =
+                                RunOptions{.cancel = options.cancel, .give_up = options.give_up}](
+                               const Node& asking, const std::string& node,
+                               const EarlyResult::Prepare& prepare) {
+    if (refuses) throw NotSmall{};
+    early->is_needed = true;
+    const Wiring whole = wire(job, registry_);
+    const int position = node.empty()
+                             ? whole.nodes[asking.position].inputs[0]
+                             : std::ranges::find(whole.nodes, node, &WiredNode::name)->position;
+    return compute_early(job, {whole, position, prepare}, asking.lowering, stop, early->refusal);
+  };
+  Planner planner{job, std::move(wiring), threads_for(job.settings),
+                  placement.limits_for(job.settings), std::move(lowering)};
+  planner.early_refusal = early->refusal;
+  planner.depends_on_data = early->is_needed;
+  if (options.only_if_small && !planner.is_small()) throw NotSmall{};
   return planner;
 }
 
@@ -143,8 +158,10 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Lo
   }
   log_at(LogLevel::debug, "early: the plan depends on a result, so a job of its own computes that");
   so_far.is_early = true;
-  Planner planner{whole, early.wiring(), threads_for(job.settings), std::move(so_far)};
+  Planner planner{whole, early.wiring(), threads_for(job.settings),
+                  placement.limits_for(whole.settings), std::move(so_far)};
   planner.early_refusal = refusal;
+  planner.depends_on_data = true;
   Journal none{{}, "", false};
   try {
     carry_out(planner, whole.settings, none, options);
@@ -158,6 +175,7 @@ EarlyResult Session::compute_early(const JobSpec& job, const EarlyJob& early, Lo
 }
 
 void Session::check_files(const JobSource& source, const LoweringState& lowering) const {
+  if (lowering.written_paths.empty() && other_outputs.empty()) return;
   LoweringState files{{}, {}, lowering.read_paths, lowering.written_paths};
   files.read_paths.emplace_back(source.name, FileVersion{});
   for (const std::string& path : other_outputs)
@@ -200,6 +218,13 @@ Outcome Session::plan_and_execute(Planner& planner, const Settings& settings, Jo
       placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
   explain(plan);
   Outcome outcome{.has_effects = has_effects(plan, planner.lowering())};
+  if (keep && planner.is_small()) {
+    auto kept = std::make_unique<KeptPlan>("", nullptr, LoweringState{}, settings, std::move(plan));
+    run_kept(machine_, *kept, options, outcome.report);
+    kept->lowering.by_node = std::move(planner.lowering().by_node);
+    if (kept->rewind()) keep(std::move(kept));
+    return outcome;
+  }
   const Resources resources{machine_,
                             settings.ranks > 1 ? placement.ranks : nullptr,
                             scratch_folder(settings, planner.lowering()),
@@ -219,13 +244,14 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunO
   check_files(source, planner.lowering());
   if (is_wanted && !is_wanted(planner.lowering())) return {};
   if (!options.restart && !options.trial) refuse_to_replace_live(planner.lowering());
-  if (options.trial || (job.settings.ranks > 1 && !placement.ranks->is_first())) {
+  if (options.trial || planner.lowering().written_paths.empty() ||
+      (job.settings.ranks > 1 && !placement.ranks->is_first())) {
     Journal none{{}, "", false};
     return carry_out(planner, job.settings, none, options);
   }
 
   const bool is_repeatable = options.resumes && !planner.reads_a_pipe();
-  Journal journal{planner.lowering(), identity_of(source), options.restart || !is_repeatable};
+  Journal journal{planner.lowering(), source.identity(), options.restart || !is_repeatable};
   if (is_wanted) journal.leave_folders_unsynced();
   if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
   RunOptions own = options;
@@ -257,7 +283,7 @@ Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions op
                               const RunJob& run) {
   constexpr size_t kFilesPerRank = 4;
   Ranks& ranks = *placement.ranks;
-  std::string identity = identity_of(source);
+  std::string identity = source.identity();
   for (size_t k = 0; k < jobs.size() && jobs.has_each(); ++k) identity += jobs.match(k);
   const std::vector<std::string> identities = ranks.gather_bytes(digest(identity));
   if (std::ranges::count(identities, identities[0]) < ranks.size()) {
@@ -270,7 +296,7 @@ Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions op
   if (jobs.size() >= kFilesPerRank * ranks.size() && !prints_or_pipes(jobs.front())) {
     jobs.keep_every(ranks.rank(), ranks.size());
     return with_all_failures(
-        ranks, [&] { return run_each(jobs, registry_, identity_of(source), options, run); });
+        ranks, [&] { return run_each(jobs, registry_, source.identity(), options, run); });
   }
   options.resumes = false;
   jobs.change_settings([&ranks](Settings& settings) { settings.ranks = ranks.size(); });
@@ -284,6 +310,24 @@ bool Session::prints_or_pipes(const JobSpec& job) {
   } catch (const InputError&) {
     return false;  // its own run will report that
   }
+}
+
+std::optional<Report> Session::run_again(KeptPlan& again, const RunOptions& options) {
+  const double begin = now();
+  const LogScope scope{&log};
+  const std::optional<Machine::Share> share = machine_.try_reserve(again.plan.sizing.peak);
+  if (!share) return std::nullopt;
+  log_at(LogLevel::debug, "cache: found the plan, since this job ran on such arrays before");
+  Report report;
+  try {
+    in_arena(again.settings.threads, [&] { run_kept(machine_, again, options, report); });
+  } catch (const GpuMemoryTaken&) {
+    return std::nullopt;
+  }
+  again.rewind();
+  report.device = devices_of(report);
+  report.seconds = now() - begin;
+  return report;
 }
 
 Report Session::run(const JobSource& source, Jobs jobs, const RunOptions& options) {
@@ -307,7 +351,7 @@ Report Session::run(const JobSource& source, Jobs jobs, const RunOptions& option
   } else if (!jobs.has_each() || options.trial) {
     report = run(jobs.front(), options, {}).report;
   } else {
-    report = run_each(jobs, registry_, identity_of(source), options, run).report;
+    report = run_each(jobs, registry_, source.identity(), options, run).report;
   }
   report.device = devices_of(report);
   report.seconds = now() - begin;

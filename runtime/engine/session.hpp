@@ -19,18 +19,25 @@ class Session {
   }
   Report run(const JobSource& source, Jobs jobs, const RunOptions& options);
 
+  // Gives nothing if the machine has no room for that plan now. Otherwise the plan can be kept
+  // again.
+  std::optional<Report> run_again(KeptPlan& again, const RunOptions& options);
+
   // The plan that `run` would follow; with `each`, that of the first match.
   Plan plan(const JobSource& source, bool trial = false, const RunOptions& options = {});
 
   // Files that the caller will write itself. They may be none of the job's inputs or outputs.
   std::vector<std::string> other_outputs;
+  decltype(LoweringState::lower_bound) lower_bound;
+  // If set, it is given the plan of a small job that has run, to keep.
+  std::function<void(std::unique_ptr<KeptPlan>)> keep;
   Placement placement;
   Log log;  // gets the planner's decisions
 
  private:
   Outcome run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions options, const RunJob& run);
   bool prints_or_pipes(const JobSpec& job);
-  Planner open(const JobSpec& job, const Wiring& wiring, const RunOptions& options);
+  Planner open(const JobSpec& job, Wiring wiring, const RunOptions& options);
   EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, LoweringState so_far,
                             const RunOptions& options, std::optional<CapsTooSmall>& refusal);
   void check_files(const JobSource& source, const LoweringState& lowering) const;

@@ -50,7 +50,8 @@ CpuProgram::Runs CpuProgram::runs_of(const Access& access, int parts) {
 }
 
 CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
-  for (const auto& [node, args, input] : program.instructions) {
+  instructions_.reserve(program.instructions.size());
+  for (const auto& [node, args, input, scalar] : program.instructions) {
     Instruction instruction{.node = node, .input = input};
     std::ranges::copy(args, instruction.args);
     if (!args.empty()) {

@@ -54,8 +54,10 @@ std::string value_text(const Program::Instruction& instruction) {
   const ExprNode& node = *instruction.node.get();
   switch (node.op) {
     case Op::constant:
-      return fmt::format("scalar::bit_cast<{}>(u{}({}UL))", name_of(node.type),
-                         8 * size_of(node.type), node.bits);
+      return fmt::format(
+          "scalar::bit_cast<{}>(u{}({}))", name_of(node.type), 8 * size_of(node.type),
+          instruction.scalar < 0 ? fmt::format("{}UL", node.bits)
+                                 : fmt::format("call.scalars[{}]", instruction.scalar));
     case Op::index:
       return position_text(node.access);
     case Op::load:
@@ -68,6 +70,29 @@ std::string value_text(const Program::Instruction& instruction) {
       return fmt::format("scalar::{}(v{}{})", name_of(node.op), fmt::join(instruction.args, ", v"),
                          is_checked(node.op) ? ", overflow" : "");
   }
+}
+
+// The compiler turns these into a few multiplications and shifts, if it knows the second operand.
+bool needs_value_of_operand(const ExprNode& node) {
+  return !is_float(node.type) &&
+         std::ranges::count(std::array{Op::mod, Op::floor_div, Op::checked_floor_div, Op::power,
+                                       Op::checked_power},
+                            node.op) > 0;
+}
+
+std::vector<std::uint64_t> take_out_scalars(std::span<Program::Instruction> instructions) {
+  constexpr size_t kMostScalars = 256;  // a kernel's parameters have a few KiB
+  std::vector<bool> is_needed(instructions.size());
+  for (const Program::Instruction& instruction : instructions) {
+    if (needs_value_of_operand(*instruction.node.get())) is_needed[instruction.args[1]] = true;
+  }
+  std::vector<std::uint64_t> scalars;
+  for (size_t k = 0; k < instructions.size() && scalars.size() < kMostScalars; ++k) {
+    if (instructions[k].node->op != Op::constant || is_needed[k]) continue;
+    instructions[k].scalar = static_cast<int>(scalars.size());
+    scalars.push_back(instructions[k].node->bits);
+  }
+  return scalars;
 }
 
 }  // namespace
@@ -92,6 +117,7 @@ Program::Program(std::span<const Expr> roots) {
   for (const Expr& root : roots) {
     if (root) results.push_back(emit(root));
   }
+  scalars = take_out_scalars(instructions);
 }
 
 bool Program::can_overflow() const {
@@ -107,11 +133,14 @@ double Program::cost() const {
 }
 
 std::string Program::cuda_function() const {
-  std::string text = "FLOWRUN_INLINE void evaluate(const Buffer* in, i64 i, u64& overflow";
+  std::string text = fmt::format(
+      "constexpr int kScalars = {};\ntemplate <class Arguments>\n"
+      "FLOWRUN_INLINE void evaluate(const Arguments& call, i64 i, u64& overflow",
+      scalars.size());
   for (size_t k = 0; k < results.size(); ++k) {
     text += fmt::format(", {}& r{}", name_of(type(static_cast<int>(k))), k);
   }
-  text += ") {\n";
+  text += ") {\n  const Buffer* in = call.in;\n";
   for (size_t k = 0; k < instructions.size(); ++k) {
     text += fmt::format("  const {0} v{1} = {0}({2});\n", name_of(instructions[k].node->type), k,
                         value_text(instructions[k]));

@@ -19,6 +19,7 @@ struct Program {
     Expr node;
     std::vector<int> args{};  // earlier instructions
     int input = -1;           // of a load
+    int scalar = -1;          // of a constant that a GPU's kernel takes as an argument
   };
 
   explicit Program(std::span<const Expr> roots);
@@ -27,12 +28,14 @@ struct Program {
   bool can_overflow() const;
   double cost() const;  // of one element, in float32 additions
 
-  // Defines `void evaluate(const Buffer* in, i64 i, u64& overflow, T0& r0, T1& r1...)`.
+  // Defines `kScalars`, and `void evaluate(const Call<...>&, i64 i, u64& overflow, T0& r0...)`.
+  // Only the constants that shape the code are in it, so new values of the others compile nothing.
   std::string cuda_function() const;
 
   std::vector<Instruction> instructions;
   std::vector<int> results;
   std::vector<Input> inputs;
+  std::vector<std::uint64_t> scalars;
 };
 
 }  // namespace flowrun

@@ -50,6 +50,8 @@ class Source {
   virtual void read_later(Disk&, int64_t /*offset*/, Bytes, Done) {}
   // Fetches up to so many of its first bytes in the background, until the first `read_later`.
   virtual void read_ahead(int64_t /*bytes*/) {}
+
+  virtual bool rewind() { return false; }  // as for Stateful
 };
 
 // Bytes that arrive once, in order, such as a pipe's.

@@ -18,6 +18,7 @@ class TableSource final : public Source {
   void read(int64_t offset, Bytes to) override {
     std::memcpy(to.data(), &bytes_[offset], to.size());
   }
+  bool rewind() override { return true; }
 
  private:
   std::vector<u8> bytes_;

@@ -7,8 +7,18 @@ namespace {
 
 constexpr size_t kMaxNodes = 2000;
 
-Item section(const Args& top, std::string_view key) {
-  return top.has(key) ? top[key].item() : Item{};
+const Item& section(const Item& root, std::string_view key) {
+  static const Item kAbsent;
+  const Item* found = root.find(key);
+  return found != nullptr && found->form != Item::Form::null ? *found : kAbsent;
+}
+
+void spell_out(const Item& item, std::string& to) {
+  to.append("\n").append(std::to_string(item.text.size()));
+  to.append(1, "~:[{"[static_cast<size_t>(item.form)]).append(item.text);
+  for (const Item& key : item.keys) spell_out(key, to);
+  for (const Item& entry : item.items) spell_out(entry, to);
+  to += ';';
 }
 
 // Flags beat the job file.
@@ -27,13 +37,13 @@ Item with_flags(Item runtime, const std::map<std::string, std::string>& flags) {
   return runtime;
 }
 
-JobSpec make_job(const JobSource& source, const Args& top, const Params& params) {
-  Item nodes = substitute(top["nodes"].item(), params);
+JobSpec make_job(const JobSource& source, const Item& root, const Params& params) {
+  Item nodes = substitute(section(root, "nodes"), params);
   if (nodes.form != Item::Form::list || nodes.items.empty() || nodes.items.size() > kMaxNodes) {
-    top["nodes"].refuse(
+    Field{"nodes", section(root, "nodes")}.refuse(
         fmt::format("expected a list of 1 to {} nodes, each starting with '- '", kMaxNodes));
   }
-  const Item runtime = with_flags(substitute(section(top, "runtime"), params), source.settings);
+  const Item runtime = with_flags(substitute(section(root, "runtime"), params), source.settings);
   return {source.folder, std::move(nodes.items), numeric_params(params), parse_settings(runtime)};
 }
 
@@ -59,6 +69,13 @@ JobSource JobSource::from_file(const std::string& path) {
   return {read_small_file(path), path, std::filesystem::path{path}.parent_path()};
 }
 
+std::string JobSource::identity() const {
+  std::string all = text;
+  if (text.empty() && data) spell_out(*data, all);
+  for (const auto& [key, value] : params) spell_out(value, all.append("\n").append(key));
+  return all;
+}
+
 const std::vector<Key>& job_keys() {
   static const std::vector<Key> kKeys{
       {"params", Key::Takes::anything,
@@ -72,12 +89,13 @@ const std::vector<Key>& job_keys() {
 
 Jobs::Jobs(const JobSource& source)
     : source_{source},
-      root_{source.data ? *source.data : parse_yaml(source.text, source.name)},
+      root_{source.data ? source.data
+                        : std::make_shared<Item>(parse_yaml(source.text, source.name))},
       given_{source.params} {
-  const Args top{root_, "a job", job_keys()};
-  const Item declared = section(top, "params");
+  const Args top{*root_, "a job", job_keys()};
+  const Item& declared = section(*root_, "params");
   if (!top.has("each")) {
-    front_ = make_job(source, top, resolve_params(declared, given_, {}));
+    front_ = make_job(source, *root_, resolve_params(declared, given_, {}));
     return;
   }
 
@@ -98,10 +116,9 @@ Jobs::Jobs(const JobSource& source)
 JobSpec Jobs::operator[](size_t k) const { return k == 0 ? front_ : of_match(k); }
 
 JobSpec Jobs::of_match(size_t k) const {
-  const Args top{root_, "a job", job_keys()};
-  const Item& each = *root_.find("each");
-  JobSpec job = make_job(source_, top,
-                         resolve_params(section(top, "params"), given_,
+  const Item& each = *root_->find("each");
+  JobSpec job = make_job(source_, *root_,
+                         resolve_params(section(*root_, "params"), given_,
                                         params_of_match(each.keys[0].text, matches_[k], each.at)));
   job.each_pattern = pattern_;
   job.each_match = matches_[k];

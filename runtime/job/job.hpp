@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include "runtime/job/params.hpp"
 #include "runtime/job/settings.hpp"
@@ -25,9 +26,11 @@ struct JobSource {
   std::filesystem::path folder{};
   Params params{};
   std::map<std::string, std::string> settings{};
-  std::optional<Item> data{};  // in place of `text`, if a program built the job
+  std::shared_ptr<const Item> data{};  // in place of `text`, if that is parsed or there is none
 
   static JobSource from_file(const std::string& path);
+  // The job and its params. Settings are no part of it, since results don't depend on them.
+  std::string identity() const;
 };
 
 const std::vector<Key>& job_keys();

@@ -28,7 +28,7 @@ class Jobs {
   JobSpec of_match(size_t k) const;
 
   const JobSource& source_;
-  Item root_;
+  std::shared_ptr<const Item> root_;
   Params given_;
   std::string pattern_;
   std::vector<std::string> matches_;

@@ -1,6 +1,7 @@
 #include "runtime/job/keys.hpp"
 
 #include <cctype>
+#include <ranges>
 
 #include "runtime/base/text.hpp"
 #include "runtime/expr/formula.hpp"
@@ -81,16 +82,17 @@ Shape Field::integers(int64_t least) const {
   return values;
 }
 
-Args::Args(const Item& map, const std::string& owner, std::span<const Key> keys)
-    : map_{map}, owner_{owner}, keys_{keys} {
+Args::Args(const Item& map, std::string_view owner, std::span<const Key> keys,
+           std::span<const Key> more_keys)
+    : map_{map}, owner_{owner}, keys_{keys, more_keys} {
   if (map.form != Item::Form::map && map.form != Item::Form::null) {
     throw JobError{map.at, fmt::format("{} must be a map of keys and values", owner)};
   }
-  std::vector<std::string> names;
-  for (const Key& key : keys) names.push_back(key.name);
   for (size_t k = 0; k < map.keys.size(); ++k) {
     const Item& key = map.keys[k];
-    if (std::ranges::count(names, key.text) > 0) continue;
+    if (declared(key.text) != nullptr) continue;
+    std::vector<std::string> names;
+    for (const Key& known : std::views::join(keys_)) names.push_back(known.name);
     const bool split_value = k > 0 && map.items[k].form == Item::Form::null;
     const std::string hint =
         split_value
@@ -98,8 +100,8 @@ Args::Args(const Item& map, const std::string& owner, std::span<const Key> keys)
             : suggest(key.text, names);
     throw JobError{key.at, fmt::format("{} has no key '{}'{}", owner, key.text, hint)};
   }
-  for (const Key& key : keys) {
-    if (key.required) (*this)[key.name];
+  for (const Key& key : std::views::join(keys_)) {
+    if (key.required && !has(key.name)) (*this)[key.name];
     if (key.takes != Key::Takes::choice || !has(key.name)) continue;
     const Field field = (*this)[key.name];
     if (std::ranges::count(key.choices, field.text()) == 0) {
@@ -109,18 +111,24 @@ Args::Args(const Item& map, const std::string& owner, std::span<const Key> keys)
   }
 }
 
+const Key* Args::declared(std::string_view name) const {
+  for (const Key& key : std::views::join(keys_)) {
+    if (key.name == name) return &key;
+  }
+  return nullptr;
+}
+
 bool Args::has(std::string_view key) const {
   const Item* item = map_.find(key);
   return item != nullptr && item->form != Item::Form::null;
 }
 
 std::optional<Field> Args::find(std::string_view key) const {
-  const auto declared = std::ranges::find(keys_, key, &Key::name);
-  if (has(key)) return Field{declared->name, *map_.find(key)};
-  if (declared->fallback.empty()) return std::nullopt;
-  return Field{declared->name, declared->fallback == "[]"
-                                   ? Item{Item::Form::list, map_.at}
-                                   : Item::scalar(declared->fallback, map_.at)};
+  if (has(key)) return Field{std::string{key}, *map_.find(key)};
+  const std::string& fallback = declared(key)->fallback;
+  if (fallback.empty()) return std::nullopt;
+  return Field{std::string{key}, fallback == "[]" ? Item{Item::Form::list, map_.at}
+                                                  : Item::scalar(fallback, map_.at)};
 }
 
 Field Args::operator[](std::string_view key) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <optional>
 #include <span>
@@ -81,7 +82,9 @@ class Field {
 // A map whose keys have been checked against those that `owner` declares.
 class Args {
  public:
-  Args(const Item& map, const std::string& owner, std::span<const Key> keys);
+  // All of these must outlive it.
+  Args(const Item& map, std::string_view owner, std::span<const Key> keys,
+       std::span<const Key> more_keys = {});
 
   // Whether the job itself gives a value.
   bool has(std::string_view key) const;
@@ -91,9 +94,11 @@ class Args {
   Field operator[](std::string_view key) const;
 
  private:
+  const Key* declared(std::string_view name) const;
+
   const Item& map_;
-  std::string owner_;
-  std::span<const Key> keys_;
+  std::string_view owner_;
+  std::array<std::span<const Key>, 2> keys_;
 };
 
 }  // namespace flowrun

@@ -113,7 +113,7 @@ Params resolve_params(const Item& declared, const Params& given, Params fixed) {
 }
 
 Item substitute(Item item, const Params& params) {
-  if (item.form == Item::Form::scalar) return substitute_scalar(item, params);
+  if (item.text.find('$') != std::string::npos) return substitute_scalar(item, params);
   for (Item& entry : item.items) entry = substitute(std::move(entry), params);
   return item;
 }

@@ -89,9 +89,9 @@ class Placer {
   bool can_be_made_in_place(const Drain& drain) const {
     const Output& output = graph_.outputs[drain.output];
     const Value& value = value_of(segment_.instances[drain.instance]);
-    const bool keeps_to_its_range =
-        value.step ? !value.step->user.foreign && value.step->user.calls == Calls::pure
-                   : !value.source->is_slow() && !value.source->exposed();
+    const bool keeps_to_its_range = value.step
+                                        ? !value.step->user.foreign
+                                        : !value.source->is_slow() && !value.source->exposed();
     return segment_.place == Place::cpu && keeps_to_its_range && readers_[drain.instance] == 1 &&
            segment_.rounds == 1 && !output.scatter &&
            exposed_route(output.sink->exposed(), Place::cpu) == Route::in_place;

@@ -208,8 +208,8 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const Value& from = graph_.values[input.value];
     const bool resident = input.reach.resident();
     const bool is_pipe = from.store && from.external;
-    const bool ends_segment = from.step && (resident || from.place != site_.place ||
-                                            from.step->user.calls != Calls::pure);
+    const bool ends_segment =
+        from.step && (resident || from.place != site_.place || !from.step->is_pure());
     // A block of what is made from far more data would put all of that data in one chunk.
     const auto needs_huge_chunk = [&] {
       constexpr double kHugeChunk = 64 * MiB;

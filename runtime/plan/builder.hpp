@@ -18,6 +18,8 @@ struct Grain {
   Footprint room;   // in bytes, for an op whose blocks are the better the larger they are
   int sharers = 1;  // the GPUs and ranks that such blocks are dealt out to
   bool several_hosts = false;
+
+  bool operator==(const Grain&) const = default;
 };
 
 // The type of a step's or a source's result.

@@ -3,45 +3,57 @@
 #include "runtime/plan/layout.hpp"
 
 namespace flowrun {
-namespace {
 
-// Measured on the host in docs/performance.md.
-constexpr double kAdditionsPerCoreSecond = 16e9;
-constexpr double kReadBytesPerCoreSecond = 5e9;
-constexpr double kFedBytesPerCoreSecond = 3e9;
-constexpr double kFedBytesPerSecond = 40e9;
-constexpr double kReturnedBytesPerSecond = 36e9;
-constexpr double kAdditionsPerGpuSecond = 10e12;
-constexpr double kGpuStartAndStopSeconds = 0.35;
-
-}  // namespace
-
-Estimate estimate(const Graph& graph, std::span<const Segment> segments, int threads, int ranks) {
-  Estimate total;
-  double library_seconds = 0;
-  bool gpu_starts_anyway = false;
+Work::Work(const Graph& graph, std::span<const Segment> segments, int threads, int ranks)
+    : threads_{threads} {
+  std::set<int> uploaded;
   for (const Segment& segment : segments) {
-    gpu_starts_anyway |= segment.place == Place::cuda;
-    if (segment.place == Place::cuda) continue;
+    gpu_starts_anyway_ |= segment.place == Place::cuda;
+    // A plain copy stays on the host either way.
+    if (segment.place == Place::cuda || !segment.computes(graph)) continue;
     const auto ticks = static_cast<double>(segment.ticks_to_cover(
                            graph, [&](int length) { return graph.lengths.guess(length); })) /
                        ranks;
-    const double additions = ticks * additions_per_tick(graph, segment);
+    const auto bytes = [&](const Instance& instance) {
+      return ticks * instance.rate.real() * info(graph.values[instance.value].dtype).bits / 8;
+    };
+    Part& part = parts_.emplace_back(ticks * additions_per_tick(graph, segment));
     for (const Instance& instance : segment.instances) {
-      const Step* step = graph.values[instance.value].step.get();
-      if (step == nullptr) continue;
-      library_seconds = std::max(library_seconds, step->hints.cuda_start_seconds);
+      const Value& value = graph.values[instance.value];
+      if (value.step)
+        library_seconds_ = std::max(library_seconds_, value.step->hints.cuda_start_seconds);
+      if (value.step || instance.resident) continue;
+      const double read = bytes(instance) * static_cast<double>(segment.rounds);
+      (value.source->exposed() ? part.in_arrays : part.copied) += read;
+      if (uploaded.insert(instance.value).second) part.uploaded += read;
     }
-    if (additions == 0) continue;  // a plain copy stays on the host either way
-    const BytesPerTick bytes = bytes_per_tick(graph, segment);
-    total.cpu_seconds +=
-        (additions / kAdditionsPerCoreSecond + ticks * bytes.read / kReadBytesPerCoreSecond) /
-        threads;
-    total.cuda_seconds += std::max(
-        {ticks * bytes.read / std::min(kFedBytesPerSecond, threads * kFedBytesPerCoreSecond),
-         ticks * bytes.written / kReturnedBytesPerSecond, additions / kAdditionsPerGpuSecond});
+    for (const Drain& drain : segment.drains) {
+      const Output& output = graph.outputs[drain.output];
+      const double written = bytes(segment.instances[drain.instance]);
+      part.written += written;
+      if (output.spill || output.sink->exposed()) part.kept += written;
+    }
+    if (getenv("FLOWRUN_FEATURES"))
+      fprintf(stderr, "PART %g %g %g %g %g %g %g %d\n", part.additions, part.in_arrays, part.copied,
+              part.uploaded, part.written, part.kept, library_seconds_, segment.level.pass);
   }
-  total.cuda_seconds += library_seconds + (gpu_starts_anyway ? 0 : kGpuStartAndStopSeconds);
+}
+
+Estimate Work::estimate(const Speeds& speeds, bool gpu_is_open) const {
+  Estimate total;
+  for (const Part& part : parts_) {
+    const double clearing = part.kept / speeds.fresh_memory_bytes;
+    total.cpu_seconds +=
+        (part.additions / speeds.core_additions + part.copied / speeds.core_read_bytes) / threads_ +
+        part.in_arrays / speeds.memory_bytes + clearing;
+    total.cuda_seconds +=
+        std::max({part.uploaded / std::min(speeds.fed_bytes, threads_ * speeds.core_fed_bytes),
+                  part.written / speeds.returned_bytes, part.additions / speeds.gpu_additions}) +
+        clearing;
+  }
+  total.cuda_seconds +=
+      gpu_is_open || gpu_starts_anyway_ ? speeds.open_gpu_job_seconds : speeds.gpu_start_seconds;
+  if (!gpu_is_open) total.cuda_seconds += library_seconds_;
   return total;
 }
 

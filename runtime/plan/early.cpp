@@ -36,16 +36,10 @@ EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare
   };
   keep_ = {"keep", "", OpSpec::Arity::sink, {}, keep};
   const WiredNode& wanted = whole.nodes[position];
-  item_ = {Item::Form::map, wanted.item->at};
+  const Item op = Item::scalar("op", wanted.item->at);
+  item_ = {Item::Form::map, op.at, "", "", {Item::scalar(keep_.name, op.at)}, {op}};
   const int last = static_cast<int>(whole.nodes.size());
-  wiring_.nodes.push_back({last,
-                           &item_,
-                           &keep_,
-                           {tuning_keys().begin(), tuning_keys().end()},
-                           "",
-                           {wanted.position},
-                           {"x"}});
-
+  wiring_.nodes.push_back({last, &item_, &keep_, "", {wanted.position}, {"x"}});
   for (WiredNode& any : wiring_.nodes) any.readers.clear();
   const std::function<void(int)> include = [&](int reader) {
     for (int& input : wiring_.nodes[reader].inputs) {

@@ -32,9 +32,7 @@ const char* way_out(const Segment& segment, const Drain& drain, const Sink& sink
 
 void explain(const Graph& graph, const Segment& segment, size_t number) {
   log_at(LogLevel::debug, "chunk: segment {}, {}, {}{}", number, heading_of(graph, segment),
-         segment.known_ticks(graph).value_or(kNoLimit) <= segment.ticks
-             ? "since that is all there is"
-             : segment.chunk_reason,
+         segment.has_one_chunk(graph) ? "since that is all there is" : segment.chunk_reason,
          segment.was_shrunk ? ", and then cut down to fit the caps" : "");
   for (const Instance& instance : segment.instances) {
     const Value& value = graph.values[instance.value];

@@ -91,6 +91,12 @@ void drop_unread_outputs(Graph& graph, const std::set<int>& nodes) {
   std::erase_if(graph.outputs, is_unread);
 }
 
+template <class Action>
+auto blaming(const WiredNode& node, Action action) {
+  return rephrasing(action,
+                    [&](const char* problem) { Field{node.op->name, *node.item}.refuse(problem); });
+}
+
 // A node that names no device runs on the job's, except that a sink stays with its input.
 std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
   std::vector<Place> places(wiring.nodes.size(), fallback);
@@ -121,7 +127,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
   std::set<int> transpositions;
   for (const int position : wiring.order) {
     const WiredNode& wired = wiring.nodes[position];
-    const Args args{*wired.item, wired.op->name, wired.keys};
+    const Args args = wired.args();
     const Place place = places[position];
     builder.move_to({position, place, parse_tuning(args, job.settings.tuning),
                      place == Place::cpu ? choices.cpu_grain : choices.cuda_grain});
@@ -135,11 +141,13 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
                      fmt::format("{} takes an array, not ragged records", wired.op->name)};
     }
 
-    Stream& result = results[position] =
-        Field{wired.op->name, *wired.item}.blame([&] { return wired.op->lower(node); });
+    Stream& result = results[position] = blaming(wired, [&] {
+      std::optional<Stream> bound =
+          lowering.lower_bound ? lowering.lower_bound(node) : std::nullopt;
+      return bound ? *std::move(bound) : wired.op->lower(node);
+    });
     const std::optional<int64_t> frames = graph.lengths.known(result.length);
-    Field{wired.op->name, *wired.item}.blame(
-        [&] { return times(frames.value_or(1), result.frame_size()); });
+    blaming(wired, [&] { return times(frames.value_or(1), result.frame_size()); });
     inherit_traits(result, node.inputs);
     // An op may have copied it along with an input that it then changed.
     if (result.transposes && result.transposes->node != position) result.transposes.reset();

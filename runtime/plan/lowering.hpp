@@ -8,6 +8,8 @@ struct LoweringChoices {
   Place place;  // of nodes that name no device
   Grain cpu_grain;
   Grain cuda_grain;
+
+  bool operator==(const LoweringChoices&) const = default;
 };
 
 // Has each op add its node to a graph.

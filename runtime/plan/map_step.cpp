@@ -58,12 +58,12 @@ std::string MapStep::cuda_source() const {
                   name_of(codec_of(dtype_)), parts, k, k);
   }
   return program_.cuda_function() + fmt::format(R"(
-FLOWRUN_KERNEL(map, {}) {{
+FLOWRUN_KERNEL(map, {}, kScalars) {{
   u64 overflow = 0;
   u32 clipped = 0;
   for (i64 i = call.out.begin + thread_number(); i < call.out.end; i += thread_count()) {{
     {}
-    evaluate(call.in, i, overflow{});
+    evaluate(call, i, overflow{});
     {}
   }}
   if (overflow != 0) call.status->overflow = 1;
@@ -74,7 +74,7 @@ FLOWRUN_KERNEL(map, {}) {{
 }
 
 Kernel MapStep::cuda_kernel(const Module& module, int64_t) const {
-  return module.per_element("map");
+  return module.per_element("map", program_.scalars);
 }
 
 }  // namespace flowrun

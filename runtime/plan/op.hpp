@@ -34,6 +34,8 @@ struct LoweringState {
                             const EarlyResult::Prepare&)>
       compute_early{};
   bool is_early = false;  // the job is such a one
+  // Lowers a node that a host program has bound to its own data, in place of the node's op.
+  std::function<std::optional<Stream>(const Node&)> lower_bound{};
   using Recordings = std::map<const Feed*, std::shared_ptr<Recording>>;
   std::shared_ptr<Recordings> recordings = std::make_shared<Recordings>();
 };
@@ -82,13 +84,13 @@ struct OpSpec {
   std::function<Stream(const Node&)> lower;
   bool takes_ragged = false;
 
-  // With the keys that every node may have.
-  std::vector<Key> all_keys() const;
+  // Those of `common_keys` that its nodes may have.
+  std::span<const Key> other_keys() const;
 };
 
 using Registry = std::vector<OpSpec>;
 
 const OpSpec& find_op(const Registry& registry, std::string_view name);
-std::vector<Key> common_keys();
+const std::vector<Key>& common_keys();
 
 }  // namespace flowrun

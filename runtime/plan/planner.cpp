@@ -34,6 +34,24 @@ double host_shares_of(const LoweringState& lowering) {
   return sum;
 }
 
+bool has_little_work(const Graph& graph) {
+  constexpr double kMostBytes = 64 * MiB;
+  constexpr double kMostTableBytes = MiB;  // which a kept plan holds on to
+  constexpr double kMostAdditions = 1e9;
+  double bytes = 0;
+  double table_bytes = 0;
+  double additions = 0;
+  for (const Value& value : graph.values) {
+    if (value.step && value.step->user.foreign) return false;
+    const double count = static_cast<double>(graph.lengths.guess(value.length)) *
+                         static_cast<double>(value.frame_size);
+    const bool is_table = value.source && !value.external && !value.store && !value.spill;
+    (is_table ? table_bytes : bytes) += count * info(value.dtype).bits / 8;
+    if (value.step) additions += count * value.step->hints.cost;
+  }
+  return bytes <= kMostBytes && table_bytes <= kMostTableBytes && additions <= kMostAdditions;
+}
+
 std::string refusal_of(Footprint given, Footprint enough) {
   std::vector<std::string> problems;
   for (const auto& [key, memory] :
@@ -53,23 +71,28 @@ CapsTooSmall::CapsTooSmall(Footprint given, Footprint enough)
       advised{enough.device > given.device ? enough.device : 0,
               enough.host > given.host ? enough.host : 0} {}
 
-Planner::Planner(const JobSpec& job, Wiring wiring, int threads, LoweringState lowering)
-    : job_{job}, wiring_{std::move(wiring)}, threads_{threads}, lowering_{std::move(lowering)} {
-  const Grain grain = grain_for(Place::cpu, {}, {kNoLimit, kNoLimit});
-  const Graph graph =
-      lower(job, wiring_, {job.settings.place.value_or(Place::cpu), grain, grain}, lowering_);
+Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Footprint likely,
+                 LoweringState lowering)
+    : job_{job},
+      wiring_{std::move(wiring)},
+      threads_{threads},
+      likely_{likely},
+      lowering_{std::move(lowering)} {
+  const LoweringChoices choices =
+      choices_for(job.settings.place.value_or(Place::cpu), likely, {threads, 1, 1}, 1);
+  const Plan& plan = first_.emplace(choices, draft(choices)).second;
+  const Graph& graph = plan.graph;
   needs_cuda_ = graph.needs_cuda;
   overlaps_kernels_ = std::ranges::any_of(
       graph.values, [](const Value& value) { return value.step && value.step->is<OnePerChunk>(); });
   reads_a_pipe_ = !graph.inflows.empty();
-  estimate_ =
-      estimate(graph, cut_into_segments(graph, grain.preferred), threads, job.settings.ranks);
+  if (!job.settings.place) work_ = {graph, plan.segments, threads, job.settings.ranks};
+  is_small_ = lowering_.read_paths.empty() && lowering_.written_paths.empty() && !reads_a_pipe_ &&
+              has_little_work(graph);
 }
 
-Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpus,
-                      int64_t grain_divisor, int64_t set_aside) {
-  if (lowering_.stopping && lowering_.stopping()) throw Cancelled{};
-  const Team team = team_of(threads_, gpus);
+LoweringChoices Planner::choices_for(Place place, Footprint limits, const Team& team,
+                                     int64_t grain_divisor) const {
   const Footprint each{limits.device / team.on_one_card, limits.host / team.devices(job_.settings)};
   const auto grain = [&](Place of) {
     const Grain whole = grain_for(of, job_.settings, each);
@@ -79,13 +102,26 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
                  job_.settings.ranks * (of == Place::cuda ? std::max(1, team.gpus) : 1),
                  job_.settings.several_hosts};
   };
-  Plan plan{lower(job_, wiring_, {place, grain(Place::cpu), grain(Place::cuda)}, lowering_),
-            {},
-            {},
-            limits,
-            gpus};
+  return {place, grain(Place::cpu), grain(Place::cuda)};
+}
+
+Plan Planner::draft(const LoweringChoices& choices) {
+  if (first_ && first_->first == choices) return (*std::exchange(first_, std::nullopt)).second;
+  first_.reset();
+  Plan plan{lower(job_, wiring_, choices, lowering_), {}, {}, {}, {}};
+  const Grain& grain = choices.place == Place::cpu ? choices.cpu_grain : choices.cuda_grain;
+  plan.segments = cut_into_segments(plan.graph, grain.preferred / 8);
+  return plan;
+}
+
+Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpus,
+                      int64_t grain_divisor, int64_t set_aside) {
+  if (lowering_.stopping && lowering_.stopping()) throw Cancelled{};
+  const Team team = team_of(threads_, gpus);
+  Plan plan = draft(choices_for(place, limits, team, grain_divisor));
+  plan.limits = limits;
+  plan.gpus = gpus;
   plan.graph.reserved_host_bytes += job_.listed_bytes + set_aside;
-  plan.segments = cut_into_segments(plan.graph, grain(place).preferred / 8);
   spread_over(team, job_.settings, plan.graph, plan.segments);
   plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, team, limits);
   plan.spilling =

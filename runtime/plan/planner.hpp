@@ -7,7 +7,8 @@
 
 namespace flowrun {
 
-// All that was decided about a job before its first chunk. The Session that runs it owns it.
+// All that was decided about a job before its first chunk. The Session that runs it owns it, and
+// may leave it with the Machine as a KeptPlan.
 struct Plan {
   Graph graph;
   std::vector<Segment> segments;  // in the order of their passes
@@ -31,28 +32,34 @@ struct CapsTooSmall : InputError {
 // output.
 class Planner {
  public:
-  // `threads` is the number of CPU workers.
-  Planner(const JobSpec& job, Wiring wiring, int threads, LoweringState lowering = {});
+  // `threads` is the number of CPU workers. If `likely` proves to be the plan's limits, and the
+  // place is the job's own or the CPU, the job is lowered only once.
+  Planner(const JobSpec& job, Wiring wiring, int threads, Footprint likely = {kNoLimit, kNoLimit},
+          LoweringState lowering = {});
 
+  LoweringState& lowering() { return lowering_; }
   const LoweringState& lowering() const { return lowering_; }
 
-  // Whether `auto` should choose a GPU if there is one, and whether it must.
-  bool prefers_cuda() const {
-    return needs_cuda_ || estimate_.cuda_seconds < estimate_.cpu_seconds;
-  }
-  const Estimate& estimated() const { return estimate_; }
+  const Work& work() const { return work_; }
   bool needs_cuda() const { return needs_cuda_; }
   // Whether it takes several kernels, side by side, to fill a GPU.
   bool overlaps_kernels() const { return overlaps_kernels_; }
   bool reads_a_pipe() const { return reads_a_pipe_; }
+  // Whether it is all in memory, runs none of the user's code, and takes a moment on one core.
+  bool is_small() const { return is_small_ && !depends_on_data; }
+  const Footprint& likely_limits() const { return likely_; }
 
   // Throws CapsTooSmall if a limit is.
   Plan plan(Place place, Footprint limits, const std::vector<int>& gpus = {0});
 
   // Of a node that had to be computed first. The job is then planned only to advise its caps.
   std::optional<CapsTooSmall> early_refusal;
+  bool depends_on_data = false;  // it has such a node
 
  private:
+  LoweringChoices choices_for(Place place, Footprint limits, const Team& team,
+                              int64_t grain_divisor) const;
+  Plan draft(const LoweringChoices& choices);  // with its segments, but no sizes
   // `set_aside` is host memory that the plan must leave free.
   Plan attempt(Place place, Footprint limits, const std::vector<int>& gpus, int64_t grain_divisor,
                int64_t set_aside);
@@ -63,11 +70,14 @@ class Planner {
   const JobSpec& job_;
   Wiring wiring_;
   int threads_;
+  Footprint likely_;
   LoweringState lowering_;
-  Estimate estimate_;
+  std::optional<std::pair<LoweringChoices, Plan>> first_;  // until a plan takes it
+  Work work_;
   bool needs_cuda_ = false;
   bool overlaps_kernels_ = false;
   bool reads_a_pipe_ = false;
+  bool is_small_ = false;
 };
 
 // For `flowrun plan` and the log.

@@ -27,8 +27,7 @@ std::string obstacle_to_resuming(const Plan& plan) {
     for (const Instance& instance : segment.instances) {
       const Value& value = graph.values[instance.value];
       const std::string node = graph.nodes[*value.nodes.rbegin()].text();
-      if (value.step && (value.step->user.calls != Calls::pure || value.step->user.service))
-        return node + " has effects or keeps state";
+      if (value.step && !value.step->is_pure()) return node + " has effects or keeps state";
       if (is_large_spill(graph, segment, value)) return node + " is spilled between passes";
     }
   }

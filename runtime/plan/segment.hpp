@@ -64,9 +64,9 @@ struct Segment {
   Place place;
   std::vector<Instance> instances{};  // readers come before what they read
   std::vector<Drain> drains{};
-  Calls calls = Calls::pure;  // the strictest of its steps'
-  int64_t reserve = 0;        // and the greatest
-  int large_tiles = 0;        // in flight, if a step makes those
+  Calls calls = Calls::on_workers;  // the strictest of its steps'
+  int64_t reserve = 0;              // and the greatest
+  int large_tiles = 0;              // in flight, if a step makes those
   int64_t rounds = 1;
 
   // Set by lay_out and by the planner.
@@ -103,6 +103,9 @@ struct Segment {
   int64_t ticks_to_cover(const Graph& graph,
                          const std::function<int64_t(int length)>& frames) const;
   std::optional<int64_t> known_ticks(const Graph& graph) const;
+  bool has_one_chunk(const Graph& graph) const {
+    return known_ticks(graph).value_or(kNoLimit) <= ticks;
+  }
 };
 
 // Cuts a graph into segments, in the order of their levels. Needs that lie within `near` elements

@@ -80,7 +80,7 @@ Preference preferred_chunk(const Graph& graph, const Segment& segment, const Set
     best = {std::min(
                 {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)}),
             "sized to keep the bus busy"};
-  } else if (segment.calls != Calls::pure || waits_for_disk(graph, segment)) {
+  } else if (segment.calls != Calls::on_workers || waits_for_disk(graph, segment)) {
     best = {8 * MiB / bytes.widest, "sized to hide the wait for a disk or a call"};
   }
   const auto at_least = [&](double elements, const Instance& of, const char* reason) {

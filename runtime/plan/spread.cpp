@@ -16,8 +16,9 @@ int64_t part_of(const Value& value, const Segment& segment, int64_t capacity) {
   constexpr int64_t kPartsPerHalo = 8;
   constexpr int64_t kFewestParts = 4;
   const Step& step = *value.step;
-  const bool is_on_workers = segment.calls == Calls::pure || segment.large_tiles > 0;
-  if (!is_on_workers || step.is<LargeTiles>() || step.variable || step.user.calls != Calls::pure)
+  const bool is_on_workers = segment.calls == Calls::on_workers || segment.large_tiles > 0;
+  if (!is_on_workers || step.is<LargeTiles>() || step.variable ||
+      step.user.calls != Calls::on_workers)
     return capacity;
   double least = std::max(kAdditionsInAPart / std::max(step.hints.cost, 1.0),
                           static_cast<double>(step.hints.worthwhile));

@@ -13,23 +13,23 @@ WiredNode identify(const Item& item, int position, const Registry& registry) {
     throw JobError{item.at, "a node needs the key 'op', as in {op: read, path: data.npy}"};
   const Field name{"op", *op};
   const OpSpec* spec = name.blame([&] { return &find_op(registry, name.text()); });
-  WiredNode node{position, &item, spec, spec->all_keys()};
-  const Args args{item, spec->name, node.keys};
+  WiredNode node{position, &item, spec};
+  const Args args = node.args();
   if (args.has("name")) node.name = args["name"].text();
   return node;
 }
 
 void connect(WiredNode& node, const std::map<std::string, int>& named) {
-  const Args args{*node.item, node.op->name, node.keys};
   if (node.op->arity == Arity::source) return;
-  if (!args.has("in")) {
+  const Item* given = node.item->find("in");
+  if (given == nullptr || given->form == Item::Form::null) {
     if (node.position == 0)
       throw JobError{node.item->at, node.op->name + " has no input; start with read or generate"};
     node.inputs = {node.position - 1};
     node.input_names = {"x"};
     return;
   }
-  const Field in = args["in"];
+  const Field in{"in", *given};
   const std::vector<Item> entries = in.is_scalar() ? std::vector{in.item()} : in.item().items;
   if (entries.empty() || (entries.size() > 1 && node.op->arity != Arity::several)) {
     in.refuse(
@@ -53,9 +53,9 @@ void connect(WiredNode& node, const std::map<std::string, int>& named) {
 }
 
 void connect_keys(WiredNode& node, const std::map<std::string, int>& named) {
-  for (const Key& key : node.keys) {
-    const Item* item = node.item->find(key.name);
-    if (key.takes != Key::Takes::node || item == nullptr || !named.contains(item->text)) continue;
+  for (const Key& key : node.op->keys) {
+    const Item* item = key.takes == Key::Takes::node ? node.item->find(key.name) : nullptr;
+    if (item == nullptr || !named.contains(item->text)) continue;
     node.inputs.push_back(named.at(item->text));
     node.input_names.push_back(key.name);
   }
@@ -89,8 +89,8 @@ const OpSpec& find_op(const Registry& registry, std::string_view name) {
   throw InputError{fmt::format("there is no op '{}'{}", name, suggest(name, names))};
 }
 
-std::vector<Key> common_keys() {
-  std::vector<Key> keys{
+const std::vector<Key>& common_keys() {
+  static const std::vector<Key> kKeys{
       {"op", Key::Takes::text, "What the node does.", "", true},
       {"name", Key::Takes::text, "A label for `in` to use."},
       {"in", Key::Takes::anything,
@@ -100,17 +100,19 @@ std::vector<Key> common_keys() {
        "Where this node runs. By default, on the job's device.",
        "",
        false,
-       {"cpu", "cuda"}}};
-  keys.insert(keys.end(), tuning_keys().begin(), tuning_keys().end());
-  return keys;
+       {"cpu", "cuda"}},
+      tuning_keys()[0],
+      tuning_keys()[1]};
+  return kKeys;
 }
 
-std::vector<Key> OpSpec::all_keys() const {
-  std::vector<Key> all = keys;
-  for (Key& key : common_keys()) {
-    if (key.name != "in" || arity != Arity::source) all.push_back(std::move(key));
-  }
-  return all;
+std::span<const Key> OpSpec::other_keys() const {
+  static const std::vector<Key> kOfSources = [] {
+    std::vector<Key> all = common_keys();
+    std::erase_if(all, [](const Key& key) { return key.name == "in"; });
+    return all;
+  }();
+  return arity == Arity::source ? kOfSources : common_keys();
 }
 
 Wiring wire(const JobSpec& job, const Registry& registry) {

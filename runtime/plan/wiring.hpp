@@ -8,11 +8,12 @@ struct WiredNode {
   int position;
   const Item* item;
   const OpSpec* op;
-  std::vector<Key> keys;
   std::string name{};
   std::vector<int> inputs{};  // positions
   std::vector<std::string> input_names{};
   std::vector<int> readers{};
+
+  Args args() const { return {*item, op->name, op->keys, op->other_keys()}; }
 };
 
 struct Wiring {

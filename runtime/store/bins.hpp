@@ -50,6 +50,7 @@ class Bins final : public Store {
   void retire(int64_t frame);
 
   void read(int64_t offset, Bytes to) override;
+  bool rewind() override { return false; }
 
  private:
   struct Dispatched {

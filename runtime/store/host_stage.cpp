@@ -16,6 +16,7 @@ class HostStageSink final : public Sink {
 
   Needs needs() const override { return {.order = true}; }
   bool can_resume() const override { return stage_->can_resume(); }
+  bool rewind() override { return stage_->rewind() && store_->rewind(); }
   void archive(Archive& archive) override {
     stage_->archive(archive);
     store_->archive(archive);
@@ -39,6 +40,7 @@ class CopyingSink final : public Sink {
 
   Needs needs() const override { return {.order = true}; }
   bool can_resume() const override { return true; }
+  bool rewind() override { return parcels_.empty() && store_->rewind(); }
   void archive(Archive& archive) override { store_->archive(archive); }
 
   void preview(int64_t offset, ConstBytes from) override {

@@ -209,6 +209,16 @@ void Store::archive(Archive& archive) {
   if (archive.restoring() && saved.final) close();
 }
 
+bool Store::rewind() {
+  cursors_.clear();
+  blocks_.clear();
+  spare_.clear();
+  extent_ = {};
+  window_ = scratch_bytes_ = 0;
+  scratch_ = {};
+  return true;
+}
+
 void Store::grow(int64_t bytes) {
   const std::scoped_lock lock{mutex_};
   extent_.count += bytes;

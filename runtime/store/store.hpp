@@ -73,6 +73,7 @@ class Store : public Source {
 
   // While nobody reads or writes.
   void archive(Archive& archive);
+  bool rewind() override;
 
  protected:
   // In place of `append`, for a store that makes up its bytes as they are read.

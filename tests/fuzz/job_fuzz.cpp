@@ -25,6 +25,7 @@ void parse(const std::string& bytes) {
     }
   }
   const auto zero = [](const auto&...) { return EarlyResult{{}, {0}}; };
-  Planner planner{job, wire(job, kOps), 2, {.stopping = {}, .compute_early = zero}};
+  Planner planner{
+      job, wire(job, kOps), 2, {kNoLimit, kNoLimit}, {.stopping = {}, .compute_early = zero}};
   describe(planner.plan(job.settings.place.value_or(Place::cpu), {64 * MiB, 64 * MiB}));
 }

@@ -69,8 +69,15 @@ TEST(Planner, MultipliesAStreamByItsTransposeInOnePass) {
 
 TEST(Planner, PrefersAGpuOnlyForWorkThatRepaysItsStart) {
   const std::string heavy = "{op: expr, expr: sin(x)*cos(x)*exp(x)}";
-  EXPECT_FALSE((Planned{heavy, {}, "frames: 1000"}.planner.prefers_cuda()));
-  EXPECT_TRUE((Planned{heavy, {}, "frames: 100000000000"}.planner.prefers_cuda()));
+  const auto prefers_gpu = [&](const char* frames, bool is_open, const Speeds& speeds = kSpeeds) {
+    const Estimate times = Planned{heavy, {}, frames}.planner.work().estimate(speeds, is_open);
+    return times.cuda_seconds < times.cpu_seconds;
+  };
+  EXPECT_FALSE(prefers_gpu("frames: 1000", true));
+  EXPECT_FALSE(prefers_gpu("frames: 20000000", false));
+  EXPECT_TRUE(prefers_gpu("frames: 20000000", true));
+  EXPECT_TRUE(prefers_gpu("frames: 100000000000", false));
+  EXPECT_FALSE(prefers_gpu("frames: 100000000000", true, kSpeeds.scaled_to({1e11, 1e8})));
 }
 
 TEST(Planner, RefusesCapsWithAdviceThatWorks) {

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from flowrun._engine import Engine, Progress, Result, plan, run, stream
+from flowrun._call import Progress, Result
+from flowrun._engine import Engine, plan, run, stream
 from flowrun._native import Cancelled, DeviceError, Error, InputError, IoError, library
 from flowrun._plan import NodeType, Plan
 

@@ -3,20 +3,21 @@
 import ctypes
 import math
 import sys
-import weakref
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowrun._native import Array, InputError, library
+from flowrun._native import Array, GivenArray, InputError, library
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
 _READ_ONLY, _IS_COPIED = 1, 2
 _DEFAULT_STREAM = 1  # flowrun waits for it
+_NAMES = {np.dtype(code): np.dtype(code).name.encode() for code in "?bBhHiIqQefdFD"}
+_DTYPES = {name: dtype for dtype, name in _NAMES.items()} | {b"bfloat16": np.dtype("uint16")}
 
 
 class _Tensor(ctypes.Structure):
@@ -79,8 +80,19 @@ def _unmasked(array: Any, is_output: bool) -> Any:
     return array.filled(np.nan)
 
 
+def _borrowed_plain(array: NDArray[Any], dtype: bytes) -> Array:
+    """The commonest kind of array needs no DLPack, which takes several times as long."""
+    address = ctypes.addressof(ctypes.c_char.from_buffer(array))
+    view = Array(address, dtype, array.ndim, (c_int64 * array.ndim)(*array.shape))
+    view.capsule = array
+    return view
+
+
 def borrowed(array: Any, *, is_output: bool = False) -> Array:
     """A view that keeps the array's memory alive, by holding its capsule unconsumed."""
+    is_plain = type(array) is np.ndarray and array.flags.carray and array.size
+    if is_plain and (dtype := _NAMES.get(array.dtype)):
+        return _borrowed_plain(array, dtype)
     if isinstance(array, bytes | bytearray) and not is_output:
         view = borrowed(np.frombuffer(bytearray(array), np.uint8))
         view.dtype = b"bytes"
@@ -127,16 +139,15 @@ def _fields_of(record: Array) -> list[tuple[str, Any]]:
     return fields
 
 
-def adopted(given: Array) -> NDArray[Any]:
+def adopted(given: GivenArray) -> NDArray[Any]:
     """Takes over an array that flowrun gave. A record gets NumPy's named fields."""
     shape = given.shape[: given.rank]
-    name = given.dtype.decode()
-    dtype = np.dtype("uint16" if name == "bfloat16" else name)
+    dtype = _DTYPES[given.dtype]
     memory = (ctypes.c_char * (dtype.itemsize * math.prod(shape))).from_address(given.data)
-    weakref.finalize(memory, library.flowrun_array_free, given).atexit = False
+    memory.owner = given  # type: ignore[attr-defined]
+    if not given.fields:
+        return np.ndarray(shape, dtype, memory)
     fields = _fields_of(given)
-    if not fields:
-        return np.frombuffer(memoryview(memory), dtype).reshape(shape)
     as_given = fields if dtype == np.uint8 else [(field, dtype) for field, _ in fields]
-    records = np.frombuffer(memoryview(memory), as_given).reshape(shape[:-1])
-    return records if name == "bfloat16" else records.astype(fields, copy=False)
+    records: NDArray[Any] = np.ndarray(shape[:-1], as_given, memory)
+    return records if given.dtype == b"bfloat16" else records.astype(fields, copy=False)

@@ -1,19 +1,24 @@
 """Python's values as a job."""
 
+import contextlib
+import functools
 import json
+import marshal
 import os
 from collections.abc import Mapping, Sequence
-from ctypes import addressof, c_void_p
+from ctypes import addressof
 from typing import Any
 
 import numpy as np
 
-from flowrun._native import InputError, Setting, library
+from flowrun._native import InputError, JobHandle, Setting, library
 
 Job = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 _MOST_NESTED = 32
+_LONGEST_REMEMBERED = 2**16
+_FLOATS = (float, np.floating)
 
 
 def _plain(other: Any) -> object:
@@ -76,8 +81,12 @@ def _fill(setting: Setting, value: object, kept: list[object], path: tuple[objec
 
 def word(value: object) -> bytes:
     """As it would be typed on the command line."""
-    if isinstance(value, float | np.floating):
-        value = repr(float(value))  # JSON spells infinity and NaN otherwise
+    if type(value) is int:
+        return b"%d" % value
+    if isinstance(value, _FLOATS):
+        return b"%r" % float(value)  # JSON spells infinity and NaN otherwise
+    if isinstance(value, str):
+        return os.fsencode(value)
     if isinstance(value, np.dtype | type):
         value = _plain(value)
     if isinstance(value, str | os.PathLike):
@@ -98,8 +107,8 @@ def _with_typed_tables(node: Any) -> Any:
     return {**node, "tables": {name: _typed(table) for name, table in node["tables"].items()}}
 
 
-def load(job: Job) -> c_void_p:
-    handle = c_void_p()
+def _new(job: Job) -> JobHandle:
+    handle = JobHandle()
     if isinstance(job, os.PathLike) or (isinstance(job, str) and "\n" not in job):
         library.flowrun_job_load(os.fsencode(job), handle)
     elif isinstance(job, str):
@@ -112,3 +121,28 @@ def load(job: Job) -> c_void_p:
         _fill(setting := Setting(), whole, kept, ())
         library.flowrun_job_build(setting, handle)
     return handle
+
+
+def _copy(original: JobHandle) -> JobHandle:
+    library.flowrun_job_copy(original, handle := JobHandle())
+    return handle
+
+
+@functools.lru_cache(maxsize=64)
+def _remembered(spelling: bytes) -> JobHandle | None:
+    """None if the job is faulty, or has arrays, which are spelt as bare bytes."""
+    with contextlib.suppress(InputError):
+        return _copy(_new(marshal.loads(spelling)))
+    return None
+
+
+def load(job: Job) -> JobHandle:
+    """Handing over a job takes longer than running a small one, so recent ones are remembered."""
+    if type(job) is str and "\n" not in job:
+        return _new(job)
+    try:
+        spelling = marshal.dumps(job, 2)  # later versions spell one value in several ways
+    except ValueError:  # it holds more than text, numbers, lists and dicts
+        return _new(job)
+    original = _remembered(spelling) if len(spelling) <= _LONGEST_REMEMBERED else None
+    return _new(job) if original is None else _copy(original)

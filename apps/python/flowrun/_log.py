@@ -16,8 +16,13 @@ def _write(_: object, level: int, text: bytes) -> None:
 _sink = Log(_write)
 
 
-def forward(job: c_void_p) -> None:
-    """Asks for the levels that the logger shows now, so that no others are even formatted."""
-    shown = [own for own, level in _LEVELS.items() if _logger.isEnabledFor(level)]
-    if shown:
-        library.flowrun_on_log(job, min(shown), _sink, None)
+def forward(job: c_void_p) -> bool:
+    """Asks for the levels that the logger shows now, so that no others are even formatted.
+
+    Returns whether every job will then log something.
+    """
+    for own, level in _LEVELS.items():
+        if _logger.isEnabledFor(level):
+            library.flowrun_on_log(job, own, _sink, None)
+            return level <= logging.INFO
+    return False

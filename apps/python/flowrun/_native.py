@@ -1,4 +1,4 @@
-"""<flowrun/flowrun.h> for ctypes, which releases the GIL during every call."""
+"""<flowrun/flowrun.h> for ctypes."""
 
 import ctypes
 import os
@@ -84,6 +84,11 @@ library = ctypes.CDLL(
 )
 
 
+# Calls that never wait keep the GIL, since getting it back from a busy thread takes milliseconds.
+_holding_gil = ctypes.PyDLL(library._name, handle=library._handle)
+_MAY_WAIT = {"engine_free", "job_load", "run", "run_if_small", "plan", "push", "pull"}
+
+
 def _check(status: int, *_: object) -> int:
     if status in ERRORS:
         raise ERRORS[status](library.flowrun_error().decode(errors="replace"))
@@ -92,7 +97,8 @@ def _check(status: int, *_: object) -> int:
 
 def _declare(names: str, result: Any, *arguments: Any) -> None:
     for name in names.split():
-        function = getattr(library, f"flowrun_{name}")
+        function = getattr(library if name in _MAY_WAIT else _holding_gil, f"flowrun_{name}")
+        setattr(library, f"flowrun_{name}", function)
         function.restype, function.argtypes = result, arguments
         if result is c_int:
             function.errcheck = _check
@@ -103,15 +109,34 @@ _declare("engine_new", c_int, c_int64, c_int64, c_void_p, c_void_p, POINTER(c_vo
 _declare("job_load", c_int, c_char_p, POINTER(c_void_p))
 _declare("job_parse", c_int, c_char_p, c_char_p, POINTER(c_void_p))
 _declare("job_build", c_int, POINTER(Setting), POINTER(c_void_p))
+_declare("job_copy", c_int, c_void_p, POINTER(c_void_p))
 _declare("engine_free job_free cancel", None, c_void_p)
 _declare("set_param set_runtime", c_int, c_void_p, c_char_p, c_char_p)
 _declare("read_from write_to inlet_like push result", c_int, c_void_p, c_char_p, POINTER(Array))
 _declare("collect inlet outlet close", c_int, c_void_p, c_char_p)
 _declare("on_progress", c_int, c_void_p, ShowProgress, c_void_p)
 _declare("on_log", c_int, c_void_p, c_int, Log, c_void_p)
-_declare("run", c_int, c_void_p, c_void_p)
+_declare("run run_if_small", c_int, c_void_p, c_void_p)
 _declare("plan", c_int, c_void_p, c_void_p, POINTER(JobPlan))
 _declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
 _declare("report", c_char_p, c_void_p)
 _declare("field_name field_dtype", c_char_p, POINTER(Array), c_size_t)
 _declare("array_free", None, POINTER(Array))
+
+
+class JobHandle(c_void_p):
+    """Owns a job. A forked child has a copy, but not the threads that may hold its locks."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+
+    def __del__(self, free: Any = library.flowrun_job_free, process: Any = os.getpid) -> None:
+        if self.process == process():
+            free(self)
+
+
+class GivenArray(Array):
+    """Owns an array that flowrun gave."""
+
+    def __del__(self, free: Any = library.flowrun_array_free) -> None:
+        free(self)

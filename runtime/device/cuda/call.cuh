@@ -2,7 +2,7 @@
 using namespace flowrun;
 
 // The one parameter of every generated kernel; CudaModule packs it.
-template <int kInputs>
+template <int kInputs, int kScalars = 0>
 struct Call {
   Buffer out;
   i64 frames;
@@ -10,10 +10,11 @@ struct Call {
   u8* work;
   Status* status;
   Buffer in[kInputs > 0 ? kInputs : 1];
+  u64 scalars[kScalars > 0 ? kScalars : 1];  // the bits of an expression's constants
 };
 
-#define FLOWRUN_KERNEL(name, inputs) \
-  extern "C" __global__ void name(const __grid_constant__ Call<inputs> call)
+#define FLOWRUN_KERNEL(name, ...) \
+  extern "C" __global__ void name(const __grid_constant__ Call<__VA_ARGS__> call)
 
 FLOWRUN_INLINE i64 thread_number() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 FLOWRUN_INLINE i64 thread_count() { return i64(gridDim.x) * blockDim.x; }

@@ -1,4 +1,7 @@
+#include <cuda.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <tbb/concurrent_queue.h>
 #include <tbb/parallel_for.h>
 
 #include <array>
@@ -18,6 +21,23 @@ namespace {
 
 // The current device belongs to the thread, and TBB's threads serve every device.
 void use(int ordinal) { check(cudaSetDevice(ordinal), "to start the GPU"); }
+
+int attribute(cudaDeviceAttr which, int ordinal) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, ordinal), "to describe the GPU");
+  return value;
+}
+
+int architecture_of(int ordinal) {
+  return 10 * attribute(cudaDevAttrComputeCapabilityMajor, ordinal) +
+         attribute(cudaDevAttrComputeCapabilityMinor, ordinal);
+}
+
+std::string pci_address_of(int ordinal) {
+  std::array<char, 32> address{};
+  check(cudaDeviceGetPCIBusId(address.data(), address.size(), ordinal), "to describe the GPU");
+  return address.data();
+}
 
 class CudaEvent final : public Event {
  public:
@@ -52,15 +72,28 @@ class CudaEvent final : public Event {
   cudaEvent_t event_ = nullptr;
 };
 
+// Streams that no lane has at present. Making one takes longer than a small job.
+struct SpareStreams {
+  SpareStreams() = default;
+  SpareStreams(const SpareStreams&) = delete;
+  ~SpareStreams() {
+    for (cudaStream_t stream = nullptr; all.try_pop(stream);) cudaStreamDestroy(stream);
+  }
+
+  tbb::concurrent_queue<cudaStream_t> all;
+};
+
 class CudaLane final : public Lane {
  public:
-  explicit CudaLane(int ordinal) : ordinal_{ordinal} {
+  CudaLane(int ordinal, std::shared_ptr<SpareStreams> spare)
+      : ordinal_{ordinal}, spare_{std::move(spare)} {
+    if (spare_->all.try_pop(stream_)) return;
     use(ordinal);
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "to make a stream");
   }
   ~CudaLane() override {
     cudaStreamSynchronize(stream_);
-    cudaStreamDestroy(stream_);
+    spare_->all.push(stream_);
   }
 
   void copy(u8* to, const u8* from, int64_t bytes) override {
@@ -84,19 +117,17 @@ class CudaLane final : public Lane {
   }
 
   int ordinal_;
+  std::shared_ptr<SpareStreams> spare_;
   cudaStream_t stream_ = nullptr;
 };
 
 class CudaDevice final : public Accelerator {
  public:
   // It makes no context yet, so that those of several GPUs can be made at once.
-  explicit CudaDevice(int ordinal) : ordinal_{ordinal} {
-    architecture_ = 10 * attribute(cudaDevAttrComputeCapabilityMajor) +
-                    attribute(cudaDevAttrComputeCapabilityMinor);
-    std::array<char, 32> address{};
-    check(cudaDeviceGetPCIBusId(address.data(), address.size(), ordinal), "to describe the GPU");
-    node_ = numa_node_of(address.data());
-  }
+  explicit CudaDevice(int ordinal)
+      : ordinal_{ordinal},
+        architecture_{architecture_of(ordinal)},
+        node_{numa_node_of(pci_address_of(ordinal))} {}
 
   std::vector<int> near_cores() const override {
     return node_ ? cores_on(*node_) : std::vector<int>{};
@@ -132,7 +163,9 @@ class CudaDevice final : public Accelerator {
     return {pages.get(), [pages](u8* data) { cudaHostUnregister(data); }};
   }
 
-  std::unique_ptr<Lane> make_lane() override { return std::make_unique<CudaLane>(ordinal_); }
+  std::unique_ptr<Lane> make_lane() override {
+    return std::make_unique<CudaLane>(ordinal_, spare_streams_);
+  }
 
   std::unique_ptr<Event> make_event(bool timed) override {
     return std::make_unique<CudaEvent>(ordinal_, timed);
@@ -177,16 +210,11 @@ class CudaDevice final : public Accelerator {
     return module;
   }
 
-  int attribute(cudaDeviceAttr which) const {
-    int value = 0;
-    check(cudaDeviceGetAttribute(&value, which, ordinal_), "to describe the GPU");
-    return value;
-  }
-
   int ordinal_;
-  int architecture_ = 0;
+  int architecture_;
   std::mutex mutex_;
   std::map<std::tuple<std::string, int, int>, CudaModule> modules_;
+  std::shared_ptr<SpareStreams> spare_streams_ = std::make_shared<SpareStreams>();
   std::optional<int> node_;
 };
 
@@ -207,6 +235,26 @@ class CudaPlatform final : public Platform {
     check(cudaGetDeviceProperties(&gpu, ordinal), "to describe the GPU");
     return fmt::format("{}, {}, compute capability {}.{}", gpu.name,
                        size_text(static_cast<int64_t>(gpu.totalGlobalMem)), gpu.major, gpu.minor);
+  }
+
+  bool is_started(int ordinal) const override {
+    const std::unique_ptr<void, int (*)(void*)> driver{
+        dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), dlclose};
+    if (!driver) return false;
+    const auto state = reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(
+        dlsym(driver.get(), "cuDevicePrimaryCtxGetState"));
+    unsigned flags = 0;
+    int active = 0;
+    return state != nullptr && state(ordinal, &flags, &active) == CUDA_SUCCESS && active != 0;
+  }
+
+  // Each multiprocessor since Ampere's second kind adds 128 floats a cycle, and earlier ones 64.
+  std::optional<GpuPeaks> peaks(int ordinal) const override {
+    const auto of = [=](cudaDeviceAttr which) { return attribute(which, ordinal); };
+    const int lanes = architecture_of(ordinal) > 80 ? 128 : 64;
+    return GpuPeaks{1e3 * of(cudaDevAttrClockRate) * of(cudaDevAttrMultiProcessorCount) * lanes,
+                    pci_bytes_per_second(pci_address_of(ordinal))
+                        .value_or(Speeds::kMeasuredGpu.bus_bytes_per_second)};
   }
 
   std::unique_ptr<Accelerator> open(int ordinal) const override {

@@ -49,8 +49,10 @@ RawCudaFunction CudaModule::raw_function(const std::string& name, LaunchStyle st
   };
 }
 
-CudaFunction CudaModule::function(const std::string& name) const {
-  return [raw = raw_function(name, {})](const Launch& launch, int64_t items) {
+CudaFunction CudaModule::function(const std::string& name, std::span<const u64> scalars) const {
+  std::string tail{reinterpret_cast<const char*>(scalars.data()), scalars.size_bytes()};
+  tail.resize(std::max(tail.size(), sizeof(u64)));
+  return [raw = raw_function(name, {}), tail](const Launch& launch, int64_t items) {
     struct Head {
       Buffer out;
       i64 frames;
@@ -61,6 +63,7 @@ CudaFunction CudaModule::function(const std::string& name) const {
     std::string call{reinterpret_cast<const char*>(&head), sizeof head};
     call.append(reinterpret_cast<const char*>(launch.in.data()), launch.in.size_bytes());
     call.resize(std::max(call.size(), sizeof head + sizeof(Buffer)));
+    call += tail;
     raw(call.data(), items, launch.stream);
   };
 }

@@ -12,7 +12,7 @@ class CudaModule final : public Module {
   // Whether the driver takes the code. Otherwise it may say so only when a kernel is asked for.
   bool loads() const;
   int gpu() const override { return gpu_; }
-  CudaFunction function(const std::string& name) const override;
+  CudaFunction function(const std::string& name, std::span<const u64> scalars) const override;
   RawCudaFunction raw_function(const std::string& name, LaunchStyle style) const override;
   void connect(hostcall::Service& service) const override;
 

@@ -17,8 +17,9 @@ typedef enum flowrun_status {
   FLOWRUN_IO_FAILED = 3,
   FLOWRUN_DEVICE_FAILED = 4,
   FLOWRUN_CANCELLED = 5,
-  FLOWRUN_ENDED = 6,    // no error: the job takes or gives no more blocks
-  FLOWRUN_TIMEOUT = 7,  // no error: there is no block yet
+  FLOWRUN_ENDED = 6,      // no error: the job takes or gives no more blocks
+  FLOWRUN_TIMEOUT = 7,    // no error: there is no block yet
+  FLOWRUN_NOT_SMALL = 8,  // no error: the job wasn't run
 } flowrun_status;
 
 typedef enum flowrun_log_level {
@@ -84,6 +85,7 @@ void flowrun_engine_free(flowrun_engine* engine);
 flowrun_status flowrun_job_load(const char* file, flowrun_job** job);
 flowrun_status flowrun_job_parse(const char* yaml, const char* folder, flowrun_job** job);
 flowrun_status flowrun_job_build(const flowrun_setting* whole, flowrun_job** job);
+flowrun_status flowrun_job_copy(flowrun_job* original, flowrun_job** job);
 // No other call on the job may be in progress.
 void flowrun_job_free(flowrun_job* job);
 
@@ -116,6 +118,7 @@ flowrun_status flowrun_on_log(flowrun_job* job, flowrun_log_level least,
                               void* context);
 
 flowrun_status flowrun_run(flowrun_engine* engine, flowrun_job* job);
+flowrun_status flowrun_run_if_small(flowrun_engine* engine, flowrun_job* job);
 // What the plan points to lasts until the job's next plan or its end.
 flowrun_status flowrun_plan(flowrun_engine* engine, flowrun_job* job, flowrun_job_plan* plan);
 

@@ -93,6 +93,9 @@ class Job {
   static Job parse(std::string yaml, std::filesystem::path folder = {});
   /// A whole job as data: a map with the keys that its YAML would have.
   static Job build(const Setting& whole);
+  /// The same nodes, params and runtime, with nothing bound. Its text is parsed only once.
+  Job copy();
+
   Job(Job&&) noexcept;
   Job& operator=(Job&&) noexcept;
   ~Job();
@@ -132,6 +135,7 @@ class Job {
 
  private:
   friend class Engine;
+  explicit Job(std::unique_ptr<JobState> state);
   std::unique_ptr<JobState> state_;
 };
 
@@ -143,7 +147,8 @@ struct EngineOptions {
   std::function<void(const std::string&)> log{};
 };
 
-/// Runs jobs, from any number of threads, and keeps the GPUs that they open.
+/// Runs jobs, from any number of threads, and keeps the GPUs that they open and the plans of small
+/// ones.
 class Engine {
  public:
   explicit Engine(EngineOptions options = {});
@@ -152,6 +157,9 @@ class Engine {
 
   /// Works in the calling thread's TBB arena, and returns when the job has ended.
   Report run(Job& job);
+  /// Runs the job only if it is all in arrays and will take a moment at most. It is for a thread
+  /// that must stay responsive, and hands other jobs to a second one.
+  std::optional<Report> run_if_small(Job& job);
   /// Checks the job and plans it, without running it or touching its outputs. It refuses inlets and
   /// input callbacks, since a node that shapes the plan would use up their data.
   JobPlan plan(Job& job);
