@@ -22,11 +22,12 @@ constexpr int64_t kEndless = 8 * kMaxElements;
 // An input's bytes, unwrapped if its name says so.
 class Unwrapped {
  public:
-  Unwrapped(File file, const std::string& path, Field key, int threads = 1) : key_{std::move(key)} {
+  Unwrapped(File file, const std::string& path, Field key, const Decoders& decoders = {})
+      : key_{std::move(key)} {
     if (compression_of(path) == Compression::none) {
       feed_ = std::make_shared<PipeFeed>(std::move(file));
     } else if (is_pipe(path) || is_compressed(File::open(path, O_RDONLY))) {
-      feed_ = decompressed(std::move(file), threads);
+      feed_ = decompressed(std::move(file), decoders);
     } else {
       throw InputError{fmt::format("can't read '{}': it is neither gzip nor zstd data", path)};
     }
@@ -186,7 +187,7 @@ class FrameFeed final : public Feed {
     } else {
       std::ranges::copy(paths, std::back_inserter(node.lowering.read_paths));
       for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
-      threads_ = decoding_threads(node, paths[0]);
+      decoders_ = {decoding_threads(node, paths[0]), this_arena()};
     }
     layout_ = joined_layout(node.args, inputs_);
     if (node.args.has("count"))
@@ -194,7 +195,9 @@ class FrameFeed final : public Feed {
   }
 
   const InputLayout& layout() const { return layout_; }
-  int64_t memory() const { return threads_ > 1 ? ZstdFrames::memory_for(threads_) : 0; }
+  int64_t memory() const {
+    return decoders_.threads > 1 ? ZstdFrames::memory_for(decoders_.threads) : 0;
+  }
 
   // The most elements there can be. The last byte of packed data may have room for more.
   int64_t most_elements() const { return std::min<int64_t>(wanted_.value_or(kEndless), stated_); }
@@ -215,7 +218,7 @@ class FrameFeed final : public Feed {
     while (passed_ < limit && next_ < inputs_.size()) {
       const Examined& input = inputs_[next_];
       if (!frames_)
-        start({File::open(input.path, O_RDONLY), input.path, key_, threads_}, input.layout.offset);
+        start({File::open(input.path, O_RDONLY), input.path, key_, decoders_}, input.layout.offset);
       const auto count = static_cast<int64_t>(key_.blame(
           [&] { return reading(input.path, [&] { return frames_->read(to, stopping); }); }));
       const int64_t kept = std::min(count, limit - passed_);
@@ -249,7 +252,7 @@ class FrameFeed final : public Feed {
   Field key_;
   Tail tail_;
   std::vector<Examined> inputs_;
-  int threads_ = 1;
+  Decoders decoders_;
   InputLayout layout_{};
   std::optional<int64_t> wanted_;  // elements
   std::atomic<int64_t> stated_ = kEndless;

@@ -11,19 +11,27 @@
 
 namespace flowrun {
 
-// Work that is handed to the arena of the thread that made this, and whose results are taken in
+// The calling thread's arena, for other threads to hand work to.
+inline std::shared_ptr<tbb::task_arena> this_arena() {
+  return std::make_shared<tbb::task_arena>(tbb::task_arena::attach{});
+}
+
+// Work that is handed to an arena, and whose results are taken in
 // order. One thread at a time may use it, a worker or not. Whoever waits does the work that nobody
 // has begun, so it ends even if every worker is busy, or there is none.
 template <class Result>
 class ArenaJobs {
  public:
+  explicit ArenaJobs(std::shared_ptr<tbb::task_arena> arena = this_arena())
+      : arena_{std::move(arena)} {}
+
   size_t size() const { return jobs_.size(); }
 
   template <class Work>
   void add(Work work) {
     const auto job = jobs_.emplace_back(std::make_shared<Job>(std::move(work)));
     // TBB would start a thread to serve an arena that has room for none.
-    if (arena_.max_concurrency() > 1) arena_.enqueue([job] { job->run_unless_begun(); });
+    if (arena_->max_concurrency() > 1) arena_->enqueue([job] { job->run_unless_begun(); });
   }
 
   Result take_oldest() {
@@ -58,7 +66,7 @@ class ArenaJobs {
     std::atomic_flag begun;
   };
 
-  tbb::task_arena arena_{tbb::task_arena::attach{}};
+  std::shared_ptr<tbb::task_arena> arena_;
   std::deque<std::shared_ptr<Job>> jobs_;
 };
 

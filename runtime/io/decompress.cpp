@@ -12,7 +12,6 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/io/file_source.hpp"
-#include "runtime/io/zstd_frames.hpp"
 
 namespace flowrun {
 namespace {
@@ -118,8 +117,8 @@ std::unique_ptr<Codec> codec_for(ConstBytes start) {
 
 class Decompressor final : public Feed {
  public:
-  Decompressor(File file, int threads) : pipe_{std::move(file)} {
-    if (threads > 1) frames_.emplace(pipe_.file(), threads);
+  Decompressor(File file, const Decoders& decoders) : pipe_{std::move(file)} {
+    if (decoders.threads > 1) frames_.emplace(pipe_.file(), decoders);
   }
 
   size_t read(Bytes to, const Stopping& stopping) override {
@@ -196,8 +195,8 @@ bool is_compressed(const File& file) {
   return codec_for(start) != nullptr;
 }
 
-std::shared_ptr<Feed> decompressed(File file, int threads) {
-  return std::make_shared<Decompressor>(std::move(file), threads);
+std::shared_ptr<Feed> decompressed(File file, const Decoders& decoders) {
+  return std::make_shared<Decompressor>(std::move(file), decoders);
 }
 
 }  // namespace flowrun

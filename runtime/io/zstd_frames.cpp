@@ -33,10 +33,10 @@ Sizes first_frames(ConstBytes bytes) {
 }  // namespace
 
 ConstBytes ZstdFrames::next() {
-  for (given_ = {}; given_.bytes.empty(); decoding_.pop_front()) {
+  for (given_ = {}; given_.bytes.empty();) {
     while (!has_ended_ && std::ssize(decoding_) <= threads_) has_ended_ = !submit();
-    if (decoding_.empty()) break;
-    given_ = decoding_.front().get();
+    if (decoding_.size() == 0) break;
+    given_ = decoding_.take_oldest();
   }
   return given_.bytes;
 }
@@ -51,16 +51,12 @@ bool ZstdFrames::submit() {
     sizes = first_frames(ahead_.bytes);
     if (sizes.stored == 0) return false;
   }
-  const auto task = std::make_shared<std::packaged_task<Piece()>>([sizes, kept = ahead_]() mutable {
-    const Piece from = std::move(kept);  // the future would keep it alive
+  decoding_.add([sizes, from = ahead_] {
     const std::shared_ptr<u8[]> to = std::make_unique_for_overwrite<u8[]>(sizes.decoded);
     const size_t size = ZSTD_decompress(to.get(), sizes.decoded, from.bytes.data(), sizes.stored);
     if (ZSTD_isError(size) != 0) throw InputError{ZSTD_getErrorName(size)};
     return Piece{to, {to.get(), size}};
   });
-  if (!workers_) workers_.emplace(threads_);
-  decoding_.push_back(task->get_future());
-  workers_->post([task] { (*task)(); });
   ahead_.bytes = ahead_.bytes.subspan(sizes.stored);
   position_ += static_cast<int64_t>(sizes.stored);
   return true;

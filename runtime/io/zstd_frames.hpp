@@ -1,12 +1,15 @@
 #pragma once
 
-#include <deque>
-#include <future>
-
-#include "runtime/base/workers.hpp"
+#include "runtime/base/arena_jobs.hpp"
 #include "runtime/io/file.hpp"
 
 namespace flowrun {
+
+// How many pieces may be decoded at once, and by the threads of which arena.
+struct Decoders {
+  int threads = 1;
+  std::shared_ptr<tbb::task_arena> arena{};
+};
 
 // Decodes a file's Zstandard frames on several threads, for as long as they are small and state
 // their sizes, as those that flowrun writes do.
@@ -16,7 +19,8 @@ class ZstdFrames {
   static constexpr int64_t memory_for(int threads) { return (threads + 3) * kBytesPerThread; }
 
   // The file must outlive it.
-  ZstdFrames(const File& file, int threads) : file_{file}, threads_{threads} {}
+  ZstdFrames(const File& file, const Decoders& decoders)
+      : file_{file}, threads_{decoders.threads}, decoding_{decoders.arena} {}
 
   // The next bytes, which last until the next call. After none, the rest of the file starts at
   // `position`. Throws InputError if a frame is damaged.
@@ -36,9 +40,8 @@ class ZstdFrames {
   int64_t position_ = 0;
   Piece ahead_;  // the file's bytes from `position_`
   bool has_ended_ = false;
-  std::deque<std::future<Piece>> decoding_;
+  ArenaJobs<Piece> decoding_;
   Piece given_;
-  std::optional<BlockingWorkers> workers_;
 };
 
 }  // namespace flowrun
