@@ -2,8 +2,7 @@
 
 #include <tbb/task_arena.h>
 
-#include <thread>
-
+#include "runtime/base/arena.hpp"
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/engine/claims.hpp"
 #include "runtime/engine/finished.hpp"
@@ -48,7 +47,7 @@ class Batch {
 
   Outcome run() {
     try {
-      run_all();
+      in_arena(jobs_.front().settings.threads, [this] { run_all(); });
     } catch (...) {
       sync_folders(claims_.outputs());
       throw;
@@ -90,7 +89,8 @@ class Batch {
 
   bool cancelled() const { return options_.cancel != nullptr && *options_.cancel; }
 
-  void attempt(size_t k, const JobSpec& job, Outcome& total, bool is_brief = false) {
+  void attempt(size_t k, JobSpec job, Outcome& total, bool is_brief = false) {
+    job.settings.threads.reset();  // it is in the batch's arena
     RunOptions own = options_;
     if (is_brief) own.give_up = nullptr;
     if (own.progress) own.progress = [this](const Progress& part) { show(part.bytes); };
@@ -130,7 +130,7 @@ class Batch {
     }
   }
 
-  // The runs in flight divide the caps and any given threads between them.
+  // The runs in flight divide the caps between them.
   void run_together(std::span<const size_t> which, int64_t lanes, bool are_tiny = false) {
     if (which.empty()) return;
     const Settings& all = jobs_.front().settings;
@@ -138,7 +138,7 @@ class Batch {
     const int64_t listed = jobs_.front().listed_bytes;
     const auto fitting = [](int64_t cap, int64_t peak) { return cap / (2 * peak + 1); };
     lanes = std::min(
-        {lanes, std::ssize(which), int64_t{all.threads.value_or(INT_MAX)},
+        {lanes, std::ssize(which), int64_t{most_side_by_side()},
          fitting(host - listed, std::max<int64_t>(total_.report.peak_host_bytes - listed, 0)),
          fitting(all.device_memory.value_or(INT64_MAX), total_.report.peak_device_bytes)});
     lanes = std::max<int64_t>(lanes, 1);
@@ -153,21 +153,16 @@ class Batch {
         job.settings.host_memory = host / lanes;
         job.listed_bytes /= lanes;
         if (all.device_memory) job.settings.device_memory = *all.device_memory / lanes;
-        if (all.threads) job.settings.threads = *all.threads / lanes;
         if (brief) job.settings.checkpoint = all.checkpoint.value_or(0);
-        attempt(which[k], job, outcome, brief);
+        attempt(which[k], std::move(job), outcome, brief);
       }
     };
     const double begin = now();
     std::vector<Outcome> outcomes(lanes);
-    {
-      std::vector<std::jthread> threads;
-      threads.reserve(lanes);
-      for (Outcome& outcome : outcomes) {
-        threads.emplace_back(
-            [&] { alone ? tbb::task_arena{1}.execute([&] { serve(outcome); }) : serve(outcome); });
-      }
-    }
+    side_by_side(static_cast<int>(lanes), [&](int lane) {
+      if (!alone) return serve(outcomes[lane]);
+      tbb::task_arena{1}.execute([&] { serve(outcomes[lane]); });
+    });
     if (cancelled()) throw Cancelled{};
     Outcome together;
     for (const Outcome& outcome : outcomes) add(together, outcome, true);

@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "runtime/base/arena.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -25,6 +27,14 @@ TEST(ArenaJobs, ResultsAndErrorsComeInOrder) {
       EXPECT_EQ(jobs.take_oldest(), k);
     }
   }
+}
+
+TEST(SideBySide, ASmallArenaGetsNoOtherThread) {
+  if (tbb::this_task_arena::max_concurrency() == 1) GTEST_SKIP() << "that is the whole machine";
+  std::vector<std::thread::id> callers;
+  tbb::task_arena{1}.execute(
+      [&] { side_by_side(16, [&](int) { callers.push_back(std::this_thread::get_id()); }); });
+  EXPECT_EQ(callers, std::vector{std::this_thread::get_id()});
 }
 
 }  // namespace
