@@ -27,6 +27,7 @@ OpSpec sort_op();
 OpSpec matmul_op();
 OpSpec kernel_op();
 OpSpec plugin_op();
+OpSpec python_op();
 OpSpec hmmsearch_op();
 
 using Takes = Key::Takes;

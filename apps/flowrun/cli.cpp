@@ -8,7 +8,6 @@
 #include "apps/flowrun/progress_bar.hpp"
 #include "apps/flowrun/reference.hpp"
 #include "apps/flowrun/tune.hpp"
-#include "apps/lib/registry.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/cluster/launch.hpp"
 #include "runtime/cluster/ranks.hpp"
@@ -85,6 +84,13 @@ JobSource job_from(std::span<const std::string> words, const Arguments& argument
   return source;
 }
 
+// pip installs that script beside the command. Without it this returns, and the op says what to do.
+void hand_over_to_python(char** argv) {
+  std::error_code unknown;
+  const std::filesystem::path own = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  if (!unknown) execv((own.parent_path() / "flowrun-python").c_str(), argv);
+}
+
 std::string list_devices(const Platform& platform) {
   std::string text =
       fmt::format("cpu     {} threads, {} available\n", tbb::info::default_concurrency(),
@@ -97,8 +103,8 @@ std::string list_devices(const Platform& platform) {
 }
 
 // Returns what to print.
-std::string dispatch(const Arguments& arguments, const Platform& platform) {
-  const Registry& registry = builtin_ops();
+std::string dispatch(const Arguments& arguments, const Platform& platform, const Registry& registry,
+                     char** argv) {
   const std::string& command = arguments.words[0];
   const auto rest = std::span{arguments.words}.subspan(1);
   if (command == "devices") return list_devices(platform);
@@ -111,20 +117,25 @@ std::string dispatch(const Arguments& arguments, const Platform& platform) {
     if (rest.size() != 1) throw InputError{"name one file, as in: flowrun info data.npy"};
     return describe_file(rest[0]);
   }
+  const auto job = [&](std::span<const std::string> words) {
+    JobSource source = job_from(words, arguments);
+    if (&registry == &builtin_ops() && has_op(source, "python")) hand_over_to_python(argv);
+    return source;
+  };
   Machine machine{platform};
   Session session{registry, machine};
   session.log = Log::to_standard_error(arguments.log_level);
   if (command == "plan") {
-    const Plan plan = session.plan(job_from(rest, arguments));
+    const Plan plan = session.plan(job(rest));
     return arguments.dot ? describe_as_dot(plan) : describe(plan);
   }
   if (arguments.dot) throw InputError{"--dot goes with plan, as in: flowrun plan job.yaml --dot"};
   if (command == "tune") {
     prepare_process(session);
-    return tune(session, job_from(rest, arguments), arguments, interrupted);
+    return tune(session, job(rest), arguments, interrupted);
   }
   if (arguments.seconds) throw InputError{"--seconds goes with tune"};
-  run_job(session, job_from(arguments.words, arguments), arguments);
+  run_job(session, job(arguments.words), arguments);
   return "";
 }
 
@@ -154,10 +165,10 @@ void run_job(Session& session, const JobSource& source, const Arguments& argumen
   }
 }
 
-int run_command_line(int argc, char** argv, const Platform& platform) {
+int run_command_line(int argc, char** argv, const Platform& platform, const Registry& registry) {
   return exit_status_of([&] {
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
-    const std::string text = arguments ? dispatch(*arguments, platform) : "";
+    const std::string text = arguments ? dispatch(*arguments, platform, registry, argv) : "";
     if (!text.empty()) write_whole(OutputFile{"-"}, text);
   });
 }

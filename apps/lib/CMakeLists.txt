@@ -1,10 +1,10 @@
 add_library(flowrun_registry STATIC registry.cpp)
 target_link_libraries(flowrun_registry PUBLIC flowrun_kernels)
 
-add_library(flowrun_api OBJECT api.cpp array_io.cpp bindings.cpp c_api.cpp channels.cpp engine.cpp
-            job_data.cpp)
+add_library(flowrun_api OBJECT api.cpp array_io.cpp bindings.cpp c_api.cpp c_functions.cpp channels.cpp engine.cpp
+            job_data.cpp sliced_source.cpp)
 target_compile_definitions(flowrun_api PRIVATE FLOWRUN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(flowrun_api PUBLIC flowrun_registry)
+target_link_libraries(flowrun_api PUBLIC flowrun_cli)
 
 add_library(flowrun SHARED)
 add_library(flowrun::flowrun ALIAS flowrun)

@@ -3,6 +3,7 @@
 #include "apps/lib/registry.hpp"
 #include "kernels/common/user_step.hpp"
 #include "kernels/plugin/operation.hpp"
+#include "kernels/python/python.hpp"
 
 namespace flowrun {
 
@@ -23,6 +24,15 @@ class CallbackFeed final : public TypedFeed {
  private:
   std::function<size_t(std::span<std::byte>)> fill_;
 };
+
+// The built-in `python` only says that it has no interpreter.
+void require_new_op(const JobState& job, const std::string& name) {
+  const auto has_it = [&](const Registry& ops) {
+    return std::ranges::count(ops, name, &OpSpec::name) > 0;
+  };
+  if ((has_it(builtin_ops()) && name != "python") || has_it(job.own_ops))
+    throw InputError{fmt::format("there already is an op '{}'", name)};
+}
 
 }  // namespace
 
@@ -109,14 +119,23 @@ Job& Job::runtime(const std::string& key, const std::string& value) {
 }
 
 Job& Job::define(const std::string& name, Operation operation) {
-  const auto has_it = [&](const Registry& ops) {
-    return std::ranges::count(ops, name, &OpSpec::name) > 0;
-  };
-  if (has_it(builtin_ops()) || has_it(state_->own_ops))
-    throw InputError{fmt::format("there already is an op '{}'", name)};
+  require_new_op(*state_, name);
   const auto lower = [operation = std::move(operation), one_call = std::make_shared<std::mutex>()](
                          const Node& node) { return lower_operation(node, operation, *one_call); };
   state_->own_ops.push_back({name, "", OpSpec::Arity::several, {user_params_key()}, lower});
+  return *this;
+}
+
+Job& Job::define(const std::string& name, Interpreter interpreter) {
+  require_new_op(*state_, name);
+  state_->own_ops.push_back(function_op(name, std::move(interpreter)));
+  return *this;
+}
+
+bool Job::has_op(const std::string& name) const { return flowrun::has_op(state_->source, name); }
+
+Job& Job::read_from(const std::string& name, Slices slices) {
+  state_->bindings.inputs[name] = std::move(slices);
   return *this;
 }
 
@@ -143,9 +162,12 @@ Job& Job::write_to(const std::string& name, Array array) {
   return *this;
 }
 
-Job& Job::write_to(const std::string& name, std::function<void(const Array&)> take) {
+Job& Job::write_to(const std::string& name, std::function<void(const Array&)> take,
+                   std::optional<Array> like) {
   state_->bindings.outputs[name] = {
-      [take = std::move(take)](const Array& frames, const Stopping&) { take(frames); }};
+      [take = std::move(take)](const Array& frames, const Stopping&) { take(frames); },
+      {},
+      std::move(like)};
   return *this;
 }
 

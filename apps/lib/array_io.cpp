@@ -49,7 +49,7 @@ class ArraySink final : public Sink {
  public:
   ArraySink(Located to, ArrayInfo type, std::optional<Array>& result)
       : to_{to}, room_{to_.array.bytes()}, type_{std::move(type)}, result_{result} {
-    if (type_.frames) check_room(*type_.frames * type_.frame_bytes());
+    if (type_.frames) check_room(type_, room_, *type_.frames * type_.frame_bytes());
   }
 
   Needs needs() const override { return {}; }
@@ -59,7 +59,7 @@ class ArraySink final : public Sink {
   }
 
   void put(int64_t offset, ConstBytes from) override {
-    check_room(offset + std::ssize(from));
+    check_room(type_, room_, offset + std::ssize(from));
     expect({offset, offset + std::ssize(from)});
     if (to_.space != Exposed::Space::device) return copy_in_parallel(start_of(to_) + offset, from);
     to_.platform->copy(start_of(to_) + offset, from.data(), std::ssize(from));
@@ -81,13 +81,6 @@ class ArraySink final : public Sink {
   }
 
  private:
-  void check_room(int64_t bytes) const {
-    if (bytes <= room_) return;
-    throw InputError{fmt::format("the output array has room for {} frames, but {}{} come",
-                                 room_ / type_.frame_bytes(), type_.frames ? "" : "at least ",
-                                 ceil_div(bytes, type_.frame_bytes()))};
-  }
-
   Located to_;
   int64_t room_;
   ArrayInfo type_;
@@ -241,6 +234,13 @@ void check_layout(const Array& array) {
   for (size_t k = array.shape.size(); dense && k-- > 0; stride *= array.shape[k])
     dense = array.shape[k] == 1 || array.strides[k] == stride;
   if (!dense) throw InputError{"the array is not contiguous in C order; pass a copy that is"};
+}
+
+void check_room(const ArrayInfo& type, int64_t room, int64_t bytes) {
+  if (bytes <= room) return;
+  throw InputError{fmt::format("the output array has room for {} frames, but {}{} come",
+                               room / type.frame_bytes(), type.frames ? "" : "at least ",
+                               ceil_div(bytes, type.frame_bytes()))};
 }
 
 // Types that only files have can't be meant as a conversion, so an array may hold their parts.

@@ -31,7 +31,8 @@ struct TypedFeed : Feed {
 
 DType element_type(const Array& array);
 
-// Both throw InputError.
+// These throw InputError.
+void check_room(const ArrayInfo& type, int64_t room, int64_t bytes);
 void check_layout(const Array& array);
 void check_fits(const Array& array, const ReadAs& wanted);
 

@@ -1,5 +1,6 @@
 #include "apps/lib/bindings.hpp"
 
+#include "apps/lib/sliced_source.hpp"
 #include "kernels/common/given_meta.hpp"
 #include "kernels/common/records.hpp"
 #include "kernels/read/inputs.hpp"
@@ -46,8 +47,7 @@ ReadAs read_as(const Args& args, const Array* array) {
   return as;
 }
 
-Stream read_array(const Node& node, const Located& from) {
-  const Array& array = from.array;
+Stream read_array(const Node& node, const Array& array, std::shared_ptr<Source> source) {
   const ReadAs as = read_as(node.args, &array);
   const DType dtype = as.dtype;
   check_fits(array, as);
@@ -55,15 +55,23 @@ Stream read_array(const Node& node, const Located& from) {
   if (bytes_of(dtype, count) != array.bytes())
     throw InputError{
         fmt::format("the array's bytes don't make whole elements of {}", name_of(dtype))};
-  check_layout({array.data, std::string{name_of(dtype)}, {count}});
+  if (array.data != nullptr) check_layout({array.data, std::string{name_of(dtype)}, {count}});
   const Stream flat =
-      node.graph.source(array_source(from), {dtype, {}, node.graph.lengths().fixed(count)});
+      node.graph.source(std::move(source), {dtype, {}, node.graph.lengths().fixed(count)});
   Stream stream = regrouped(node.graph, flat, as.frame, tail_of(node.args));
   if (array.shape.empty() && count == 1) stream.axis = StreamAxis::absent;
+  if (!node.args["stack"].flag() || stream.axis == StreamAxis::absent) return stream;
+
+  const int64_t frames = node.graph.lengths().known(stream.length).value_or(0);
+  if (frames == 0) node.args["stack"].refuse("the array is empty");
+  stream = reshaped(stream, concat({frames}, stream.frame), node.graph.lengths().fixed(1));
+  stream.axis = StreamAxis::single;
+  stream.is_lone_file = true;
   return stream;
 }
 
 Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
+  if (node.args["stack"].flag()) node.args["stack"].refuse("this is for an array, not for blocks");
   const ReadAs as = feed->read_as = read_as(node.args, feed->like ? &*feed->like : nullptr);
   const DType dtype = as.dtype;
   const Tail tail = tail_of(node.args);
@@ -77,15 +85,20 @@ Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
   return regrouped(node.graph, flat, as.frame, tail);
 }
 
-Stream read_bound(const Node& node, const std::variant<Array, std::shared_ptr<TypedFeed>>& from,
-                  const Platform& platform) {
-  for (const char* key : {"dataset", "stack", "count", "endian", "offset", "frame_header"}) {
+Stream read_input(const Node& node, const Bindings::Input& from, const Platform& platform) {
+  if (const Array* array = std::get_if<Array>(&from))
+    return read_array(node, *array, array_source(locate(node, *array, platform)));
+  if (const Slices* slices = std::get_if<Slices>(&from))
+    return read_array(node, {nullptr, slices->dtype, slices->shape}, sliced_source(node, *slices));
+  return read_feed(node, std::get<std::shared_ptr<TypedFeed>>(from));
+}
+
+Stream read_bound(const Node& node, const Bindings::Input& from, const Platform& platform) {
+  for (const char* key : {"dataset", "count", "endian", "offset", "frame_header"}) {
     if (node.args.has(key))
       node.args[key].refuse("this is only for files, and the node is bound to memory");
   }
-  const Array* array = std::get_if<Array>(&from);
-  const Stream stream = array != nullptr ? read_array(node, locate(node, *array, platform))
-                                         : read_feed(node, std::get<1>(from));
+  const Stream stream = read_input(node, from, platform);
   set_given_meta(node.args, stream, node.result_meta);
   return normalized_if_asked(node, stream,
                              node.args.has("dtype") ? node.args["dtype"].dtype() : stream.dtype());
@@ -130,13 +143,25 @@ std::pair<Stream, ArrayInfo> result_of(const Node& node, bool fills_array) {
   return {stream, type};
 }
 
+TakeFrames fitting(const Array& like, const ArrayInfo& type, TakeFrames take) {
+  check_output(like, type);
+  check_room(type, like.bytes(), type.known_bytes());
+  return [type, room = like.bytes(), take = std::move(take), taken = int64_t{0}](
+             const Array& frames, const Stopping& stopping) mutable {
+    check_room(type, room, taken += frames.bytes());
+    take(frames, stopping);
+  };
+}
+
 Stream write_bound(const Node& node, Bindings::Output& output, const Platform& platform) {
-  const auto [stream, type] = result_of(node, std::holds_alternative<Array>(output.to));
+  const auto [stream, type] =
+      result_of(node, std::holds_alternative<Array>(output.to) || output.like);
   if (const Array* array = std::get_if<Array>(&output.to)) {
     check_output(*array, type);
     node.graph.sink(array_sink(locate(node, *array, platform), type, output.result), stream);
   } else if (const TakeFrames* take = std::get_if<TakeFrames>(&output.to)) {
-    node.graph.sink(callback_sink(type, *take), stream);
+    node.graph.sink(callback_sink(type, output.like ? fitting(*output.like, type, *take) : *take),
+                    stream);
   } else {
     node.graph.sink(collecting_sink(type, output.result), stream);
   }
@@ -203,7 +228,7 @@ void Bindings::check(const Jobs& jobs) const {
   bool repeatable = outputs.empty();
   for (const auto& [name, from] : inputs) {
     check_name(jobs.front(), "read", name);
-    repeatable = repeatable && std::holds_alternative<Array>(from);
+    repeatable = repeatable && !std::holds_alternative<std::shared_ptr<TypedFeed>>(from);
   }
   for (const auto& output : outputs) check_name(jobs.front(), "write", output.first);
   keep_outputs_apart(*this);

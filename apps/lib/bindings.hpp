@@ -1,5 +1,6 @@
 #pragma once
 
+#include <flowrun/slices.hpp>
 #include <variant>
 
 #include "apps/lib/array_io.hpp"
@@ -14,9 +15,12 @@ struct Bindings {
   struct Output {
     std::variant<Array, Collect, TakeFrames> to;
     std::optional<Array> result{};
+    std::optional<Array> like{};  // that a callback's frames must fit
   };
 
-  std::map<std::string, std::variant<Array, std::shared_ptr<TypedFeed>>> inputs;
+  using Input = std::variant<Array, Slices, std::shared_ptr<TypedFeed>>;
+
+  std::map<std::string, Input> inputs;
   std::map<std::string, Output> outputs;
 
   // Throws InputError if a name fits no node, or if the bindings can't serve these jobs.

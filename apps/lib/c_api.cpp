@@ -1,4 +1,5 @@
 #include "apps/lib/c_support.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
@@ -57,6 +58,10 @@ using namespace flowrun;
 
 const char* flowrun_version() { return version(); }
 const char* flowrun_error() { return last_error.c_str(); }
+
+flowrun_status flowrun_parse_size(const char* text, int64_t* bytes) {
+  return guarded([&] { *given(bytes) = parse_size(given(text)); });
+}
 
 flowrun_status flowrun_engine_new(int64_t device_memory, int64_t host_memory,
                                   void (*log)(void*, const char*), void* context,
@@ -147,13 +152,38 @@ flowrun_status flowrun_read_callback(flowrun_job* job, const char* name,
 
 flowrun_status flowrun_write_callback(flowrun_job* job, const char* name,
                                       int (*take)(void*, const flowrun_array*), void* context) {
+  return flowrun_write_slices(job, name, nullptr, take, context);
+}
+
+flowrun_status flowrun_read_slices(flowrun_job* job, const char* name, const flowrun_array* like,
+                                   const int64_t* chunks,
+                                   int (*load)(void*, const int64_t*, const flowrun_array*),
+                                   void* context) {
   return guarded([&] {
     const std::string own = given(name);
-    given(job)->job.write_to(own, [=, call = given(take)](const Array& frames) {
+    const Array type = from_c(like);
+    Slices slices{type.dtype, type.shape};
+    if (chunks != nullptr) slices.chunks.assign(chunks, chunks + type.shape.size());
+    slices.load = [=, call = given(load)](const std::vector<int64_t>& origin, const Array& to) {
+      Owner owner{to};
+      const flowrun_array view = owner.view();
+      checked(call(context, origin.data(), &view), own);
+    };
+    given(job)->job.read_from(own, std::move(slices));
+  });
+}
+
+flowrun_status flowrun_write_slices(flowrun_job* job, const char* name, const flowrun_array* like,
+                                    int (*take)(void*, const flowrun_array*), void* context) {
+  return guarded([&] {
+    const std::string own = given(name);
+    const auto show = [=, call = given(take)](const Array& frames) {
       Owner owner{frames};
       const flowrun_array view = owner.view();
       checked(call(context, &view), own);
-    });
+    };
+    given(job)->job.write_to(own, show,
+                             like != nullptr ? std::optional{from_c(like)} : std::nullopt);
   });
 }
 

@@ -80,7 +80,7 @@ struct Owner {
             array.dtype.c_str(),
             static_cast<int>(array.shape.size()),
             array.shape.data(),
-            nullptr,
+            array.strides.empty() ? nullptr : array.strides.data(),
             array.space == Space::device ? 1 : 0,
             array.read_only ? 1 : 0,
             fields.c_str(),

@@ -32,10 +32,8 @@ class Call {
   Call(JobState& job, Machine& machine, const EngineOptions& options)
       : job_{job},
         machine_{machine},
-        all_ops_{job.own_ops},
+        all_ops_{job.own_ops.empty() ? Registry{} : with_ops(bindable_ops(), job.own_ops)},
         session_{all_ops_.empty() ? bindable_ops() : all_ops_, machine} {
-    if (!all_ops_.empty())
-      all_ops_.insert(all_ops_.begin(), bindable_ops().begin(), bindable_ops().end());
     session_.log = log_of(job, options);
   }
 
@@ -50,8 +48,11 @@ class Call {
           "the job is running already, or has inlets or outlets that an earlier run used up"};
     Report report;
     try {
-      report = carry_out(
-          {.cancel = &job_.cancelled, .progress = job_.progress, .only_if_small = only_if_small});
+      RunOptions options{
+          .cancel = &job_.cancelled, .progress = job_.progress, .only_if_small = only_if_small};
+      // The host may exit while its own op holds a cancelled run up, so the drafts go before that.
+      if (!job_.own_ops.empty()) options.give_up = [](const Cancelled&) {};
+      report = carry_out(options);
     } catch (const NotSmall&) {
       job_.busy = false;
       return std::nullopt;
@@ -156,7 +157,7 @@ std::optional<Report> Engine::run_if_small(Job& job) {
 
 JobPlan Engine::plan(Job& job) {
   for (const auto& [name, from] : job.state_->bindings.inputs) {
-    if (std::holds_alternative<Array>(from)) continue;
+    if (!std::holds_alternative<std::shared_ptr<TypedFeed>>(from)) continue;
     throw InputError{fmt::format(
         "planning could use up the blocks for '{}'; to plan the job, bind an array like them",
         name)};

@@ -12,7 +12,9 @@ namespace flowrun {
 // that allowing for them never doubles the size that a refusal advises.
 inline Allowance allowance_in(const Node& node) {
   constexpr double kForAll = 0.45;
-  const auto uses_files = [](const Item& item) { return item.find("path") != nullptr; };
+  const auto uses_files = [](const Item& item) {
+    return item.find("path") != nullptr || item.find("op")->text == "read";
+  };
   const int64_t users = std::max<int64_t>(2, std::ranges::count_if(node.job.nodes, uses_files));
   const HostShare share =
       node.once([&] { return HostShare{kForAll / static_cast<double>(users)}; });

@@ -71,6 +71,13 @@ FLOWRUN_KERNEL(extend, 1) {{
 
 }  // namespace
 
+Halo halo_sides(const Args& args) {
+  if (!args.has("halo")) return {};
+  const Shape sides = args["halo"].integers(0);
+  if (sides.size() != 2) args["halo"].refuse("expected [before, after]");
+  return {sides[0], sides[1]};
+}
+
 Key boundary_key() {
   return {"boundary",
           Key::Takes::choice,

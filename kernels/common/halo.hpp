@@ -14,6 +14,9 @@ struct Halo {
   int64_t frames() const { return before + after; }
 };
 
+// The key `halo`, as [before, after].
+Halo halo_sides(const Args& args);
+
 Key boundary_key();
 stencil::Boundary boundary_of(const Args& args);
 

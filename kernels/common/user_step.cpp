@@ -35,18 +35,22 @@ Stream UserStep::add(const Node& node, const std::shared_ptr<UserStep>& step) {
   const auto& [dtype, frame, frames_per_input] = step->result_;
   Stream out =
       graph.step(step, {dtype, frame, graph.lengths().scaled(step->length_, frames_per_input)});
-  out.value.resolution = out.value.known_resolution();  // the code may make anything
   const bool keeps_frames = !step->variable && frames_per_input == 1;
-  if (keeps_frames) out.axis = step->axis_;
+  describe_users_result(node, out, keeps_frames ? std::optional{step->axis_} : std::nullopt);
+  if (step->variable) node.result_meta.forget_start();
+  return out;
+}
+
+void describe_users_result(const Node& node, Stream& out, std::optional<StreamAxis> kept_axis) {
+  out.value.resolution = out.value.known_resolution();  // the code may make anything
+  if (kept_axis) out.axis = *kept_axis;
   // Axes are taken to mean the same for as long as their sizes do.
-  if (keeps_frames && out.axis == node.in().axis) {
+  if (kept_axis == node.in().axis) {
     node.keep_axes();
-    if (frame != node.in().frame)
+    if (out.frame != node.in().frame)
       node.result_meta.axes.resize(out.axis == StreamAxis::absent ? 0 : 1);
   }
-  if (step->variable) node.result_meta.forget_start();
   node.result_meta.forget_tuning();  // the code may be a mixer
-  return out;
 }
 
 std::vector<const void*> UserStep::input_pointers(const Launch& launch) const {

@@ -49,6 +49,10 @@ class UserStep : public Step {
   StreamAxis axis_;
 };
 
+// Says what is still known of a result of the user's code. If that keeps its inputs' frames, it
+// has their `kept_axis`.
+void describe_users_result(const Node& node, Stream& out, std::optional<StreamAxis> kept_axis);
+
 // One entry of a node's `params`.
 struct UserParam {
   std::string name;

@@ -102,10 +102,19 @@ KernelEntry load_entry(const Node& node) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == ':'; };
   if (name.empty() || name.ends_with(':') || !std::ranges::all_of(name, allowed))
     entry.refuse(fmt::format("'{}' is not the name of a function", name));
-  UserSource source = path.blame([&] { return UserSource::load(node.job.folder / path.text()); });
+  const std::string given = path.text();
+  const bool is_code = given.find('\n') != std::string::npos ||
+                       (given.find('(') != std::string::npos &&
+                        given.find('}') != std::string::npos && !given.ends_with(".cu"));
+  UserSource source = path.blame([&] {
+    return is_code ? UserSource::load(node.job.folder / "source", given)
+                   : UserSource::load(node.job.folder / given);
+  });
   std::ranges::copy(source.files, std::back_inserter(node.lowering.read_paths));
   const auto function = source.find(name.substr(name.rfind(':') + 1));
-  if (!function) entry.refuse(fmt::format("there is no function '{}' in '{}'", name, path.text()));
+  if (!function)
+    entry.refuse(
+        fmt::format("there is no function '{}' in '{}'", name, is_code ? "source" : given));
   std::vector<std::string> inputs(node.inputs.size());
   if (node.args.has("in") && !node.args["in"].item().keys.empty()) inputs = node.input_names;
   return {std::move(source), name, *function, user_params(node.args), inputs, {}};
@@ -130,10 +139,9 @@ Loaded load(const Node& node) {
 }
 
 Halo halo_of(const Args& args) {
-  if (!args.has("halo")) return {};
-  const Shape sides = args["halo"].integers(0);
-  if (sides.size() != 2) args["halo"].refuse("expected [before, after]");
-  return {sides[0], sides[1], boundary_of(args)};
+  Halo halo = halo_sides(args);
+  if (args.has("halo")) halo.boundary = boundary_of(args);
+  return halo;
 }
 
 Stream on_records(const Node& node, const Loaded& loaded, const UserStep::Result& record) {
@@ -197,7 +205,7 @@ OpSpec kernel_op() {
       "kernel",
       "Your own CUDA source, compiled when the job runs. See docs/kernels.md.",
       Arity::several,
-      {{"source", Takes::text, "A .cu file, relative to the job.", "", true},
+      {{"source", Takes::text, "A .cu file, relative to the job, or the text of one.", "", true},
        {"entry", Takes::text, "A function of one element or frame, or a `__global__` one.", "",
         true},
        user_params_key(),

@@ -65,7 +65,6 @@ class Expander {
     add(path.lexically_normal(), text);
   }
 
- private:
   void add(const fs::path& name, const std::string& text) {
     constexpr size_t kLongest = size_t{64} << 20;
     if (source_.text.size() > kLongest) throw InputError{"its #includes add up to over 64 MiB"};
@@ -94,6 +93,7 @@ class Expander {
     open_.erase(name);
   }
 
+ private:
   // Returns false if it leaves the header to the compiler.
   bool include(std::string_view spelling, const fs::path& folder) {
     if (spelling.empty()) return false;
@@ -142,10 +142,14 @@ std::string quoted_for_c(std::string_view text) {
   return quoted + '"';
 }
 
-UserSource UserSource::load(const std::string& path) {
+UserSource UserSource::load(const std::string& path, const std::optional<std::string>& given) {
   UserSource source;
   Expander expander{source};
-  expander.add_file(path);
+  if (given) {
+    expander.add(path, *given);
+  } else {
+    expander.add_file(path);
+  }
   if (!expander.leaves_headers()) return source;
   std::string versions;
   for (const InputFile& header : headers_of(source.text)) {

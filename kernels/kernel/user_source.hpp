@@ -21,8 +21,8 @@ struct UserSource {
   std::vector<InputFile> files;  // that were read, or that a compiler may
   bool uses_stdio = false;
 
-  // Throws InputError.
-  static UserSource load(const std::string& path);
+  // Throws InputError. `given` stands for the file's text.
+  static UserSource load(const std::string& path, const std::optional<std::string>& given = {});
 
   // Where a function of this name is first declared.
   std::optional<Function> find(const std::string& name) const;

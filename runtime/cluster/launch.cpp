@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "runtime/base/library.hpp"
+#include "runtime/base/own_file.hpp"
 
 namespace flowrun {
 namespace {
@@ -25,9 +26,8 @@ long launched_processes() {
 std::unique_ptr<Transport> start_mpi_if_launched() {
   const long processes = launched_processes();
   if (processes <= 1) return nullptr;
-  const std::filesystem::path prefix =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const Library module{{prefix / "lib" / "flowrun" / "mpi.so"},
+  const std::filesystem::path folder = std::filesystem::canonical(own_file()).parent_path();
+  const Library module{{folder.parent_path() / "lib" / "flowrun" / "mpi.so", folder / "mpi.so"},
                        "to run on several ranks, build flowrun where MPI is installed, or set "
                        "FLOWRUN_MPI=off if each process has a job of its own"};
   std::unique_ptr<Transport> transport{FLOWRUN_SYMBOL(module, flowrun_start_mpi)()};

@@ -37,7 +37,8 @@ struct Launch {
   i64 fresh;   // outputs before this one were also computed for an earlier chunk
   u8* work;
   Status* status;
-  void* stream;  // a cudaStream_t on a GPU
+  void* stream;                                  // a cudaStream_t on a GPU
+  std::span<const std::shared_ptr<u8>> loans{};  // the chunk's buffers that a step may keep
 };
 
 // Enqueues a step's work; on the CPU, does it. Several threads may call one kernel at once.
@@ -91,8 +92,9 @@ class HostService {
 // On which threads a step is called.
 enum class Calls : std::uint8_t {
   on_workers,
-  blocking,  // on threads of its own, since it may wait
-  ordered,   // likewise, and for one chunk at a time, in order, its work on the GPU included
+  blocking,       // on threads of its own, since it may wait
+  per_processor,  // likewise, but only one for each GPU, or for each worker of the CPU
+  ordered,        // likewise, and for one chunk at a time, in order, its work on the GPU included
 };
 
 // Zero leaves the choice to the device.
@@ -132,7 +134,9 @@ struct UserCode {
   bool foreign = false;  // it is compiled without the prelude, and blamed if the GPU faults
   Calls calls = Calls::on_workers;
   bool has_effects = false;  // or keeps state; only sinks and stores then read it, each frame once
-  int64_t reserve = 0;       // GPU memory that each call allocates for itself
+  bool borrows_inputs = false;    // it may write to or keep those that are among the launch's loans
+  bool brings_framework = false;  // which wants a GPU if there is one, and much of its memory
+  int64_t reserve = 0;            // GPU memory that each call allocates for itself
   std::shared_ptr<HostService> service{};
 };
 

@@ -4,11 +4,16 @@
 
 namespace flowrun {
 
+CachingAllocator::~CachingAllocator() {
+  const std::scoped_lock lock{guard_->mutex};
+  guard_->is_closed = true;
+}
+
 Memory CachingAllocator::take(Idle& idle, int64_t bytes,
                               Memory (Accelerator::*allocate_new)(int64_t)) {
   constexpr int64_t kMostIdle = GiB;
   if (keepers_ == 0 || bytes == 0) return (*device_.*allocate_new)(bytes);
-  std::unique_lock lock{mutex_};
+  std::unique_lock lock{guard_->mutex};
   Memory block;
   if (const auto found = std::ranges::find(idle, bytes, &Block::bytes); found != idle.end()) {
     block = std::move(found->memory);
@@ -19,9 +24,9 @@ Memory CachingAllocator::take(Idle& idle, int64_t bytes,
   lock.unlock();
   if (!block) block = (*device_.*allocate_new)(bytes);
   u8* data = block.get();
-  return {data, [this, &idle, bytes, block = std::move(block)](u8*) mutable {
-            const std::scoped_lock keeping{mutex_};
-            if (keepers_ == 0 || bytes > kMostIdle) return;
+  return {data, [this, &idle, bytes, guard = guard_, block = std::move(block)](u8*) mutable {
+            const std::scoped_lock keeping{guard->mutex};
+            if (guard->is_closed || keepers_ == 0 || bytes > kMostIdle) return;
             idle.push_back({bytes, std::move(block)});
             int64_t total = 0;
             for (const Block& kept : idle) total += kept.bytes;
@@ -30,7 +35,7 @@ Memory CachingAllocator::take(Idle& idle, int64_t bytes,
 }
 
 void CachingAllocator::free_idle() {
-  const std::scoped_lock lock{mutex_};
+  const std::scoped_lock lock{guard_->mutex};
   on_device_.clear();
   pinned_.clear();
 }

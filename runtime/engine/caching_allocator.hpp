@@ -23,6 +23,7 @@ class CachingAllocator final : public Accelerator {
   Memory allocate_pinned(int64_t bytes) override {
     return take(pinned_, bytes, &Accelerator::allocate_pinned);
   }
+  ~CachingAllocator() override;
   void free_idle();
   int64_t recently_free_memory() {
     return free_.get([this] { return free_memory(); });
@@ -47,7 +48,12 @@ class CachingAllocator final : public Accelerator {
 
   std::unique_ptr<Accelerator> device_;
   const std::atomic<int>& keepers_;
-  std::mutex mutex_;
+  // A buffer that a user's function has kept may outlive the allocator.
+  struct Guard {
+    std::mutex mutex;
+    bool is_closed = false;
+  };
+  std::shared_ptr<Guard> guard_ = std::make_shared<Guard>();
   Idle on_device_;
   Idle pinned_;
   RecentReading free_;

@@ -26,7 +26,7 @@ Memory host_buffers(const Segment& segment, Gpu& gpu, Transfer transfer) {
 }  // namespace
 
 DeviceExecutor::DeviceExecutor(Context& context, const Segment& segment, int first_row, Gpu& gpu)
-    : Executor{context, segment, first_row, gpu.take(segment.device_bytes()),
+    : Executor{context, segment, first_row, gpu.take(segment.unlent_bytes()),
                host_buffers(segment, gpu, context.settings.transfer)},
       gpu_{gpu} {
   for (Slot& slot : slots_) {

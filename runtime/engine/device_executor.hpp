@@ -32,6 +32,7 @@ class DeviceExecutor final : public Executor {
  private:
   void prepare_kernels();
   void upload_resident(Source& source, Range bytes, u8* to);
+  Memory allocate(int64_t bytes) const override { return gpu_.device->allocate(bytes); }
   void launch(Slot& slot, const Kernel& kernel, const Launch& arguments) override {
     slot.lane->launch(kernel, arguments);
   }

@@ -95,6 +95,14 @@ void Executor::narrow_to_round(Slot& slot) const {
   }
 }
 
+// A buffer that a step has kept is the step's from then on.
+void Executor::renew_loans(Slot& slot) const {
+  slot.loans.resize(segment_.loans.size());
+  for (size_t k = 0; k < slot.loans.size(); ++k) {
+    if (slot.loans[k].use_count() != 1) slot.loans[k] = allocate(segment_.loans[k]);
+  }
+}
+
 void Executor::point_buffers(Slot& slot) const {
   slot.buffers = residents_;
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
@@ -105,7 +113,9 @@ void Executor::point_buffers(Slot& slot) const {
     if (range.size() > instance.capacity)
       throw Error{"a chunk outgrew its buffer; this is a bug in flowrun"};
     u8* data = nullptr;
-    if (instance.offset >= 0) {
+    if (instance.loan >= 0) {
+      data = slot.loans[instance.loan].get();
+    } else if (instance.offset >= 0) {
       data = slot.device + instance.offset + slot.round % 2 * instance.odd_rounds;
     } else if (instance.host_offset >= 0) {
       data = host_buffer(slot, k);
@@ -123,6 +133,7 @@ void Executor::point_buffers(Slot& slot) const {
 void Executor::locate(Slot& slot) {
   segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
   narrow_to_round(slot);
+  renew_loans(slot);
   point_buffers(slot);
   for (const Drain& drain : segment_.drains) {
     if (segment_.instances[drain.instance].made_in < 0) continue;
@@ -176,7 +187,8 @@ void Executor::launch_steps(Slot& slot) {
             .fresh = statuses != nullptr ? slot.earlier.instances[k].end : 0,
             .work = slot.device + instance.work_offset,
             .status = statuses != nullptr ? statuses + k : nullptr,
-            .stream = nullptr});
+            .stream = nullptr,
+            .loans = slot.loans});
   }
 }
 

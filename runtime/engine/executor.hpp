@@ -35,6 +35,7 @@ class Executor {
   // `first_row` is its first slot's in the trace.
   Executor(Context& context, const Segment& segment, int first_row, Memory device, Memory host);
 
+  virtual Memory allocate(int64_t bytes) const = 0;
   virtual void launch(Slot& slot, const Kernel& kernel, const Launch& arguments) = 0;
   virtual void copy_result(Slot& slot, size_t drain, const u8* from) = 0;
   virtual void take_in_pieces(Slot& slot, size_t drain, const TakePiece& take);
@@ -51,7 +52,7 @@ class Executor {
   }
   bool is_large(int64_t bytes) const;
   u8* device_memory(size_t slot) const {
-    return device_memory_.get() + segment_.resident_bytes + slot * segment_.slot_bytes;
+    return device_memory_.get() + segment_.resident_bytes + slot * segment_.unlent_slot_bytes();
   }
   u8* host_buffer(const Slot& slot, size_t instance) const;
   int64_t status_bytes() const { return std::ssize(segment_.instances) * int64_t{sizeof(Status)}; }
@@ -82,6 +83,7 @@ class Executor {
 
  private:
   void narrow_to_round(Slot& slot) const;
+  void renew_loans(Slot& slot) const;
   void point_buffers(Slot& slot) const;
   const Status* statuses_of(const Slot& slot) const;
   void check_statuses(Slot& slot);

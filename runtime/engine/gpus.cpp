@@ -13,7 +13,7 @@ int64_t slots_of_largest_pass(const Plan& plan, size_t gpu) {
   for (const Segment& segment : plan.segments) {
     if (segment.reserve > 0) return 0;
     if (segment.place == Place::cuda && std::cmp_less(gpu, segment.gpus))
-      passes[segment.level.pass] += round_up(segment.device_bytes(), kAlignment);
+      passes[segment.level.pass] += round_up(segment.unlent_bytes(), kAlignment);
   }
   return std::ranges::max(passes);
 }

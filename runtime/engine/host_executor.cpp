@@ -10,7 +10,7 @@
 namespace flowrun {
 
 HostExecutor::HostExecutor(Context& context, const Segment& segment, int first_row)
-    : Executor{context, segment, first_row, allocate_host(segment.device_bytes()),
+    : Executor{context, segment, first_row, allocate_host(segment.unlent_bytes()),
                allocate_host(segment.slots * segment.slot_host_bytes)},
       workspaces_(segment.slots) {
   for (size_t k = 0; k < kernels_.size(); ++k) {

@@ -20,6 +20,7 @@ class HostExecutor final : public Executor {
   };
 
   void claim_workspace(Slot& slot);
+  Memory allocate(int64_t bytes) const override { return allocate_host(bytes); }
   void launch(Slot&, const Kernel& kernel, const Launch& arguments) override { kernel(arguments); }
   void copy_result(Slot& slot, size_t drain, const u8* from) override;
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/digest.hpp"
+#include "runtime/base/own_file.hpp"
 #include "runtime/io/output_file.hpp"
 #include "runtime/io/paths.hpp"
 
@@ -61,7 +62,7 @@ void sync_folders(const std::vector<std::string>& files, const fs::path& except)
 }
 
 std::string identity_with_inputs(const LoweringState& lowering, const std::string& job) {
-  static const std::string kProgram = FileVersion::of("/proc/self/exe").text();
+  static const std::string kProgram = FileVersion::of(own_file()).text();
   std::string identity = job + kProgram;
   for (const InputFile& input : lowering.read_paths) identity += input.version().text();
   return identity;

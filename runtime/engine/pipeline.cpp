@@ -1,5 +1,7 @@
 #include "runtime/engine/pipeline.hpp"
 
+#include <tbb/task_arena.h>
+
 #include "runtime/device/profiled_range.hpp"
 
 namespace flowrun {
@@ -144,6 +146,10 @@ void Pipeline::add_compute(Executor& executor, Ends ends, StageNode::Work work) 
     append(*in_sequence_, *in_sequence_);
     spec.concurrency = flow::serial;
     spec.threads = &callers_.emplace(1);
+  } else if (segment_.calls == Calls::per_processor) {
+    const Segment& layout = executor.layout();
+    const int processors = layout.place == Place::cpu ? tbb::this_task_arena::max_concurrency() : 1;
+    spec.threads = &callers_.emplace(std::min(processors, layout.slots));
   } else if (segment_.calls == Calls::blocking) {
     spec.threads = &callers_.emplace(executor.layout().slots);
   }

@@ -76,6 +76,11 @@ int64_t Placement::usable_memory(const Plan& plan, const Settings& settings) {
   for (std::future<int64_t>& answer : answers) free = std::min(free, answer.get());
   libraries.wait();  // what failed there fails again, with its message, when the kernel is made
   free -= free / 10;
+  const auto takes_unknown_room = [](const Value& value) {
+    return value.brings_framework() && value.step->user.reserve == 0;
+  };
+  if (!settings.device_memory && std::ranges::any_of(plan.graph.values, takes_unknown_room))
+    free /= 4;
   if (ranks == nullptr || settings.device_memory) return free;
   return free /
          ceil_div(ranks->neighbours().count, settings.gpus.empty() ? machine_.gpu_count() : 1);
@@ -85,6 +90,8 @@ int64_t Placement::usable_memory(const Plan& plan, const Settings& settings) {
 Place Placement::choose_place(const Planner& planner, const Settings& settings) const {
   if (settings.place) return chosen(*settings.place, "as `device` asks");
   if (planner.needs_cuda()) return chosen(Place::cuda, "since a node has no form for the CPU");
+  if (planner.brings_framework() && machine_.gpu_count() > 0)
+    return chosen(Place::cuda, "since a node's function is for a GPU");
   Estimate times = planner.work().estimate(kSpeeds, true);
   const auto gpu_wins = [&] { return times.cuda_seconds < times.cpu_seconds; };
   const bool is_open = machine_.has_open_gpu() || (gpu_wins() && machine_.platform().is_started(0));

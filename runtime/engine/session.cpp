@@ -24,8 +24,7 @@ std::string scratch_folder(const Settings& settings, const LoweringState& loweri
   for (const auto& written : lowering.written_paths) {
     if (!is_stream(written.first)) return std::filesystem::path{written.first}.parent_path();
   }
-  const char* temporary = std::getenv("TMPDIR");
-  return temporary != nullptr ? temporary : "/tmp";
+  return temporary_folder();
 }
 
 std::string devices_of(const Report& report) {
@@ -124,19 +123,16 @@ Planner Session::open(const JobSpec& job, Wiring wiring, const RunOptions& optio
   LoweringState lowering{[cancel = options.cancel] { return cancel != nullptr && *cancel; }};
   lowering.lower_bound = lower_bound;
   const auto early = std::make_shared<Found>();
-  lowering.compute_early = [this, &job, early, refuses = options.only_if_small,
-                            stop =
-                                RunOptions{.cancel = options.cancel, .give_up = options.give_up}](
-                               const Node& asking, const std::string& node,
-                               const EarlyResult::Prepare& prepare) {
-    if (refuses) throw NotSmall{};
-    early->is_needed = true;
-    const Wiring whole = wire(job, registry_);
-    const int position = node.empty()
-                             ? whole.nodes[asking.position].inputs[0]
-                             : std::ranges::find(whole.nodes, node, &WiredNode::name)->position;
-    return compute_early(job, {whole, position, prepare}, asking.lowering, stop, early->refusal);
-  };
+  lowering.compute_early =
+      [this, &job, early, refuses = options.only_if_small,
+       stop = RunOptions{.cancel = options.cancel, .give_up = options.give_up}](
+          const Node& asking, const std::string& node, const EarlyResult::Prepare& prepare) {
+        if (refuses) throw NotSmall{};
+        early->is_needed = true;
+        const Wiring whole = wire(job, registry_);
+        return compute_early(job, {whole, asking.position, node, prepare}, asking.lowering, stop,
+                             early->refusal);
+      };
   Planner planner{job, std::move(wiring), threads_for(job.settings),
                   placement.limits_for(job.settings), std::move(lowering)};
   planner.early_refusal = early->refusal;

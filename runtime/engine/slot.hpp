@@ -21,6 +21,7 @@ struct alignas(64) Slot {
   u8* device = nullptr;
   size_t workspace = 0;  // which one that is, on the CPU
   u8* host = nullptr;
+  std::vector<Memory> loans;
   Marks marks;
   std::unique_ptr<Lane> lane;
   Marks other_marks;  // of the round before, if there are rounds

@@ -130,6 +130,11 @@ void each_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   }
 }
 
+std::string temporary_folder() {
+  const char* named = std::getenv("TMPDIR");
+  return named != nullptr ? named : "/tmp";
+}
+
 std::string read_small_file(const std::string& path) {
   constexpr int64_t kLimit = 256 * MiB;
   const File file = File::open(path, O_RDONLY);

@@ -25,6 +25,8 @@ std::optional<FileIdentity> identity_of_file(const std::string& path);
 // Calls `work` on all cores for each of a list's files, and throws the error of the earliest.
 void each_in_parallel(size_t count, const std::function<void(size_t)>& work);
 
+std::string temporary_folder();
+
 // The whole of a small file that belongs to a job.
 std::string read_small_file(const std::string& path);
 

@@ -77,7 +77,9 @@ Item substitute_scalar(const Item& item, const Params& params) {
 }  // namespace
 
 Item param_from_text(const std::string& name, const std::string& text) {
-  const std::string origin = name + "=" + text;
+  constexpr size_t kLongestShown = 100;
+  const std::string origin =
+      name + "=" + (text.size() > kLongestShown ? text.substr(0, kLongestShown / 2) + "..." : text);
   return text.starts_with('[') && text.ends_with(']') ? parse_yaml(text, origin)
                                                       : Item::scalar(text, {origin});
 }

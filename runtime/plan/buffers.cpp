@@ -47,7 +47,7 @@ class Placer {
   Placer(const Graph& graph, Segment& segment, Transfer transfer)
       : graph_{graph}, segment_{segment}, transfer_{transfer}, readers_(segment.instances.size()) {
     for (Instance& instance : segment.instances) {
-      instance.offset = instance.host_offset = instance.made_in = -1;
+      instance.offset = instance.host_offset = instance.made_in = instance.loan = -1;
       for (const int input : instance.inputs) ++readers_[input];
     }
     for (const Drain& drain : segment.drains) ++readers_[drain.instance];
@@ -55,6 +55,7 @@ class Placer {
 
   void place() {
     place_statuses();
+    choose_loans();
     for (const Drain& drain : segment_.drains) {
       if (can_be_made_in_place(drain)) segment_.instances[drain.instance].made_in = drain.output;
     }
@@ -65,7 +66,7 @@ class Placer {
       if (value_of(segment_.instances[k]).step) place_step(static_cast<int>(k));
     }
     for (Drain& drain : segment_.drains) place_drain(drain);
-    segment_.slot_bytes = device_.size();
+    segment_.slot_bytes = std::reduce(segment_.loans.begin(), segment_.loans.end(), device_.size());
     segment_.slot_host_bytes = host_.size();
     segment_.resident_bytes = residents_.size();
   }
@@ -86,12 +87,34 @@ class Placer {
     segment_.status_host_offset = any && segment_.place == Place::cuda ? host_.take(size) : -1;
   }
 
+  // Only what a step alone reads can be its own.
+  void choose_loans() {
+    segment_.loans.clear();
+    for (const Instance& reader : segment_.instances) {
+      const Step* step = value_of(reader).step.get();
+      if (step == nullptr || !step->user.borrows_inputs || segment_.rounds > 1) continue;
+      for (const int input : reader.inputs) {
+        if (readers_[input] == 1) lendable_.insert(&segment_.instances[input]);
+      }
+    }
+  }
+
+  void take_buffer(Instance& instance, int64_t size) {
+    if (!lendable_.contains(&instance)) {
+      instance.offset = device_.take(size);
+      return;
+    }
+    instance.offset = 0;
+    instance.loan = static_cast<int>(segment_.loans.size());
+    segment_.loans.push_back(round_up(size, kAlignment));
+  }
+
   bool can_be_made_in_place(const Drain& drain) const {
     const Output& output = graph_.outputs[drain.output];
     const Value& value = value_of(segment_.instances[drain.instance]);
-    const bool keeps_to_its_range = value.step
-                                        ? !value.step->user.foreign
-                                        : !value.source->is_slow() && !value.source->exposed();
+    const bool keeps_to_its_range =
+        value.step ? !value.step->user.foreign || value.step->user.borrows_inputs
+                   : !value.source->is_slow() && !value.source->exposed();
     return segment_.place == Place::cpu && keeps_to_its_range && readers_[drain.instance] == 1 &&
            segment_.rounds == 1 && !output.scatter &&
            exposed_route(output.sink->exposed(), Place::cpu) == Route::in_place;
@@ -125,12 +148,12 @@ class Placer {
     if (instance.made_in >= 0) return;
     const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
     if (instance.route == Route::buffered && in_workspace) {
-      instance.offset = device_.take(size);
+      take_buffer(instance, size);
     } else if (instance.route == Route::buffered) {
       instance.host_offset = source.is_slow() ? host_.take_pages(size) : host_.take(size);
     }
     if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
-      instance.offset = device_.take(size);
+      take_buffer(instance, size);
     }
   }
 
@@ -140,7 +163,7 @@ class Placer {
     if (drained && (segment_.mapped || sends_its_result(instance))) {
       instance.host_offset = host_.take(bytes(instance));
     } else if (instance.made_in < 0) {
-      instance.offset = device_.take(bytes(instance));
+      take_buffer(instance, bytes(instance));
     }
     instance.work_offset =
         device_.take(value_of(instance).step->workspace(instance.capacity, segment_.place));
@@ -148,7 +171,7 @@ class Placer {
     device_.give_back(instance.work_offset);
     for (const int input : instance.inputs) {
       const Instance& read = segment_.instances[input];
-      if (--readers_[input] == 0 && !read.resident) device_.give_back(read.offset);
+      if (--readers_[input] == 0 && !read.resident && read.loan < 0) device_.give_back(read.offset);
     }
   }
 
@@ -182,6 +205,7 @@ class Placer {
   Segment& segment_;
   Transfer transfer_;
   std::vector<int> readers_;
+  std::set<const Instance*> lendable_;
   Arena device_;
   Arena host_;
   Arena residents_;

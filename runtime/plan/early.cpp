@@ -24,7 +24,8 @@ class ValuesSink final : public Sink {
 
 }  // namespace
 
-EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare& prepare)
+EarlyJob::EarlyJob(const Wiring& whole, int asking, const std::string& name,
+                   const EarlyResult::Prepare& prepare)
     : wiring_{whole.nodes, {}} {
   const auto keep = [this, prepare](const Node& own) {
     const Stream in = own.graph.convert(prepare ? prepare(own) : own.in(), DType::float64);
@@ -34,12 +35,22 @@ EarlyJob::EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare
     own.graph.sink(std::make_shared<ValuesSink>(result_.values), in);
     return in;
   };
-  keep_ = {"keep", "", OpSpec::Arity::sink, {}, keep};
-  const WiredNode& wanted = whole.nodes[position];
-  const Item op = Item::scalar("op", wanted.item->at);
-  item_ = {Item::Form::map, op.at, "", "", {Item::scalar(keep_.name, op.at)}, {op}};
+  keep_ = {"keep", "", name.empty() ? OpSpec::Arity::several : OpSpec::Arity::sink, {}, keep};
+  const WiredNode& model =
+      name.empty() ? whole.nodes[asking] : *std::ranges::find(whole.nodes, name, &WiredNode::name);
+  const Location& at = model.item->at;
+  item_ = {Item::Form::map, at, "", "", {Item::scalar(keep_.name, at)}, {Item::scalar("op", at)}};
   const int last = static_cast<int>(whole.nodes.size());
-  wiring_.nodes.push_back({last, &item_, &keep_, "", {wanted.position}, {"x"}});
+  WiredNode own{last, &item_, &keep_, "", {model.position}, {"x"}};
+  if (name.empty()) {
+    own.inputs = model.inputs;
+    own.input_names = model.input_names;
+    if (const Item* device = model.item->find("device")) {
+      item_.keys.push_back(Item::scalar("device", at));
+      item_.items.push_back(*device);
+    }
+  }
+  wiring_.nodes.push_back(std::move(own));
   for (WiredNode& any : wiring_.nodes) any.readers.clear();
   const std::function<void(int)> include = [&](int reader) {
     for (int& input : wiring_.nodes[reader].inputs) {

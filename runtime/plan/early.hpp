@@ -8,7 +8,9 @@ namespace flowrun {
 // reads, and a sink in memory. It writes no file.
 class EarlyJob {
  public:
-  EarlyJob(const Wiring& whole, int position, const EarlyResult::Prepare& prepare);
+  // It reads the named node. With no name, it has the asking node's inputs and device.
+  EarlyJob(const Wiring& whole, int asking, const std::string& name,
+           const EarlyResult::Prepare& prepare);
   EarlyJob(const EarlyJob&) = delete;
 
   const Wiring& wiring() const { return wiring_; }

@@ -31,6 +31,8 @@ struct Value {
   std::vector<Input> inputs{};  // the step's, after stores were put where they are needed
   Place place = Place::cpu;
   Tuning tuning{};
+
+  bool brings_framework() const { return step && step->user.brings_framework; }
 };
 
 struct Output {

@@ -132,7 +132,11 @@ void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer trans
   bound_capacities(graph, segment);
   const bool tiny =
       static_cast<double>(segment.ticks) * bytes_per_tick(graph, segment).widest <= kWorthCopying;
-  segment.mapped = segment.place == Place::cuda && segment.rounds == 1 &&
+  // A framework takes only the GPU's own memory for its arrays.
+  const bool has_framework = std::ranges::any_of(segment.instances, [&](const Instance& instance) {
+    return graph.values[instance.value].brings_framework();
+  });
+  segment.mapped = segment.place == Place::cuda && segment.rounds == 1 && !has_framework &&
                    (transfer == Transfer::mapped || (transfer == Transfer::automatic && tiny));
   place_buffers(graph, segment, transfer);
 }

@@ -29,7 +29,7 @@ struct LoweringState {
   std::vector<InputFile> read_paths{};                            // each added before it is read
   std::vector<std::pair<std::string, Location>> written_paths{};  // without links
   std::vector<std::pair<std::string, Location>> live_paths{};     // those that grow in place
-  // With no name, of the asking node's first input.
+  // With no name, it is made from the asking node's inputs.
   std::function<EarlyResult(const Node& asking, const std::string& node,
                             const EarlyResult::Prepare&)>
       compute_early{};

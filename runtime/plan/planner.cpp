@@ -83,6 +83,7 @@ Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Footprint likel
   const Plan& plan = first_.emplace(choices, draft(choices)).second;
   const Graph& graph = plan.graph;
   needs_cuda_ = graph.needs_cuda;
+  brings_framework_ = std::ranges::any_of(graph.values, &Value::brings_framework);
   overlaps_kernels_ = std::ranges::any_of(
       graph.values, [](const Value& value) { return value.step && value.step->is<OnePerChunk>(); });
   reads_a_pipe_ = !graph.inflows.empty();

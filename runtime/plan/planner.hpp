@@ -42,6 +42,7 @@ class Planner {
 
   const Work& work() const { return work_; }
   bool needs_cuda() const { return needs_cuda_; }
+  bool brings_framework() const { return brings_framework_; }
   // Whether it takes several kernels, side by side, to fill a GPU.
   bool overlaps_kernels() const { return overlaps_kernels_; }
   bool reads_a_pipe() const { return reads_a_pipe_; }
@@ -75,6 +76,7 @@ class Planner {
   std::optional<std::pair<LoweringChoices, Plan>> first_;  // until a plan takes it
   Work work_;
   bool needs_cuda_ = false;
+  bool brings_framework_ = false;
   bool overlaps_kernels_ = false;
   bool reads_a_pipe_ = false;
   bool is_small_ = false;

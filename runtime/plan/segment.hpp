@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "runtime/plan/graph.hpp"
 #include "runtime/plan/ratio.hpp"
 
@@ -31,6 +33,7 @@ struct Instance {
   Route route = Route::in_place;
   int64_t offset = -1;       // in the slot's memory on the device, or among the residents
   int64_t host_offset = -1;  // in the slot's host buffers
+  int loan = -1;             // which of the slot's it is, in place of that offset on the device
   int made_in = -1;          // the output whose array is its buffer, if it has none of its own
   int64_t work_offset = 0;
   int64_t odd_rounds = 0;  // added to both of a source's offsets in those
@@ -79,11 +82,15 @@ struct Segment {
   bool mapped = false;
   int64_t slot_bytes = 0;  // on the device; on the CPU that is host memory too
   int64_t slot_host_bytes = 0;
+  // The sizes of the buffers that a slot allocates apart, to lend to steps. They are in slot_bytes.
+  std::vector<int64_t> loans{};
   int64_t resident_bytes = 0;
   int64_t status_offset = -1;
   int64_t status_host_offset = -1;
 
   int64_t device_bytes() const { return slots * slot_bytes + resident_bytes; }
+  int64_t unlent_slot_bytes() const { return slot_bytes - std::reduce(loans.begin(), loans.end()); }
+  int64_t unlent_bytes() const { return slots * unlent_slot_bytes() + resident_bytes; }
   int64_t host_bytes() const {
     return slots * slot_host_bytes + (place == Place::cpu ? device_bytes() : 0);
   }

@@ -80,6 +80,8 @@ Preference preferred_chunk(const Graph& graph, const Segment& segment, const Set
     best = {std::min(
                 {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)}),
             "sized to keep the bus busy"};
+  } else if (segment.calls == Calls::per_processor && !waits_for_disk(graph, segment)) {
+    best = {2 * MiB / bytes.widest, "sized to outweigh a call"};
   } else if (segment.calls != Calls::on_workers || waits_for_disk(graph, segment)) {
     best = {8 * MiB / bytes.widest, "sized to hide the wait for a disk or a call"};
   }
@@ -152,7 +154,7 @@ class Fitter {
 
 // On the busiest card, and on the host.
 Footprint footprint_of(const Segment& segment, const Team& team) {
-  const int calls = segment.calls == Calls::ordered ? 1 : segment.slots;
+  const int calls = segment.calls >= Calls::per_processor ? 1 : segment.slots;
   const int64_t device =
       (segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve;
   return {std::min(segment.gpus, team.on_one_card) * device, segment.gpus * segment.host_bytes()};
@@ -236,7 +238,7 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
   for (Segment* layout : layouts_of(segments)) {
     Segment& segment = *layout;
     fitter.start(segment);
-    if (segment.reserve == 0 || segment.calls == Calls::ordered) continue;
+    if (segment.reserve == 0 || segment.calls >= Calls::per_processor) continue;
     segment.slots = static_cast<int>(
         std::clamp<int64_t>(limits.device / team.on_one_card / segment.reserve, 1, segment.slots));
   }

@@ -1,8 +1,10 @@
 // What the Python package, whose tests cover the rest of the C API, doesn't call.
 #include <flowrun/flowrun.h>
+#include <flowrun/function.h>
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <vector>
 
 namespace {
 
@@ -59,6 +61,41 @@ TEST_F(CApi, NullPointersAndUnknownNamesAreBadInput) {
   EXPECT_EQ(flowrun_read_from(job_, "x", &array), FLOWRUN_BAD_INPUT);
   EXPECT_EQ(flowrun_pull(job_, "y", 0, &array), FLOWRUN_BAD_INPUT);
   EXPECT_EQ(flowrun_result(job_, "y", &array), FLOWRUN_BAD_INPUT);
+}
+
+TEST_F(CApi, ADefinedOpCallsFunctionsOfBatches) {
+  const auto find = [](void*, flowrun_function* function) {
+    if (std::strcmp(function->name, "first") == 0) return FLOWRUN_OK;
+    return flowrun_fail(FLOWRUN_BAD_INPUT, "it is unknown");
+  };
+  const auto call = [](void*, void*, const flowrun_call* batch) {
+    const std::vector<int64_t> firsts(batch->frames, batch->first);
+    flowrun_array result{};
+    result.data = const_cast<int64_t*>(firsts.data());
+    result.dtype = "int64";
+    result.rank = 1;
+    result.shape = &batch->frames;
+    return flowrun_give(batch, &result);
+  };
+  const flowrun_interpreter interpreter{nullptr, find, call, nullptr};
+  flowrun_job_free(job_);
+  flowrun_job_parse(
+      "params: {f: first}\nnodes: [{op: generate, frames: 5, expr: i}, "
+      "{op: mine, function: $f, batch: 2}, {op: write, name: y}]",
+      nullptr, &job_);
+  EXPECT_EQ(flowrun_define(job_, "fft", &interpreter), FLOWRUN_BAD_INPUT);
+  ASSERT_EQ(flowrun_define(job_, "mine", &interpreter), FLOWRUN_OK);
+  flowrun_collect(job_, "y");
+  ASSERT_EQ(flowrun_run(engine_, job_), FLOWRUN_OK) << flowrun_error();
+  flowrun_array y{};
+  flowrun_result(job_, "y", &y);
+  const auto* values = static_cast<const int64_t*>(y.data);
+  EXPECT_EQ(std::vector(values, values + y.shape[0]), (std::vector<int64_t>{0, 0, 2, 2, 4}));
+  flowrun_array_free(&y);
+
+  flowrun_set_param(job_, "f", "last");
+  EXPECT_EQ(flowrun_run(engine_, job_), FLOWRUN_BAD_INPUT);
+  EXPECT_NE(std::strstr(flowrun_error(), "function: it is unknown"), nullptr);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,12 +107,19 @@ class Flowrun:
         self.folder = folder
         self.notes = notes
         self.program = BIN / ("flowrun-test-device" if device == "test" else "flowrun")
+        self.program_words = []
         self.device_flags = ["--device", "cpu" if device == "cpu" else "cuda"]
         self.env = {"FLOWRUN_CACHE": str(cache)}
 
     def compile_kernels(self):
         """Makes the test device also pass each generated kernel through NVRTC."""
         self.env["FLOWRUN_TEST_NVRTC"] = os.environ.get("FLOWRUN_TEST_NVRTC", "1")
+
+    def use_python(self):
+        """Runs `python -m flowrun`, which has no test device."""
+        self.program, self.program_words = sys.executable, ["-m", "flowrun"]
+        paths = [str(ROOT / "apps" / "python"), os.environ.get("PYTHONPATH", "")]
+        self.env |= {"PYTHONPATH": os.pathsep.join(paths), "PYTHONDONTWRITEBYTECODE": "1"}
 
     def save(self, name, content):
         path = self.folder / name
@@ -190,7 +198,7 @@ class Flowrun:
     @contextlib.contextmanager
     def _spawn(self, args, env=None, prefix=()):
         process = subprocess.Popen(
-            [str(word) for word in (*prefix, *WRAPPER, self.program, *args)],
+            [str(word) for word in (*prefix, *WRAPPER, self.program, *self.program_words, *args)],
             cwd=self.folder,
             env={**os.environ, **self.env, **(env or {})},
             stdin=subprocess.PIPE,

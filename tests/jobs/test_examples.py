@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -49,6 +50,22 @@ def output_of(command, folder):
 )
 def test_program(command, printed, tmp_path):
     assert output_of(command, tmp_path).split() == printed.split()
+
+
+@pytest.mark.parametrize(
+    "words, needs, printed",
+    [
+        (["embed_images.py"], "torch", b"1000 64 True"),
+        (["median_filter.py"], "scipy", b"200 32 32 True"),
+        (["median_filter.py", "cupy"], "cupy", b"200 32 32 True"),
+        (["onnx_model.py"], "onnxruntime", b"10000 True"),
+    ],
+)
+def test_python_function(words, needs, printed, tmp_path):
+    if not find_spec(needs):
+        pytest.skip(f"no {needs}")
+    command = [sys.executable, EXAMPLES / "python" / words[0], *words[1:]]
+    assert output_of(command, tmp_path).strip() == printed
 
 
 def test_kernel(flowrun):
@@ -131,6 +148,13 @@ def test_job_in_the_manual_writes_its_outputs(flowrun, block):
 
 def test_python_page(tmp_path):
     output_of([sys.executable, "-c", "\n".join(blocks("python.md", "python"))], tmp_path)
+
+
+def test_the_python_pages_model(gpu, tmp_path):
+    pytest.importorskip("torchvision")
+    np.save(tmp_path / "images.npy", np.zeros((300, 3, 224, 224), np.uint8))
+    output_of([sys.executable, "-c", *blocks("python.md", "py")], tmp_path)
+    assert np.load(tmp_path / "scores.npy").shape == (300, 1000)
 
 
 def test_tutorial(tmp_path):

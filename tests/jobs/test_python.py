@@ -173,24 +173,18 @@ def test_stats_of_integers_are_exact(apply, first):
     assert (int(record["min"]), int(record["max"]), record["std"]) == (first + 1, first + 100, 49.5)
 
 
-def test_leaving_an_iteration_stops_an_endless_job(package, runtime):
-    before = set(threading.enumerate())
-    nodes = chain(DOUBLE)
+def test_leaving_an_iteration_stops_an_endless_job(package, runtime, tmp_path):
+    nodes = [*chain(DOUBLE), {"op": "write", "path": tmp_path / "y.npy"}]
     blocks = package.stream(nodes, "y", inputs={"x": itertools.repeat(X)}, runtime=runtime)
     next(blocks)
-    started = set(threading.enumerate()) - before
     blocks.close()
-    for thread in started:
-        thread.join(HANG_SECONDS)
-        assert not thread.is_alive()
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
     "nodes, x, message",
     [
         (chain({"op": "fft", "windw": 1}), X, "did you mean 'window'"),
-        (chain(), X.T, "not contiguous"),
-        (chain(), X.astype(">f4"), "can't be shared"),
         (chain(dtype="float32"), [X.astype(np.float64)], "holds float64, but the node's dtype is"),
         (chain(dtype="float32"), [1.0, 2.0], "supports DLPack, not float"),
         (chain(dtype="float32"), [b"12345"], "don't make whole elements"),

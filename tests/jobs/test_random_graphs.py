@@ -3,6 +3,8 @@
 To run seed 17 alone: FLOWRUN_FIRST_SEED=17 FLOWRUN_SEEDS=1 pytest tests/jobs/test_random_graphs.py
 """
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from harness.compare import assert_within, from_npy, from_raw
 from harness.runner import seeds
 from harness.scale import SCHEMES, needs_mpi, on_ranks, on_two_gpus
 from random_graphs.build import random_graph, random_settings
+from random_graphs.functions import functions
 
 
 def run_and_check(flowrun, graph, settings):
@@ -38,8 +41,8 @@ def settings_for(graph):
     return random_settings(graph.random, graph.largest_size())
 
 
-def prepare(flowrun, seed):
-    graph = random_graph(seed, ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"])
+def prepare(flowrun, seed, more_ops=()):
+    graph = random_graph(seed, ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"], more_ops)
     for name, content in graph.files.items():
         flowrun.save(name, content)
     (flowrun.notes / "stdin").write_bytes(graph.stdin)
@@ -62,6 +65,15 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
 @pytest.mark.parametrize("seed", seeds(20))
 def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
     graph = prepare(flowrun, seed)
+    run_and_check(flowrun, graph, settings_for(graph))
+
+
+@pytest.mark.devices("cpu", "cuda")
+@pytest.mark.parametrize("seed", seeds(16))
+def test_graph_with_python_functions_matches_numpy(flowrun, seed):
+    flowrun.use_python()
+    kinds = ["numpy", "cupy"] if flowrun.device == "cuda" and find_spec("cupy") else ["numpy"]
+    graph = prepare(flowrun, seed, functions(kinds))
     run_and_check(flowrun, graph, settings_for(graph))
 
 

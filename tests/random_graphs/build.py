@@ -14,7 +14,7 @@ from random_graphs.signals import SIGNALS
 from random_graphs.tiled import TILED
 
 
-def random_graph(seed, devices):
+def random_graph(seed, devices, more_ops=()):
     """`devices` are those on which single nodes may be placed."""
     g = Graph(seed, devices)
     size = g.random.randint(2, 4) if g.is_huge else g.random.randint(3, 12)
@@ -26,7 +26,7 @@ def random_graph(seed, devices):
             x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
             if len(x) < 3 and g.chance(0.7):
                 x = g.pick(g.streams)
-            g.pick(OPS + SIGNALS + TILED + KERNELS + JOINS + RECORDS)(g, x)
+            g.pick(OPS + SIGNALS + TILED + KERNELS + JOINS + RECORDS + list(more_ops))(g, x)
     g.add_writes()
     return g
 

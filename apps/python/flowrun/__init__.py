@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from flowrun._call import Progress, Result
+from flowrun._call import Result
 from flowrun._engine import Engine, plan, run, stream
 from flowrun._native import Cancelled, DeviceError, Error, InputError, IoError, library
 from flowrun._plan import NodeType, Plan
+from flowrun._progress import Progress
 
 __version__: str = library.flowrun_version().decode()
 __all__ = [

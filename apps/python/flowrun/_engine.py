@@ -3,15 +3,16 @@
 import os
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
-from ctypes import c_void_p
+from ctypes import c_int64, c_void_p
 from typing import Any
 
 from numpy.typing import NDArray
 
-from flowrun._call import Call, Progress, Result
-from flowrun._jobs import Job
-from flowrun._native import OK, library
+from flowrun._call import Call, Result
+from flowrun._jobs import Job, word
+from flowrun._native import OK, Error, library
 from flowrun._plan import Plan, plan_of
+from flowrun._progress import Progress
 from flowrun._running import Running
 
 
@@ -21,12 +22,21 @@ def _free_unless_forked(process: int, engine: c_void_p) -> None:
         library.flowrun_engine_free(engine)
 
 
-class Engine:
-    """Runs jobs, from any number of threads, under caps in bytes on all of them together."""
+def _bytes(size: int | str | None) -> int:
+    library.flowrun_parse_size(word(size or 0), count := c_int64())
+    return count.value
 
-    def __init__(self, *, device_memory: int | None = None, host_memory: int | None = None) -> None:
+
+class Engine:
+    """Runs jobs, from any number of threads, under caps on all of them together."""
+
+    def __init__(
+        self, *, device_memory: int | str | None = None, host_memory: int | str | None = None
+    ) -> None:
         self._handle = c_void_p()
-        library.flowrun_engine_new(device_memory or 0, host_memory or 0, None, None, self._handle)
+        library.flowrun_engine_new(
+            _bytes(device_memory), _bytes(host_memory), None, None, self._handle
+        )
         weakref.finalize(self, _free_unless_forked, os.getpid(), self._handle).atexit = False
 
     def run(self, job: Job, /, **keywords: Any) -> Result:
@@ -38,7 +48,11 @@ class Engine:
         call = Call(job, **keywords)
         for name in call.feeds:
             library.flowrun_inlet(call.handle, name)  # so that the engine says why it refuses
-        return plan_of(self._handle, call.handle)
+        try:
+            return plan_of(self._handle, call.handle)
+        except Error as error:
+            failure = call.explained(error)
+        raise failure
 
     def stream(
         self, job: Job, output: str, /, **keywords: Any
@@ -51,8 +65,14 @@ class Engine:
 
     def _run(self, call: Call) -> Result:
         # Another thread would take longer to wake than a small job takes.
-        if not call.calls_back and library.flowrun_run_if_small(self._handle, call.handle) == OK:
-            return call.result()
+        try:
+            if (
+                not call.calls_back
+                and library.flowrun_run_if_small(self._handle, call.handle) == OK
+            ):
+                return call.result()
+        except Error as error:
+            raise call.explained(error) from None
         with Running(self._handle, call) as running:
             return running.wait()
 
@@ -75,7 +95,7 @@ def run(
     inputs: Mapping[str, Any] | None = None,
     outputs: Mapping[str, Any] | Iterable[str] = (),
     runtime: Mapping[str, object] | None = None,
-    progress: Callable[[Progress], object] | None = None,
+    progress: Callable[[Progress], object] | bool | None = None,
     **params: Any,
 ) -> Result:
     """Runs a job: a file, YAML of several lines, a mapping or a list of nodes.

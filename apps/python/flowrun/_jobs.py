@@ -5,26 +5,29 @@ import functools
 import json
 import marshal
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import addressof
 from typing import Any
 
 import numpy as np
 
 from flowrun._native import InputError, JobHandle, Setting, library
+from flowrun._words import brief
 
 Job = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
+_AsData = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 _MOST_NESTED = 32
 _LONGEST_REMEMBERED = 2**16
+_SCALARS = (np.generic, int, float, complex)
 _FLOATS = (float, np.floating)
 
 
 def _plain(other: Any) -> object:
-    if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, np.generic)):
+    if isinstance(other, np.dtype) or (isinstance(other, type) and issubclass(other, _SCALARS)):
         if not (dtype := np.dtype(other)).isnative:
-            raise InputError(f"a job can't hold {other!r}; give its byte order as `endian`")
+            raise InputError(f"a job can't hold {brief(other)}; give its byte order as `endian`")
         return dtype.name
     if isinstance(other, os.PathLike):
         return os.fspath(other)
@@ -34,7 +37,7 @@ def _plain(other: Any) -> object:
     if is_listable and type(listed := other.tolist()) is not type(other):
         return listed
     advice = "; give arrays of such values as .npy files" if isinstance(other, complex) else ""
-    raise InputError(f"a job can't hold {other!r}{advice}")
+    raise InputError(f"a job can't hold {brief(other)}{advice}")
 
 
 def _text(value: object) -> bytes:
@@ -45,7 +48,7 @@ def _text(value: object) -> bytes:
     if not isinstance(value, str):
         return _text(_plain(value))
     if "\0" in value:
-        raise InputError(f"a job can't hold {value!r}, which has a NUL")
+        raise InputError(f"a job can't hold {brief(value)}, which has a NUL")
     return os.fsencode(value)
 
 
@@ -91,7 +94,17 @@ def word(value: object) -> bytes:
         value = _plain(value)
     if isinstance(value, str | os.PathLike):
         return os.fsencode(value)
-    return os.fsencode(json.dumps(value, default=_plain, ensure_ascii=False))
+    return os.fsencode(_entry(value))
+
+
+def _entry(value: object) -> str:
+    if isinstance(value, _FLOATS):
+        return repr(float(value))
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_entry, value))}]"
+    if isinstance(value, str | int | None):
+        return json.dumps(value, ensure_ascii=False)
+    return _entry(_plain(value))
 
 
 def _typed(table: Any) -> Any:
@@ -101,13 +114,18 @@ def _typed(table: Any) -> Any:
     return table
 
 
-def _with_typed_tables(node: Any) -> Any:
+def _node(node: Any, position: int, as_data: _AsData) -> Any:
+    if isinstance(node, Mapping) and node.get("op") == "python":
+        try:
+            return as_data(node)
+        except InputError as error:
+            raise InputError(f"nodes[{position}]: {error}") from None
     if not isinstance(node, Mapping) or not isinstance(node.get("tables"), Mapping):
         return node
     return {**node, "tables": {name: _typed(table) for name, table in node["tables"].items()}}
 
 
-def _new(job: Job) -> JobHandle:
+def _new(job: Job, as_data: _AsData = dict) -> JobHandle:
     handle = JobHandle()
     if isinstance(job, os.PathLike) or (isinstance(job, str) and "\n" not in job):
         library.flowrun_job_load(os.fsencode(job), handle)
@@ -116,7 +134,7 @@ def _new(job: Job) -> JobHandle:
     else:
         whole = dict(job) if isinstance(job, Mapping) else {"nodes": job}
         if isinstance(whole.get("nodes"), list | tuple):
-            whole["nodes"] = [_with_typed_tables(node) for node in whole["nodes"]]
+            whole["nodes"] = [_node(node, k, as_data) for k, node in enumerate(whole["nodes"])]
         kept: list[object] = []
         _fill(setting := Setting(), whole, kept, ())
         library.flowrun_job_build(setting, handle)
@@ -136,13 +154,17 @@ def _remembered(spelling: bytes) -> JobHandle | None:
     return None
 
 
-def load(job: Job) -> JobHandle:
-    """Handing over a job takes longer than running a small one, so recent ones are remembered."""
+def load(job: Job, as_data: _AsData) -> JobHandle:
+    """Handing over a job takes longer than running a small one, so recent ones are remembered.
+
+    `as_data` gives what the engine gets for a `python` node.
+    """
     if type(job) is str and "\n" not in job:
         return _new(job)
     try:
         spelling = marshal.dumps(job, 2)  # later versions spell one value in several ways
     except ValueError:  # it holds more than text, numbers, lists and dicts
-        return _new(job)
-    original = _remembered(spelling) if len(spelling) <= _LONGEST_REMEMBERED else None
-    return _new(job) if original is None else _copy(original)
+        return _new(job, as_data)
+    is_plain = len(spelling) <= _LONGEST_REMEMBERED and b"python" not in spelling
+    original = _remembered(spelling) if is_plain else None
+    return _new(job, as_data) if original is None else _copy(original)

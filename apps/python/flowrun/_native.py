@@ -2,7 +2,17 @@
 
 import ctypes
 import os
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +86,38 @@ class JobPlan(ctypes.Structure):
     )
 
 
+class Function(ctypes.Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("name", "folder", "arrays", "params", "node")),
+        ("handle", c_void_p),
+        ("file_count", c_size_t),
+        ("files", POINTER(c_char_p)),
+    )
+
+
+class FunctionCall(ctypes.Structure):
+    _fields_ = (
+        ("inputs", c_size_t),
+        ("arrays", POINTER(Array)),
+        ("first", c_int64),
+        ("frames", c_int64),
+        ("gpu", c_int),
+        ("stream", c_void_p),
+        ("own", c_void_p),
+    )
+
+
+Find = CFUNCTYPE(c_int, c_void_p, POINTER(Function))
+Invoke = CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(FunctionCall))
+Leave = CFUNCTYPE(None)
+
+
+class Interpreter(ctypes.Structure):
+    _fields_ = (("context", c_void_p), ("find", Find), ("call", Invoke), ("leave", Leave))
+
+
+Load = CFUNCTYPE(c_int, c_void_p, POINTER(c_int64), POINTER(Array))
+Take = CFUNCTYPE(c_int, c_void_p, POINTER(Array))
 Log = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 ShowProgress = CFUNCTYPE(None, c_void_p, c_double, c_int64, c_double)
 
@@ -87,6 +129,7 @@ library = ctypes.CDLL(
 # Calls that never wait keep the GIL, since getting it back from a busy thread takes milliseconds.
 _holding_gil = ctypes.PyDLL(library._name, handle=library._handle)
 _MAY_WAIT = {"engine_free", "job_load", "run", "run_if_small", "plan", "push", "pull"}
+_MAY_WAIT |= {"main", "give", "await"}
 
 
 def _check(status: int, *_: object) -> int:
@@ -121,6 +164,16 @@ _declare("plan", c_int, c_void_p, c_void_p, POINTER(JobPlan))
 _declare("pull", c_int, c_void_p, c_char_p, c_double, POINTER(Array))
 _declare("report", c_char_p, c_void_p)
 _declare("field_name field_dtype", c_char_p, POINTER(Array), c_size_t)
+_declare("parse_size", c_int, c_char_p, POINTER(c_int64))
+_declare("read_slices", c_int, c_void_p, c_char_p, POINTER(Array), c_void_p, Load, c_void_p)
+_declare("write_slices", c_int, c_void_p, c_char_p, POINTER(Array), Take, c_void_p)
+_declare("define", c_int, c_void_p, c_char_p, POINTER(Interpreter))
+_declare("has_op", c_int, c_void_p, c_char_p, POINTER(c_int))
+_declare("main", c_uint, c_int, POINTER(c_char_p), c_char_p, POINTER(Interpreter))
+_declare("give", c_int, POINTER(FunctionCall), POINTER(Array))
+_declare("await", c_int, POINTER(FunctionCall))
+_declare("keep", c_int, POINTER(Array), POINTER(Array))
+_declare("fail", None, c_int, c_char_p)
 _declare("array_free", None, POINTER(Array))
 
 

@@ -76,6 +76,9 @@ const char* flowrun_version(void);
 // The message of this thread's last failure. It lasts until its next one.
 const char* flowrun_error(void);
 
+// Reads a size as a job does, such as "1GiB".
+flowrun_status flowrun_parse_size(const char* text, int64_t* bytes);
+
 // A cap of 0 is none. `log` may be NULL.
 flowrun_status flowrun_engine_new(int64_t device_memory, int64_t host_memory,
                                   void (*log)(void* context, const char* text), void* context,
@@ -107,6 +110,13 @@ flowrun_status flowrun_read_callback(flowrun_job* job, const char* name,
 flowrun_status flowrun_write_callback(flowrun_job* job, const char* name,
                                       int (*take)(void* context, const flowrun_array* frames),
                                       void* context);
+// Only the dtype and shape of `like` are used. `chunks`, and the output's `like`, may be NULL.
+flowrun_status flowrun_read_slices(
+    flowrun_job* job, const char* name, const flowrun_array* like, const int64_t* chunks,
+    int (*load)(void* context, const int64_t* origin, const flowrun_array* to), void* context);
+flowrun_status flowrun_write_slices(flowrun_job* job, const char* name, const flowrun_array* like,
+                                    int (*take)(void* context, const flowrun_array* frames),
+                                    void* context);
 // `fraction` is negative while it is unknown.
 flowrun_status flowrun_on_progress(flowrun_job* job,
                                    void (*show)(void* context, double seconds, int64_t bytes,

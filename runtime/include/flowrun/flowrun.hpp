@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <flowrun/array.hpp>
 #include <flowrun/errors.hpp>
+#include <flowrun/function.hpp>
 #include <flowrun/log.hpp>
 #include <flowrun/op.hpp>
 #include <flowrun/plan.hpp>
 #include <flowrun/report.hpp>
+#include <flowrun/slices.hpp>
 #include <functional>
 #include <map>
 #include <optional>
@@ -107,18 +109,24 @@ class Job {
   Job& runtime(const std::string& key, const std::string& value);
   /// Makes `op: name` call the operation. Such nodes take the key `params`.
   Job& define(const std::string& name, Operation operation);
+  /// Makes `op: name` call the functions that this finds. Such nodes take the keys of `python`,
+  /// which may be the name.
+  Job& define(const std::string& name, Interpreter interpreter);
+  bool has_op(const std::string& name) const;
 
   // These bind the `read` or `write` node of that name, in place of its `path`. Callbacks are
   // called in order, on a thread of their own, and may wait.
   Job& read_from(const std::string& name, Array array);
+  Job& read_from(const std::string& name, Slices slices);
   /// `fill` returns how many bytes it gave; none at the end. The node gives their `dtype`.
   Job& read_from(const std::string& name, std::function<std::size_t(std::span<std::byte>)> fill);
   /// The blocks' dtype and frame are those of `like`, unless the node gives them.
   Inlet inlet(const std::string& name, std::optional<Array> like = {});
   /// The array may have room for more frames than come.
   Job& write_to(const std::string& name, Array array);
-  /// `take` gets whole frames, which last until it returns.
-  Job& write_to(const std::string& name, std::function<void(const Array&)> take);
+  /// `take` gets whole frames, which last until it returns. They must fit an array `like` that.
+  Job& write_to(const std::string& name, std::function<void(const Array&)> take,
+                std::optional<Array> like = {});
   /// Gathers the result in a new array on the host.
   Job& collect(const std::string& name);
   Outlet outlet(const std::string& name);
