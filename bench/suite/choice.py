@@ -94,10 +94,14 @@ def whole_jobs(bench: Harness) -> Iterator[FileJob]:
     for name, case in cases.items():
         yield saved(bench, name, case.job(str(source), bench.size, str(NOWHERE)))
     for name, job in jobs.JOBS.items():
-        params = job.params | {"output": NOWHERE, "input": source}
+        params = job.params | {"output": NOWHERE if job.is_large else job.output}
         if name == "median_stack":
-            params = {"output": NOWHERE, "images": files.split(source, scripts.IMAGES) / "*.bin"}
-        yield FileJob(name, jobs.Runs(bench, name).folder / "job.yaml", params)
+            params["images"] = files.split(source, scripts.IMAGES) / "*.bin"
+        else:
+            params["input"] = source
+        path = jobs.Runs(bench, name).folder / "job.yaml"
+        path.write_text(path.read_text().replace(", live: true", ""))  # So that it may run again.
+        yield FileJob(name, path, params)
 
 
 def trials_by_dtype(bench: Harness) -> Iterator[tuple[Path, list[Trial]]]:
@@ -132,6 +136,7 @@ def all_warm(bench: Harness, whole: list[FileJob]) -> list[Row]:
 def auto(bench: Harness) -> Table:
     if not bench.gpu:
         return Table("auto: skipped, since it needs a GPU", [])
+    package(bench)  # So that its errors can come back from the other process.
     whole = list(whole_jobs(bench))
     # In a process of its own, so that nothing keeps the driver up for the cold runs.
     context = multiprocessing.get_context("fork")

@@ -307,9 +307,13 @@ class Elementwise {
 
 Stream apply_formula(const Node& node, const Field& formula, std::span<const Stream> inputs,
                      std::span<const std::string> names, int64_t seed) {
-  return formula.blame([&] {
-    return Elementwise{node, inputs, names, seed}.apply(parse_formula(formula.formula()));
-  });
+  return formula.blame(
+      [&] { return apply_formula(node, parse_formula(formula.formula()), inputs, names, seed); });
+}
+
+Stream apply_formula(const Node& node, const Formula& formula, std::span<const Stream> inputs,
+                     std::span<const std::string> names, int64_t seed) {
+  return Elementwise{node, inputs, names, seed}.apply(formula);
 }
 
 Key result_dtype_key() {

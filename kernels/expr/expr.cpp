@@ -61,9 +61,11 @@ void keep_axes(const Node& node, const Stream& out) {
 
 Stream lower(const Node& node) {
   const Field formula = node.args["expr"];
-  const Stream out = apply_formula(node, formula, node.inputs, node.input_names, node.position);
+  const Formula parsed = formula.blame([&] { return parse_formula(formula.formula()); });
+  const Stream out = formula.blame(
+      [&] { return apply_formula(node, parsed, node.inputs, node.input_names, node.position); });
   keep_axes(node, out);
-  if (retunes(node, parse_formula(formula.formula()))) node.result_meta.forget_tuning();
+  if (retunes(node, parsed)) node.result_meta.forget_tuning();
   return with_result_dtype(node, out);
 }
 

@@ -56,6 +56,12 @@ int64_t limit_like(int64_t value) {
   return value < 0 ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int64_t>::max();
 }
 
+std::string least_type_for(int64_t limit) {
+  const auto bits =
+      static_cast<unsigned>(std::bit_width(static_cast<u64>(limit < 0 ? ~limit : limit)));
+  return fmt::format("{}int{}_t", bits % 8 == 0 ? "u" : "", std::max(8U, std::bit_ceil(bits)));
+}
+
 // Its value stays out of the text, so that another compiles nothing.
 void add_param(Arguments& to, const UserParam& param, size_t k) {
   const std::string given = fmt::format("call.params[{}]", k);
@@ -64,7 +70,7 @@ void add_param(Arguments& to, const UserParam& param, size_t k) {
   } else if (const auto* whole = std::get_if<int64_t>(&param.value)) {
     const int64_t limit = limit_like(*whole);
     to.add(fmt::format("Whole<long({}UL)>{{{}}}", static_cast<u64>(limit), given),
-           fmt::format("{} from 0 to {}", param.name, limit));
+           fmt::format("{} {}", least_type_for(limit), param.name));
   } else if (std::holds_alternative<double>(param.value)) {
     to.add(fmt::format("Real{{{}}}", given), "float " + param.name);
   } else {

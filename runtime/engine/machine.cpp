@@ -49,8 +49,8 @@ void Machine::expect_idleness() {
 bool Machine::give_back() {
   if (room() != caps()) return false;
   keep_clear_of_captures();
-  plans_.clear();
   free_idle_memory();
+  plans_.clear();
   return true;
 }
 

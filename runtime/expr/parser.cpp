@@ -43,6 +43,7 @@ size_t token_size(std::string_view rest) {
 class Parser {
  public:
   explicit Parser(std::string_view text) : text_{text} {
+    tokens_.reserve(std::min(text.size(), kMaxTokens) + 1);
     while (!text.empty()) {
       const bool blank = std::isspace(static_cast<unsigned char>(text[0])) != 0;
       const size_t size = blank ? 1 : token_size(text);
@@ -69,7 +70,11 @@ class Parser {
   }
 
   std::optional<std::string> take(Symbols symbols) {
-    if (std::ranges::find(symbols, peek()) == symbols.end()) return std::nullopt;
+    // Most tokens are tried against every operator, and their first letter tells most apart.
+    const auto is_next = [next = peek()](std::string_view symbol) {
+      return !next.empty() && next[0] == symbol[0] && next == symbol;
+    };
+    if (std::ranges::none_of(symbols, is_next)) return std::nullopt;
     return std::string{tokens_[next_++]};
   }
 
@@ -86,6 +91,7 @@ class Parser {
 
   static Formula make(Form form, std::string text, auto&&... args) {
     Formula formula{form, std::move(text)};
+    formula.args.reserve(sizeof...(args));
     (formula.args.push_back(std::forward<decltype(args)>(args)), ...);
     return formula;
   }
@@ -163,7 +169,7 @@ class Parser {
       left = std::move(right);
     }
     if (ambiguous) suggest_parentheses(first);
-    return all ? *std::move(all) : left;
+    return std::move(all ? *all : left);
   }
 
   Formula bitwise() {

@@ -2,7 +2,7 @@
 
 #include <charconv>
 #include <filesystem>
-#include <sstream>
+#include <ranges>
 #include <utility>
 
 #include "runtime/device/host_memory.hpp"
@@ -34,8 +34,13 @@ void parse_devices(const Field& field, Settings& settings) {
   constexpr size_t kMostDevices = 64;
   std::vector<std::string> names;
   for (const Field& entry : field.list()) {
-    std::istringstream text{entry.text() + ","};
-    for (std::string name; std::getline(text >> std::ws, name, ',');) names.push_back(name);
+    const std::string text = entry.text();
+    for (const auto part : std::views::split(text, ',')) {
+      const auto first =
+          std::ranges::find_if(part, [](unsigned char c) { return std::isspace(c) == 0; });
+      names.emplace_back(first, part.end());
+    }
+    if (text.empty()) names.emplace_back();
   }
   if (names.empty() || names.size() > kMostDevices)
     field.refuse(fmt::format("expected 1 to {} devices", kMostDevices));
@@ -50,8 +55,10 @@ void parse_devices(const Field& field, Settings& settings) {
   settings.cpu_helps = settings.cpu_helps && kinds > 0;
 }
 
+// The first choice is the default.
 template <class Enum>
 Enum chosen(const Args& args, std::string_view key) {
+  if (!args.has(key)) return Enum{};
   const auto& choices = std::ranges::find(runtime_keys(), key, &Key::name)->choices;
   return static_cast<Enum>(std::ranges::find(choices, args[key].text()) - choices.begin());
 }
@@ -155,10 +162,10 @@ Settings parse_settings(const Item& runtime) {
   settings.in_flight = count_of(args, "in_flight");
   settings.threads = count_of(args, "threads");
   settings.tuning = parse_tuning(args, {});
-  settings.synchronous = args["pattern"].text() == "sync";
+  settings.synchronous = chosen<bool>(args, "pattern");
   settings.scheme = chosen<Scheme>(args, "scheme");
   settings.io = chosen<IoMode>(args, "io");
-  settings.io_uring = args["io_engine"].text() == "auto";
+  settings.io_uring = !chosen<bool>(args, "io_engine");
   settings.transfer = chosen<Transfer>(args, "transfer");
   settings.latency = args["latency"].seconds();
   if (const std::optional<Field> interval = args.find("checkpoint")) {

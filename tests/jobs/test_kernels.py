@@ -169,7 +169,7 @@ def test_a_cached_kernel_needs_no_compiler(flowrun, apply):
             "__device__ float f(float x, char k) { return x; }",
             {"params": {"k": 300}},
             "k.cu:1",
-            "k = 300",
+            "int16_t k",
         ),
         ("__device__ float f(float x) { return x; }", {"dtype": "int16"}, "k.cu:1", "fit in int16"),
     ],
