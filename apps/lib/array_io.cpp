@@ -6,6 +6,7 @@
 #include "kernels/common/views.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/io/whole_units.hpp"
 
 namespace flowrun {
 namespace {
@@ -45,18 +46,17 @@ class ArraySource final : public Source {
   Located from_;
 };
 
-class ArraySink final : public Sink {
+class ArraySink final : public Sink, ArrayWriter {
  public:
   ArraySink(Located to, ArrayInfo type, std::optional<Array>& result)
       : to_{to}, room_{to_.array.bytes()}, type_{std::move(type)}, result_{result} {
     if (type_.frames) check_room(type_, room_, *type_.frames * type_.frame_bytes());
   }
 
-  Needs needs() const override { return {}; }
   // The GPU would copy a stream of unknown length past the array's end.
-  std::optional<Exposed> exposed() const override {
-    return type_.frames ? std::optional{Exposed{start_of(to_), to_.space}} : std::nullopt;
-  }
+  Roles roles() override { return {.array = type_.frames ? this : nullptr}; }
+  Exposed array() const override { return {start_of(to_), to_.space}; }
+  bool is_fresh() const override { return false; }
 
   void put(int64_t offset, ConstBytes from) override {
     check_room(type_, room_, offset + std::ssize(from));
@@ -90,16 +90,14 @@ class ArraySink final : public Sink {
 };
 
 // A new array, of a length that is known.
-class NewArraySink final : public Sink {
+class NewArraySink final : public Sink, ArrayWriter {
  public:
   NewArraySink(ArrayInfo type, int64_t bytes, std::optional<Array>& result)
       : type_{std::move(type)}, bytes_{bytes}, result_{result} {}
 
-  // Clearing its pages already takes much of the memory's bandwidth.
-  Needs needs() const override { return {.pieces = true}; }
-  std::optional<Exposed> exposed() const override {
-    return Exposed{memory_.get(), Exposed::Space::host};
-  }
+  Roles roles() override { return {.array = this}; }
+  Exposed array() const override { return {memory_.get(), Exposed::Space::host}; }
+  bool is_fresh() const override { return true; }
   void open(const Stopping&) override { memory_ = allocate_host(std::max<int64_t>(bytes_, 1)); }
   void put(int64_t offset, ConstBytes from) override {
     expect({offset, offset + std::ssize(from)});
@@ -129,7 +127,7 @@ class GrowingSink final : public Sink {
   GrowingSink(ArrayInfo type, std::optional<Array>& result)
       : type_{std::move(type)}, result_{result} {}
 
-  Needs needs() const override { return {}; }
+  Roles roles() override { return {}; }
 
   void put(int64_t offset, ConstBytes from) override {
     const int64_t end = offset + std::ssize(from);
@@ -170,26 +168,15 @@ class GrowingSink final : public Sink {
   int64_t bytes_ = 0;
 };
 
-// Chunks may end within a frame, whose start then waits here for its end.
 class CallbackSink final : public Sink {
  public:
   CallbackSink(ArrayInfo type, TakeFrames take) : type_{std::move(type)}, take_{std::move(take)} {}
 
-  Needs needs() const override { return {.order = true, .own_thread = true}; }
+  Roles roles() override { return {Order::own_thread}; }
   void open(const Stopping& stopping) override { stopping_ = stopping; }
 
   void put(int64_t, ConstBytes from) override {
-    const auto frame = static_cast<size_t>(type_.frame_bytes());
-    if (!partial_.empty()) {
-      const ConstBytes rest = from.first(std::min(frame - partial_.size(), from.size()));
-      partial_.insert(partial_.end(), rest.begin(), rest.end());
-      from = from.subspan(rest.size());
-      if (partial_.size() < frame) return;
-      give(partial_);
-    }
-    const size_t whole = from.size() / frame * frame;
-    if (whole > 0) give(from.first(whole));
-    partial_.assign(from.begin() + static_cast<int64_t>(whole), from.end());
+    frames_.add(from, type_.frame_bytes(), std::bind_front(&CallbackSink::give, this));
   }
 
  private:
@@ -205,7 +192,7 @@ class CallbackSink final : public Sink {
   ArrayInfo type_;
   TakeFrames take_;
   Stopping stopping_;
-  std::vector<u8> partial_;
+  WholeUnits frames_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ class ResultsSink final : public Sink {
               std::vector<TextOutput> outputs)
       : search_{std::move(search)}, findings_{std::move(findings)}, outputs_{std::move(outputs)} {}
 
-  Needs needs() const override { return {}; }
+  Roles roles() override { return {}; }
   void open(const Stopping& stopping) override {
     for (TextOutput& output : outputs_) output.file.open(stopping);
   }

@@ -15,7 +15,7 @@ class StrayCheck final : public Sink {
  public:
   StrayCheck(Field key, int64_t groups) : key_{std::move(key)}, groups_{groups} {}
 
-  Needs needs() const override { return {.order = true}; }
+  Roles roles() override { return {Order::in_order}; }
   bool can_resume() const override { return true; }
   void archive(Archive& archive) override { archive(strays_); }
   bool rewind() override { return strays_ == 0; }

@@ -32,7 +32,9 @@ void Checkpointer::keep_saving(Admission& admission, Journal& journal,
     };
     if (!admission.while_idle(copy, stop)) continue;
     const std::scoped_lock lock{saving};
-    for (const Output& output : graph_.outputs) output.sink->persist();
+    for (const Output& output : graph_.outputs) {
+      if (FileWriter* file = output.sink->roles().file) file->persist();
+    }
     journal.save(state);
     wait = interval.value_or(std::max(kUsualSeconds, kRunningPerPause * copying));
   }

@@ -54,7 +54,9 @@ void Exchange::open_sinks(const Stopping& stopping) {
 }
 
 Delivery Exchange::open(const Output& output, const Stopping& stopping) {
-  if (output.sink->open_together(ranks_, stopping)) return Delivery::direct;
+  if (ranks_.is_first()) output.sink->open(stopping);
+  Shareable* shareable = output.sink->roles().shareable;
+  if (shareable != nullptr && shareable->share(ranks_)) return Delivery::direct;
   if (output.is_users()) return to_all_ ? Delivery::ordered : Delivery::to_first;
   File scratch = output.copies ? shared_scratch(ranks_, context_.space.scratch_folder) : File{};
   if (!scratch) return Delivery::ordered;
@@ -146,7 +148,8 @@ void Exchange::receive(int64_t bytes, const std::function<void(u8*)>& into) {
 
 void Exchange::finish_parts() {
   for (size_t k = 0; k < context_.deliveries.size() && !ranks_.is_first(); ++k) {
-    if (context_.deliveries[k] == Delivery::direct) context_.graph.outputs[k].sink->persist();
+    FileWriter* file = context_.graph.outputs[k].sink->roles().file;
+    if (file != nullptr && context_.deliveries[k] == Delivery::direct) file->persist();
   }
   context_.failure.rethrow();
   ranks_.meet();

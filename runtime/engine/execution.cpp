@@ -44,7 +44,7 @@ class Execution {
       if (value.spill) value.spill->place_in(context_.space);
     }
     for (const Output& output : graph_.outputs)
-      context_.deliveries.push_back(output.sink->needs().order ? Delivery::ordered
+      context_.deliveries.push_back(output.sink->is_ordered() ? Delivery::ordered
                                                                : Delivery::direct);
     for (const Segment& segment : plan.segments) {
       const Deal deal = ranks_ != nullptr ? Exchange::deal(*ranks_, graph_, segment) : Deal{};
@@ -130,7 +130,7 @@ class Execution {
     const bool slow_source = std::ranges::any_of(
         graph_.values, [](const Value& v) { return v.source && v.source->is_slow(); });
     const bool slow_sink =
-        std::ranges::any_of(graph_.outputs, [](const Output& o) { return o.sink->needs().disk; });
+        std::ranges::any_of(graph_.outputs, [](const Output& o) { return o.sink->waits_for_disk(); });
     if (slow_source || slow_sink)
       context_.disk = std::make_unique<Disk>(context_.settings.io_uring);
     if (!plan_.uses(Place::cuda)) return;
@@ -289,10 +289,11 @@ class Execution {
       const Extent delivered = inflow.store->extent();
       if (delivered.count > 0 || !delivered.final) continue;
       for (const Output& output : graph_.outputs) {
-        if (output.sink->replaces().empty()) continue;
+        const FileWriter* file = output.sink->roles().file;
+        if (file == nullptr || file->replaces().empty()) continue;
         throw InputError{
             fmt::format("the input pipe was empty: it delivered nothing, so '{}' was left as it is",
-                        output.sink->replaces())};
+                        file->replaces())};
       }
     }
   }

@@ -137,7 +137,7 @@ void Executor::locate(Slot& slot) {
   point_buffers(slot);
   for (const Drain& drain : segment_.drains) {
     if (segment_.instances[drain.instance].made_in < 0) continue;
-    context_.graph.outputs[drain.output].sink->expect(chunk_bytes(slot, drain.instance));
+    context_.graph.outputs[drain.output].sink->roles().array->expect(chunk_bytes(slot, drain.instance));
   }
 }
 

@@ -8,16 +8,15 @@ void Executor::collect_results(Slot& slot) {
   slot.results.clear();
   for (size_t d = 0; d < segment_.drains.size(); ++d) {
     const Drain& drain = segment_.drains[d];
-    const Sink& sink = *context_.graph.outputs[drain.output].sink;
+    const Sink::Roles sink = context_.graph.outputs[drain.output].sink->roles();
     const Range bytes = bytes_in(drain.instance, slot.ranges.drains[d]);
     const int64_t first = chunk_bytes(slot, drain.instance).begin;
     u8* from = slot.buffers[drain.instance].data + (bytes.empty() ? 0 : bytes.begin - first);
     u8* to = from;
     if (drain.route == Route::buffered) {
-      to = slot.host + drain.host_offset + (sink.needs().disk ? sink.page_offset(bytes.begin) : 0);
-    } else if (const std::optional<Exposed> array = sink.exposed();
-               array && drain.route == Route::copied) {
-      to = array->data + bytes.begin;
+      to = slot.host + drain.host_offset + (sink.disk != nullptr ? sink.disk->page_offset(bytes.begin) : 0);
+    } else if (drain.route == Route::copied) {
+      to = sink.array->array().data + bytes.begin;
     }
     slot.results.emplace_back(to, static_cast<size_t>(bytes.size()));
     if (to != from && !bytes.empty()) copy_result(slot, d, from);
@@ -76,8 +75,8 @@ void Executor::write(Slot& slot, const Later& later) {
     if (const Delivery delivery = context_.deliveries[drain.output]; delivery != Delivery::direct) {
       slot.ordered.parts.push_back(
           {drain.output, delivery, offset, std::ssize(result), result.data()});
-    } else if (output.sink->needs().disk) {
-      output.sink->put_later(*context_.disk, offset, result, timed(slot, Stage::write, later()));
+    } else if (DiskWriter* disk = output.sink->roles().disk) {
+      disk->put_later(*context_.disk, offset, result, timed(slot, Stage::write, later()));
     } else {
       const double begin = now();
       output.sink->put(offset, result);

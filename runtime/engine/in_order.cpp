@@ -12,7 +12,7 @@ int64_t parking_bytes(const Graph& graph, const Segment& segment) {
   int64_t bytes = 0;
   for (const Drain& drain : segment.drains) {
     const Instance& from = segment.instances[drain.instance];
-    if (graph.outputs[drain.output].sink->needs().order)
+    if (graph.outputs[drain.output].sink->is_ordered())
       bytes += bytes_of(graph.values[from.value].dtype, from.capacity);
   }
   return std::max(16 * MiB, kChunksPerSlot * segment.gpus * segment.slots * bytes);
@@ -28,7 +28,7 @@ InOrder::InOrder(Context& context, Admission& admission, ChunkScheduler& schedul
                                               context.space.memory.get()));
   }
   if (std::ranges::any_of(segment.drains, [&](const Drain& drain) {
-        return context.graph.outputs[drain.output].sink->needs().own_thread;
+        return context.graph.outputs[drain.output].sink->roles().order == Sink::Order::own_thread;
       }))
     writer_.emplace(1);
 }
@@ -50,8 +50,8 @@ void InOrder::prepare(Slot& slot) {
 void InOrder::preview(const OrderedResult& result) {
   const double begin = now();
   for (const OrderedResult::Part& part : result.parts) {
-    if (part.data != nullptr)
-      context_.graph.outputs[part.output].sink->preview(part.offset, part.bytes());
+    Previewer* sink = context_.graph.outputs[part.output].sink->roles().previewer;
+    if (sink != nullptr && part.data != nullptr) sink->preview(part.offset, part.bytes());
   }
   context_.meters.add_work(Stage::write, now() - begin);
 }

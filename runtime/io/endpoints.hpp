@@ -47,7 +47,7 @@ class Source {
   // buffer starts `page_offset` bytes into a page.
   virtual bool is_slow() const { return false; }
   virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
-  virtual void read_later(Disk&, int64_t /*offset*/, Bytes, Done) {}
+  virtual void read_later(Disk& disk, int64_t offset, Bytes to, Done done);  // by default, at once
   // Fetches up to so many of its first bytes in the background, until the first `read_later`.
   virtual void read_ahead(int64_t /*bytes*/) {}
 
@@ -62,39 +62,83 @@ class Feed {
   virtual size_t read(Bytes to, const Stopping& stopping) = 0;
 };
 
+// The roles that a sink may have besides taking bytes. It names its own in `Sink::Roles`.
+
+// Its bytes go to an array, which kernels and copy engines may fill in place of `put`.
+class ArrayWriter {
+ public:
+  virtual ~ArrayWriter() = default;
+  virtual Exposed array() const = 0;
+  // The CPU is about to write these bytes of it.
+  virtual void expect(Range bytes) = 0;
+  // Whether its pages are cleared as they are written. It is then fastest given small parts.
+  virtual bool is_fresh() const = 0;
+};
+
+// It waits for a disk, so it is called in place of `put`, as a slow Source is.
+class DiskWriter {
+ public:
+  virtual ~DiskWriter() = default;
+  virtual int64_t page_offset(int64_t offset) const = 0;
+  virtual void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) = 0;
+};
+
+// It is put its chunks in order, but is shown each as soon as that is ready, on any thread.
+class Previewer {
+ public:
+  virtual ~Previewer() = default;
+  virtual void preview(int64_t offset, ConstBytes from) = 0;
+};
+
+// Its bytes go to a file.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+  // The file that `commit` would replace, if any.
+  virtual std::string replaces() const = 0;
+  // Makes all that was archived survive a crash. Chunks may be put meanwhile.
+  virtual void persist() = 0;
+};
+
+// Several ranks may each put their own chunks.
+class Shareable {
+ public:
+  virtual ~Shareable() = default;
+  // Every rank calls it, the first after `open`. If it returns false, the first gets all the bytes.
+  virtual bool share(Ranks& ranks) = 0;
+};
+
 // Takes each byte of a result once. The calls come in the order that they are declared in.
 class Sink : public Stateful {
  public:
-  struct Needs {
-    bool order = false;       // `put` is called for one chunk at a time, in order
-    bool own_thread = false;  // and may wait for a long time
-    bool disk = false;        // `put_later` is called instead, as for a slow Source
-    bool pieces = false;      // it is fastest given small parts, while they are in a cache
+  enum class Order : std::uint8_t {
+    any,         // several threads call `put` at once
+    in_order,    // it is called for one chunk at a time, in order
+    own_thread,  // likewise, and it may wait for a long time
   };
 
-  virtual Needs needs() const = 0;
-  virtual std::optional<Exposed> exposed() const { return std::nullopt; }
-  // The file that `commit` would replace, if any.
-  virtual std::string replaces() const { return ""; }
+  // Each points into the sink, or is null.
+  struct Roles {
+    Order order = Order::any;
+    ArrayWriter* array = nullptr;
+    DiskWriter* disk = nullptr;
+    Previewer* previewer = nullptr;
+    FileWriter* file = nullptr;
+    Shareable* shareable = nullptr;
+  };
 
+  virtual Roles roles() = 0;
   virtual void open(const Stopping&) {}
-  // In its place, every rank calls this. If it returns true, each puts its own chunks, and all but
-  // the first end with `persist`. Otherwise it is open on the first rank, which gets all the bytes.
-  virtual bool open_together(Ranks& ranks, const Stopping& stopping);
-  // Shows an ordered sink a chunk as soon as it is ready, on any thread.
-  virtual void preview(int64_t /*offset*/, ConstBytes) {}
   virtual void put(int64_t offset, ConstBytes from) = 0;
-  // In its place, if the CPU is about to write these bytes into the exposed array.
-  virtual void expect(Range /*bytes*/) {}
-  virtual int64_t page_offset(int64_t /*offset*/) const { return 0; }
-  virtual void put_later(Disk&, int64_t /*offset*/, ConstBytes, Done) {}
-  // Makes all that was archived survive a crash. Chunks may be put meanwhile.
-  virtual void persist() {}
   // All `bytes` have been put. This must not wait.
   virtual void end(int64_t /*bytes*/) {}
   // Once the whole job has succeeded, every sink is synced and then every sink is committed.
   virtual void sync() {}
   virtual void commit() {}
+
+  bool is_ordered() { return roles().order != Order::any; }
+  bool waits_for_disk() { return roles().disk != nullptr; }
+  std::optional<Exposed> exposed();
 };
 
 }  // namespace flowrun

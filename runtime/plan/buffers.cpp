@@ -176,28 +176,29 @@ class Placer {
   }
 
   void place_drain(Drain& drain) {
-    const Sink& sink = *graph_.outputs[drain.output].sink;
+    Sink& sink = *graph_.outputs[drain.output].sink;
     const Instance& from = segment_.instances[drain.instance];
     const bool on_gpu = segment_.place == Place::cuda;
     // The CPU's workspace is given up before a chunk's turn comes.
     const bool already_on_host =
         on_gpu ? (segment_.mapped || sends_its_result(from)) && from.host_offset >= 0
-               : !sink.needs().order;
+               : !sink.is_ordered();
     drain.host_offset = -1;
     const bool scatters = graph_.outputs[drain.output].scatter.has_value();
     // Pinning a buffer for it would take longer than the download.
-    const bool is_huge = bytes(from) > kLargeBuffer && !sink.needs().order && !sink.needs().disk;
-    const bool in_pieces = sink.needs().pieces && bytes(from) > MiB;
+    const bool is_huge = bytes(from) > kLargeBuffer && !sink.is_ordered() && !sink.waits_for_disk();
+    const ArrayWriter* array = sink.roles().array;
+    const bool in_pieces = array != nullptr && array->is_fresh() && bytes(from) > MiB;
     if (from.made_in >= 0 || (!scatters && on_gpu && exposed_route(sink.exposed(), Place::cuda))) {
       drain.route = Route::copied;
     } else if ((scatters || is_huge || in_pieces) && can_stage(from)) {
       drain.route = Route::staged;
-    } else if (already_on_host && (scatters || !sink.needs().disk)) {
+    } else if (already_on_host && (scatters || !sink.waits_for_disk())) {
       drain.route = Route::in_place;
     } else {
       drain.route = Route::buffered;
       drain.host_offset =
-          sink.needs().disk ? host_.take_pages(bytes(from)) : host_.take(bytes(from));
+          sink.waits_for_disk() ? host_.take_pages(bytes(from)) : host_.take(bytes(from));
     }
   }
 

@@ -9,7 +9,7 @@ class ValuesSink final : public Sink {
  public:
   explicit ValuesSink(std::vector<double>& values) : values_{values} {}
 
-  Needs needs() const override { return {.order = true}; }
+  Roles roles() override { return {Order::in_order}; }
   void put(int64_t offset, ConstBytes from) override {
     const int64_t count = (offset + std::ssize(from)) / 8;
     if (count > EarlyResult::kMostValues)

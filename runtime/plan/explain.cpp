@@ -18,14 +18,14 @@ const char* way_in(const Segment& segment, const Instance& instance, const Sourc
   return "buffered, since chunks are too small to stage or `transfer` asks";
 }
 
-const char* way_out(const Segment& segment, const Drain& drain, const Sink& sink) {
+const char* way_out(const Segment& segment, const Drain& drain, Sink& sink) {
   if (drain.route == Route::in_place) return "in place, since it can take the kernel's own buffer";
   if (drain.route == Route::staged) return "staged, since a whole chunk would be slow to pin";
   if (drain.route == Route::copied) {
     return segment.place == Place::cpu ? "in place, since kernels can reach its array"
                                        : "copied, since the GPU can reach its array";
   }
-  if (sink.needs().disk) return "buffered, and written asynchronously, since it bypasses the cache";
+  if (sink.waits_for_disk()) return "buffered, and written asynchronously, since it bypasses the cache";
   return segment.place == Place::cpu ? "buffered, since chunks must wait for their order"
                                      : "buffered, since it must come back from the GPU";
 }

@@ -12,7 +12,7 @@ bool is_only_written(const Graph& graph, int whole) {
            std::ranges::count(value.inputs, whole, &Input::value) > 0;
   };
   const auto needs_order = [&](const Output& output) {
-    return output.value == whole && (!output.is_users() || output.sink->needs().order);
+    return output.value == whole && (!output.is_users() || output.sink->is_ordered());
   };
   return std::ranges::count(graph.outputs, whole, &Output::value) > 0 &&
          std::ranges::none_of(graph.values, reads) &&

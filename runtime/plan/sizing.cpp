@@ -25,7 +25,7 @@ bool waits_for_disk(const Graph& graph, const Segment& segment) {
     return value.source && !instance.resident && value.source->is_slow();
   };
   const auto direct = [&](const Drain& drain) {
-    return graph.outputs[drain.output].sink->needs().disk;
+    return graph.outputs[drain.output].sink->waits_for_disk();
   };
   return std::ranges::any_of(segment.instances, slow) ||
          std::ranges::any_of(segment.drains, direct);

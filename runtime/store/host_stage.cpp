@@ -7,14 +7,14 @@
 namespace flowrun {
 namespace {
 
-class HostStageSink final : public Sink {
+class HostStageSink final : public Sink, Previewer {
  public:
   HostStageSink(std::shared_ptr<Store> store, std::shared_ptr<SerialHostStage> stage)
       : store_{std::move(store)}, stage_{std::move(stage)} {
     stage_->space = &store_->space();
   }
 
-  Needs needs() const override { return {.order = true}; }
+  Roles roles() override { return {.order = Order::in_order, .previewer = this}; }
   bool can_resume() const override { return stage_->can_resume(); }
   bool rewind() override { return stage_->rewind() && store_->rewind(); }
   void archive(Archive& archive) override {
@@ -34,11 +34,11 @@ class HostStageSink final : public Sink {
 };
 
 // Large chunks are copied ahead of their order, so that the ordered part is only bookkeeping.
-class CopyingSink final : public Sink {
+class CopyingSink final : public Sink, Previewer {
  public:
   explicit CopyingSink(std::shared_ptr<Store> store) : store_{std::move(store)} {}
 
-  Needs needs() const override { return {.order = true}; }
+  Roles roles() override { return {.order = Order::in_order, .previewer = this}; }
   bool can_resume() const override { return true; }
   bool rewind() override { return parcels_.empty() && store_->rewind(); }
   void archive(Archive& archive) override { store_->archive(archive); }

@@ -9,7 +9,7 @@ namespace flowrun {
 // between elements. The store's sink owns it, and `put` is called on one thread at a time.
 class SerialHostStage : public Stateful {
  public:
-  virtual void preview(int64_t /*offset*/, ConstBytes) {}  // as for a Sink
+  virtual void preview(int64_t /*offset*/, ConstBytes) {}  // as for a Previewer
   virtual void put(ConstBytes from, Store& to) = 0;
   virtual void end(Store& /*to*/) {}
 

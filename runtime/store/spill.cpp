@@ -20,7 +20,7 @@ void Spill::place_in(StoreSpace space) {
 }
 
 // Where the folder isn't shared, every rank is sent all the bytes.
-bool Spill::open_together(Ranks& ranks, const Stopping&) {
+bool Spill::share(Ranks& ranks) {
   shared_ = shared_scratch(ranks, space_.scratch_folder);
   return is_shared_ = static_cast<bool>(shared_);
 }
@@ -38,7 +38,7 @@ const std::shared_ptr<DiskFile>& Spill::file() {
   const std::scoped_lock lock{file_mutex_};
   if (file_) return file_;
   DiskFile opened{is_shared_ ? std::move(shared_) : space_.open_scratch()};
-  if (is_slow()) {
+  if (on_disk_) {
     // Direct writes that extend a file wait for each other.
     opened.buffered.reserve(bytes_.value_or(0));
     opened.direct = opened.buffered.direct(O_RDWR);
@@ -60,7 +60,7 @@ void Spill::put(int64_t offset, ConstBytes from) {
   while (!from.empty()) {
     const int64_t within = offset % block_bytes_;
     const ConstBytes piece = from.first(std::min(block_bytes_ - within, std::ssize(from)));
-    if (u8* block = is_slow() || is_shared_ ? nullptr : block_for_writing(offset / block_bytes_)) {
+    if (u8* block = on_disk_ || is_shared_ ? nullptr : block_for_writing(offset / block_bytes_)) {
       copy_in_parallel(block + within, piece);
     } else {
       file()->buffered.write_at(offset, piece);
@@ -83,7 +83,7 @@ void Spill::read(int64_t offset, Bytes to) {
     const int64_t within = offset % block_bytes_;
     const Bytes piece = to.first(std::min(block_bytes_ - within, std::ssize(to)));
     if (const u8* block =
-            is_slow() || is_shared_ ? nullptr : blocks_.at(offset / block_bytes_).memory.get()) {
+            on_disk_ || is_shared_ ? nullptr : blocks_.at(offset / block_bytes_).memory.get()) {
       std::memcpy(piece.data(), block + within, piece.size());
     } else {
       file()->buffered.read_at(offset, piece);

@@ -7,7 +7,7 @@ namespace flowrun {
 
 // The bytes between two passes, which are put and read in any order. They stay in memory while the
 // budget lasts, and the rest lie at their own offsets in a scratch file.
-class Spill final : public Source, public Sink {
+class Spill final : public Source, public Sink, public DiskWriter, Shareable {
  public:
   explicit Spill(std::optional<int64_t> bytes) : bytes_{bytes} {}
 
@@ -18,8 +18,8 @@ class Spill final : public Source, public Sink {
   // After the last pass that reads it.
   void discard();
 
-  Needs needs() const override { return {.disk = is_slow()}; }
-  bool open_together(Ranks& ranks, const Stopping& stopping) override;
+  Roles roles() override { return {.disk = on_disk_ ? this : nullptr, .shareable = this}; }
+  bool share(Ranks& ranks) override;
   void put(int64_t offset, ConstBytes from) override;
   void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;
 

@@ -101,7 +101,7 @@ class Ordering : public Admitting {
 };
 
 TEST_F(Ordering, AnEarlyResultKeepsItsSlotUntilThoseBeforeItArePut) {
-  write(source_of(3 * kChunk), {.order = true}, 3);
+  write(source_of(3 * kChunk), Sink::Order::in_order, 3);
   Device& device = add_device();
   begin_pass();
   InOrder in_order{context_, admission_, *device.scheduler};
@@ -121,7 +121,7 @@ TEST_F(Ordering, AnEarlyResultKeepsItsSlotUntilThoseBeforeItArePut) {
 }
 
 TEST_F(Ordering, WithSeveralDevicesAnEarlyResultIsParkedAndFreesItsSlot) {
-  write(source_of(2 * kChunk), {.order = true});
+  write(source_of(2 * kChunk), Sink::Order::in_order);
   segments_[0].gpus = 2;
   Device& slow = add_device();
   Device& fast = add_device();
@@ -141,7 +141,7 @@ TEST_F(Ordering, WithSeveralDevicesAnEarlyResultIsParkedAndFreesItsSlot) {
 }
 
 TEST_F(Ordering, ThreadsPutEveryByteOnceAndInOrder) {
-  write(source_of(2000 * kChunk + 7), {.order = true}, 4);
+  write(source_of(2000 * kChunk + 7), Sink::Order::in_order, 4);
   add_device();
   copy_on_threads();
   EXPECT_EQ(sink_->bytes, data_);
@@ -149,7 +149,7 @@ TEST_F(Ordering, ThreadsPutEveryByteOnceAndInOrder) {
 }
 
 TEST_F(Ordering, SoTheyDoForASinkWithItsOwnThread) {
-  write(source_of(500 * kChunk), {.order = true, .own_thread = true}, 3);
+  write(source_of(500 * kChunk), Sink::Order::own_thread, 3);
   add_device();
   copy_on_threads();
   EXPECT_EQ(sink_->bytes, data_);

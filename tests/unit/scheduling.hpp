@@ -13,15 +13,15 @@
 namespace flowrun {
 
 struct RecordingSink final : Sink {
-  explicit RecordingSink(Needs given) : own_needs{given} {}
+  explicit RecordingSink(Order given) : order{given} {}
 
-  Needs needs() const override { return own_needs; }
+  Roles roles() override { return {order}; }
   void put(int64_t, ConstBytes from) override {
     bytes.insert(bytes.end(), from.begin(), from.end());
   }
   void end(int64_t total) override { ended_at = total; }
 
-  Needs own_needs;
+  Order order;
   std::vector<u8> bytes;
   std::optional<int64_t> ended_at;
 };
@@ -56,14 +56,14 @@ class Scheduling : public testing::Test {
   }
 
   // Ends the graph with a sink, and makes a scheduler for each segment.
-  void write(const Stream& stream, Sink::Needs needs = {}, int slots = 2, Deal deal = {}) {
-    sink_ = std::make_shared<RecordingSink>(needs);
+  void write(const Stream& stream, Sink::Order order = {}, int slots = 2, Deal deal = {}) {
+    sink_ = std::make_shared<RecordingSink>(order);
     builder_.sink(sink_, stream);
     for (const Value& value : graph_.values) {
       if (value.store) value.store->place_in(context_.space);
     }
     for (const Output& output : graph_.outputs)
-      context_.deliveries.push_back(output.sink->needs().order ? Delivery::ordered
+      context_.deliveries.push_back(output.sink->is_ordered() ? Delivery::ordered
                                                                : Delivery::direct);
     segments_ = cut_into_segments(graph_, kChunk);
     for (Segment& segment : segments_) {

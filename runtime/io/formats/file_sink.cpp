@@ -45,8 +45,12 @@ void BinarySink::publish(int64_t frames) {
   file_.publish(start_ + round_up(frames * frame_bits / 8, even_ ? 2 : 1));
 }
 
-Sink::Needs BinarySink::needs() const {
-  return file_.is_seekable() ? Needs{.disk = direct_} : FileSink::needs();
+Sink::Roles BinarySink::roles() {
+  Roles roles = FileSink::roles();
+  if (file_.is_seekable()) roles.order = Order::any;
+  if (direct_) roles.disk = this;
+  roles.shareable = this;
+  return roles;
 }
 
 void BinarySink::open(const Stopping& stopping) {
@@ -64,9 +68,8 @@ void BinarySink::open(const Stopping& stopping) {
   if (direct_) file_.bypass_cache();
 }
 
-bool BinarySink::open_together(Ranks& ranks, const Stopping& stopping) {
-  Sink::open_together(ranks, stopping);
-  if (ranks.least(needs().order ? 0 : 1) == 0 || !file_.share(ranks)) return false;
+bool BinarySink::share(Ranks& ranks) {
+  if (ranks.least(is_ordered() ? 0 : 1) == 0 || !file_.share(ranks)) return false;
   if (direct_ && !ranks.is_first()) file_.bypass_cache();
   return true;
 }

@@ -5,11 +5,13 @@
 namespace flowrun {
 
 // What every format's sink does with its file.
-class FileSink : public Sink {
+class FileSink : public Sink, FileWriter {
  public:
   explicit FileSink(OutputFile file) : file_{std::move(file)} {}
 
-  Needs needs() const override { return {.order = true, .own_thread = !file_.is_seekable()}; }
+  Roles roles() override {
+    return {.order = file_.is_seekable() ? Order::in_order : Order::own_thread, .file = this};
+  }
   std::string replaces() const override { return file_.replaces(); }
   void open(const Stopping& stopping) override { file_.open(stopping); }
   void archive(Archive& archive) override { file_.archive(archive); }
@@ -22,7 +24,7 @@ class FileSink : public Sink {
 };
 
 // The array's bytes after a header, written in any order where the file allows.
-class BinarySink final : public FileSink {
+class BinarySink final : public FileSink, DiskWriter, Shareable {
  public:
   // Makes the header for some frames. Its size is a multiple of `alignment`, whatever the frames.
   using MakeHeader = std::function<std::string(int64_t frames, int64_t alignment)>;
@@ -31,9 +33,9 @@ class BinarySink final : public FileSink {
   BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header = {},
              bool even = false);
 
-  Needs needs() const override;
+  Roles roles() override;
   void open(const Stopping& stopping) override;
-  bool open_together(Ranks& ranks, const Stopping& stopping) override;
+  bool share(Ranks& ranks) override;
   void put(int64_t offset, ConstBytes from) override;
   int64_t page_offset(int64_t offset) const override;
   void put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) override;

@@ -41,29 +41,20 @@ DType TextSink::written_as(DType dtype) {
 }
 
 void TextSink::put(int64_t, ConstBytes from) {
-  if (!partial_.empty()) {
-    const ConstBytes rest = from.first(std::min(unit_bytes_ - partial_.size(), from.size()));
-    partial_.insert(partial_.end(), rest.begin(), rest.end());
-    from = from.subspan(rest.size());
-    if (partial_.size() < unit_bytes_) return;
-    put_units(partial_);
-  }
-  const size_t whole = from.size() / unit_bytes_ * unit_bytes_;
-  put_units(from.first(whole));
-  partial_.assign(from.begin() + static_cast<int64_t>(whole), from.end());
+  units_.add(from, unit_bytes_, std::bind_front(&TextSink::put_units, this));
 }
 
 // A round's text is no part of the budget, so it stays at a few megabytes.
 void TextSink::put_units(ConstBytes from) {
   std::vector<u8> floats;
-  if (array_.packing == Packing::record && has_extremes(array_.fields) && !from.empty()) {
+  if (array_.packing == Packing::record && has_extremes(array_.fields)) {
     floats.assign(from.begin(), from.end());
     if (!turn_into_floats(array_.fields, floats.data())) std::ranges::fill(types_, DType::float64);
     from = floats;
   }
   const int64_t values = std::ssize(types_);
   const int64_t piece = ceil_div(2048, values);
-  if (count_ == 0 && !from.empty()) emit(opening());
+  if (count_ == 0) emit(opening());
   while (!from.empty()) {
     const int64_t count = std::min<int64_t>(64 * piece, from.size() / unit_bytes_);
     std::vector<std::string> texts(ceil_div(count, piece));
@@ -83,7 +74,8 @@ void TextSink::put_units(ConstBytes from) {
 
 void TextSink::archive(Archive& archive) {
   FileSink::archive(archive);
-  archive(count_, partial_);
+  archive(count_);
+  units_.archive(archive);
 }
 
 void TextSink::sync() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/io/formats/file_sink.hpp"
+#include "runtime/io/whole_units.hpp"
 
 namespace flowrun {
 
@@ -45,7 +46,7 @@ class TextSink : public FileSink {
 
   std::vector<DType> types_;
   size_t unit_bytes_ = 0;    // of one value of each of those types
-  std::vector<u8> partial_;  // the start of a unit that a chunk ended within
+  WholeUnits units_;
   int64_t count_ = 0;        // elements printed
   size_t emitted_ = 0;
 };
