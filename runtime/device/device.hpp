@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/device/device_copy.hpp"
 #include "runtime/device/host_memory.hpp"
 #include "runtime/device/speeds.hpp"
 #include "runtime/device/step.hpp"
@@ -25,6 +26,7 @@ class Lane {
   virtual ~Lane() = default;
   // Either side may be on the host or the device.
   virtual void copy(u8* to, const u8* from, int64_t bytes) = 0;
+  virtual void copy_within(std::span<const DeviceCopy> copies) = 0;
   virtual void zero(u8* data, int64_t bytes) = 0;
   // What `launch` points to must last until the work is done.
   virtual void launch(const Kernel& kernel, Launch launch) = 0;

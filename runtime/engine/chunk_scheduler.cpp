@@ -23,8 +23,12 @@ ChunkScheduler::ChunkScheduler(const Graph& graph, const Segment& segment, int n
     const Instance& instance = segment.instances[k];
     const Value& value = graph.values[instance.value];
     always_ready_ = always_ready_ && !value.store && graph.lengths.known(value.length);
+    if (instance.tier.tier != nullptr) tiers_.emplace_back(k, &instance.tier);
     if (!value.store) continue;
     readers_.push_back({k, value.store.get(), value.store->add_reader(), !instance.resident});
+  }
+  for (const Drain& drain : segment.drains) {
+    if (drain.tier.tier != nullptr) tiers_.emplace_back(drain.instance, &drain.tier);
   }
 }
 
@@ -147,11 +151,10 @@ Slot* ChunkScheduler::admit(DeviceQueue& queue, const std::vector<Extent>& lengt
   }
 
   Slot& slot = occupy(queue);
-  if (!readers_.empty()) queue.first_ticks[&slot - queue.slots.data()] = ticks.begin;
+  queue.first_ticks[&slot - queue.slots.data()] = ticks.begin;
   queue.busy_ticks += ticks.size();
   slot.sequence = queue.chunks++;
   slot.ticks = ticks;
-  slot.round = 0;
   slot.lengths = lengths;
   if (has_ordered_results_) slot.ordered = {{number_, ticks, slot.row, sequence_}};
   ++sequence_;
@@ -166,8 +169,8 @@ void ChunkScheduler::retire(DeviceQueue& queue, Slot& slot) {
   --in_flight_;
   queue.busy_ticks -= slot.ticks.size();
   queue.done_ticks += slot.ticks.size();
-  if (readers_.empty()) return;
   queue.first_ticks[&slot - queue.slots.data()] = kIdle;
+  if (readers_.empty() && tiers_.empty()) return;
   int64_t oldest = next_tick_;
   for (const DeviceQueue& any : queues_)
     oldest = std::min(oldest, std::ranges::min(any.first_ticks));
@@ -181,16 +184,24 @@ int64_t ChunkScheduler::done_ticks() const {
 }
 
 void ChunkScheduler::release_before(int64_t oldest) {
-  for (const auto& [k, store, reader, follows] : readers_) {
-    const auto needed_by = [&, which = k](const Segment& layout) {
-      const Instance& instance = layout.instances[which];
+  const auto first_byte_needed = [&](int k) {
+    const auto needed_by = [&](const Segment& layout) {
+      const Instance& instance = layout.instances[k];
       return instance.rate.floor_of(round_down(oldest, layout.ticks)) + instance.lowest;
     };
     int64_t needed = needed_by(segment_);
     for (const Segment& twin : segment_.twin) needed = std::min(needed, needed_by(twin));
-    const DType dtype = graph_.values[segment_.instances[k].value].dtype;
-    if (follows) store->release(reader, needed * info(dtype).bits / 8);
+    return needed * info(graph_.values[segment_.instances[k].value].dtype).bits / 8;
+  };
+  for (const auto& [k, store, reader, follows] : readers_) {
+    if (follows) store->release(reader, first_byte_needed(k));
   }
+  for (const auto& [k, tier] : tiers_) tier->release(first_byte_needed(k));
+}
+
+void ChunkScheduler::finish_reading() {
+  for (const StoreReader& reader : readers_) reader.store->finish(reader.reader);
+  for (const auto& [k, tier] : tiers_) tier->release(kNoLimit);
 }
 
 void ChunkScheduler::archive(Archive& archive) {
@@ -199,9 +210,7 @@ void ChunkScheduler::archive(Archive& archive) {
   exhausted_ = closed_;
   frontier.tick = next_tick_;
   release_before(next_tick_);
-  for (const StoreReader& reader : readers_) {
-    if (closed_) reader.store->finish(reader.reader);
-  }
+  if (closed_) finish_reading();
 }
 
 bool ChunkScheduler::close(const std::vector<Extent>& lengths) {
@@ -209,7 +218,7 @@ bool ChunkScheduler::close(const std::vector<Extent>& lengths) {
     return false;
   exhausted_ = true;
   if (is_busy()) return false;
-  for (const StoreReader& reader : readers_) reader.store->finish(reader.reader);
+  finish_reading();
   for (const Drain& drain : segment_.drains) {
     if (deliveries_[drain.output] == Delivery::to_first && deal_.rank > 0) continue;
     const Output& output = graph_.outputs[drain.output];

@@ -88,6 +88,7 @@ class ChunkScheduler {
   Slot& occupy(DeviceQueue& queue);
   Slot* admit_received(DeviceQueue& queue, const std::vector<Extent>& lengths);
   bool has_its_share(const DeviceQueue& queue, const std::vector<Extent>& lengths) const;
+  void finish_reading();
   void release_before(int64_t oldest);
   bool is_ready(Range ticks, const std::vector<Extent>& lengths);
   Range ready_part(Range whole, const std::vector<Extent>& lengths);
@@ -99,6 +100,7 @@ class ChunkScheduler {
   Deal deal_;
   const std::vector<Delivery>& deliveries_;
   std::vector<StoreReader> readers_;
+  std::vector<std::pair<int, const TierAccess*>> tiers_;  // with the instance that each follows
   bool always_ready_ = true;  // it reads no store, and its lengths were known from the start
   bool has_ordered_results_ = false;
   std::deque<DeviceQueue> queues_;

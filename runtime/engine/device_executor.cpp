@@ -30,17 +30,16 @@ DeviceExecutor::DeviceExecutor(Context& context, const Segment& segment, int fir
                host_buffers(segment, gpu, context.settings.transfer)},
       gpu_{gpu} {
   for (Slot& slot : slots_) {
-    slot.mirrored.resize(segment.instances.size());
+    slot.device = device_memory(&slot - slots_.data());
     slot.lane = gpu.device->make_lane();
     for (std::unique_ptr<Event>& event : slot.marks)
       event = gpu.device->make_event(!segment.mapped);
-    if (segment.rounds == 1) continue;
-    slot.other_lane = gpu.device->make_lane();
-    for (std::unique_ptr<Event>& event : slot.other_marks) event = gpu.device->make_event(true);
   }
   if (!has_kernels()) prepare_kernels();
   load_residents(std::bind_front(&DeviceExecutor::upload_resident, this));
-  if (segment.mapped) return;  // its chunks aren't timed by the GPU
+  // Mapped chunks aren't timed by the GPU, but other lanes mustn't start before the residents are
+  // in.
+  if (segment.mapped && segment.resident_bytes == 0) return;
   origin_ = gpu.device->make_event(true);
   slots_[0].lane->record(*origin_);
   spin_until(*origin_);
@@ -81,30 +80,32 @@ void DeviceExecutor::upload_resident(Source& source, Range bytes, u8* to) {
 }
 
 void DeviceExecutor::read(Slot& slot, const Later& later) {
-  locate(slot);
+  slot.uploads.clear();
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
-    if (!find_in_mirror(slot, k)) fetch(slot, k, later);
+    if (!value_of(k).source || chunk_bytes(slot, k).empty()) continue;
+    segment_.instances[k].tier.load(
+        *slot.lane, chunk_bytes(slot, k), slot.buffers[k].data,
+        [&slot, k](Range bytes) { slot.uploads.push_back({k, bytes}); });
   }
+  for (const auto& [k, bytes] : slot.uploads) fetch(slot, k, bytes, later);
 }
 
 std::vector<DeviceExecutor::Piece> DeviceExecutor::upload(Slot& slot) {
   std::vector<Piece> pieces;
   mark(slot, Slot::started);
-  for (size_t k = 0; k < segment_.instances.size(); ++k) {
+  for (const auto& [k, bytes] : slot.uploads) {
     const Instance& instance = segment_.instances[k];
-    const Value& value = value_of(k);
-    const Range bytes = chunk_bytes(slot, k);
-    if (!value.source || bytes.empty() || instance.offset < 0 || !slot.mirrored[k].empty())
-      continue;
+    if (instance.offset < 0) continue;
     context_.meters.add_bytes(Stage::upload, bytes.size());
+    const int64_t within = bytes.begin - chunk_bytes(slot, k).begin;
     if (instance.route == Route::staged) {
       const int64_t size = gpu_.staging->piece_bytes();
       for (int64_t at = bytes.begin; at < bytes.end; at += size)
         pieces.push_back({&slot, k, {at, std::min(at + size, bytes.end)}});
     } else if (instance.route == Route::buffered) {
-      slot.lane->copy(slot.buffers[k].data, host_buffer(slot, k), bytes.size());
-    } else if (const std::optional<Exposed> array = value.source->exposed()) {
-      slot.lane->copy(slot.buffers[k].data, array->data + bytes.begin, bytes.size());
+      slot.lane->copy(slot.buffers[k].data + within, slot.host_buffers[k] + within, bytes.size());
+    } else if (const std::optional<Exposed> array = value_of(k).source->exposed()) {
+      slot.lane->copy(slot.buffers[k].data + within, array->data + bytes.begin, bytes.size());
     }
   }
   return pieces;
@@ -126,23 +127,23 @@ void DeviceExecutor::upload_piece(const Piece& piece) {
   context_.meters.add_work(Stage::upload, now() - begin - reading, gpu_.feeder_count);
 }
 
-void DeviceExecutor::compute(Slot& slot, const Later& later) {
+void DeviceExecutor::enqueue(Slot& slot) {
   slot.since = now();
-  if (slot.round > 0) meter(slot, slot.other_marks);
-  copy_mirrored(slot);
+  keep_uploads(slot);
   mark(slot, Slot::uploaded);
   if (segment_.status_offset >= 0)
     slot.lane->zero(slot.device + segment_.status_offset, status_bytes());
   launch_steps(slot);
   mark(slot, Slot::computed);
-  // The next round's panels are uploaded while this one's kernels run, so it waits for nothing.
-  if (has_more_rounds(slot)) return mark(slot, Slot::downloaded);
   collect_results(slot);
   if (segment_.status_offset >= 0) {
     slot.lane->copy(slot.host + segment_.status_host_offset, slot.device + segment_.status_offset,
                     status_bytes());
   }
   mark(slot, Slot::downloaded);
+}
+
+void DeviceExecutor::await_results(Slot& slot, const Later& later) {
   if (segment_.calls == Calls::ordered)
     spin_until(*slot.marks[segment_.mapped ? Slot::downloaded : Slot::computed]);
   // With no other chunk to turn to, a short wait is quicker than a word from another thread.
@@ -151,10 +152,23 @@ void DeviceExecutor::compute(Slot& slot, const Later& later) {
   gpu_.completion->watch(*slot.marks[Slot::downloaded], later());
 }
 
-void DeviceExecutor::next_round(Slot& slot) {
-  std::swap(slot.lane, slot.other_lane);
-  std::swap(slot.marks, slot.other_marks);
-  Executor::next_round(slot);
+// It comes before the kernels, which may take over a source's buffer.
+void DeviceExecutor::keep_uploads(Slot& slot) const {
+  for (const auto& [k, bytes] : slot.uploads) {
+    const TierAccess& tier = segment_.instances[k].tier;
+    if (!tier.keeps_uploads) continue;
+    const u8* from = slot.buffers[k].data + (bytes.begin - chunk_bytes(slot, k).begin);
+    tier.store(*slot.lane, bytes, from, slot.claims);
+  }
+}
+
+// A store must still hear of the bytes, in order.
+bool DeviceExecutor::keep_result(Slot& slot, const Drain& drain, Range bytes, const u8* from) {
+  if (!drain.tier.store(*slot.lane, bytes, from, slot.claims)) return false;
+  if (context_.graph.outputs[drain.output].store)
+    slot.ordered.parts.push_back(
+        {drain.output, Delivery::deposited, bytes.begin, bytes.size(), {}});
+  return true;
 }
 
 void DeviceExecutor::copy_result(Slot& slot, size_t drain, const u8* from) {
@@ -165,7 +179,8 @@ void DeviceExecutor::copy_result(Slot& slot, size_t drain, const u8* from) {
 
 void DeviceExecutor::write(Slot& slot, const Later& later) {
   meter(slot, slot.marks);
-  release_mirrored(slot);
+  for (const auto& [tier, bytes] : slot.claims) tier->publish(bytes);
+  slot.claims.clear();
   Executor::write(slot, later);
 }
 
@@ -203,41 +218,6 @@ void DeviceExecutor::meter(const Slot& slot, const Slot::Marks& marks) {
   }
   note_span(slot, Stage::compute, times[Slot::uploaded], times[Slot::computed]);
   note_span(slot, Stage::download, times[Slot::computed], times[Slot::downloaded]);
-}
-
-bool DeviceExecutor::find_in_mirror(Slot& slot, size_t k) const {
-  const Instance& instance = segment_.instances[k];
-  if (instance.mirror < 0 || instance.fills_mirror) return false;
-  slot.mirrored[k] = gpu_.mirrors[instance.mirror]->find(chunk_bytes(slot, k));
-  return !slot.mirrored[k].empty();
-}
-
-void DeviceExecutor::copy_mirrored(Slot& slot) const {
-  for (size_t k = 0; k < segment_.instances.size(); ++k) {
-    const Instance& instance = segment_.instances[k];
-    const Range bytes = chunk_bytes(slot, k);
-    if (instance.fills_mirror && !bytes.empty())
-      slot.mirrored[k] = gpu_.mirrors[instance.mirror]->make_room(bytes);
-    for (const std::shared_ptr<Mirror::Part>& part : slot.mirrored[k]) {
-      const int64_t begin = std::max(bytes.begin, part->bytes.begin);
-      const int64_t size = std::min(bytes.end, part->bytes.end) - begin;
-      u8* own = slot.buffers[k].data + (begin - bytes.begin);
-      u8* kept = part->data + (begin - part->bytes.begin);
-      if (instance.fills_mirror) {
-        slot.lane->copy(kept, own, size);
-      } else {
-        slot.lane->copy(own, kept, size);
-      }
-    }
-  }
-}
-
-void DeviceExecutor::release_mirrored(Slot& slot) const {
-  for (size_t k = 0; k < segment_.instances.size(); ++k) {
-    const Instance& instance = segment_.instances[k];
-    if (instance.fills_mirror) gpu_.mirrors[instance.mirror]->publish(slot.mirrored[k]);
-    slot.mirrored[k].clear();
-  }
 }
 
 }  // namespace flowrun

@@ -24,10 +24,16 @@ class DeviceExecutor final : public Executor {
   // uploaded, which several threads may share.
   std::vector<Piece> upload(Slot& slot);
   void upload_piece(const Piece& piece);
-  // It enqueues the download too.
-  void compute(Slot& slot, const Later& later) override;
+  void compute(Slot& slot, const Later& later) override {
+    enqueue(slot);
+    await_results(slot, later);
+  }
+  // The kernels, and the download.
+  void enqueue(Slot& slot);
+  void await_results(Slot& slot, const Later& later);
   void write(Slot& slot, const Later& later) override;
-  void next_round(Slot& slot) override;
+  // Notes the times between marks that are done.
+  void meter(const Slot& slot, const Slot::Marks& marks);
 
  private:
   void prepare_kernels();
@@ -36,15 +42,11 @@ class DeviceExecutor final : public Executor {
   void launch(Slot& slot, const Kernel& kernel, const Launch& arguments) override {
     slot.lane->launch(kernel, arguments);
   }
+  void keep_uploads(Slot& slot) const;
+  bool keep_result(Slot& slot, const Drain& drain, Range bytes, const u8* from) override;
   void copy_result(Slot& slot, size_t drain, const u8* from) override;
   void take_in_pieces(Slot& slot, size_t drain, const TakePiece& take) override;
   void mark(Slot& slot, Slot::Mark which) const;
-  void meter(const Slot& slot, const Slot::Marks& marks);
-
-  // A chunk holds the parts of mirrors that it fills, or is filled from, until the GPU is done.
-  bool find_in_mirror(Slot& slot, size_t instance) const;
-  void copy_mirrored(Slot& slot) const;
-  void release_mirrored(Slot& slot) const;
 
   Gpu& gpu_;
   std::unique_ptr<Event> origin_;  // ties the GPU's clock to the host's

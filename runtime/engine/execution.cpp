@@ -45,7 +45,7 @@ class Execution {
     }
     for (const Output& output : graph_.outputs)
       context_.deliveries.push_back(output.sink->is_ordered() ? Delivery::ordered
-                                                               : Delivery::direct);
+                                                              : Delivery::direct);
     for (const Segment& segment : plan.segments) {
       const Deal deal = ranks_ != nullptr ? Exchange::deal(*ranks_, graph_, segment) : Deal{};
       schedulers_.emplace_back(graph_, segment, static_cast<int>(schedulers_.size()), deal,
@@ -129,8 +129,8 @@ class Execution {
   void start_services() {
     const bool slow_source = std::ranges::any_of(
         graph_.values, [](const Value& v) { return v.source && v.source->is_slow(); });
-    const bool slow_sink =
-        std::ranges::any_of(graph_.outputs, [](const Output& o) { return o.sink->waits_for_disk(); });
+    const bool slow_sink = std::ranges::any_of(
+        graph_.outputs, [](const Output& o) { return o.sink->waits_for_disk(); });
     if (slow_source || slow_sink)
       context_.disk = std::make_unique<Disk>(context_.settings.io_uring);
     if (!plan_.uses(Place::cuda)) return;

@@ -27,7 +27,7 @@ Executor::Executor(Context& context, const Segment& segment, int first_row, Memo
   kernels_.resize(segment.instances.size());
   for (int k = 0; k < segment.slots; ++k) {
     slots_[k].row = first_row + k;
-    slots_[k].device = device_memory(k);
+    slots_[k].host_buffers.resize(segment.instances.size());
     slots_[k].host = host_memory_.get() + k * segment.slot_host_bytes;
   }
 }
@@ -63,7 +63,6 @@ u8* Executor::host_buffer(const Slot& slot, size_t instance) const {
   const Range bytes = chunk_bytes(slot, instance);
   const bool direct = value.source && value.source->is_slow() && !bytes.empty();
   return slot.host + segment_.instances[instance].host_offset +
-         slot.round % 2 * segment_.instances[instance].odd_rounds +
          (direct ? skew_for(value.source->page_offset(bytes.begin), value.dtype) : 0);
 }
 
@@ -85,16 +84,6 @@ Done Executor::timed(const Slot& slot, Stage stage, Done done) const {
   };
 }
 
-// What leads up to the step with rounds has that many frames for each one that the plan sees.
-void Executor::narrow_to_round(Slot& slot) const {
-  for (size_t k = 0; k < segment_.instances.size(); ++k) {
-    if (!segment_.instances[k].each_round) continue;
-    Range& range = slot.ranges.instances[k];
-    const int64_t begin = range.begin * segment_.rounds + slot.round * range.size();
-    range = {begin, begin + range.size()};
-  }
-}
-
 // A buffer that a step has kept is the step's from then on.
 void Executor::renew_loans(Slot& slot) const {
   slot.loans.resize(segment_.loans.size());
@@ -103,7 +92,8 @@ void Executor::renew_loans(Slot& slot) const {
   }
 }
 
-void Executor::point_buffers(Slot& slot) const {
+void Executor::point_buffers(Slot& slot) {
+  renew_loans(slot);
   slot.buffers = residents_;
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     const Instance& instance = segment_.instances[k];
@@ -112,13 +102,14 @@ void Executor::point_buffers(Slot& slot) const {
     const Range range = slot.ranges.instances[k];
     if (range.size() > instance.capacity)
       throw Error{"a chunk outgrew its buffer; this is a bug in flowrun"};
+    slot.host_buffers[k] = instance.host_offset >= 0 ? host_buffer(slot, k) : nullptr;
     u8* data = nullptr;
     if (instance.loan >= 0) {
       data = slot.loans[instance.loan].get();
     } else if (instance.offset >= 0) {
-      data = slot.device + instance.offset + slot.round % 2 * instance.odd_rounds;
+      data = slot.device + instance.offset;
     } else if (instance.host_offset >= 0) {
-      data = host_buffer(slot, k);
+      data = slot.host_buffers[k];
     } else if (const std::optional<Exposed> array =
                    instance.made_in >= 0 ? context_.graph.outputs[instance.made_in].sink->exposed()
                                          : value.source->exposed()) {
@@ -132,23 +123,22 @@ void Executor::point_buffers(Slot& slot) const {
 
 void Executor::locate(Slot& slot) {
   segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
-  narrow_to_round(slot);
-  renew_loans(slot);
   point_buffers(slot);
   for (const Drain& drain : segment_.drains) {
     if (segment_.instances[drain.instance].made_in < 0) continue;
-    context_.graph.outputs[drain.output].sink->roles().array->expect(chunk_bytes(slot, drain.instance));
+    context_.graph.outputs[drain.output].sink->roles().array->expect(
+        chunk_bytes(slot, drain.instance));
   }
 }
 
-void Executor::fetch(Slot& slot, size_t instance, const Later& later) {
+void Executor::fetch(Slot& slot, size_t instance, Range bytes, const Later& later) {
   const Value& value = value_of(instance);
-  const Range bytes = chunk_bytes(slot, instance);
   if (!value.source || bytes.empty()) return;
   if (value.external && !value.store) context_.meters.add_bytes(Stage::read, bytes.size());
   if (segment_.instances[instance].route != Route::buffered) return;
-  const bool has_host_buffer = segment_.instances[instance].host_offset >= 0;
-  const Bytes to{has_host_buffer ? host_buffer(slot, instance) : slot.buffers[instance].data,
+  u8* buffer = slot.host_buffers[instance];
+  if (buffer == nullptr) buffer = slot.buffers[instance].data;
+  const Bytes to{buffer + (bytes.begin - chunk_bytes(slot, instance).begin),
                  static_cast<size_t>(bytes.size())};
   if (value.source->is_slow()) {
     value.source->read_later(*context_.disk, bytes.begin, to, timed(slot, Stage::read, later()));
@@ -179,7 +169,6 @@ void Executor::launch_steps(Slot& slot) {
     inputs = inputs.first(inputs.size() - own.size());
     if (!kernels_[k] || slot.ranges.instances[k].empty()) continue;
     const Step& step = *value_of(k).step;
-    if (has_more_rounds(slot) && !instance.each_round && step.rounds() == 1) continue;
     launch(slot, kernels_[k],
            {.in = own,
             .out = slot.buffers[k],

@@ -17,16 +17,15 @@ class Executor {
   std::span<Slot> slots() { return slots_; }
   const Segment& layout() const { return segment_; }
 
+  // Infers the chunk's ranges, and points its buffers to their memory.
+  void locate(Slot& slot);
+  virtual void point_buffers(Slot& slot);
   virtual void read(Slot& slot, const Later& later) = 0;
   virtual void compute(Slot& slot, const Later& later) = 0;
   // Puts the results that any order suits, and lists the others in `slot.ordered`.
   virtual void write(Slot& slot, const Later& later);
   // Once nothing reads the chunk's buffers any more, but for its ordered results.
-  virtual void release(const Slot&) {}
-
-  // A large tile may go through `read` and `compute` several times, with this between.
-  bool has_more_rounds(const Slot& slot) const { return slot.round + 1 < segment_.rounds; }
-  virtual void next_round(Slot& slot) { ++slot.round; }
+  virtual void release(Slot&) {}
 
  protected:
   // Takes a part of a result, and its offset in the chunk.
@@ -37,6 +36,10 @@ class Executor {
 
   virtual Memory allocate(int64_t bytes) const = 0;
   virtual void launch(Slot& slot, const Kernel& kernel, const Launch& arguments) = 0;
+  // Whether a result was left in its drain's tier, and so goes no further.
+  virtual bool keep_result(Slot&, const Drain&, Range /*bytes*/, const u8* /*from*/) {
+    return false;
+  }
   virtual void copy_result(Slot& slot, size_t drain, const u8* from) = 0;
   virtual void take_in_pieces(Slot& slot, size_t drain, const TakePiece& take);
 
@@ -54,15 +57,12 @@ class Executor {
   u8* device_memory(size_t slot) const {
     return device_memory_.get() + segment_.resident_bytes + slot * segment_.unlent_slot_bytes();
   }
-  u8* host_buffer(const Slot& slot, size_t instance) const;
   int64_t status_bytes() const { return std::ssize(segment_.instances) * int64_t{sizeof(Status)}; }
 
   // Has `load` put these bytes of a source at that place, for each one that stays for the pass.
   void load_residents(const std::function<void(Source&, Range, u8*)>& load);
-  // Infers the chunk's ranges, and points its buffers to their memory.
-  void locate(Slot& slot);
-  // Brings a source's bytes into the slot's buffer for them, if its route has one.
-  void fetch(Slot& slot, size_t instance, const Later& later);
+  // Brings some of a source's bytes into the slot's buffer for them, if its route has one.
+  void fetch(Slot& slot, size_t instance, Range bytes, const Later& later);
   void launch_steps(Slot& slot);
   // Sets `slot.results`, and copies those that must leave their buffers.
   void collect_results(Slot& slot);
@@ -82,9 +82,8 @@ class Executor {
   std::vector<Slot> slots_;        // last, so that their lanes drain before anything is freed
 
  private:
-  void narrow_to_round(Slot& slot) const;
   void renew_loans(Slot& slot) const;
-  void point_buffers(Slot& slot) const;
+  u8* host_buffer(const Slot& slot, size_t instance) const;
   const Status* statuses_of(const Slot& slot) const;
   void check_statuses(Slot& slot);
   void write_in_pieces(Slot& slot, size_t drain);

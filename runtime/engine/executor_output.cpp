@@ -12,9 +12,14 @@ void Executor::collect_results(Slot& slot) {
     const Range bytes = bytes_in(drain.instance, slot.ranges.drains[d]);
     const int64_t first = chunk_bytes(slot, drain.instance).begin;
     u8* from = slot.buffers[drain.instance].data + (bytes.empty() ? 0 : bytes.begin - first);
+    if (keep_result(slot, drain, bytes, from)) {
+      slot.results.emplace_back();
+      continue;
+    }
     u8* to = from;
     if (drain.route == Route::buffered) {
-      to = slot.host + drain.host_offset + (sink.disk != nullptr ? sink.disk->page_offset(bytes.begin) : 0);
+      to = slot.host + drain.host_offset +
+           (sink.disk != nullptr ? sink.disk->page_offset(bytes.begin) : 0);
     } else if (drain.route == Route::copied) {
       to = sink.array->array().data + bytes.begin;
     }

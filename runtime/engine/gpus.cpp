@@ -1,6 +1,8 @@
 #include "runtime/engine/gpus.hpp"
 
+#include "runtime/base/log.hpp"
 #include "runtime/device/numa.hpp"
+#include "runtime/device/out_of_memory.hpp"
 
 namespace flowrun {
 namespace {
@@ -16,6 +18,25 @@ int64_t slots_of_largest_pass(const Plan& plan, size_t gpu) {
       passes[segment.level.pass] += round_up(segment.unlent_bytes(), kAlignment);
   }
   return std::ranges::max(passes);
+}
+
+Memory place_tiers(const Plan& plan, Accelerator& gpu) {
+  if (plan.sizing.tiers.empty()) return nullptr;
+  Memory memory;
+  try {
+    memory = gpu.allocate(memory_of(plan.sizing.tiers));
+  } catch (const GpuMemoryTaken&) {
+    log_at(LogLevel::debug,
+           "tier: all stays on the host, since others have taken the GPU's memory");
+  }
+  for (const TierPlan& kept : plan.sizing.tiers) {
+    kept.tier->place_in(gpu, memory ? memory.get() + kept.offset : nullptr);
+    if (kept.output < 0) continue;
+    const Output& output = plan.graph.outputs[kept.output];
+    if (output.store) output.store->keep_in(*kept.tier);
+    if (output.spill) output.spill->keep_in(*kept.tier);
+  }
+  return memory;
 }
 
 }  // namespace
@@ -56,8 +77,7 @@ std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, i
     gpu.feeders =
         owner < k ? gpus[owner].feeders : std::make_shared<BlockingWorkers>(gpu.feeder_count);
   }
-  for (const MirrorPlan& mirror : plan.sizing.mirrors)
-    gpus[0].mirrors.push_back(std::make_unique<Mirror>(*gpus[0].device, mirror));
+  gpus[0].tiers = place_tiers(plan, *gpus[0].device);
   return gpus;
 }
 

@@ -3,7 +3,6 @@
 #include "runtime/base/workers.hpp"
 #include "runtime/engine/completion.hpp"
 #include "runtime/engine/machine.hpp"
-#include "runtime/engine/mirror.hpp"
 #include "runtime/engine/staging.hpp"
 #include "runtime/plan/planner.hpp"
 
@@ -17,7 +16,7 @@ struct Gpu {
   // The threads that read, upload and launch its chunks; none if TBB's workers do.
   std::shared_ptr<BlockingWorkers> feeders{};
   int feeder_count = 0;
-  std::vector<std::unique_ptr<Mirror>> mirrors{};  // only of the first
+  Memory tiers{};  // only of the first
   // For the slots of one pass after another, and how much of it the present one has taken.
   Memory slots{};
   int64_t slot_bytes = 0;

@@ -32,10 +32,19 @@ void HostExecutor::claim_workspace(Slot& slot) {
   slot.device = device_memory(k);
 }
 
+void HostExecutor::release(Slot& slot) {
+  slot.device = nullptr;
+  workspaces_[slot.workspace].claimed = false;
+}
+
+void HostExecutor::point_buffers(Slot& slot) {
+  if (slot.device == nullptr) claim_workspace(slot);
+  Executor::point_buffers(slot);
+}
+
 void HostExecutor::read(Slot& slot, const Later& later) {
-  if (slot.round == 0) claim_workspace(slot);
-  locate(slot);
-  for (size_t k = 0; k < segment_.instances.size(); ++k) fetch(slot, k, later);
+  for (size_t k = 0; k < segment_.instances.size(); ++k)
+    fetch(slot, k, chunk_bytes(slot, k), later);
 }
 
 void HostExecutor::compute(Slot& slot, const Later&) {
@@ -43,7 +52,7 @@ void HostExecutor::compute(Slot& slot, const Later&) {
   if (segment_.status_offset >= 0)
     std::memset(slot.device + segment_.status_offset, 0, status_bytes());
   launch_steps(slot);
-  if (!has_more_rounds(slot)) collect_results(slot);
+  collect_results(slot);
   note_work(slot, Stage::compute, begin);
 }
 

@@ -9,9 +9,10 @@ class HostExecutor final : public Executor {
  public:
   HostExecutor(Context& context, const Segment& segment, int first_row);
 
+  void point_buffers(Slot& slot) override;
   void read(Slot& slot, const Later& later) override;
   void compute(Slot& slot, const Later& later) override;
-  void release(const Slot& slot) override { workspaces_[slot.workspace].claimed = false; }
+  void release(Slot& slot) override;
 
  private:
   // A slot borrows its `device` memory only from its read to its write.

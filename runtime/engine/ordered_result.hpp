@@ -8,7 +8,7 @@ namespace flowrun {
 enum class Delivery : std::uint8_t {
   direct,     // whoever made it puts it, at once
   ordered,    // in the order of the chunks, on every rank
-  deposited,  // likewise, but a large one goes by a scratch file that the ranks share
+  deposited,  // likewise, but a large one goes by a scratch file that the ranks share, or a tier
   to_first,   // in order, and only on the first rank
 };
 

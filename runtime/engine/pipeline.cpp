@@ -41,9 +41,10 @@ Pipeline::Pipeline(const Shared& shared, const Segment* layout, std::span<Slot> 
 
 Pipeline::Pipeline(const Shared& shared, Executor& cpu)
     : Pipeline{shared, &cpu.layout(), cpu.slots(), false} {
+  if (segment_.rounds > 1) accumulation_.emplace(shared.graph, shared.context, cpu, nullptr);
   add_read(cpu);
   add_compute(cpu, Ends::at_once, guarded(std::bind_front(&Executor::compute, &cpu)));
-  if (segment_.rounds > 1) add_rounds(cpu);
+  if (accumulation_) add_rounds();
   add_write(cpu);
   add_order_and_retire();
 }
@@ -51,15 +52,19 @@ Pipeline::Pipeline(const Shared& shared, Executor& cpu)
 Pipeline::Pipeline(const Shared& shared, DeviceExecutor& gpu)
     : Pipeline{shared, &gpu.layout(), gpu.slots(), !shared.scheduler.segment().twin.empty()} {
   feeders_ = gpu.gpu().feeders.get();
-  const bool is_staggered = segment_.large_tiles > 0 && !segment_.mapped;
+  if (segment_.large_tiles > 0 && !segment_.mapped)
+    accumulation_.emplace(shared.graph, shared.context, gpu, &gpu);
   add_read(gpu);
   add_upload(gpu);
-  if (is_staggered) add_stagger(gpu);
-  add_compute(gpu, Ends::anywhere, guarded([this, &gpu](Slot& slot, const Later& later) {
-                gpu.compute(slot, later);
-                if (slot.holds_stagger) leave_stagger_if_halfway(gpu, slot);
-              }));
-  if (is_staggered) add_rounds(gpu);
+  if (accumulation_) {
+    Accumulation* tiles = &*accumulation_;
+    add_stage(
+        {"stagger", Ends::anywhere, guarded(std::bind_front(&Accumulation::await_start, tiles))});
+    add_compute(gpu, Ends::anywhere, guarded(std::bind_front(&Accumulation::compute, tiles)));
+    add_rounds();
+  } else {
+    add_compute(gpu, Ends::anywhere, guarded(std::bind_front(&Executor::compute, &gpu)));
+  }
   add_write(gpu);
   add_order_and_retire();
 }
@@ -89,7 +94,14 @@ StageNode::Ends Pipeline::ends_of_disk_work() const {
 }
 
 void Pipeline::add_read(Executor& executor) {
-  const StageNode::Work read = guarded(std::bind_front(&Executor::read, &executor));
+  const StageNode::Work read = guarded([this, &executor](Slot& slot, const Later& later) {
+    if (accumulation_) {
+      accumulation_->locate(slot);
+    } else {
+      executor.locate(slot);
+    }
+    executor.read(slot, later);
+  });
   read_ = &add_stage({"read", ends_of_disk_work(), read, feeders_}).input();
 }
 
@@ -114,30 +126,6 @@ void Pipeline::add_upload(DeviceExecutor& gpu) {
   add_stage({"upload", has_pieces ? Ends::on_workers : Ends::at_once, guarded(upload), feeders_});
 }
 
-// A tile's first round waits for the tile before it to be half done, and a later round for the one
-// before it, which ran on the slot's other lane.
-void Pipeline::add_stagger(DeviceExecutor& gpu) {
-  const auto wait = [this, &gpu](Slot& slot, const Later& later) {
-    if (slot.round > 0)
-      return gpu.gpu().completion->watch(*slot.other_marks[Slot::downloaded], later());
-    slot.holds_stagger = true;
-    stagger_.enter(later());
-  };
-  add_stage({"stagger", Ends::anywhere, guarded(wait)});
-}
-
-// From then on, each tile's kernels fill the gaps between the other's.
-void Pipeline::leave_stagger_if_halfway(DeviceExecutor& gpu, Slot& slot) {
-  if (slot.round < (segment_.rounds - 1) / 2) return;
-  slot.holds_stagger = false;
-  shared_.graph.reserve_wait();
-  gpu.gpu().completion->watch(*slot.marks[Slot::computed], [this](const std::exception_ptr& error) {
-    if (error) shared_.context.failure.set(error);
-    stagger_.leave();
-    shared_.graph.release_wait();
-  });
-}
-
 void Pipeline::add_compute(Executor& executor, Ends ends, StageNode::Work work) {
   StageNode::Spec spec{"compute", ends, std::move(work), feeders_};
   if (segment_.calls == Calls::ordered) {
@@ -156,16 +144,10 @@ void Pipeline::add_compute(Executor& executor, Ends ends, StageNode::Work work) 
   add_stage(std::move(spec));
 }
 
-void Pipeline::add_rounds(Executor& executor) {
-  const auto fork = [this, &executor](Slot* slot, Fork::output_ports_type& ports) {
+void Pipeline::add_rounds() {
+  const auto fork = [this](Slot* slot, Fork::output_ports_type& ports) {
     auto& [onwards, again] = ports;
-    if (executor.has_more_rounds(*slot) && !shared_.context.failure.stopping()) {
-      executor.next_round(*slot);
-      again.try_put(slot);
-      return;
-    }
-    if (std::exchange(slot->holds_stagger, false)) stagger_.leave();  // it stopped before halfway
-    onwards.try_put(slot);
+    (accumulation_->next_round(*slot) ? again : onwards).try_put(slot);
   };
   rounds_.emplace(shared_.graph, flow::unlimited, fork, priority_);
   append(*rounds_, flow::output_port<0>(*rounds_));

@@ -4,9 +4,8 @@
 
 #include <list>
 
-#include "runtime/engine/device_executor.hpp"
+#include "runtime/engine/accumulation.hpp"
 #include "runtime/engine/in_order.hpp"
-#include "runtime/engine/launch_stagger.hpp"
 #include "runtime/engine/stage_node.hpp"
 
 namespace flowrun {
@@ -57,9 +56,8 @@ class Pipeline {
   StageNode& add_stage(StageNode::Spec spec);
   void add_read(Executor& executor);
   void add_upload(DeviceExecutor& gpu);
-  void add_stagger(DeviceExecutor& gpu);
   void add_compute(Executor& executor, Ends ends, StageNode::Work work);
-  void add_rounds(Executor& executor);
+  void add_rounds();
   void add_write(Executor& executor);
   void add_order_and_retire();
 
@@ -69,7 +67,6 @@ class Pipeline {
   Ends ends_of_disk_work() const;
   void admit();
   Slot* lined_up(Slot* slot);
-  void leave_stagger_if_halfway(DeviceExecutor& gpu, Slot& slot);
   void retire(Slot& slot, Retire::output_ports_type& ports);
 
   Shared shared_;
@@ -91,7 +88,7 @@ class Pipeline {
   std::optional<flow::function_node<Upload>> pieces_;
   std::optional<flow::sequencer_node<Slot*>> in_sequence_;
   std::optional<Fork> rounds_;
-  LaunchStagger stagger_;
+  std::optional<Accumulation> accumulation_;
   std::optional<BlockingWorkers> callers_;  // of the user's code, if it may block
 };
 

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "runtime/device/device.hpp"
-#include "runtime/engine/mirror.hpp"
 #include "runtime/engine/ordered_result.hpp"
 #include "runtime/plan/segment.hpp"
 
@@ -17,6 +16,12 @@ struct alignas(64) Slot {
   enum Mark : std::uint8_t { started, uploaded, computed, downloaded };
   using Marks = std::array<std::unique_ptr<Event>, 4>;
 
+  // Bytes of an instance that must come from its source, since the GPU doesn't hold them.
+  struct Upload {
+    size_t instance;
+    Range bytes;
+  };
+
   int row = 0;  // in the trace
   u8* device = nullptr;
   size_t workspace = 0;  // which one that is, on the CPU
@@ -24,10 +29,6 @@ struct alignas(64) Slot {
   std::vector<Memory> loans;
   Marks marks;
   std::unique_ptr<Lane> lane;
-  Marks other_marks;  // of the round before, if there are rounds
-  std::unique_ptr<Lane> other_lane;
-  int64_t round = 0;
-  bool holds_stagger = false;  // it has entered the LaunchStagger, and not yet left
 
   // Set on admission.
   int64_t sequence = 0;  // among its device's chunks
@@ -35,11 +36,13 @@ struct alignas(64) Slot {
   std::vector<Extent> lengths;
 
   ChunkRanges ranges;
-  std::vector<Buffer> buffers;          // of each instance
-  std::vector<Mirror::Parts> mirrored;  // likewise
-  std::vector<Buffer> inputs;           // of each step in turn
-  std::vector<Bytes> results;           // of each drain
-  ChunkRanges earlier;                  // of the chunk before, if clips are counted
+  std::vector<Buffer> buffers;    // of each instance
+  std::vector<u8*> host_buffers;  // likewise, if it has one
+  std::vector<Buffer> inputs;     // of each step in turn
+  std::vector<Bytes> results;     // of each drain
+  ChunkRanges earlier;            // of the chunk before, if clips are counted
+  std::vector<Upload> uploads;
+  std::vector<TierAccess::Claim> claims;
   OrderedResult ordered;
   std::vector<Memory> tiles;  // that the result points to
   double since = 0;           // when its kernels were enqueued

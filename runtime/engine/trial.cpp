@@ -6,7 +6,8 @@ namespace {
 class StandIn final : public Sink {
  public:
   StandIn(Roles real, int64_t bytes, const std::string& folder)
-      : spill_{bytes}, roles_{.order = real.order, .disk = real.disk != nullptr ? &spill_ : nullptr} {
+      : spill_{bytes},
+        roles_{.order = real.order, .disk = real.disk != nullptr ? &spill_ : nullptr} {
     spill_.bypass_memory();
     spill_.place_in({std::make_shared<Budget>(0), folder});
   }

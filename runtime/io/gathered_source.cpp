@@ -22,6 +22,22 @@ void GatheredSource::each_run(int64_t offset, Bytes to, Read read) const {
   }
 }
 
+std::optional<GatheredSource::Runs> GatheredSource::runs_within(const Source& source,
+                                                                const Source& origin) {
+  if (&source == &origin) return Runs{};
+  const auto* gathered = dynamic_cast<const GatheredSource*>(&source);
+  if (gathered == nullptr) return std::nullopt;
+  const std::optional<Runs> behind = runs_within(*gathered->from_, origin);
+  if (!behind) return std::nullopt;
+  if (!*behind) return gathered->runs_;
+  return [outer = gathered->runs_, inner = *behind](int64_t offset) {
+    const Run run = outer(offset);
+    if (run.from == Run::kZeros) return run;
+    const Run within = inner(run.from);
+    return Run{within.from, std::min(run.bytes, within.bytes)};
+  };
+}
+
 // A chunk of single elements has enough runs for all cores.
 void GatheredSource::read(int64_t offset, Bytes to) {
   constexpr int64_t kRunsInATask = 4096;

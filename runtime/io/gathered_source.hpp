@@ -25,6 +25,10 @@ class GatheredSource final : public Source {
   int64_t page_offset(int64_t offset) const override;
   void read_later(Disk& disk, int64_t offset, Bytes to, Done done) override;
 
+  // Where the bytes of `source` lie in `origin`, through any number of gatherings. The function is
+  // empty if they are the same source, and there is none if they are related in another way.
+  static std::optional<Runs> runs_within(const Source& source, const Source& origin);
+
  private:
   template <class Read>
   void each_run(int64_t offset, Bytes to, Read read) const;

@@ -60,7 +60,9 @@ class Placer {
       if (can_be_made_in_place(drain)) segment_.instances[drain.instance].made_in = drain.output;
     }
     for (Instance& instance : segment_.instances) {
-      if (!value_of(instance).step) place_source(instance);
+      if (value_of(instance).step) continue;
+      place_source(instance);
+      if (instance.each_round && has_bus()) place_odd_rounds(instance);
     }
     for (size_t k = segment_.instances.size(); k-- > 0;) {
       if (value_of(segment_.instances[k]).step) place_step(static_cast<int>(k));
@@ -139,10 +141,7 @@ class Placer {
     }
     const Source& source = *value_of(instance).source;
     const bool stages = can_stage(instance) && !source.is_slow();
-    if (instance.each_round && has_bus())
-      instance.odd_rounds = source.is_slow() ? round_up(bytes(instance), kPageBytes) + kPageBytes
-                                             : round_up(bytes(instance), kAlignment);
-    const int64_t size = instance.odd_rounds + bytes(instance);
+    const int64_t size = bytes(instance);
     instance.route = exposed_route(source.exposed(), segment_.place)
                          .value_or(stages ? Route::staged : Route::buffered);
     if (instance.made_in >= 0) return;
@@ -155,6 +154,13 @@ class Placer {
     if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
       take_buffer(instance, size);
     }
+  }
+
+  // A round's panels arrive while the round before it is computed.
+  void place_odd_rounds(Instance& instance) {
+    Instance odd = instance;
+    place_source(odd);
+    instance.odd_rounds = {odd.offset - instance.offset, odd.host_offset - instance.host_offset};
   }
 
   void place_step(int k) {

@@ -18,6 +18,9 @@ std::string traffic(const Plan& plan) {
   int64_t read = 0;
   int64_t written = 0;
   int64_t bus = 0;
+  const auto moved = [](int64_t bytes, const TierAccess& tier) {
+    return bytes - static_cast<int64_t>(tier.share * static_cast<double>(bytes));
+  };
   for (const Segment& segment : plan.segments) {
     const std::optional<int64_t> known = segment.known_ticks(graph);
     if (!known) return "how many bytes move depends on the data\n";
@@ -25,18 +28,19 @@ std::string traffic(const Plan& plan) {
     const int64_t before = read + written;
     for (const Instance& instance : segment.instances) {
       const Value& value = graph.values[instance.value];
-      if (value.step || (instance.mirror >= 0 && !instance.fills_mirror)) continue;
+      if (value.step) continue;
       const int64_t once = std::min(instance.rate.floor_of(ticks),
                                     graph.lengths.guess(value.length) * value.frame_size);
       const int64_t again =
           (ceil_div(ticks, segment.ticks) - 1) *
           std::max<int64_t>(0, instance.capacity - instance.rate.floor_of(segment.ticks));
-      read += bytes_of(value.dtype,
-                       instance.resident ? instance.capacity : (once + again) * segment.rounds);
+      const int64_t all = instance.resident ? instance.capacity : (once + again) * segment.rounds;
+      read += moved(bytes_of(value.dtype, all), instance.tier);
     }
     for (const Drain& drain : segment.drains) {
       const Value& value = graph.values[graph.outputs[drain.output].value];
-      written += bytes_of(value.dtype, graph.lengths.guess(value.length) * value.frame_size);
+      written += moved(bytes_of(value.dtype, graph.lengths.guess(value.length) * value.frame_size),
+                       drain.tier);
     }
     if (segment.place == Place::cuda) bus += read + written - before;
   }
@@ -71,6 +75,15 @@ std::string label_of(const Graph& graph, const Value& value) {
 
 std::string label_of(const Graph& graph, const Output& output) {
   return output.spill ? "a spill" : output.store ? "a store" : graph.nodes[output.node].label;
+}
+
+std::string text_of(const Graph& graph, const TierPlan& tier) {
+  const int64_t bytes = tier.tier->capacity();
+  return fmt::format(
+      "keeps {}{} of {} on the GPU, for {}", size_text(bytes),
+      bytes < tier.wanted ? " out of " + size_text(tier.wanted) : "",
+      label_of(graph, graph.values[tier.value]),
+      tier.passes.size() > 1 ? fmt::format("pass {}", tier.passes.end) : "a later segment");
 }
 
 std::string heading_of(const Graph& graph, const Segment& segment) {
@@ -108,7 +121,9 @@ std::string describe(const Plan& plan) {
   const std::string obstacle = obstacle_to_resuming(plan);
   text += obstacle.empty() ? "if interrupted, it resumes from a checkpoint\n"
                            : "if interrupted, it restarts, because " + obstacle + "\n";
-  return text + traffic(plan) + keeping(plan.spilling) +
+  text += traffic(plan);
+  for (const TierPlan& tier : plan.sizing.tiers) text += text_of(graph, tier) + "\n";
+  return text + keeping(plan.spilling) +
          fmt::format("{} pass{}; memory: {} on the device, {} on the host, and what stores take\n",
                      plan.passes(), plan.passes() == 1 ? "" : "es",
                      size_text(plan.sizing.peak.device), size_text(plan.sizing.peak.host));

@@ -7,8 +7,7 @@ namespace {
 
 const char* way_in(const Segment& segment, const Instance& instance, const Source& source) {
   if (instance.resident) return "resident, since every chunk needs the same part";
-  if (instance.mirror >= 0 && !instance.fills_mirror)
-    return "kept on the GPU, since an earlier segment uploads it too";
+  if (instance.tier.share > 0) return "kept on the GPU while it fits, since it has been there";
   if (instance.route == Route::in_place) return "in place, since kernels can reach its array";
   if (instance.route == Route::copied) return "copied, since the GPU can reach its array";
   if (instance.route == Route::staged) return "staged, since it is in the host's memory or cache";
@@ -19,13 +18,15 @@ const char* way_in(const Segment& segment, const Instance& instance, const Sourc
 }
 
 const char* way_out(const Segment& segment, const Drain& drain, Sink& sink) {
+  if (drain.tier.share > 0) return "kept on the GPU while it fits, since only the GPU reads it";
   if (drain.route == Route::in_place) return "in place, since it can take the kernel's own buffer";
   if (drain.route == Route::staged) return "staged, since a whole chunk would be slow to pin";
   if (drain.route == Route::copied) {
     return segment.place == Place::cpu ? "in place, since kernels can reach its array"
                                        : "copied, since the GPU can reach its array";
   }
-  if (sink.waits_for_disk()) return "buffered, and written asynchronously, since it bypasses the cache";
+  if (sink.waits_for_disk())
+    return "buffered, and written asynchronously, since it bypasses the cache";
   return segment.place == Place::cpu ? "buffered, since chunks must wait for their order"
                                      : "buffered, since it must come back from the GPU";
 }
@@ -53,6 +54,9 @@ void explain(const Plan& plan) {
   if (!is_logged(LogLevel::debug)) return;
   const Graph& graph = plan.graph;
   for (size_t k = 0; k < plan.segments.size(); ++k) explain(graph, plan.segments[k], k + 1);
+  for (const TierPlan& tier : plan.sizing.tiers)
+    log_at(LogLevel::debug, "tier: {}, since device_memory has that to spare",
+           text_of(graph, tier));
   for (const Kept& kept : plan.spilling.kept) {
     log_at(LogLevel::debug, "spill: {} keeps {}{} from pass {}, since pass {} reads it",
            graph.nodes[graph.outputs[kept.output].node].label, kept.known ? "" : "perhaps ",

@@ -125,8 +125,8 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
   plan.graph.reserved_host_bytes += job_.listed_bytes + set_aside;
   spread_over(team, job_.settings, plan.graph, plan.segments);
   plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, team, limits);
-  plan.spilling =
-      plan_spills(plan.graph, plan.segments, limits.host - plan.sizing.peak.host, job_.settings.io);
+  plan.spilling = plan_spills(plan.graph, plan.segments, plan.sizing.tiers,
+                              limits.host - plan.sizing.peak.host, job_.settings.io);
   if (plan.spilling.scratch > 0)
     plan.sizing = size_segments(plan.graph, plan.segments, job_.settings, team, limits);
   return plan;

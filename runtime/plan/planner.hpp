@@ -86,6 +86,7 @@ class Planner {
 std::string label_of(const Graph& graph, const Value& value);
 std::string label_of(const Graph& graph, const Output& output);
 std::string heading_of(const Graph& graph, const Segment& segment);
+std::string text_of(const Graph& graph, const TierPlan& tier);
 std::string describe(const Plan& plan);
 std::string describe_as_dot(const Plan& plan);
 

@@ -4,6 +4,7 @@
 
 #include "runtime/plan/graph.hpp"
 #include "runtime/plan/ratio.hpp"
+#include "runtime/store/device_tier.hpp"
 
 namespace flowrun {
 
@@ -36,12 +37,10 @@ struct Instance {
   int loan = -1;             // which of the slot's it is, in place of that offset on the device
   int made_in = -1;          // the output whose array is its buffer, if it has none of its own
   int64_t work_offset = 0;
-  int64_t odd_rounds = 0;  // added to both of a source's offsets in those
+  Footprint odd_rounds{};  // from a source's buffers to the second ones, which those use
   bool counts_clips = false;
 
-  // Set by plan_mirrors.
-  int mirror = -1;
-  bool fills_mirror = false;  // if not, it is copied from there
+  TierAccess tier{};  // set by plan_tiers
 };
 
 // An output as a segment serves it.
@@ -52,6 +51,8 @@ struct Drain {
   // Set by lay_out.
   Route route = Route::in_place;
   int64_t host_offset = -1;
+
+  TierAccess tier{};  // set by plan_tiers
 };
 
 // The ranges of one chunk, in elements.

@@ -263,9 +263,11 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
     sizing.peak = {std::max(sizing.peak.device, total.device + services.device),
                    std::max(sizing.peak.host, total.host + services.host)};
   }
-  const int64_t spare = settings.ranks > 1 ? 0 : limits.device - sizing.peak.device;
-  sizing.mirrors = plan_mirrors(graph, segments, spare / 2);
-  for (const MirrorPlan& mirror : sizing.mirrors) sizing.peak.device += mirror.bytes();
+  // Without a cap of its own, a job leaves half of the spare memory to others.
+  const int64_t spare = settings.device_memory ? comfortable.device - sizing.peak.device
+                                               : (limits.device - sizing.peak.device) / 2;
+  sizing.tiers = plan_tiers(graph, segments, settings.ranks > 1 ? 0 : spare);
+  sizing.peak.device += memory_of(sizing.tiers);
   return sizing;
 }
 

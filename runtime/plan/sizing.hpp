@@ -2,8 +2,8 @@
 
 #include "runtime/job/settings.hpp"
 #include "runtime/plan/builder.hpp"
-#include "runtime/plan/mirrors.hpp"
 #include "runtime/plan/team.hpp"
+#include "runtime/plan/tiers.hpp"
 
 namespace flowrun {
 
@@ -17,9 +17,9 @@ struct StagingPlan {
 };
 
 struct Sizing {
-  Footprint peak;       // of any pass, staging included
+  Footprint peak;       // of any pass, staging and tiers included
   StagingPlan staging;  // of each GPU
-  std::vector<MirrorPlan> mirrors{};
+  std::vector<TierPlan> tiers{};
 };
 
 // Chooses each segment's chunk and slots: the fastest that keep every pass within `limits`, or else

@@ -37,8 +37,8 @@ std::vector<Kept> find_kept(const Graph& graph, std::span<const Segment> segment
 
 }  // namespace
 
-Spilling plan_spills(const Graph& graph, std::span<const Segment> segments, int64_t memory,
-                     IoMode mode) {
+Spilling plan_spills(const Graph& graph, std::span<const Segment> segments,
+                     std::span<const TierPlan> tiers, int64_t memory, IoMode mode) {
   Spilling spilling{find_kept(graph, segments)};
   std::vector<int64_t> in_memory(segments.back().level.pass + 1);
   std::vector<int64_t> in_scratch(in_memory.size());
@@ -47,8 +47,11 @@ Spilling plan_spills(const Graph& graph, std::span<const Segment> segments, int6
     const auto during = [&](std::vector<int64_t>& bytes) {
       return std::span{bytes}.subspan(kept.passes.begin, kept.passes.size());
     };
-    const bool fits = std::ranges::max(during(in_memory)) + kept.bytes <= memory;
-    for (int64_t& bytes : during(fits ? in_memory : in_scratch)) bytes += kept.bytes;
+    const auto tier = std::ranges::find(tiers, kept.output, &TierPlan::output);
+    const int64_t rest = kept.bytes - (tier == tiers.end() ? 0 : tier->tier->capacity());
+    if (rest <= 0) continue;
+    const bool fits = std::ranges::max(during(in_memory)) + rest <= memory;
+    for (int64_t& bytes : during(fits ? in_memory : in_scratch)) bytes += fits ? rest : kept.bytes;
     Spill* spill = graph.outputs[kept.output].spill.get();
     const bool direct =
         mode == IoMode::direct || (mode == IoMode::automatic && kept.bytes >= kLargeFile);

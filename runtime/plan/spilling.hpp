@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/io/io_mode.hpp"
-#include "runtime/plan/segment.hpp"
+#include "runtime/plan/tiers.hpp"
 
 namespace flowrun {
 
@@ -19,10 +19,10 @@ struct Spilling {
   int64_t scratch = 0;  // likewise, of what has a known size
 };
 
-// Gives `memory` to the smallest first. Large spills that don't fit are told to bypass it, which
-// changes how their segments must be laid out.
-Spilling plan_spills(const Graph& graph, std::span<const Segment> segments, int64_t memory,
-                     IoMode mode);
+// Gives `memory` to the smallest first, for what their tiers don't hold. Large spills that don't
+// fit are told to bypass it, which changes how their segments must be laid out.
+Spilling plan_spills(const Graph& graph, std::span<const Segment> segments,
+                     std::span<const TierPlan> tiers, int64_t memory, IoMode mode);
 
 // Throws InputError if the folder can't take the plan's scratch files.
 void require_scratch(const Spilling& spilling, const std::string& folder);

@@ -8,6 +8,7 @@
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/shared_file.hpp"
+#include "runtime/store/device_tier.hpp"
 
 namespace flowrun {
 
@@ -49,9 +50,10 @@ const std::shared_ptr<DiskFile>& Spill::file() {
 
 u8* Spill::block_for_writing(size_t k) {
   const std::scoped_lock lock{blocks_mutex_};
-  while (blocks_.size() <= k) {
-    std::optional<Reservation> room = space_.memory->try_reserve(block_bytes_);
-    blocks_.push_back(room ? Block{*std::move(room), allocate_host(block_bytes_)} : Block{});
+  if (blocks_.size() <= k) blocks_.resize(k + 1);
+  if (!std::exchange(blocks_[k].is_placed, true)) {
+    if (std::optional<Reservation> room = space_.memory->try_reserve(block_bytes_))
+      blocks_[k] = {*std::move(room), allocate_host(block_bytes_), true};
   }
   return blocks_[k].memory.get();
 }
@@ -79,6 +81,13 @@ void Spill::put_later(Disk& disk, int64_t offset, ConstBytes from, Done done) {
 }
 
 void Spill::read(int64_t offset, Bytes to) {
+  if (tier_ != nullptr && !to.empty()) {
+    const DeviceTier::Run first = tier_->find({offset, offset + std::ssize(to)});
+    if (first.data != nullptr) {
+      tier_->read(offset, to.first(first.bytes));
+      return read(offset + first.bytes, to.subspan(first.bytes));
+    }
+  }
   while (!to.empty()) {
     const int64_t within = offset % block_bytes_;
     const Bytes piece = to.first(std::min(block_bytes_ - within, std::ssize(to)));

@@ -5,8 +5,9 @@
 
 namespace flowrun {
 
-// The bytes between two passes, which are put and read in any order. They stay in memory while the
-// budget lasts, and the rest lie at their own offsets in a scratch file.
+// The bytes between two passes, which are put and read in any order. The first may stay on a GPU.
+// Others stay in memory while the budget lasts, and the rest lie at their own offsets in a scratch
+// file.
 class Spill final : public Source, public Sink, public DiskWriter, Shareable {
  public:
   explicit Spill(std::optional<int64_t> bytes) : bytes_{bytes} {}
@@ -15,6 +16,8 @@ class Spill final : public Source, public Sink, public DiskWriter, Shareable {
   // them.
   void bypass_memory() { on_disk_ = true; }
   void place_in(StoreSpace space);
+  // Its writer leaves there what fits, and its readers look there first.
+  void keep_in(const DeviceTier& tier) { tier_ = &tier; }
   // After the last pass that reads it.
   void discard();
 
@@ -32,6 +35,7 @@ class Spill final : public Source, public Sink, public DiskWriter, Shareable {
   struct Block {
     Reservation reservation{};
     Memory memory{};  // none if it is in the file
+    bool is_placed = false;
   };
 
   u8* block_for_writing(size_t k);
@@ -39,6 +43,7 @@ class Spill final : public Source, public Sink, public DiskWriter, Shareable {
 
   std::optional<int64_t> bytes_;  // if known at the start
   StoreSpace space_;
+  const DeviceTier* tier_ = nullptr;
   bool on_disk_ = false;
   File shared_;  // with the other ranks, until its first use
   bool is_shared_ = false;

@@ -10,6 +10,7 @@
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/store/device_tier.hpp"
 
 namespace flowrun {
 namespace {
@@ -186,6 +187,8 @@ void Store::read(int64_t offset, Bytes to) {
     lock.unlock();
     if (block.memory) {
       std::memcpy(piece.data(), &block.memory[within], piece.size());
+    } else if (block.deposited && tier_ != nullptr) {
+      tier_->read(block.scratch_offset + within, piece);
     } else {
       (block.deposited ? shared_ : scratch_).read_at(block.scratch_offset + within, piece);
     }
@@ -199,9 +202,10 @@ void Store::archive(Archive& archive) {
   int64_t first = blocks_.empty() ? extent_.count : blocks_.front().held.begin;
   archive(saved, first);
   if (archive.restoring()) extent_.count = first;
+  const int64_t size = tier_ != nullptr ? MiB : kBlockBytes;  // each read waits for the GPU
   std::vector<u8> piece;
-  for (int64_t at = first; at < saved.count; at += kBlockBytes) {
-    piece.resize(std::min(kBlockBytes, saved.count - at));
+  for (int64_t at = first; at < saved.count; at += size) {
+    piece.resize(std::min(size, saved.count - at));
     if (!archive.restoring()) read(at, piece);
     archive.raw(piece.data(), piece.size());
     if (archive.restoring()) append(piece);

@@ -13,6 +13,8 @@
 
 namespace flowrun {
 
+class DeviceTier;
+
 // Where stores keep their bytes: in memory while the budget lasts, then in this folder.
 struct StoreSpace {
   std::shared_ptr<Budget> memory;
@@ -27,7 +29,9 @@ struct StoreSpace {
 
 // The bytes between two segments: one writer appends, and several readers follow at their own pace.
 // It keeps only what some reader still needs. With readers running beside the writer it is a ring,
-// and `full` tells the writer to pause; for a reader in a later pass it keeps everything.
+// and `full` tells the writer to pause; for a reader in a later pass it keeps everything. A block
+// lies on a GPU if its writer left it there, or else in memory while the budget lasts, or else in
+// scratch.
 class Store : public Source {
  public:
   using Reader = size_t;
@@ -37,7 +41,7 @@ class Store : public Source {
     std::unique_ptr<u8[]> memory{};
     int64_t scratch_offset = -1;
     Range held{};
-    bool deposited = false;
+    bool deposited = false;  // it lies at that offset in the shared file or the tier instead
   };
   using Parcel = std::vector<Block>;
 
@@ -60,6 +64,8 @@ class Store : public Source {
   // Between ranks, bytes go by a file that all have open. One deposits them, and all append them.
   void share(File file) { shared_ = std::move(file); }
   void deposit(int64_t at, ConstBytes bytes) const { shared_.write_at(at, bytes); }
+  // Between a GPU's segments, the writer deposits them in a tier instead.
+  void keep_in(const DeviceTier& tier) { tier_ = &tier; }
   void append_deposited(int64_t at, int64_t bytes);
 
   Extent extent() const;  // in bytes
@@ -98,6 +104,7 @@ class Store : public Source {
   std::vector<Block> spare_;  // dropped, and kept for the writer
   Extent extent_;
   int64_t window_ = 0;
+  const DeviceTier* tier_ = nullptr;
   File shared_;
   File scratch_;
   int64_t scratch_bytes_ = 0;

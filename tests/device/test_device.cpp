@@ -142,6 +142,15 @@ class TestLane final : public Lane {
   void copy(u8* to, const u8* from, int64_t bytes) override {
     add([=] { std::memcpy(to, from, bytes); });
   }
+  void copy_within(std::span<const DeviceCopy> copies) override {
+    for (const auto& [to, from, bytes] : copies) {
+      if (from == nullptr) {
+        zero(to, bytes);
+      } else {
+        copy(to, from, bytes);
+      }
+    }
+  }
   void zero(u8* data, int64_t bytes) override {
     add([=] { std::memset(data, 0, bytes); });
   }

@@ -162,3 +162,22 @@ def test_a_list_in_the_job(flowrun):
 )
 def test_bad_lists(flowrun, names, advice):
     flowrun.run([READ, DOUBLE, WRITE], status=2, device=names).says(advice)
+
+
+@pytest.mark.devices("test", "cuda")
+def test_tiny_chunks_wait_for_taps_that_are_uploaded_in_pieces(flowrun):
+    """The large frames of the second branch make the job stage its uploads."""
+    x = np.arange(20_000, dtype=np.float32) % 7
+    flowrun.save("x.npy", x)
+    flowrun.save("wide.npy", np.ones((2, 200_000), np.float32))
+    job = """
+    nodes:
+      - {op: read, path: x.npy}
+      - {op: fir, taps: [1, 2, 3]}
+      - {op: write, path: y.npy}
+      - {op: read, path: wide.npy}
+      - {op: fft}
+      - {op: write, path: z.npy}
+    """
+    flowrun.run(job, chunk=4096)
+    np.testing.assert_array_equal(flowrun.load("y.npy"), np.convolve(x, [1, 2, 3])[: len(x)])

@@ -47,6 +47,8 @@ def test_ten_times_the_stream_takes_no_more_memory(flowrun, null_device, name, p
         {"op": "write", "path": null_device},
     ]
     rss_file = flowrun.notes / "rss"
+    # These keep their input on a GPU for as long as it fits.
+    cap = {"device_memory": 8 * MiB} if name in ("scan", "zscore") else {}
 
     def peaks(size):
         with open(flowrun.folder / "x.bin", "wb") as file:
@@ -58,6 +60,7 @@ def test_ten_times_the_stream_takes_no_more_memory(flowrun, null_device, name, p
             chunk=256 * KiB,
             in_flight=3,
             threads=2,
+            **cap,
         ).report
         return report["peak_device_bytes"], report["peak_host_bytes"], int(rss_file.read_text())
 

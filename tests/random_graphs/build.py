@@ -47,6 +47,7 @@ def random_settings(random, elements):
         "pattern": [None, "async", "sync"],
         "io": [None, "direct", "buffered"],
         "io_engine": [None, "auto", "threads"],
+        "transfer": [None, "pinned"],
     }
     settings = {key: random.choice(options) for key, options in choices.items()}
     return {key: value for key, value in settings.items() if value is not None}

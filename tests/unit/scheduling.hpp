@@ -64,7 +64,7 @@ class Scheduling : public testing::Test {
     }
     for (const Output& output : graph_.outputs)
       context_.deliveries.push_back(output.sink->is_ordered() ? Delivery::ordered
-                                                               : Delivery::direct);
+                                                              : Delivery::direct);
     segments_ = cut_into_segments(graph_, kChunk);
     for (Segment& segment : segments_) {
       lay_out(graph_, segment, kChunk, Transfer::automatic);

@@ -44,7 +44,8 @@ TEST(Threads, ReadersOfARingGetEveryByteInMemoryOrNot) {
   const std::shared_ptr<Sink> sink = sink_into(store, nullptr);
   for (int64_t k = 0; k < kChunks; k += 2) {
     store->await_room({});
-    std::jthread ahead{[&] { sink->roles().previewer->preview((k + 1) * kChunk, chunk_of(k + 1)); }};
+    std::jthread ahead{
+        [&] { sink->roles().previewer->preview((k + 1) * kChunk, chunk_of(k + 1)); }};
     sink->put(k * kChunk, chunk_of(k));
     ahead.join();
     sink->put((k + 1) * kChunk, chunk_of(k + 1));

@@ -12,6 +12,7 @@
 #include "runtime/base/text.hpp"
 #include "runtime/device/cuda/check.hpp"
 #include "runtime/device/cuda/compiler.hpp"
+#include "runtime/device/cuda/copies.hpp"
 #include "runtime/device/cuda/module.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/numa.hpp"
@@ -98,6 +99,11 @@ class CudaLane final : public Lane {
 
   void copy(u8* to, const u8* from, int64_t bytes) override {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "to copy");
+  }
+  void copy_within(std::span<const DeviceCopy> copies) override {
+    if (copies.size() == 1 && copies[0].from != nullptr)
+      return copy(copies[0].to, copies[0].from, copies[0].bytes);
+    enqueue_copies(copies.data(), std::ssize(copies), stream());
   }
   void zero(u8* data, int64_t bytes) override {
     check(cudaMemsetAsync(data, 0, bytes, stream()), "to clear memory");

@@ -45,9 +45,9 @@ class TextSink : public FileSink {
   void emit(std::string_view text);
 
   std::vector<DType> types_;
-  size_t unit_bytes_ = 0;    // of one value of each of those types
+  size_t unit_bytes_ = 0;  // of one value of each of those types
   WholeUnits units_;
-  int64_t count_ = 0;        // elements printed
+  int64_t count_ = 0;  // elements printed
   size_t emitted_ = 0;
 };
 
