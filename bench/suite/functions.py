@@ -11,7 +11,7 @@ from suite.processes import Sample
 from suite.tables import Table, compare
 
 LOADERS = ("loader 4", "loader 8", "loader 14")
-DASKS = ("dask 2", "dask 8", "dask 32", "dask 128")  # by MiB in a chunk
+DASKS = ("dask 8", "dask 32", "dask 128")  # by MiB in a chunk
 
 
 def warm(bench: Harness, kind: str, cases: dict[str, Iterable[str]]) -> dict[str, Medians]:

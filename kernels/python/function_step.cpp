@@ -111,11 +111,12 @@ class FunctionStep final : public CallingStep {
   int64_t frame_bytes_;
 };
 
-// Its result describes the function's: the dtype, and then the frame, padded with zeros. As data,
-// that reaches every rank.
+// Its result describes the function's: the dtype, the frame, zeros and last a mark, which an empty
+// stream's lacks. As data, that reaches every rank.
 class TypeStep final : public CallingStep {
  public:
-  static constexpr int64_t kWords = 1 + BatchCall::kMostAxes;
+  static constexpr int64_t kWords = 3 + BatchCall::kMostAxes;
+  static constexpr int64_t kMark = -1;
 
   TypeStep(const Node& node, std::span<const Stream> streams,
            const std::shared_ptr<NodeFunction>& function, int64_t batch)
@@ -123,12 +124,15 @@ class TypeStep final : public CallingStep {
 
  private:
   void compute(Caller& caller, const Launch& launch) const override {
-    call(caller, launch, {0, std::min(batch_, launch.frames)}, true,
-         [&](DType dtype, const Shape& frame, ConstBytes) {
-           std::array<int64_t, kWords> words{static_cast<int64_t>(dtype)};
-           std::ranges::copy(frame, words.begin() + 1);
-           caller.stream().copy(launch.out.data, words.data(), sizeof words);
-         });
+    std::array<int64_t, kWords> words{};
+    const auto describe = [&](DType dtype, const Shape& frame, ConstBytes) {
+      words.front() = static_cast<int64_t>(dtype);
+      std::ranges::copy(frame, words.begin() + 1);
+      words.back() = kMark;
+    };
+    if (launch.frames > 0)
+      call(caller, launch, {0, std::min(batch_, launch.frames)}, true, describe);
+    caller.stream().copy(launch.out.data, words.data(), sizeof words);
   }
 };
 
@@ -185,14 +189,12 @@ void find_result_type(const Node& node, const std::shared_ptr<NodeFunction>& fun
   const auto describe = [&](const Node& early) {
     return where_it_runs(early, function->arrays, [&](std::span<const Stream> streams) {
       const auto step = std::make_shared<TypeStep>(early, streams, function, batch);
-      const int length = early.graph.lengths().derived(step->measured, [](Extent frames) {
-        return Extent{std::min<int64_t>(frames.count, 1), frames.final || frames.count > 0};
-      });
-      return early.graph.step(step, {DType::int64, {TypeStep::kWords}, length});
+      return early.graph.step(step,
+                              {DType::int64, {TypeStep::kWords}, early.graph.lengths().fixed(1)});
     });
   };
   const std::vector<double> words = node.lowering.compute_early(node, "", describe).values;
-  if (words.empty()) return;
+  if (words.back() != TypeStep::kMark) return;  // nor has the stand-in for a job that didn't fit
   function->dtype = function->dtype.value_or(static_cast<DType>(words[0]));
   function->frame = function->frame.value_or(
       Shape(words.begin() + 1, std::find(words.begin() + 1, words.end(), 0)));

@@ -26,8 +26,10 @@ long launched_processes() {
 std::unique_ptr<Transport> start_mpi_if_launched() {
   const long processes = launched_processes();
   if (processes <= 1) return nullptr;
-  const std::filesystem::path folder = std::filesystem::canonical(own_file()).parent_path();
-  const Library module{{folder.parent_path() / "lib" / "flowrun" / "mpi.so", folder / "mpi.so"},
+  // The engine lies in bin, in lib, or in a folder of lib's for its architecture.
+  const std::filesystem::path above =
+      std::filesystem::canonical(own_file()).parent_path().parent_path();
+  const Library module{{above / "lib" / "flowrun" / "mpi.so", above / "flowrun" / "mpi.so"},
                        "to run on several ranks, build flowrun where MPI is installed, or set "
                        "FLOWRUN_MPI=off if each process has a job of its own"};
   std::unique_ptr<Transport> transport{FLOWRUN_SYMBOL(module, flowrun_start_mpi)()};

@@ -5,6 +5,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/expr/formula.hpp"
+#include "runtime/job/settings.hpp"
 
 namespace flowrun {
 namespace {
@@ -93,6 +94,10 @@ Params resolve_params(const Item& declared, const Params& given, Params fixed) {
   for (const Item& key : declared.keys) names.push_back(key.text);
   for (const auto& [name, value] : given) {
     if (declared.find(name) != nullptr) continue;
+    if (std::ranges::count(runtime_keys(), name, &Key::name) > 0) {
+      throw JobError{{value.at.file},
+                     fmt::format("the job has no param '{}'; that is a key of `runtime`", name)};
+    }
     throw JobError{{value.at.file},
                    fmt::format("the job has no param '{}'{}", name, suggest(name, names))};
   }

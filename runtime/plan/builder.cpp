@@ -61,6 +61,29 @@ bool is_often_recomputed(const Graph& graph, int value, Level reader) {
   return false;
 }
 
+// The frames in a batch of the user's function, if the value's frames come from one in its segment.
+// A function may cost far more than a ring, so within a pass it isn't called twice for a frame.
+std::optional<int64_t> batch_behind(const Graph& graph, int value) {
+  const Value& own = graph.values[value];
+  for (std::set<int, std::greater<>> behind{value}; const int earlier : behind) {
+    const Value& from = graph.values[earlier];
+    if (!from.step || from.length != own.length || from.level != own.level) continue;
+    if (from.step->user.calls == Calls::per_processor) return from.step->granule / from.frame_size;
+    for (const Input& input : from.inputs) behind.insert(input.value);
+  }
+  return std::nullopt;
+}
+
+// Whether the reader's blocks or halo would have some batches computed for two chunks.
+bool cuts_batches(const Graph& graph, const Input& input) {
+  const Reach& reach = input.reach;
+  const int64_t batch = batch_behind(graph, input.value).value_or(1);
+  if (batch == 1 || reach.resident()) return false;
+  const int64_t elements = batch * graph.values[input.value].frame_size;
+  const bool nests = elements % reach.in_period == 0 || reach.in_period % elements == 0;
+  return !nests || reach.begin < 0 || reach.end > reach.in_period;
+}
+
 }  // namespace
 
 void Builder::move_to(const Site& site) {
@@ -217,7 +240,8 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
       return block >= KiB && is_much_reduced(input.value) &&
              block * reduction_of(graph_, input.value) > kHugeChunk;
     };
-    if (ends_segment || (resident ? is_pipe : step->rounds() == 1 && needs_huge_chunk())) {
+    if (ends_segment || cuts_batches(graph_, input) ||
+        (resident ? is_pipe : step->rounds() == 1 && needs_huge_chunk())) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];
@@ -232,7 +256,9 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
     const bool is_small_result = from.level.pass < value.level.pass &&
                                  bytes_of(from.dtype, count) <= kLargestSaved &&
                                  is_much_reduced(input.value);
-    if (is_small_result || is_often_recomputed(graph_, input.value, value.level))
+    if (is_small_result || is_often_recomputed(graph_, input.value, value.level) ||
+        (from.level.pass == value.level.pass && from.level < value.level &&
+         batch_behind(graph_, input.value)))
       input.value = stored(input.value);
   }
   value.step = std::move(step);

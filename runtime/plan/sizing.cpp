@@ -152,9 +152,14 @@ class Fitter {
   int threads_;
 };
 
+bool has_one_call_at_a_time(const Segment& segment) {
+  return segment.calls == Calls::ordered ||
+         (segment.calls == Calls::per_processor && segment.place == Place::cuda);
+}
+
 // On the busiest card, and on the host.
 Footprint footprint_of(const Segment& segment, const Team& team) {
-  const int calls = segment.calls >= Calls::per_processor ? 1 : segment.slots;
+  const int calls = has_one_call_at_a_time(segment) ? 1 : segment.slots;
   const int64_t device =
       (segment.place == Place::cuda ? segment.device_bytes() : 0) + calls * segment.reserve;
   return {std::min(segment.gpus, team.on_one_card) * device, segment.gpus * segment.host_bytes()};
@@ -238,7 +243,7 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
   for (Segment* layout : layouts_of(segments)) {
     Segment& segment = *layout;
     fitter.start(segment);
-    if (segment.reserve == 0 || segment.calls >= Calls::per_processor) continue;
+    if (segment.reserve == 0 || has_one_call_at_a_time(segment)) continue;
     segment.slots = static_cast<int>(
         std::clamp<int64_t>(limits.device / team.on_one_card / segment.reserve, 1, segment.slots));
   }

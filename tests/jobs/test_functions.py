@@ -119,6 +119,21 @@ def test_several_inputs_and_an_operand_for_every_frame(run, kind):
     assert np.array_equal(run(nodes, {"x": X, "k": k}), (X.max(0) - X)[:, 1] * k)
 
 
+@pytest.mark.parametrize(
+    "after, expected",
+    [
+        ([{"op": "reduce", "by": "sum"}], X.sum(0)),
+        ([{"op": "scan"}], X.cumsum(0)),
+        ([{"op": "fir", "taps": [0, 1]}], np.vstack([0 * X[0], X[:-1]])),
+        ([{"op": "expr", "expr": "-x"}, node(abs, batch=70, dtype="float32", frame=[3])], abs(X)),
+    ],
+)
+def test_one_pass_calls_a_function_once_for_each_batch(run, after, expected):
+    sizes = []
+    counted = node(lambda x: sizes.append(len(x)) or x, batch=1000, dtype="float32", frame=[3])
+    assert np.array_equal(run(job(counted, *after)), expected) and sum(sizes) == len(X)
+
+
 def test_an_empty_stream_has_the_given_type(run):
     y = run(job(node(lambda x: 1 / 0, dtype=np.int8, frame=[2])), X[:0])
     assert (y.dtype, y.shape) == (np.int8, (0, 2))
@@ -322,8 +337,9 @@ def test_an_input_that_is_dropped_later_outlasts_the_work_on_it(run):
 
 
 @pytest.mark.devices("cuda")
-def test_auto_chooses_the_gpu_and_the_result_stays_there(package, runtime, kind):
-    nodes = job(node(lambda x: x + 1, arrays=kind.name), {"op": "reduce", "by": "max"})
+@pytest.mark.parametrize("keys", [{}, {"batch": 1000}, {"ordered": True}])
+def test_auto_chooses_the_gpu_and_the_result_stays_there(package, runtime, kind, keys):
+    nodes = job(node(lambda x: x + 1, arrays=kind.name, **keys), {"op": "reduce", "by": "max"})
     result = package.run(nodes, inputs={"x": X}, outputs="y")
     assert np.array_equal(result["y"], X.max(0) + 1)
     assert result.report["device"] == ("cpu" if kind.name == "numpy" else "cuda:0")

@@ -260,6 +260,7 @@ def test_a_result_is_a_mapping_with_a_short_repr(package, runtime):
         (chain(), {"inputs": {"x": X}, "output": ["y"]}, "did you mean 'outputs'"),
         (chain(), {"inputs": {"x": X}, "outputs": "y", "progres": True}, "did you mean 'progress'"),
         (chain(), {"inputs": {"x": X}, "gain": X[:9]}, "no param 'gain'"),
+        (chain(), {"inputs": {"x": X}, "threads": 2}, "a key of `runtime`"),
         (chain({"op": "fir", "taps": [X[0] + 1j]}), {}, "can't hold"),
         (chain({"op": "fir", "taps": set(range(10_000))}), {}, "can't hold"),
         (chain({"op": "expr", "expr": X[:9]}), {"inputs": {"x": X}}, "expected one value"),
@@ -282,5 +283,5 @@ def test_progress_ends_at_one(package, runtime, capsys):
 def test_a_kernels_source_may_be_text(package, apply):
     node = {"op": "kernel", "source": "__device__ float f(float x) { return -x; }", "entry": "f"}
     assert np.array_equal(apply(chain(node), X), -X)
-    with pytest.raises(package.InputError, match="source:2"):
+    with pytest.raises(package.InputError, match="source.2"):
         apply(chain(node | {"source": "__device__ float f(float x) {\n return y; }"}), X)

@@ -45,14 +45,14 @@ class Engine:
 
     def plan(self, job: Job, /, **keywords: Any) -> Plan:
         """Like `flowrun.plan`."""
-        call = Call(job, **keywords)
+        call = Call(job, **keywords | {"progress": None})
         for name in call.feeds:
             library.flowrun_inlet(call.handle, name)  # so that the engine says why it refuses
-        try:
-            return plan_of(self._handle, call.handle)
-        except Error as error:
-            failure = call.explained(error)
-        raise failure
+        call.feeds.clear()
+        plans: list[Plan] = []
+        with Running(call, lambda job: plans.append(plan_of(self._handle, job))) as running:
+            running.wait()
+        return plans[0]
 
     def stream(
         self, job: Job, output: str, /, **keywords: Any
@@ -60,7 +60,7 @@ class Engine:
         """Like `flowrun.stream`."""
         call = Call(job, **keywords)
         library.flowrun_outlet(call.handle, output.encode())
-        with Running(self._handle, call) as running:
+        with self._running(call) as running:
             return (yield from running.blocks(output.encode()))
 
     def _run(self, call: Call) -> Result:
@@ -73,8 +73,12 @@ class Engine:
                 return call.result()
         except Error as error:
             raise call.explained(error) from None
-        with Running(self._handle, call) as running:
-            return running.wait()
+        with self._running(call) as running:
+            running.wait()
+        return call.result()
+
+    def _running(self, call: Call) -> Running:
+        return Running(call, lambda job: library.flowrun_run(self._handle, job))
 
 
 _shared = Engine()

@@ -72,6 +72,7 @@ class Functions:
         self._context = contextvars.copy_context()
         self._lock = threading.Lock()
         self._calling: set[int] = set()
+        self._interrupted: set[int] = set()  # which may be cleaning up
         # Without a cycle, the functions and their models are let go as soon as this is.
         own = weakref.proxy(self)
         find, call = partial(Functions._find, own), partial(Functions._call, own)
@@ -98,8 +99,9 @@ class Functions:
     def interrupt(self) -> bool:
         """Raises KeyboardInterrupt in the calls in progress, and says whether there are any."""
         with self._lock:
-            for thread in self._calling:
+            for thread in self._calling - self._interrupted:
                 _raise_in(thread, KeyboardInterrupt)
+                self._interrupted.add(thread)
             return bool(self._calling)
 
     def _find(self, _: object, pointer: Any) -> int:

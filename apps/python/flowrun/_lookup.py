@@ -53,9 +53,9 @@ def _files_of(module: ModuleType, function: Any, folder: Path | None) -> list[st
     """With the modules beside a file, which it may have imported."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     files = {getattr(module, "__file__", None), getattr(code, "co_filename", None)}
-    for other in list(sys.modules.values()) if folder else []:
+    for name, other in list(sys.modules.items()) if folder else []:
         file = getattr(other, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and os.path.dirname(file) == str(folder):
+        if name != "__main__" and isinstance(file, str) and os.path.dirname(file) == str(folder):
             files.add(file)
     return sorted(file for file in files if file and os.path.isfile(file))
 

@@ -26,14 +26,14 @@ _PATIENCE_SECONDS = 1  # the engine has removed its drafts by then
 
 
 class Running:
-    """Entering its context starts the job, and leaving it stops the job.
+    """Entering its context starts `work` on the job, and leaving it stops the job.
 
     The caller's thread advances the inputs' iterators, which may be tied to it. So it leaves every
     call that waits to another thread, and takes up what follows from `_inbox`.
     """
 
-    def __init__(self, engine: c_void_p, call: Call) -> None:
-        self._engine = engine
+    def __init__(self, call: Call, work: Callable[[c_void_p], object]) -> None:
+        self._work = work
         self._call = call
         self._job = call.handle
         self._process = os.getpid()
@@ -62,12 +62,11 @@ class Running:
             if functions and functions.interrupt() and time.monotonic() > deadline:
                 return
 
-    def wait(self) -> Result:
+    def wait(self) -> None:
         while not self._done.is_set():
             self._serve()
         if self._errors:
             raise self._errors[0]
-        return self._call.result()
 
     def blocks(self, outlet: bytes) -> Generator[NDArray[Any], None, Result]:
         while True:
@@ -80,7 +79,8 @@ class Running:
                 while len(statuses) == 1:
                     self._serve()
             if statuses[-1] == _native.ENDED:
-                return self.wait()
+                self.wait()
+                return self._call.result()
             if statuses[-1] == _native.OK:
                 yield adopted(block)
 
@@ -139,7 +139,7 @@ class Running:
             callback = _native.ShowProgress(self._show_part)
             if self._call.progress:
                 library.flowrun_on_progress(self._job, callback, None)
-            library.flowrun_run(self._engine, self._job)
+            self._work(self._job)
             if self._call.progress:
                 report = Result(self._job, {}).report
                 stages = [report["stages"].get(name, {}) for name in ("read", "write")]
