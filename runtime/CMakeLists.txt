@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS
      base/*.cpp expr/*.cpp job/*.cpp plan/*.cpp engine/*.cpp store/*.cpp
-     io/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
+     io/*.cpp io/codecs/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
      device/numa.cpp cluster/launch.cpp cluster/ranks.cpp)
 add_library(flowrun_runtime STATIC ${sources})
 target_include_directories(flowrun_runtime

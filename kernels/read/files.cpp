@@ -12,6 +12,7 @@
 #include "runtime/io/fortran_order.hpp"
 #include "runtime/io/joined_source.hpp"
 #include "runtime/io/paths.hpp"
+#include "runtime/io/tiled_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -63,6 +64,16 @@ std::shared_ptr<JoinedSource> decoded_source(std::span<const Examined> files, Al
         {file.decoder.open ? file.decoder : plain, bytes_of(file.layout.dtype, *file.elements)});
   }
   return std::make_shared<JoinedSource>(std::move(parts), allowance);
+}
+
+Decoder decoder_of(const std::shared_ptr<const StoredArray>& array, const std::string& path,
+                   Allowance allowance) {
+  const TiledSource::Room room = TiledSource::room_for(array->grid, allowance);
+  const auto load = [=](const Shape& origin, Bytes to) {
+    reading(path, [&] { return load_tile(*array, array->grid.number_at(origin), to); });
+  };
+  return {[=] { return std::make_shared<TiledSource>(array->grid, room, load); },
+          room.bytes + array->index_bytes};
 }
 
 Joined join(const Node& node, const std::vector<std::string>& paths) {
@@ -135,6 +146,7 @@ Examined examine_file(const Args& args, const std::string& path,
     }
     FoundArray found =
         format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance());
+    if (found.stored) found.decoder = decoder_of(found.stored, path, allowance());
     if (std::ranges::count(found.files, path, &InputFile::path) == 0)
       found.files.push_back(std::move(input));
     return {path,

@@ -42,13 +42,6 @@ TiledSource::TiledSource(Tiling tiling, Room room, Load load)
   }
 }
 
-Shape TiledSource::origin_of(int64_t number) const {
-  Shape origin(tiling_.shape.size());
-  for (size_t axis = origin.size(); axis-- > 0; number /= tiling_.tiles_along(axis))
-    origin[axis] = number % tiling_.tiles_along(axis) * tiling_.tile[axis];
-  return origin;
-}
-
 // Visits the unbroken runs of a tile that lie within `bytes` of the array, until `visit` says stop.
 template <class Visit>
 bool TiledSource::each_run(const Shape& origin, Range bytes, Visit visit, size_t axis,
@@ -86,7 +79,7 @@ std::vector<int64_t> TiledSource::tiles_holding(Range bytes) const {
     }
   }
   std::erase_if(numbers, [&](int64_t number) {
-    return !each_run(origin_of(number), bytes, [](int64_t, Range) { return true; });
+    return !each_run(tiling_.origin_of(number), bytes, [](int64_t, Range) { return true; });
   });
   return numbers;
 }
@@ -102,7 +95,7 @@ bool TiledSource::try_loading(int64_t number, Lock& lock) {
   if (tile == tiles_.end()) return false;
   by_number_.erase(tile->number);
   by_number_[number] = tile;
-  *tile = {number, std::move(tile->bytes), origin_of(number), 1};
+  *tile = {number, std::move(tile->bytes), tiling_.origin_of(number), 1};
   tiles_.splice(tiles_.end(), tiles_, tile);
   ++loading_;
   lock.unlock();

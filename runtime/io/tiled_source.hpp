@@ -9,16 +9,6 @@
 
 namespace flowrun {
 
-// An array cut into boxes of one shape, of which the last along each axis may stick out.
-struct Tiling {
-  Shape shape;
-  Shape tile;
-  int64_t item_bytes;
-
-  int64_t tile_bytes() const { return times(elements(tile), item_bytes); }
-  int64_t tiles_along(size_t axis) const { return ceil_div(shape[axis], tile[axis]); }
-};
-
 // The bytes, in C order, of an array that can only be loaded a tile at a time. Readers load tiles
 // in parallel and share them, and one that would wait loads a later tile instead.
 class TiledSource final : public Source {
@@ -48,7 +38,6 @@ class TiledSource final : public Source {
   };
   using Lock = std::unique_lock<std::mutex>;
 
-  Shape origin_of(int64_t number) const;
   std::vector<int64_t> tiles_holding(Range bytes) const;
   template <class Visit>
   bool each_run(const Shape& origin, Range bytes, Visit visit, size_t axis = 0, int64_t in_tile = 0,

@@ -1,8 +1,11 @@
-#include "runtime/io/formats/hdf5/filters.hpp"
+#include "runtime/io/codecs/codec.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void parse(const std::string& bytes) {
-  constexpr flowrun::hdf5::Filter kShuffleThenLzf[]{{2, 4}, {32000, 4}};
+  using flowrun::TileCodec;
+  const std::vector<TileCodec> chain{{.kind = TileCodec::Kind::shuffle, .item_bytes = 4},
+                                     {TileCodec::Kind::lzf}};
+  const std::vector<flowrun::u8> stored{bytes.begin(), bytes.end()};
   std::vector<flowrun::u8> chunk(64);
-  flowrun::hdf5::undo_filters(kShuffleThenLzf, 0, {bytes.begin(), bytes.end()}, chunk);
+  flowrun::decode(chain, stored, chunk);
 }

@@ -9,6 +9,7 @@
 #include "runtime/io/file_source.hpp"
 #include "runtime/io/input_file.hpp"
 #include "runtime/io/output_file.hpp"
+#include "runtime/io/stored_array.hpp"
 #include "runtime/io/unpacking.hpp"
 
 namespace flowrun {
@@ -67,13 +68,14 @@ struct Allowance {
   int threads;
 };
 
-// An array that is found by seeking. It lies either in parts of files or behind a decoder.
+// An array that is found by seeking. It lies in parts of files, in tiles or behind a decoder.
 struct FoundArray {
   Header header;
   std::vector<FileSource::Part> parts{};
   Decoder decoder{};
   std::vector<InputFile> files{};  // that it is read from, if it knows of any but its own
   CfAttributes cf_attributes{};
+  std::shared_ptr<const StoredArray> stored{};
 };
 
 // The array that a sink will be given.

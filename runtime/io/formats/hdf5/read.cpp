@@ -45,12 +45,14 @@ struct Dataset {
     checked(FLOWRUN_H5(Pget_chunk_opts)(creation, &edges_are_unfiltered));
     decodes_chunks = element.is_plain && edges_are_unfiltered == 0;
     for (int k = 0; k < FLOWRUN_H5(Pget_nfilters)(creation); ++k) {
-      unsigned first_parameter = 0;
-      size_t count = 1;
+      std::array<unsigned, 16> parameters{};
+      size_t count = parameters.size();
       const int filter = checked(FLOWRUN_H5(Pget_filter2)(creation, k, nullptr, &count,
-                                                          &first_parameter, 0, nullptr, nullptr));
-      filters.push_back({filter, first_parameter});
-      decodes_chunks = decodes_chunks && can_undo(filter);
+                                                          parameters.data(), 0, nullptr, nullptr));
+      const std::optional<TileCodec> codec =
+          codec_of(filter, std::span{parameters}.first(std::min(count, parameters.size())));
+      if (codec) filters.push_back(*codec);
+      decodes_chunks = decodes_chunks && codec;
     }
   }
 
@@ -102,7 +104,7 @@ struct Dataset {
     checked(FLOWRUN_H5(Dread_chunk)(id, H5P_DEFAULT, at.data(), &skipped,
                                     filters.empty() ? to.data() : stored.data()));
     held.unlock();
-    if (!filters.empty()) undo_filters(filters, skipped, std::move(stored), to);
+    if (!filters.empty()) decode(filters, stored, to, skipped);
     return true;
   }
 
@@ -139,7 +141,7 @@ struct Dataset {
   Shape shape = shape_of(space);
   H5D_layout_t layout = FLOWRUN_H5(Pget_layout)(creation);
   Shape chunk;
-  std::vector<Filter> filters;
+  std::vector<TileCodec> filters;
   bool decodes_chunks = false;
 };
 
