@@ -86,7 +86,8 @@ class Call {
     for (const auto& [name, value] : job_.source.settings)
       key.append(1, '\0').append(name).append(1, '\0').append(value);
     key.append(1, '\0').append(std::to_string(tbb::this_task_arena::max_concurrency()));
-    return key.append(machine_.has_open_gpu() ? "warm" : "cold");
+    key.append(machine_.has_open_gpu() ? "warm" : "cold");
+    return key;
   }
 
   // Idle buffers would count against a job's own caps.

@@ -48,18 +48,16 @@ def repeated(transform: Transform, x: Array, gains: Iterator[float]) -> Sample:
 def calls(bench: Harness) -> Table:
     flowrun = package(bench)
 
-    def with_flowrun(device: str, x: Array, gain: float) -> Array:
-        result = flowrun.run(
-            JOB, inputs={"x": x}, outputs="y", runtime={"device": device}, gain=gain
-        )
-        return result["y"]
+    def with_flowrun(job: object, x: Array, gain: float) -> Array:
+        return flowrun.run(job, inputs={"x": x}, outputs="y", gain=gain)["y"]
 
+    jobs = {"cpu": JOB, "cuda": JOB | {"runtime": {"device": "cuda"}}}  # `auto` takes the CPU.
     scalars = {"the same scalar": itertools.repeat(2.5), "a new scalar": itertools.count(2.5, 0.25)}
     rows = []
     for size, label in ((KiB, "1 KiB"), (10**6, "1 MB")):
         x = np.random.default_rng(0).standard_normal(size // 4, np.float32)
         contenders: Contenders = {
-            f"{device}, {kind}": partial(repeated, partial(with_flowrun, device), x, gains)
+            f"{device}, {kind}": partial(repeated, partial(with_flowrun, jobs[device]), x, gains)
             for device in bench.devices
             for kind, gains in scalars.items()
         }

@@ -6,6 +6,7 @@
 
 #include "kernels/common/fusion.hpp"
 #include "kernels/fft/chirp.hpp"
+#include "runtime/device/speeds.hpp"
 #include "runtime/plan/map_step.hpp"
 
 namespace flowrun {
@@ -29,6 +30,7 @@ class FftStep final : public Step {
     hints.cost = shrinkage * fill_.hints.cost +
                  std::max(1.0, 0.8 * shrinkage) * std::log2(transform.size) *
                      (transform.has_no_prime_above(kLargestSmallPrime) ? 3 : 15) *
+                     (static_cast<double>(transform.in_bytes()) > kSpeeds.cache_bytes ? 3 : 1) *
                      size_of(transform.precision) / 4;
     hints.cuda_start_seconds = 0.03;
   }

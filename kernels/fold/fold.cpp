@@ -38,6 +38,12 @@ int64_t most_piece_rows(const Stream& in, int64_t columns, Grain grain) {
                   std::min<int64_t>(values / columns, is_narrow(columns) ? 8192 : 1024));
 }
 
+double cost_to_fold(Fold kind, Reg type) {
+  if (kind == Fold::variance) return 16;
+  if (kind == Fold::sum && !is_float(type)) return 4;  // in 64 bits
+  return kind >= Fold::stats ? 3 : 2;
+}
+
 class FoldStep final : public Step {
  public:
   FoldStep(const Stream& in, Fold kind, const Pieces& pieces, const MonoidInfo& monoid,
@@ -53,7 +59,7 @@ class FoldStep final : public Step {
     hints.shares_columns = pieces.columns > kHugeRow;
     reports =
         program_.can_overflow() || (finishes && kind == Fold::sum && program_.type(0) < Reg::u64);
-    hints.cost = (program_.cost() + (kind >= Fold::stats ? 3 : 2)) *
+    hints.cost = (program_.cost() + cost_to_fold(kind, program_.type(0))) *
                  static_cast<double>(pieces.piece_rows) / static_cast<double>(item_elements);
     // A short piece at the end of each period lets the others run up to a piece ahead of an even
     // pace.

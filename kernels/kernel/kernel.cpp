@@ -51,6 +51,7 @@ class KernelStep final : public UserStep {
     user.service = stdio_ = std::make_shared<StdioService>(node, loaded.files);
     user.calls = Calls::blocking;
     user.has_effects = true;
+    hints.cost *= 12;  // the compiler can't vectorise a loop that may print
   }
 
   Kernel cpu_kernel(int64_t) const override {

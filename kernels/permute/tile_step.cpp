@@ -13,7 +13,7 @@ class TileStep final : public Step {
     granule = tile.columns * tile.width;
     inputs = {graph.input(in, Reach::blocks(granule, tile_elements()))};
     if (granule * element_bytes_ > 8 * MiB) chunking = LargeTiles{kTilesInFlight};
-    hints.cost = static_cast<double>(element_bytes_);
+    hints.cost = 8;
   }
 
   Kernel cpu_kernel(int64_t) const override {

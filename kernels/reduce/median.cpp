@@ -26,7 +26,7 @@ class MiddlesStep final : public Step {
     inputs = {graph.input(
         in, Reach::blocks(granule * pieces.per_period(), times(pieces.period, pieces.columns)))};
     const int bits = info(in.dtype()).bits;
-    hints.cost = static_cast<double>(pieces.piece_rows) * (1 + bits * bits / 128.0);
+    hints.cost = static_cast<double>(pieces.piece_rows) * (3 + bits * bits / 48.0);
   }
 
   int64_t workspace(int64_t, Place place) const override {

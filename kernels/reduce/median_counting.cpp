@@ -28,7 +28,7 @@ class CountStep final : public Step {
             const Stream* searches)
       : pass_{pass}, piece_{pass.piece_rows * pass.columns} {
     granule = pass.piece_words();
-    hints.cost = 20 * static_cast<double>(piece_) / static_cast<double>(granule);
+    hints.cost = 80 * static_cast<double>(piece_) / static_cast<double>(granule);
     const auto add = [&](const Stream& from, Reach reach) {
       inputs.push_back(graph.input(from, reach));
       return inputs.size() - 1;

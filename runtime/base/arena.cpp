@@ -63,6 +63,12 @@ void in_arena(std::optional<int> threads, const std::function<void()>& work) {
   tbb::task_arena{*threads}.execute(work);
 }
 
+void without_workers(const std::function<void()>& work) {
+  if (getpid() != kFirstProcess) return work();
+  thread_local tbb::task_arena alone{1};
+  alone.execute(work);
+}
+
 int most_side_by_side() {
   const auto allowed =
       tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);

@@ -8,6 +8,9 @@ namespace flowrun {
 // Calls `work` in a TBB arena of so many threads, or else in the caller's.
 void in_arena(std::optional<int> threads, const std::function<void()>& work);
 
+// For work so brief that to wake another thread would only slow it down.
+void without_workers(const std::function<void()>& work);
+
 // Calls `serve` up to `count` times at once, each with a number of its own, and at least once. The
 // calls are tasks of the caller's arena. Only where that has every core, and so can't be exceeded,
 // may there be more of them than it has threads. Those get threads of their own, to overlap their

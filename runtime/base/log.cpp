@@ -5,6 +5,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <cstdlib>
 #include <mutex>
 
 namespace flowrun {
@@ -18,7 +19,8 @@ constexpr const char* kName = "flowrun";
 
 class HostSink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
-  explicit HostSink(LogSink take) : take_{std::move(take)} {}
+  // It passes on the bare text, and a formatter would take longer to make than all the rest.
+  explicit HostSink(LogSink take) : base_sink{nullptr}, take_{std::move(take)} {}
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
@@ -59,6 +61,7 @@ void Log::write(LogLevel level, std::string_view text) const {
 
 // spdlog applies the variable only to loggers in its registry, so a stand-in goes there.
 LogLevel log_level_from_environment() {
+  if (std::getenv("SPDLOG_LEVEL") == nullptr) return LogLevel::info;
   const auto stand_in = std::make_shared<spdlog::logger>(kName);
   spdlog::initialize_logger(stand_in);
   spdlog::cfg::load_env_levels();

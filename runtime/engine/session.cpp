@@ -11,6 +11,7 @@
 #include "runtime/io/paths.hpp"
 #include "runtime/io/recording.hpp"
 #include "runtime/plan/explain.hpp"
+#include "runtime/plan/layout.hpp"
 
 namespace flowrun {
 namespace {
@@ -104,11 +105,27 @@ void replay_pipes(Graph& graph, const LoweringState& lowering, const std::string
 }
 
 void run_kept(Machine& machine, KeptPlan& kept, const RunOptions& options, Report& report) {
+  constexpr double kTinyWork = 64 * KiB;
   Journal none{{}, "", false};
-  execute(
-      kept.plan, kept.settings,
-      {machine, nullptr, scratch_folder(kept.settings, {}), none, {}, false, false, &kept.kernels},
-      options, report);
+  const auto work = [&] {
+    execute(kept.plan, kept.settings,
+            {machine,
+             nullptr,
+             scratch_folder(kept.settings, {}),
+             none,
+             {},
+             false,
+             false,
+             &kept.kernels},
+            options, report);
+  };
+  const auto is_tiny = [&graph = kept.plan.graph](const Segment& segment) {
+    return static_cast<double>(segment.known_ticks(graph).value_or(kNoLimit)) *
+               work_per_tick(graph, segment) <=
+           kTinyWork;
+  };
+  if (std::ranges::all_of(kept.plan.segments, is_tiny)) return without_workers(work);
+  work();
 }
 
 }  // namespace

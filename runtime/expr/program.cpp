@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <memory_resource>
+#include <set>
 #include <tuple>
 
 namespace flowrun {
@@ -98,21 +100,30 @@ std::vector<std::uint64_t> take_out_scalars(std::span<Program::Instruction> inst
 }  // namespace
 
 Program::Program(std::span<const Expr> roots) {
-  std::map<const ExprNode*, int> visited;
-  std::map<std::tuple<Op, Reg, std::vector<int>, std::uint64_t, Access, Load>, int> distinct;
+  const auto comes_before = [this](int a, int b) {
+    const auto parts = [](const Instruction& of) {
+      const ExprNode& node = *of.node.get();
+      return std::tie(node.op, node.type, node.bits, of.args, node.load, node.access);
+    };
+    return parts(instructions[a]) < parts(instructions[b]);
+  };
+  std::array<std::byte, 2048> room;  // for a short program's tables
+  std::pmr::monotonic_buffer_resource memory{room.data(), room.size()};
+  std::pmr::map<const ExprNode*, int> visited{&memory};
+  std::pmr::set<int, decltype(comes_before)> distinct{comes_before, &memory};
   const std::function<int(const Expr&)> emit = [&](const Expr& e) {
     if (const auto found = visited.find(e.get()); found != visited.end()) return found->second;
     Instruction instruction{e};
+    instruction.args.reserve(e->args.size());
     for (const Expr& arg : e->args) instruction.args.push_back(emit(arg));
-    const auto [entry, is_new] =
-        distinct.try_emplace({e->op, e->type, instruction.args, e->bits, e->access, e->load},
-                             static_cast<int>(instructions.size()));
-    if (is_new) {
-      if (e->op == Op::load)
-        instruction.input = input_for(inputs, e->load.value, e->access.reach());
-      instructions.push_back(std::move(instruction));
+    instructions.push_back(std::move(instruction));
+    const auto [entry, is_new] = distinct.insert(static_cast<int>(instructions.size()) - 1);
+    if (!is_new) {
+      instructions.pop_back();
+    } else if (e->op == Op::load) {
+      instructions.back().input = input_for(inputs, e->load.value, e->access.reach());
     }
-    return visited[e.get()] = entry->second;
+    return visited[e.get()] = *entry;
   };
   for (const Expr& root : roots) {
     if (root) results.push_back(emit(root));

@@ -14,11 +14,11 @@ const Item& section(const Item& root, std::string_view key) {
 }
 
 void spell_out(const Item& item, std::string& to) {
-  to.append("\n").append(std::to_string(item.text.size()));
-  to.append(1, "~:[{"[static_cast<size_t>(item.form)]).append(item.text);
+  const size_t head = item.text.size() << 2 | static_cast<size_t>(item.form);
+  to.append(reinterpret_cast<const char*>(&head), sizeof head).append(item.text);
   for (const Item& key : item.keys) spell_out(key, to);
   for (const Item& entry : item.items) spell_out(entry, to);
-  to += ';';
+  if (item.form != Item::Form::scalar) to.append(sizeof head, '\xff');
 }
 
 // Flags beat the job file.
@@ -70,7 +70,9 @@ JobSource JobSource::from_file(const std::string& path) {
 }
 
 std::string JobSource::identity() const {
-  std::string all = text;
+  std::string all;
+  all.reserve(KiB / 2);
+  all += text;
   if (text.empty() && data) spell_out(*data, all);
   for (const auto& [key, value] : params) spell_out(value, all.append("\n").append(key));
   return all;

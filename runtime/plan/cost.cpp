@@ -3,6 +3,18 @@
 #include "runtime/plan/layout.hpp"
 
 namespace flowrun {
+namespace {
+
+// Where even the least chunk is huge, all of its buffers go through main memory.
+double uncached_bytes(const Graph& graph, Segment segment, double ticks) {
+  lay_out(graph, segment, 1, Transfer::automatic);
+  const auto slot = static_cast<double>(segment.slot_bytes + segment.slot_host_bytes);
+  return slot > kSpeeds.cache_bytes
+             ? slot * std::max(1.0, ticks / static_cast<double>(segment.ticks))
+             : 0;
+}
+
+}  // namespace
 
 Work::Work(const Graph& graph, std::span<const Segment> segments, int threads, int ranks)
     : threads_{threads} {
@@ -33,9 +45,8 @@ Work::Work(const Graph& graph, std::span<const Segment> segments, int threads, i
       part.written += written;
       if (output.spill || output.sink->exposed()) part.kept += written;
     }
-    if (getenv("FLOWRUN_FEATURES"))
-      fprintf(stderr, "PART %g %g %g %g %g %g %g %d\n", part.additions, part.in_arrays, part.copied,
-              part.uploaded, part.written, part.kept, library_seconds_, segment.level.pass);
+    if (part.in_arrays + part.copied > kSpeeds.cache_bytes)
+      part.uncached = uncached_bytes(graph, segment, ticks);
   }
 }
 

@@ -26,6 +26,7 @@ class Work {
     double in_arrays = 0;  // read where they lie
     double copied = 0;     // read out of files and stores
     double uploaded = 0;   // of both, less what an earlier segment leaves on the GPU
+    double uncached = 0;   // in buffers too large for the CPU's caches
     double written = 0;
     double kept = 0;  // of those, in memory
   };

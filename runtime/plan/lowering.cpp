@@ -30,10 +30,12 @@ NodeType type_of(const WiredNode& node, const Stream& result, const Lengths& len
 std::string type_text(const Stream& stream, const NodeType& type) {
   if (stream.record) return fmt::format("{{{}}}", fmt::join(stream.record->names(), ", "));
   if (stream.ragged) return "ragged records";
-  std::vector<std::string> sizes;
-  sizes.reserve(type.shape.size());
-  for (const int64_t size : type.shape) sizes.push_back(size < 0 ? "?" : std::to_string(size));
-  return fmt::format("{} [{}]", type.dtype, fmt::join(sizes, ", "));
+  std::string text = type.dtype + " [";
+  for (const int64_t size : type.shape) {
+    if (!text.ends_with('[')) text += ", ";
+    text += size < 0 ? "?" : std::to_string(size);
+  }
+  return text += ']';
 }
 
 // An expression is fused into its readers unless that would move it to another device, repeat

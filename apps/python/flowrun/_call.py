@@ -81,7 +81,7 @@ class Call:
         self._writers: dict[str, _slices.SliceWriter] = {}
         self._params = more_params
         logs = _log.forward(handle)
-        if not isinstance(job, list | dict):  # whose functions `load` has met
+        if not isinstance(job, (list, dict)):  # whose functions `load` has met
             library.flowrun_has_op(handle, OP, has_functions := c_int())
             if has_functions:
                 self.functions = self.functions or Functions(self.errors)

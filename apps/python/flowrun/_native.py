@@ -38,7 +38,7 @@ class Cancelled(Error):
 
 
 ERRORS = {1: Error, 2: InputError, 3: IoError, 4: DeviceError, 5: Cancelled}
-OK, ENDED, TIMEOUT = 0, 6, 7
+OK, ENDED, TIMEOUT, NOT_SMALL = 0, 6, 7, 8
 
 
 class Array(ctypes.Structure):
@@ -132,19 +132,21 @@ _MAY_WAIT = {"engine_free", "job_load", "run", "run_if_small", "plan", "push", "
 _MAY_WAIT |= {"main", "give", "await"}
 
 
-def _check(status: int, *_: object) -> int:
-    if status in ERRORS:
+class _Statuses(dict[int, int]):
+    """Looking a status up checks it, and runs no Python unless it is a failure."""
+
+    def __missing__(self, status: int) -> int:
         raise ERRORS[status](library.flowrun_error().decode(errors="replace"))
-    return status
+
+
+_checked = _Statuses({status: status for status in (OK, ENDED, TIMEOUT, NOT_SMALL)}).__getitem__
 
 
 def _declare(names: str, result: Any, *arguments: Any) -> None:
     for name in names.split():
         function = getattr(library if name in _MAY_WAIT else _holding_gil, f"flowrun_{name}")
         setattr(library, f"flowrun_{name}", function)
-        function.restype, function.argtypes = result, arguments
-        if result is c_int:
-            function.errcheck = _check
+        function.restype, function.argtypes = _checked if result is c_int else result, arguments
 
 
 _declare("version error", c_char_p)
@@ -180,12 +182,17 @@ _declare("array_free", None, POINTER(Array))
 class JobHandle(c_void_p):
     """Owns a job. A forked child has a copy, but not the threads that may hold its locks."""
 
-    def __init__(self) -> None:
-        self.process = os.getpid()
+    current_process = os.getpid()
 
-    def __del__(self, free: Any = library.flowrun_job_free, process: Any = os.getpid) -> None:
-        if self.process == process():
+    def __init__(self) -> None:
+        self.process = self.current_process
+
+    def __del__(self, free: Any = library.flowrun_job_free) -> None:
+        if self.process == self.current_process:
             free(self)
+
+
+os.register_at_fork(after_in_child=lambda: setattr(JobHandle, "current_process", os.getpid()))
 
 
 class GivenArray(Array):
