@@ -21,14 +21,14 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
   X(floor_div, kNumbers, 2, 80) X(less, kAll, 2, 1) X(less_equal, kAll, 2, 1) X(equal, kAll, 2, 1) \
   X(not_equal, kAll, 2, 1) X(bit_and, kBits, 2, 1) X(bit_or, kBits, 2, 1) X(bit_xor, kBits, 2, 1)  \
   X(shift_left, kIntegers, 2, 1) X(shift_right, kIntegers, 2, 1) X(power, kUnsigned, 2, 60)        \
-  X(sqrt, kFloats, 1, 8) X(fabs, kFloats, 1, 1) X(floor, kFloats, 1, 1) X(ceil, kFloats, 1, 1)     \
+  X(sqrt, kFloats, 1, 3) X(fabs, kFloats, 1, 1) X(floor, kFloats, 1, 1) X(ceil, kFloats, 1, 1)     \
   X(trunc, kFloats, 1, 1) X(rint, kFloats, 1, 1) X(copysign, kFloats, 2, 1)                        \
   X(round_to_odd, kDouble, 1, 3) X(uniform, kUnsigned, 2, 8) X(norm, kFloats, 2, 1)
 
 // X(function, SLEEF's name for its error bound, operands, cost). Each is within 3.5 ulp.
 #define FLOWRUN_TRANSCENDENTAL_OPS(X)                                                              \
   X(exp, u10, 1, 8) X(exp2, u10, 1, 8) X(expm1, u10, 1, 25) X(log, u35, 1, 10) X(log2, u35, 1, 10) \
-  X(log10, u10, 1, 20) X(log1p, u10, 1, 20) X(sin, u35, 1, 10) X(cos, u35, 1, 10)                  \
+  X(log10, u10, 1, 20) X(log1p, u10, 1, 20) X(sin, u35, 1, 7) X(cos, u35, 1, 7)                    \
   X(tan, u35, 1, 14) X(asin, u35, 1, 14) X(acos, u35, 1, 14) X(atan, u35, 1, 14)                   \
   X(sinh, u10, 1, 35) X(cosh, u10, 1, 35) X(tanh, u35, 1, 15) X(cbrt, u35, 1, 20)                  \
   X(erf, u10, 1, 35) X(atan2, u35, 2, 20) X(hypot, u05, 2, 25) X(pow, u10, 2, 50)

@@ -53,14 +53,14 @@ Work::Work(const Graph& graph, std::span<const Segment> segments, int threads, i
 Estimate Work::estimate(const Speeds& speeds, bool gpu_is_open) const {
   Estimate total;
   for (const Part& part : parts_) {
-    const double clearing = part.kept / speeds.fresh_memory_bytes;
+    const double clearing = part.kept / (threads_ * speeds.core_cleared_bytes);
     total.cpu_seconds +=
         (part.additions / speeds.core_additions + part.copied / speeds.core_read_bytes) / threads_ +
-        part.in_arrays / speeds.memory_bytes + clearing;
-    total.cuda_seconds +=
-        std::max({part.uploaded / std::min(speeds.fed_bytes, threads_ * speeds.core_fed_bytes),
-                  part.written / speeds.returned_bytes, part.additions / speeds.gpu_additions}) +
-        clearing;
+        part.in_arrays / speeds.memory_bytes + part.uncached / speeds.uncached_bytes + clearing;
+    const double up = part.uploaded / std::min(speeds.fed_bytes, threads_ * speeds.core_fed_bytes);
+    const double down = part.written / speeds.returned_bytes;
+    total.cuda_seconds += std::max({up, down, part.additions / speeds.gpu_additions}) +
+                          speeds.two_way_loss * std::min(up, down) + clearing;
   }
   total.cuda_seconds +=
       gpu_is_open || gpu_starts_anyway_ ? speeds.open_gpu_job_seconds : speeds.gpu_start_seconds;
