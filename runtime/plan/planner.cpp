@@ -90,6 +90,8 @@ Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Footprint likel
   if (!job.settings.place) work_ = {graph, plan.segments, threads, job.settings.ranks};
   is_small_ = lowering_.read_paths.empty() && lowering_.written_paths.empty() && !reads_a_pipe_ &&
               has_little_work(graph);
+  // A service was set up by what only a finished lowering knows, such as who writes to stdout.
+  if (!graph.services().empty()) first_.reset();
 }
 
 LoweringChoices Planner::choices_for(Place place, Footprint limits, const Team& team,
