@@ -119,22 +119,31 @@ void set_time(Metadata& meta, size_t rank, bool is_rate, double value) {
   const Scale old = meta.axis(0);
   // A file that gives both the rate and the spacing keeps the rate's digits.
   if (!is_rate && old.is_time() && old.step() == value) return;
-  if (rank == 1 && old.is_frequency()) meta.set_axis(1, old);
+  if (rank == 1 && old.is_frequency()) meta.set_axis(1, {old.unit, old.start, old.span, old.count});
   std::vector<Capture> captures = meta.captures({});
-  meta.set_axis(
-      0, {Unit::seconds, old.is_time() ? old.start : 0, is_rate ? 1 : value, is_rate ? value : 1});
+  meta.set_axis(0, {Unit::seconds,
+                    old.is_time() ? old.start : 0,
+                    is_rate ? 1 : value,
+                    is_rate ? value : 1,
+                    {},
+                    old.dimension});
   if (old.captures) meta.set_captures(std::move(captures));
 }
 
 void set_frequency(Metadata& meta, size_t axis, Unit unit, bool is_step, double value) {
   const Scale old = meta.axis(axis);
   Scale scale = old.is_frequency() ? old.in(unit) : Scale{unit, NAN, NAN};
+  scale.dimension = old.dimension;
   if (is_step) scale.count = 1;
   (is_step ? scale.span : scale.start) = value;
   meta.set_axis(axis, scale);
 }
 
 }  // namespace
+
+Scale Scale::stretched(double times, double over) const {
+  return {unit, start, span * times, count * over, captures, dimension.sliced(0, times / over)};
+}
 
 Scale Scale::in(Unit other) const {
   constexpr double kMega = 1e6;
@@ -171,6 +180,7 @@ void Metadata::slice(size_t k, double first, double step, std::optional<int64_t>
   Scale scale = old.stretched(step);
   scale.start += first * old.step();
   scale.captures = nullptr;
+  scale.dimension = old.dimension.sliced(first, step, count);
   set_axis(k, scale);
   if (!old.is_time() && (k > 0 || old.is_frequency())) return;
   // Where time is spread over two axes, a slice of one may cross a gap that the other describes.
@@ -262,6 +272,22 @@ Metadata Metadata::lasting() const {
     return !kLastingText.contains(fact.first) && !kLastingNumbers.contains(fact.first);
   });
   return rest;
+}
+
+void Metadata::keep_quantity(const Metadata& of) {
+  // The attributes of packed numbers describe what they would be unpacked.
+  if (of.facts.contains("scale_factor") || of.facts.contains("add_offset")) return;
+  for (const char* name : {"units", "calendar", "long_name", "standard_name"}) {
+    if (of.facts.contains(name)) facts[name] = of.facts.at(name);
+  }
+}
+
+void Metadata::keep_units(const Metadata& of) {
+  Metadata quantity;
+  quantity.keep_quantity(of);
+  const auto* units = std::get_if<std::string>(&quantity.facts["units"]);
+  // Dates have no sum, and their differences are no dates.
+  if (units != nullptr && units->find(" since ") == std::string::npos) facts["units"] = *units;
 }
 
 }  // namespace flowrun

@@ -1,12 +1,6 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
-
+#include "runtime/base/dimension.hpp"
 #include "runtime/base/range.hpp"
 
 namespace flowrun {
@@ -32,19 +26,15 @@ struct Scale {
   // If a recording has several, placed in the units of `start`. The facts override the first one's
   // times, and every one's frequency.
   std::shared_ptr<const std::vector<Capture>> captures{};
+  Dimension dimension{};
 
   bool is_time() const { return unit == Unit::seconds; }
   bool is_frequency() const { return unit >= Unit::hertz; }
   double step() const { return span / count; }
   double rate() const { return count / span; }
-  Scale stretched(double times, double over = 1) const {
-    return {unit, start, span * times, count * over, captures};
-  }
-  Scale in(Unit other) const;  // of frequency
+  Scale stretched(double times, double over = 1) const;  // from the same start
+  Scale in(Unit other) const;                            // of frequency
 };
-
-using MetaValue = std::variant<int64_t, double, std::string>;
-using MetaEntries = std::map<std::string, MetaValue>;
 
 std::optional<double> number_in(const MetaValue& value);
 
@@ -78,6 +68,10 @@ struct Metadata {
 
   // What stays true whatever is done to the array.
   Metadata lasting() const;
+  // Takes over what the values measure, for a result that consists of them or lies among them.
+  void keep_quantity(const Metadata& of);
+  // Takes over their `units` alone, for a sum or a difference of them.
+  void keep_units(const Metadata& of);
 };
 
 // The names that `set` turns into scales.
