@@ -39,6 +39,8 @@ class ArenaJobs {
     for (const std::shared_ptr<Job>& job : jobs_) {
       if (oldest.wait_for(std::chrono::seconds{0}) == std::future_status::ready) break;
       job->run_unless_begun();
+      // With a thread for each, taking on a later one would only delay the oldest's result.
+      if (std::cmp_greater(arena_->max_concurrency(), jobs_.size())) break;
     }
     std::future<Result> taken = std::move(oldest);
     jobs_.pop_front();

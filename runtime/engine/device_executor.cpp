@@ -81,10 +81,11 @@ void DeviceExecutor::upload_resident(Source& source, Range bytes, u8* to) {
 
 void DeviceExecutor::read(Slot& slot, const Later& later) {
   slot.uploads.clear();
+  slot.from_tiers.clear();
   for (size_t k = 0; k < segment_.instances.size(); ++k) {
     if (!value_of(k).source || chunk_bytes(slot, k).empty()) continue;
     segment_.instances[k].tier.load(
-        *slot.lane, chunk_bytes(slot, k), slot.buffers[k].data,
+        chunk_bytes(slot, k), slot.buffers[k].data, slot.from_tiers,
         [&slot, k](Range bytes) { slot.uploads.push_back({k, bytes}); });
   }
   for (const auto& [k, bytes] : slot.uploads) fetch(slot, k, bytes, later);
@@ -129,6 +130,8 @@ void DeviceExecutor::upload_piece(const Piece& piece) {
 
 void DeviceExecutor::enqueue(Slot& slot) {
   slot.since = now();
+  // These copies are kernels. Ahead of the uploads, they would hold those up while the GPU is busy.
+  if (!slot.from_tiers.empty()) slot.lane->copy_within(slot.from_tiers);
   keep_uploads(slot);
   mark(slot, Slot::uploaded);
   if (segment_.status_offset >= 0)

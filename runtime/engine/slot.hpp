@@ -42,6 +42,7 @@ struct alignas(64) Slot {
   std::vector<Bytes> results;     // of each drain
   ChunkRanges earlier;            // of the chunk before, if clips are counted
   std::vector<Upload> uploads;
+  std::vector<DeviceCopy> from_tiers;
   std::vector<TierAccess::Claim> claims;
   OrderedResult ordered;
   std::vector<Memory> tiles;  // that the result points to

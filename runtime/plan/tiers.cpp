@@ -116,6 +116,15 @@ int64_t wanted_bytes(const Graph& graph, const Candidate& candidate) {
   return std::min(all, lead * (candidate.last().depth - candidate.first().depth));
 }
 
+// Scattered runs may lie anywhere. Looking for gathered ones costs more than a small share saves.
+int64_t least_bytes(const Graph& graph, const Candidate& candidate) {
+  const auto& [output, uses, wanted] = candidate;
+  if (uses[0].runs) return wanted;
+  if (std::ranges::any_of(uses, [](const Use& use) { return use.runs != nullptr; }))
+    return wanted / 2;
+  return std::min(wanted, 2 * bytes_in(graph, uses[0].instance->value, uses[0].instance->capacity));
+}
+
 // The lowest at which so many bytes are free throughout those passes.
 int64_t free_offset(std::vector<TierPlan> others, Range passes, int64_t bytes) {
   std::ranges::sort(others, {}, &TierPlan::offset);
@@ -139,9 +148,7 @@ std::vector<TierPlan> plan_tiers(const Graph& graph, std::span<Segment> segments
     const Range passes{candidate.first().pass, candidate.last().pass + 1};
     const int64_t offset = free_offset(tiers, passes, wanted);
     const int64_t capacity = std::min(wanted, round_down(room - offset, kAlignment));
-    const int64_t chunk = bytes_in(graph, uses[0].instance->value, uses[0].instance->capacity);
-    const int64_t least = uses[0].runs ? wanted : std::min(wanted, 2 * chunk);
-    if (wanted == 0 || wanted >= kNoLimit || capacity < least) continue;
+    if (wanted == 0 || wanted >= kNoLimit || capacity < least_bytes(graph, candidate)) continue;
     const auto tier = std::make_shared<DeviceTier>(capacity);
     tiers.push_back({tier, uses.back().instance->value, output, passes, wanted, offset});
     for (const auto& [segment, instance, access, runs] : uses) {

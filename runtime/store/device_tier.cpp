@@ -83,10 +83,9 @@ void DeviceTier::read(int64_t offset, Bytes to) const {
   while (!copied->done()) std::this_thread::yield();
 }
 
-void TierAccess::load(Lane& lane, Range bytes, u8* to,
+void TierAccess::load(Range bytes, u8* to, std::vector<DeviceCopy>& copies,
                       const std::function<void(Range)>& missing) const {
   if (tier == nullptr) return missing(bytes);
-  std::vector<DeviceCopy> copies;
   Range gap;  // which takes in the zeros behind it, so as to be fetched in one piece
   each_run(runs, bytes, [&](int64_t at, Range there) {
     const bool is_zeros = there.begin == kZeros;
@@ -101,7 +100,6 @@ void TierAccess::load(Lane& lane, Range bytes, u8* to,
     return run.bytes;
   });
   if (!gap.empty()) missing(gap);
-  lane.copy_within(copies);
 }
 
 // Scattered runs may lie anywhere, so the plan gives those a tier only if it holds them all. Nobody

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/device/device_copy.hpp"
 #include "runtime/io/gathered_source.hpp"
 
 namespace flowrun {
@@ -64,8 +65,9 @@ struct TierAccess {
   bool keeps_uploads = false;   // it is a source's, which puts in the tier what it missed there
   double share = 0;             // of its bytes, that the plan expects not to cross the bus
 
-  // Enqueues the copies of the bytes that are held, and names the ranges that are missing.
-  void load(Lane& lane, Range bytes, u8* to, const std::function<void(Range)>& missing) const;
+  // Adds the copies of the bytes that are held, and names the ranges that are missing.
+  void load(Range bytes, u8* to, std::vector<DeviceCopy>& copies,
+            const std::function<void(Range)>& missing) const;
   // Enqueues the copies of all the bytes, or else returns false. The claim that it adds is to be
   // published when the lane is done.
   bool store(Lane& lane, Range bytes, const u8* from, std::vector<Claim>& claims) const;

@@ -104,7 +104,7 @@ def test_the_result_of_a_function_with_effects_stays_for_its_reader(flowrun, cap
     assert cap or (once(up) and once(down))
 
 
-@pytest.mark.parametrize("shape", [(4099, 4500), (2_000_003, 9)])
+@pytest.mark.parametrize("shape", [(4099, 4500), (4099, 4501), (2_000_003, 9)])
 def test_a_transpose_between_two_steps_crosses_once(flowrun, shape):
     x = whole_numbers(shape)
     y, up, down = run(flowrun, [TWICE, {"op": "transpose"}, TWICE], x)
@@ -112,8 +112,25 @@ def test_a_transpose_between_two_steps_crosses_once(flowrun, shape):
     assert once(up) and once(down)
 
 
+def test_a_transpose_keeps_bytes_whose_rows_start_anywhere(flowrun):
+    x = whole_numbers((9001, 8003), np.uint8)
+    flip = {"op": "expr", "expr": "255 - x", "dtype": "uint8"}
+    y, up, down = run(flowrun, [flip, {"op": "transpose"}, flip], x)
+    np.testing.assert_array_equal(y, x.T)
+    assert once(up) and once(down)
+
+
+def test_a_product_scatters_its_tiles_on_the_gpu_for_what_follows(flowrun):
+    x = whole_numbers((1500, 2100)) % 5
+    flowrun.save("b.npy", b := whole_numbers((2100, 1100)) % 3)
+    nodes = [TWICE | {"name": "a"}, {"op": "read", "path": "b.npy", "name": "b"}]
+    y, _, down = run(flowrun, [*nodes, {"op": "matmul", "in": ["a", "b"]}, TWICE], x)
+    np.testing.assert_array_equal(y, 4 * x @ b)
+    assert down * x.nbytes < x.nbytes + 1.1 * y.nbytes
+
+
 @pytest.mark.parametrize("host", [256 * MiB, 12 * MiB])
-@pytest.mark.parametrize("device, least, most", [(96 * MiB, 1, 1.1), (40 * MiB, 1.1, 2)])
+@pytest.mark.parametrize("device, least, most", [(96 * MiB, 1, 1.1), (64 * MiB, 1.1, 1.7)])
 def test_a_sort_keeps_the_runs_that_fit(flowrun, device, least, most, host):
     x = np.random.default_rng(3).integers(0, 2**32, 10_000_003, np.uint32)
     y, up, down = run(flowrun, [{"op": "sort"}], x, device_memory=device, host_memory=host)
