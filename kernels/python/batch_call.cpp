@@ -1,5 +1,7 @@
 #include "kernels/python/batch_call.hpp"
 
+#include <bit>
+
 #include "runtime/base/stop.hpp"
 
 namespace flowrun {
@@ -10,6 +12,23 @@ Caller::~Caller() {
   } catch (const DeviceError&) {
     return;  // the run has reported it
   }
+}
+
+Memory Caller::copy_of(ConstBytes bytes) {
+  const size_t size = std::bit_ceil(bytes.size());  // so that there are few sizes
+  Memory memory;
+  {
+    const std::scoped_lock lock{spares_->mutex};
+    if (auto spare = spares_->by_size.extract(size)) memory = std::move(spare.mapped());
+  }
+  if (!memory) memory = allocate_host(static_cast<int64_t>(size));
+  std::ranges::copy(bytes, memory.get());
+  return {memory.get(), [memory, size, weak = std::weak_ptr{spares_}](u8*) {
+            if (const std::shared_ptr<Spares> spares = weak.lock()) {
+              const std::scoped_lock lock{spares->mutex};
+              spares->by_size.emplace(size, memory);
+            }
+          }};
 }
 
 void Caller::watch(std::vector<std::shared_ptr<void>> owners) {
@@ -41,9 +60,16 @@ BatchCall::BatchCall(const NodeFunction& function, Caller& caller, const Launch&
                         axis == StreamAxis::absent ? frame : concat({own.size()}, frame),
                         gpu < 0 ? Space::host : Space::device);
     const auto loan = std::ranges::find(launch.loans, buffer.data, &std::shared_ptr<u8>::get);
-    array.read_only = loan == launch.loans.end() || !is_alone;
-    // With a count of its own, which says whether the function has kept it.
-    if (!array.read_only) array.owner = std::make_shared<std::shared_ptr<u8>>(*loan);
+    if (loan != launch.loans.end() && is_alone) {
+      // With a count of its own, which says whether the function has kept it.
+      array.owner = std::make_shared<Memory>(*loan);
+    } else if (gpu < 0) {
+      const auto bytes = static_cast<size_t>(bytes_of(dtype, elements(array.shape)));
+      array.owner = caller.copy_of({static_cast<const u8*>(array.data), bytes});
+      array.data = array.owner.get();
+    } else {
+      array.read_only = true;
+    }
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <mutex>
+
 #include "kernels/python/call_stream.hpp"
 #include "kernels/python/function_step.hpp"
+#include "runtime/device/host_memory.hpp"
 
 namespace flowrun {
 
@@ -21,6 +24,10 @@ class Caller {
 
   const CallStream& stream() const { return stream_; }
 
+  // A copy of bytes on the host, in memory that an earlier call is done with. A library's own copy
+  // would have its pages cleared again for each call.
+  Memory copy_of(ConstBytes bytes);
+
   // After a call, with the owners of its inputs. A later call may enqueue work on an input that
   // was kept and then drop it, so its memory is held until that work is done.
   void watch(std::vector<std::shared_ptr<void>> owners);
@@ -28,6 +35,11 @@ class Caller {
  private:
   CallStream stream_;
   std::vector<std::shared_ptr<void>> kept_;
+  struct Spares {
+    std::mutex mutex;
+    std::multimap<size_t, Memory> by_size;
+  };
+  std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();  // a copy may outlive this
 };
 
 // One call: it shows the function a batch of a launch's frames, and checks and trims the result.

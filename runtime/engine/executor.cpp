@@ -124,6 +124,9 @@ void Executor::point_buffers(Slot& slot) {
 void Executor::locate(Slot& slot) {
   segment_.infer(context_.graph, slot.ticks, slot.lengths, slot.ranges);
   point_buffers(slot);
+  // Faulting pages in ahead holds the lock on the process's mappings, for which a function would
+  // wait whenever it allocates.
+  if (segment_.calls == Calls::per_processor) return;
   for (const Drain& drain : segment_.drains) {
     if (segment_.instances[drain.instance].made_in < 0) continue;
     context_.graph.outputs[drain.output].sink->roles().array->expect(

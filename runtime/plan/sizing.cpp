@@ -57,6 +57,7 @@ int gpu_slots(const Graph& graph, const Segment& segment) {
 int cpu_slots(const Graph& graph, const Segment& segment, int threads) {
   constexpr int kFewest = 3;
   const int wanted = waits_for_disk(graph, segment) ? std::max(threads, 16) : 3 * threads;
+  if (segment.calls == Calls::per_processor) return std::min(wanted, threads + threads / 2 + 1);
   if (segment.slot_bytes + segment.slot_host_bytes <= 2 * kLargeBuffer) return wanted;
   return std::clamp(static_cast<int>(wanted / cores_for_a_chunk(graph, segment)), kFewest, wanted);
 }
@@ -66,7 +67,8 @@ struct Preference {
   const char* reason;
 };
 
-Preference preferred_chunk(const Graph& graph, const Segment& segment, const Settings& settings) {
+Preference preferred_chunk(const Graph& graph, const Segment& segment, const Settings& settings,
+                           int threads) {
   constexpr double kChunksPerHalo = 8;
   if (side_by_side(graph, segment) > 0 || segment.large_tiles > 0)
     return {1, "as its op cut the work"};
@@ -81,7 +83,11 @@ Preference preferred_chunk(const Graph& graph, const Segment& segment, const Set
                 {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)}),
             "sized to keep the bus busy"};
   } else if (segment.calls == Calls::per_processor && !waits_for_disk(graph, segment)) {
-    best = {2 * MiB / bytes.widest, "sized to outweigh a call"};
+    // Calls take turns for an interpreter's lock, so the more threads, the more each must bring.
+    const auto worthwhile = static_cast<double>(std::clamp(threads * MiB / 2, 2 * MiB, 16 * MiB));
+    const auto share = static_cast<double>(segment.known_ticks(graph).value_or(kNoLimit)) / threads;
+    best = {std::clamp(share, 256 * KiB / bytes.widest, worthwhile / bytes.widest),
+            "sized to outweigh a call"};
   } else if (segment.calls != Calls::on_workers || waits_for_disk(graph, segment)) {
     best = {8 * MiB / bytes.widest, "sized to hide the wait for a disk or a call"};
   }
@@ -105,7 +111,7 @@ class Fitter {
 
   void start(Segment& segment) const {
     const std::optional<int64_t> total = segment.known_ticks(graph_);
-    const Preference preferred = preferred_chunk(graph_, segment, settings_);
+    const Preference preferred = preferred_chunk(graph_, segment, settings_, threads_);
     const auto ticks = static_cast<int64_t>(std::clamp<double>(preferred.ticks, 1, kMaxElements));
     segment.chunk_reason = preferred.reason;
     segment.was_shrunk = false;

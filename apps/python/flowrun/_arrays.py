@@ -121,7 +121,7 @@ def plainly_borrowed(array: Any) -> Array | None:
         return None
     if (dtype := _NAMES.get(array.dtype)) is None:
         return None
-    address = ctypes.addressof(ctypes.c_char.from_buffer(array))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     if address % array.itemsize:
         return None
     view = Array(address, dtype, array.ndim, (c_int64 * array.ndim)(*array.shape))
@@ -223,8 +223,8 @@ def adopted(given: Array) -> NDArray[Any]:
     """A view that holds on to an array that flowrun gave. A record gets NumPy's named fields."""
     shape = given.shape[: given.rank]
     dtype = _DTYPES[given.dtype]
-    memory = (ctypes.c_char * (dtype.itemsize * math.prod(shape))).from_address(given.data)
-    memory.owner = given  # type: ignore[attr-defined]
+    memory: Any = (ctypes.c_char * (dtype.itemsize * math.prod(shape))).from_address(given.data)
+    memory.owner = given
     if not given.fields:
         return np.ndarray(shape, dtype, memory)
     fields = _fields_of(given)

@@ -45,7 +45,8 @@ class Engine:
 
     def plan(self, job: Job, /, **keywords: Any) -> Plan:
         """Like `flowrun.plan`."""
-        call = Call(job, **keywords | {"progress": None})
+        call = Call(job, **keywords)
+        call.progress = None
         for name in call.feeds:
             library.flowrun_inlet(call.handle, name)  # so that the engine says why it refuses
         call.feeds.clear()

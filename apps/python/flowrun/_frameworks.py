@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowrun._arrays import Exported, borrowed, is_array, sizes, view_of
+from flowrun._arrays import Exported, borrowed, is_array, plainly_borrowed, sizes, view_of
 from flowrun._native import Array, FunctionCall, GivenArray, InputError, library
 
 
@@ -43,7 +43,7 @@ class Framework:
                 result = np.asarray(result)
             except ValueError as error:
                 raise InputError(f"its result has no one shape: {error}") from None
-        library.flowrun_give(call, borrowed(result, stream=call.stream))
+        library.flowrun_give(call, plainly_borrowed(result) or borrowed(result, stream=call.stream))
 
 
 class _Streamed(Framework, ABC):

@@ -162,7 +162,8 @@ def load(job: Job, as_data: _AsData) -> JobHandle:
     if type(job) is str and "\n" not in job:
         return _new(job)
     try:
-        spelling = marshal.dumps(job, 2)  # later versions spell one value in several ways
+        # Later versions spell one value in several ways.
+        spelling = marshal.dumps(job, 2)  # type: ignore[arg-type]
     except ValueError:  # it holds more than text, numbers, lists and dicts
         return _new(job, as_data)
     is_plain = len(spelling) <= _LONGEST_REMEMBERED and b"python" not in spelling

@@ -35,7 +35,8 @@ typedef struct flowrun_interpreter {
   void* context;
   flowrun_status (*find)(void* context, flowrun_function* function);
   flowrun_status (*call)(void* context, void* handle, const flowrun_call* call);
-  void (*leave)(void);  // called on each thread that made calls, as it ends; it may be NULL
+  // Called on each thread that made calls, as it ends. It may be NULL.
+  void (*leave)(void);  // NOLINT(modernize-redundant-void-arg): this is C
 } flowrun_interpreter;
 
 flowrun_status flowrun_define(flowrun_job* job, const char* op,
