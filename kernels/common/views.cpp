@@ -132,7 +132,24 @@ Stream on_array(Builder& graph, const Stream& in,
   return out;
 }
 
-int axis_of(const Field& field, size_t rank) {
+int axis_of(const Field& field, size_t rank, const Metadata& meta) {
+  const std::string word = field.text();
+  std::vector<std::string> names;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const std::string name = meta.axis(axis).dimension.name;
+    if (name.empty()) continue;
+    // A number is a number, even where an axis is named so.
+    if (name == word && word.find_first_not_of("-0123456789") != std::string::npos)
+      return static_cast<int>(axis);
+    names.push_back(name);
+  }
+  const auto is_in_a_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (std::isalpha(static_cast<unsigned char>(word[0])) != 0 &&
+      std::ranges::all_of(word, is_in_a_name)) {
+    field.refuse(fmt::format(
+        "there is no axis named '{}'{}", word,
+        names.empty() ? "; this array's axes have only numbers" : suggest(word, names)));
+  }
   const int64_t axis = field.integer();
   const auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count) {
@@ -142,10 +159,10 @@ int axis_of(const Field& field, size_t rank) {
   return static_cast<int>(axis < 0 ? axis + count : axis);
 }
 
-std::vector<int> axes_of(const Field& field, size_t rank) {
+std::vector<int> axes_of(const Field& field, size_t rank, const Metadata& meta) {
   std::vector<int> axes;
   for (const Field& entry : field.list()) {
-    const int axis = axis_of(entry, rank);
+    const int axis = axis_of(entry, rank, meta);
     if (std::ranges::count(axes, axis) > 0) entry.refuse(fmt::format("axis {} is repeated", axis));
     axes.push_back(axis);
   }

@@ -42,9 +42,9 @@ Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& op
 Stream on_array(Builder& graph, const Stream& in,
                 const std::function<Stream(const Stream&)>& operation);
 
-// An axis that the user named, counted from the end if negative.
-int axis_of(const Field& field, size_t rank);
-std::vector<int> axes_of(const Field& field, size_t rank);
+// An axis that the user gave by its name, or by its number, counted from the end if negative.
+int axis_of(const Field& field, size_t rank, const Metadata& meta);
+std::vector<int> axes_of(const Field& field, size_t rank, const Metadata& meta);
 
 // The `tail` key of ops that cut a stream into frames.
 enum class Tail : std::uint8_t { error, drop, pad };

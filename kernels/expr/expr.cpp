@@ -1,4 +1,5 @@
 #include "kernels/expr/elementwise.hpp"
+#include "kernels/expr/units.hpp"
 #include "kernels/ops.hpp"
 #include "runtime/expr/formula.hpp"
 
@@ -53,8 +54,12 @@ void keep_axes(const Node& node, const Stream& out) {
       const bool runs_along = axis == 0 ? in.axis == out.axis
                                         : in.frame.size() == out.frame.size() &&
                                               in.frame[axis - 1] == out.frame[axis - 1];
-      if (runs_along && node.result_meta.axis(axis - hidden(out)).unit == Scale::Unit::none)
-        node.result_meta.set_axis(axis - hidden(out), in.meta.axis(axis - hidden(in)));
+      if (!runs_along) continue;
+      const Scale known = node.result_meta.axis(axis - hidden(out));
+      const Scale own = in.meta.axis(axis - hidden(in));
+      Scale scale = known.unit == Scale::Unit::none ? own : known;
+      scale.dimension = known.dimension.name.empty() ? own.dimension : known.dimension;
+      node.result_meta.set_axis(axis - hidden(out), scale);
     }
   }
 }
@@ -65,8 +70,11 @@ Stream lower(const Node& node) {
   const Stream out = formula.blame(
       [&] { return apply_formula(node, parsed, node.inputs, node.input_names, node.position); });
   keep_axes(node, out);
+
   if (retunes(node, parsed)) node.result_meta.forget_tuning();
-  return with_result_dtype(node, out);
+  Stream result = with_result_dtype(node, out);
+  if (result.dtype() != DType::boolean) keep_units(node, parsed);
+  return result;
 }
 
 }  // namespace

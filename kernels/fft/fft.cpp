@@ -96,7 +96,7 @@ std::vector<int> transformed_axes(const Node& node) {
     node.args["axes"].refuse("give 'axis' or 'axes', not both");
   const Field field = node.args[node.args.has("axes") ? "axes" : "axis"];
   const int hidden = node.in().axis == StreamAxis::absent ? 1 : 0;
-  std::vector<int> axes = axes_of(field, node.in().frame.size() + 1 - hidden);
+  std::vector<int> axes = axes_of(field, node.in().frame.size() + 1 - hidden, node.in().meta);
   for (int& axis : axes) {
     if ((axis += hidden) == 0)
       field.refuse("fft can't run along axis 0; cut the stream into frames with reshape first");

@@ -112,7 +112,7 @@ Resolution scaled_by_taps(Resolution in, const Coefficients& taps, int64_t up) {
 }
 
 Stream fir(const Node& node, const Stream& in) {
-  const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
+  const int axis = axis_of(node.args["axis"], in.frame.size() + 1, node.in().meta);
   const int64_t up = node.args["up"].integer(1, kMostTaps);
   const int64_t decimate = node.args["decimate"].integer(1);
   const Coefficients taps = taps_of(node, up);

@@ -153,7 +153,7 @@ Stream filtered(Builder& graph, const Stream& stream, const std::vector<Section>
 }
 
 Stream iir(const Node& node, Stream in) {
-  const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
+  const int axis = axis_of(node.args["axis"], in.frame.size() + 1, node.in().meta);
   const std::vector<Section> sections = sections_of(node);
   if (in.dtype() != to_float(in.value).dtype) in = in.with(to_float(in.value));
   node.keep_axes();

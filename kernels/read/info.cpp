@@ -45,6 +45,13 @@ std::string describe_array(const std::string& path, const std::string& dataset,
   std::string text =
       fmt::format("{0}dtype: {1}\n{0}endian: {2}\n{0}shape: [{3}]\n", indent, layout.sample_name(),
                   layout.swapped ? "big" : "little", fmt::join(sizes, ", "));
+  std::vector<std::string> names;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const std::string name = layout.meta.axis(axis).dimension.name;
+    names.push_back(name.empty() ? "null" : name_text(name));
+  }
+  if (std::ranges::count(names, "null") < std::ssize(names))
+    text += fmt::format("{}dimensions: [{}]\n", indent, fmt::join(names, ", "));
   const MetaEntries entries = layout.meta.entries();
   if (!entries.empty()) text += fmt::format("{}meta:\n", indent);
   for (const auto& [name, value] : entries)

@@ -1,5 +1,5 @@
 // Several inputs as one stream.
-#include "kernels/read/inputs.hpp"
+#include "kernels/read/joined_labels.hpp"
 
 namespace flowrun {
 namespace {
@@ -27,12 +27,6 @@ auto type_of(const InputLayout& layout) {
 std::string type_text(const InputLayout& layout) {
   return fmt::format("{}{} with frames of shape {}", layout.swapped ? "big-endian " : "",
                      layout.sample_name(), shape_text(layout.sample_frame()));
-}
-
-[[noreturn]] void refuse_difference(const std::string& first_path, const std::string& first,
-                                    const std::string& path, const std::string& own) {
-  throw InputError{fmt::format("the files differ: '{}' holds {}, but '{}' holds {}", first_path,
-                               first, path, own)};
 }
 
 // The axes must agree where both files describe them. Other facts are kept if they do.
@@ -97,7 +91,12 @@ InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
     if (before % elements(inputs[k - 1].layout.frame) != 0 || before % per_byte(all.dtype) != 0)
       refuse_ragged_end(inputs[k - 1].path);
   }
-  if (inputs.size() > 1 || stack || args.has("count")) all.meta.facts = all.meta.lasting().facts;
+  if (inputs.size() > 1) join_labels(args, inputs, all.meta);
+  if (inputs.size() > 1 || stack || args.has("count")) {
+    Metadata rest = all.meta.lasting();
+    rest.keep_quantity(all.meta);
+    all.meta.facts = rest.facts;
+  }
   if (inputs.size() > 1 && !stack) join_captures(inputs, all.meta);
   // One file's captures say nothing of the others that lie beside it.
   if (inputs.size() > 1 && stack && all.meta.axis(1).captures) {

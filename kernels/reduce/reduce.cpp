@@ -18,20 +18,27 @@ std::vector<Scale> scales_after(const Metadata& meta, const std::vector<int>& re
     if (every > 0 && axis == reduced[0]) {
       if (scale.is_frequency()) scale.start += static_cast<double>(every - 1) / 2 * scale.step();
       scales.push_back(scale.stretched(static_cast<double>(every)));
+      scales.back().dimension = scale.dimension.coarsened(every);
     } else if (std::ranges::count(reduced, axis) == 0) {
       scales.push_back(scale);
     } else if (keepdims) {
-      scales.emplace_back();
+      scales.push_back({.dimension = {scale.dimension.name}});
     }
   }
   return scales;
 }
 
+void keep_what_is_measured(const Node& node, const std::string& by) {
+  if (by == "sum" || by == "std") node.result_meta.keep_units(node.in().meta);
+  if (by == "mean" || by == "median" || by == "min" || by == "max")
+    node.result_meta.keep_quantity(node.in().meta);
+}
+
 // As with NumPy's `axis=None`, a null means all of them.
-std::vector<int> reduced_axes(const Args& args, size_t rank) {
+std::vector<int> reduced_axes(const Node& node, size_t rank) {
   std::vector<int> axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
-  if (!args.has_null("axis")) axes = axes_of(args["axis"], rank);
+  if (!node.args.has_null("axis")) axes = axes_of(node.args["axis"], rank, node.in().meta);
   std::ranges::sort(axes);
   return axes;
 }
@@ -42,7 +49,7 @@ Stream reduce(const Node& node, const Stream& in) {
   const std::vector<std::string>& names = statistic_names();
   const auto which =
       static_cast<Statistic>(std::ranges::find(names, node.args["by"].text()) - names.begin());
-  const std::vector<int> axes = reduced_axes(node.args, in.frame.size() + 1);
+  const std::vector<int> axes = reduced_axes(node, in.frame.size() + 1);
   const int first = axes[0];
   const int64_t every = node.args.has("every") ? node.args["every"].integer(1) : 0;
   const bool keepdims = node.args["keepdims"].flag();
@@ -53,6 +60,8 @@ Stream reduce(const Node& node, const Stream& in) {
   if (!labelled && node.args.has("groups")) node.args["groups"].refuse("goes with group");
   node.result_meta.axes = scales_after(node.in().meta, axes, every, keepdims);
   if (labelled && !keepdims) node.result_meta.axes.emplace(node.result_meta.axes.begin());
+  if (labelled) node.result_meta.set_axis(0, {.dimension = {node.args["group"].text()}});
+  keep_what_is_measured(node, node.args["by"].text());
 
   std::vector<int> order;
   std::vector<int> after;

@@ -37,6 +37,7 @@ Scale merged_scale(const Metadata& meta, std::span<const int64_t> sizes) {
     if (sizes[k] == 1) continue;
     if (inner.unit != scale.unit || std::abs(inner.step() / scale.step() - 1) > 1e-12) return {};
     scale.start += inner.start;
+    scale.dimension = {};
   }
   return scale;
 }
@@ -63,6 +64,7 @@ std::vector<Scale> scales_after(const Metadata& meta, const Shape& old, const Sh
 }
 
 Stream lower(const Node& node) {
+  node.result_meta.keep_quantity(node.in().meta);
   return on_array(node.graph, node.in(), [&](const Stream& in) {
     const Shape frame = node.args["frame"].integers(1);
     const Tail tail = tail_of(node.args);

@@ -210,6 +210,7 @@ Stream scan(Builder& graph, const Stream& in) {
 OpSpec scan_op() {
   return {"scan", "`np.cumsum(x, axis=0)`", Arity::one, {}, [](const Node& node) {
             node.keep_axes();
+            node.result_meta.keep_units(node.in().meta);
             return on_array(node.graph, node.in(),
                             [&](const Stream& in) { return scan(node.graph, in); });
           }};

@@ -126,7 +126,8 @@ Stream lower(const Node& node) {
   Stream out = moving_frames(
       node.graph, in, [&](const Stream& frames) { return selected(node.graph, frames, mask); });
   node.keep_axes();
-  node.result_meta.set_axis(0, {});
+  node.result_meta.keep_quantity(node.in().meta);
+  node.result_meta.set_axis(0, {.dimension = {node.in().meta.axis(0).dimension.name}});
   node.result_meta.forget_start();
   return out;
 }

@@ -61,6 +61,7 @@ Stream shift(const Node& node, const Stream& in) {
     for (int64_t& one : by) one = std::clamp(one, -*frames, *frames);
   }
   node.keep_axes();
+  node.result_meta.keep_quantity(node.in().meta);
   // Delays that differ between channels change the dispersion that has been taken out.
   if (std::ranges::min(by) != std::ranges::max(by)) node.result_meta.facts.erase("refdm");
   const Field fill = node.args["fill"];

@@ -59,10 +59,11 @@ Stream lower(const Node& node) {
   const Slice slice{bound("start"), bound("stop"), node.args["step"].integer()};
   if (slice.step == 0) node.args["step"].refuse("can't be zero");
   return on_array(node.graph, node.in(), [&](const Stream& in) {
-    const int axis = axis_of(node.args["axis"], in.frame.size() + 1);
+    const int axis = axis_of(node.args["axis"], in.frame.size() + 1, node.in().meta);
     const std::optional<int64_t> extent =
         axis == 0 ? node.graph.lengths().known(in.length) : in.frame[axis - 1];
     node.keep_axes();
+    node.result_meta.keep_quantity(node.in().meta);
     const bool is_placed = extent || slice.counts_from_the_front();
     const int64_t most = extent.value_or(kMaxElements);
     node.result_meta.slice(axis, is_placed ? static_cast<double>(slice.first(most)) : NAN,

@@ -38,6 +38,7 @@ Stream sorted_records(Builder& graph, const Fields& record, const SortBy& by) {
 
 Stream lower(const Node& node) {
   node.keep_axes();
+  node.result_meta.keep_quantity(node.in().meta);
   node.result_meta.set_axis(0, {});
   node.result_meta.forget_start();
   return on_array(node.graph, node.in(), [&](const Stream& in) {

@@ -28,10 +28,11 @@ Stream lower(const Node& node) {
   std::vector<int> order;
   for (size_t axis = rank; axis-- > 0;) order.push_back(static_cast<int>(axis));
   if (const std::optional<Field> axes = node.args.find("axes")) {
-    order = axes_of(*axes, rank);
+    order = axes_of(*axes, rank, node.in().meta);
     if (order.size() != rank) axes->refuse(fmt::format("list all {} axes", rank));
   }
   for (const int axis : order) node.result_meta.axes.push_back(node.in().meta.axis(axis));
+  node.result_meta.keep_quantity(node.in().meta);
   // Only its rate would tell later ops which axis is time.
   if (rank > 0 && order[0] != 0 && !node.in().meta.axis(0).is_time())
     node.result_meta.forget_start();

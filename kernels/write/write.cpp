@@ -13,10 +13,13 @@ Metadata metadata_for(const Node& node, const Format& format) {
   const size_t rank = node.in().frame.size() + (node.in().axis == StreamAxis::absent ? 0 : 1);
   // Whoever reads a file takes its frequencies to be those of the last axis.
   for (size_t axis = 0; axis + 1 < rank && format.name != "png"; ++axis) {
-    if (meta.axis(axis).is_frequency()) meta.set_axis(axis, {});
+    if (meta.axis(axis).is_frequency())
+      meta.set_axis(axis, {.dimension = meta.axis(axis).dimension});
   }
-  if (node.args.has("dtype") && node.args["dtype"].text() != name_of(node.in().dtype()))
+  if (node.args.has("dtype") && node.args["dtype"].text() != name_of(node.in().dtype())) {
     meta.facts = meta.lasting().facts;
+    meta.keep_quantity(node.in().meta);
+  }
   if (const std::optional<Field> given = node.args.find("meta")) {
     for (const Item& key : given->item().keys) {
       if (format.keeps == nullptr || !format.keeps(key.text))

@@ -5,17 +5,14 @@
 #include <numeric>
 #include <span>
 
+#include "runtime/base/exact.hpp"
+
 namespace flowrun {
 namespace {
 
 bool holds(DType dtype, long double value) {
-  const DTypeInfo& type = info(dtype);
-  if (dtype == DType::float64) return true;
   if (dtype == DType::float32) return std::isnan(value) || static_cast<float>(value) == value;
-  if (type.kind != Kind::signed_int && type.kind != Kind::unsigned_int) return false;
-  const long double count = std::ldexp(1.0L, type.bits);
-  const long double least = type.kind == Kind::signed_int ? -count / 2 : 0;
-  return value == std::floor(value) && value >= least && value < least + count;
+  return dtype == DType::float64 || (is_integer(dtype) && integer_holds(dtype, value));
 }
 
 // What describes the range or the spacing of the old values isn't true of the new.

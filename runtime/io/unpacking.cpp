@@ -7,7 +7,9 @@
 #include <cstring>
 #include <flowrun/errors.hpp>
 
+#include "runtime/base/exact.hpp"
 #include "runtime/expr/codec.hpp"
+#include "runtime/io/table_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -23,17 +25,6 @@ const CfAttribute* single(const CfAttributes& attributes, const char* name) {
   const CfAttribute* found = find(attributes, name);
   if (found == nullptr || found->numbers.size() == 1) return found;
   throw InputError{fmt::format("its {} is {} numbers; {}", name, found->numbers.size(), kAdvice)};
-}
-
-bool is_integer(DType dtype) {
-  return info(dtype).kind == Kind::signed_int || info(dtype).kind == Kind::unsigned_int;
-}
-
-bool holds(DType integer, long double value) {
-  const int bits = info(integer).bits;
-  const long double least =
-      info(integer).kind == Kind::signed_int ? -std::ldexp(1.0L, bits - 1) : 0;
-  return value == std::floor(value) && value >= least && value < least + std::ldexp(1.0L, bits);
 }
 
 // xarray's choice, except that what float32 can't hold is never narrowed to it.
@@ -164,14 +155,33 @@ Unpacking::Unpacking(DType stored, bool swapped, const CfAttributes& attributes)
 void Unpacking::add_missing(long double value, DType declared) {
   if (std::isnan(value)) return;
   converts_ = true;
-  if (is_inexact(stored_) || holds(stored_, value)) {
+  if (is_inexact(stored_) || integer_holds(stored_, value)) {
     missing_.push_back(value);
   } else if (stored_ == DType::uint64 && value == 0x1p64L) {
     // NetCDF's mark or the type's limit, after a trip through float64.
     missing_.insert(missing_.end(), {value - 2, value - 1});
-  } else if (holds(declared, value)) {
+  } else if (integer_holds(declared, value)) {
     missing_.push_back(value - std::copysign(std::ldexp(1.0L, info(declared).bits), value));
   }
+}
+
+// Marks that no entry has don't make floats of a coordinate, whose times may need all 64 bits.
+Coordinate Unpacking::coordinate_of(std::vector<u8> bytes) const {
+  Coordinate coordinate{stored_};
+  with_codec(stored_, [&]<class Codec>(Codec) {
+    typename Codec::Raw raw;
+    for (size_t at = 0; at < bytes.size(); at += sizeof raw) {
+      std::memcpy(&raw, &bytes[at], sizeof raw);
+      coordinate.values.push_back(Codec::decode(swapped_ ? codec::swapped(raw) : raw));
+    }
+  });
+  std::vector<long double>& values = coordinate.values;
+  const bool is_marked = std::ranges::find_first_of(values, missing_) != values.end();
+  if (values.empty() || (scale_ == 1 && offset_ == 0 && !is_marked)) return coordinate;
+  std::vector<double> unpacked(values.size());
+  values_of(std::make_shared<TableSource>(std::move(bytes)), DType::float64, "a coordinate")
+      ->read(0, {reinterpret_cast<u8*>(unpacked.data()), unpacked.size() * sizeof(double)});
+  return {result_, {unpacked.begin(), unpacked.end()}};
 }
 
 std::shared_ptr<Source> Unpacking::values_of(std::shared_ptr<Source> bytes, DType to,

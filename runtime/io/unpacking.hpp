@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "runtime/base/dtype.hpp"
+#include "runtime/base/dimension.hpp"
 #include "runtime/io/endpoints.hpp"
 
 namespace flowrun {
@@ -34,6 +34,8 @@ class Unpacking {
   // The values, in `result` or a wider float. It must be read by whole elements.
   std::shared_ptr<Source> values_of(std::shared_ptr<Source> bytes, DType to,
                                     const std::string& path) const;
+  // The values of a small array of these bytes.
+  Coordinate coordinate_of(std::vector<u8> bytes) const;
 
  private:
   template <class Codec, class Float, class Out>

@@ -26,16 +26,19 @@ struct Band {
   }
 };
 
+std::optional<int64_t> size_of(const Stream& stream, size_t axis, const Lengths& lengths) {
+  const size_t from_end = rank_of(stream) - axis;
+  return from_end <= stream.frame.size() ? stream.frame[stream.frame.size() - from_end]
+                                         : lengths.known(stream.length);
+}
+
 std::vector<Band> bands_of(const Stream& stream, const Lengths& lengths) {
   std::vector<Band> bands;
   const size_t rank = rank_of(stream);
   for (size_t axis = 0; axis < rank; ++axis) {
     if (!stream.meta.axis(axis).is_frequency()) continue;
     const Scale scale = stream.meta.axis(axis).in(Scale::Unit::hertz);
-    const size_t from_end = rank - axis;
-    const auto size = static_cast<double>(from_end <= stream.frame.size()
-                                              ? stream.frame[stream.frame.size() - from_end]
-                                              : lengths.known(stream.length).value_or(0));
+    const auto size = static_cast<double>(size_of(stream, axis, lengths).value_or(0));
     bands.push_back(
         {axis, scale.start + (size - 1) / 2 * scale.step(), std::abs(size * scale.step())});
   }
@@ -86,6 +89,33 @@ void settle_lone_channel(const Stream& in, Stream& result) {
   }
 }
 
+// Entries that are combined with those of other places lie at neither.
+void drop_mixed_labels(Stream& result, const Stream& other) {
+  for (Scale& scale : result.meta.axes) {
+    Dimension& own = scale.dimension;
+    for (const Scale& theirs : other.meta.axes) {
+      const auto& [name, coordinate] = theirs.dimension;
+      if (name == own.name && coordinate && own.coordinate &&
+          !are_alike(*coordinate, *own.coordinate))
+        own.coordinate = nullptr;
+    }
+  }
+}
+
+// An op that drops the end of an axis needn't say so. A name that two axes have means neither.
+void settle_labels(Stream& result, const Lengths& lengths) {
+  const std::vector<Scale> before = result.meta.axes;
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    Dimension& own = result.meta.axes[axis].dimension;
+    const auto name_of = [](const Scale& scale) { return scale.dimension.name; };
+    if (axis >= rank_of(result) || std::ranges::count(before, own.name, name_of) > 1) own = {};
+    if (!own.coordinate) continue;
+    const std::optional<int64_t> size = size_of(result, axis, lengths);
+    const bool covers = size && *size <= std::ssize(own.coordinate->values);
+    own = covers ? own.sliced(0, 1, size) : Dimension{own.name};
+  }
+}
+
 }  // namespace
 
 Metadata inherited_facts(std::span<const Stream> inputs) {
@@ -93,9 +123,11 @@ Metadata inherited_facts(std::span<const Stream> inputs) {
 }
 
 void drop_untrue_facts(Stream& result, std::span<const Stream> inputs, const Lengths& lengths) {
+  settle_labels(result, lengths);
   if (inputs.empty()) return;
   const Stream& first = leading(inputs);
   for (const Stream& in : inputs) {
+    if (inputs.size() > 1) drop_mixed_labels(result, in);
     if (&in == &first || in.axis != first.axis) continue;
     drop_contradicted(result.meta, in.meta);
     if (in.frame == first.frame) drop_mixed_bands(result, in, lengths);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/base/text.hpp"
+#include "runtime/io/formats/hdf5/dimensions.hpp"
 
 namespace flowrun::hdf5 {
 namespace {
@@ -147,19 +148,27 @@ std::vector<std::string> attribute_names(const Id& object) {
   return names;
 }
 
+MetaEntries entries_of(const Id& dataset) {
+  MetaEntries entries;
+  for (const std::string& name : attribute_names(dataset)) {
+    if (const auto value = entry_for(name, {dataset, name})) entries[name] = *value;
+  }
+  // These tie it to other datasets of its file, which a copy won't have.
+  for (const char* name : {"_Netcdf4Dimid", "_Netcdf4Coordinates", "DIMENSION_LABELS"})
+    entries.erase(name);
+  if (is_dimension_scale(dataset)) {
+    entries.erase("CLASS");
+    entries.erase("NAME");
+  }
+  return entries;
+}
+
 Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
   Metadata meta;
-  for (const std::string& name : attribute_names(dataset)) {
-    if (const auto value = entry_for(name, {dataset, name})) meta.adopt(name, *value, rank);
-  }
+  for (Dimension& dimension : dimensions_of(dataset))
+    meta.axes.push_back({.dimension = std::move(dimension)});
+  for (const auto& [name, value] : entries_of(dataset)) meta.adopt(name, value, rank);
   MetaEntries& facts = meta.facts;
-  // These tie it to other datasets of its file, which a copy won't have.
-  facts.erase("_Netcdf4Dimid");
-  facts.erase("_Netcdf4Coordinates");
-  if (text_of(dataset, "CLASS") == "DIMENSION_SCALE") {
-    facts.erase("CLASS");
-    facts.erase("NAME");
-  }
   // As gravitational-wave observatories write it.
   if (facts.contains("Xspacing") && text_of(dataset, "Xunits") == "second")
     meta.adopt("tsamp", facts.at("Xspacing"), rank);
@@ -183,6 +192,11 @@ CfAttributes cf_attributes_of(const Id& dataset) {
     if (!cf.numbers.empty()) found[name] = cf;
   }
   return found;
+}
+
+bool is_dimension_scale(const Id& object) {
+  return FLOWRUN_H5(Iget_type)(object) == H5I_DATASET &&
+         text_of(object, "CLASS") == "DIMENSION_SCALE";
 }
 
 bool is_bare_dimension(const Id& dataset) {

@@ -1,0 +1,121 @@
+"""Axes by name, `units`, and files that are joined, against xarray."""
+
+import numpy as np
+import pytest
+
+from harness.compare import assert_close
+from harness.formats import assert_refused, info, reading
+from harness.labelled import save_netcdf, temperatures
+
+h5py = pytest.importorskip("h5py")
+pytestmark = pytest.mark.devices("cpu")
+
+
+@pytest.mark.parametrize(
+    ("steps", "want"),
+    [
+        ([{"op": "reduce", "by": "mean", "axis": "time"}], lambda t: t.mean("time")),
+        ([{"op": "reduce", "by": "max", "axis": ["lon", 0]}], lambda t: t.max(["lon", "time"])),
+        ([{"op": "slice", "axis": "lat", "step": -2}], lambda t: t.isel(lat=slice(None, None, -2))),
+        (
+            [
+                {"op": "transpose", "axes": ["lon", "time", "lat"]},
+                {"op": "expr", "expr": "2 * x"},
+                {"op": "reduce", "by": "sum", "axis": "lon"},
+                {"op": "slice", "axis": "lat", "start": 1},
+            ],
+            lambda t: (2 * t).sum("lon").isel(lat=slice(1, None)),
+        ),
+        ([{"op": "fft", "axis": "lat"}], lambda t: np.complex64(np.fft.fft(t, axis=1))),
+    ],
+)
+def test_an_axis_is_found_by_its_name(flowrun, steps, want):
+    data = save_netcdf(flowrun, "x.nc", temperatures())
+    flowrun.run(reading("x.nc", *steps, dataset="t"))
+    np.testing.assert_allclose(flowrun.load("y.npy"), want(data), rtol=1e-6, atol=1e-3)
+
+
+def test_an_unknown_name_is_refused(flowrun):
+    save_netcdf(flowrun, "x.nc", temperatures())
+    flowrun.save("x.npy", np.ones((3, 2)))
+    mean = {"op": "reduce", "by": "mean", "axis": "time"}
+    assert_refused(flowrun, reading("x.nc", mean | {"axis": "tim"}, dataset="t"), "'tim'", "time")
+    assert_refused(flowrun, reading("x.nc", mean, mean, dataset="t"), "no axis named 'time'")
+    assert_refused(flowrun, reading("x.npy", mean), "only numbers")
+
+
+def test_info_names_the_dimensions(flowrun):
+    save_netcdf(flowrun, "x.nc", temperatures().drop_vars("lon"))
+    assert info(flowrun, "x.nc")["datasets"]["/t"]["dimensions"] == ["time", "lat", "lon"]
+    with h5py.File(flowrun.folder / "x.h5", "w") as file:
+        file["x"] = np.ones((2, 3, 4))
+        file["x"].dims[2].label = "column"
+        file["depth"] = [5, 6]
+        file["depth"].make_scale()
+        file["x"].dims[0].attach_scale(file["depth"])
+    assert info(flowrun, "x.h5")["datasets"]["/x"]["dimensions"] == ["depth", None, "column"]
+
+
+@pytest.mark.parametrize(
+    ("step", "kept"),
+    [
+        ({"op": "slice", "start": 2}, "units long_name"),
+        ({"op": "transpose"}, "units long_name"),
+        ({"op": "reduce", "by": "median"}, "units long_name"),
+        ({"op": "expr", "expr": "x", "dtype": "float64"}, "units long_name"),
+        ({"op": "expr", "expr": "where(x > 280, x, nan)"}, "units long_name"),
+        ({"op": "reduce", "by": "std"}, "units"),
+        ({"op": "expr", "expr": "abs(x - x)"}, "units"),
+        ({"op": "reduce", "by": "var"}, ""),
+        ({"op": "reduce", "by": "argmax"}, ""),
+        ({"op": "expr", "expr": "x - 273.15"}, ""),
+        ({"op": "expr", "expr": "x * x"}, ""),
+        ({"op": "expr", "expr": "x", "dtype": "bool"}, ""),
+        ({"op": "fft"}, ""),
+    ],
+)
+def test_units_survive_only_what_keeps_them_true(flowrun, step, kept):
+    data = save_netcdf(flowrun, "x.nc", temperatures())
+    flowrun.run(reading("x.nc", step, dataset="t", to="y.h5"))
+    with h5py.File(flowrun.folder / "y.h5") as file:
+        got = {key: value for key, value in file["data"].attrs.items() if key in data.attrs}
+    assert got == {key: data.attrs[key] for key in kept.split()}
+
+
+def test_units_of_unpacked_values_are_not_given_to_packed_ones(flowrun):
+    packing = {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -1}
+    save_netcdf(flowrun, "x.nc", temperatures(), **packing)
+    flowrun.run(reading("x.nc", {"op": "slice"}, dataset="t", unpack=False, to="y.h5"))
+    with h5py.File(flowrun.folder / "y.h5") as file:
+        assert "units" not in file["data"].attrs
+
+
+def with_time(**attributes):
+    return lambda t: t.assign_coords(time=t.time.assign_attrs(attributes))
+
+
+@pytest.mark.parametrize(
+    ("change", "phrases"),
+    [
+        (lambda t: t.isel(lat=slice(None, None, -1)), ["lat -50", "lat 50"]),
+        (lambda t: t.assign_coords(lon=t.lon.assign_attrs(units="radians")), ["'radians'"]),
+        (lambda t: t.transpose("time", "lon", "lat"), ["lat along axis 1", "axis 2"]),
+        (lambda t: t.assign_attrs(units="degC"), ["'K'", "'degC'", "meta"]),
+        (with_time(calendar="360_day"), ["time in", "360_day"]),
+        (with_time(units="months since 2000-01-01"), ["months since"]),
+        (with_time(units="days since 2000-02-30"), ["2000-02-30"]),
+        (with_time(units="days since 1500-01-01", calendar="proleptic_gregorian"), ["proleptic"]),
+    ],
+)
+def test_files_that_contradict_each_other_are_refused(flowrun, change, phrases):
+    data = save_netcdf(flowrun, "a.nc", temperatures(lons=5))
+    save_netcdf(flowrun, "b.nc", change(data))
+    assert_refused(flowrun, reading("*.nc", dataset="t"), "a.nc", "b.nc", *phrases)
+
+
+def test_files_that_differ_only_in_spelling_are_joined(flowrun):
+    a = save_netcdf(flowrun, "a.nc", temperatures(lons=7))
+    b = a.assign_coords(lon=a.lon.astype("f4")).rename(lat="latitude").assign_attrs(units="kelvin")
+    save_netcdf(flowrun, "b.nc", b)
+    flowrun.run(reading("*.nc", dataset="t", meta={"units": "K"}))
+    assert_close(flowrun.load("y.npy"), np.concatenate([a, b]), 0)
