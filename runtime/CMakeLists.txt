@@ -1,12 +1,13 @@
 file(GLOB sources CONFIGURE_DEPENDS
      base/*.cpp expr/*.cpp job/*.cpp plan/*.cpp engine/*.cpp store/*.cpp
-     io/*.cpp io/codecs/*.cpp io/formats/*.cpp io/formats/hdf5/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
+     io/*.cpp io/codecs/*.cpp io/formats/*.cpp io/formats/*/*.cpp io/plot/*.cpp device/code_cache.cpp device/host_memory.cpp
      device/numa.cpp cluster/launch.cpp cluster/ranks.cpp)
 add_library(flowrun_runtime STATIC ${sources})
 target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
-target_include_directories(flowrun_runtime SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${SNDFILE_INCLUDE_DIRS})
+target_include_directories(flowrun_runtime SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${SNDFILE_INCLUDE_DIRS}
+                           ${CODECS_INCLUDE_DIRS})
 set_source_files_properties(io/formats/hdf5/library.cpp PROPERTIES
   COMPILE_DEFINITIONS "FLOWRUN_HDF5_SONAME=\"${HDF5_SONAME}\"")
 target_link_libraries(flowrun_runtime

@@ -44,17 +44,4 @@ std::string stored_gzip_member(std::string_view bytes) {
   return member + to_bytes(checksum) + to_bytes<u32>(bytes.size());
 }
 
-std::optional<size_t> inflated(ConstBytes from, Bytes to) {
-  constexpr size_t kMost = std::numeric_limits<u32>::max();
-  const auto state = std::make_unique_for_overwrite<inflate_state>();
-  isal_inflate_init(state.get());
-  state->crc_flag = ISAL_ZLIB;
-  state->next_in = const_cast<u8*>(from.data());
-  state->avail_in = std::min(from.size(), kMost);
-  state->next_out = to.data();
-  state->avail_out = std::min(to.size(), kMost);
-  if (isal_inflate_stateless(state.get()) != ISAL_DECOMP_OK) return std::nullopt;
-  return state->next_out - to.data();
-}
-
 }  // namespace flowrun

@@ -1,4 +1,4 @@
-add_executable(flowrun-unit-tests access_test.cpp admission_test.cpp arena_jobs_test.cpp
+add_executable(flowrun-unit-tests access_test.cpp admission_test.cpp arena_jobs_test.cpp codec_test.cpp
                device_tier_test.cpp planner_test.cpp scheduler_test.cpp store_test.cpp
                threads_test.cpp)
 target_link_libraries(flowrun-unit-tests PRIVATE flowrun_registry GTest::gtest_main)

@@ -1,81 +1,63 @@
 #include "runtime/io/codecs/codec.hpp"
 
-#include <zstd.h>
-
 #include <array>
-#include <flowrun/errors.hpp>
+#include <memory>
 
-#include "runtime/io/codecs/lzf.hpp"
-#include "runtime/io/deflate.hpp"
+#include "runtime/io/codecs/steps.hpp"
 
 namespace flowrun {
 namespace {
 
-using Kind = TileCodec::Kind;
-constexpr size_t kChecksumBytes = 4;
+using namespace codecs;
 
-[[noreturn]] void damaged() { throw InputError{"its compressed data is damaged"}; }
+struct Entry {
+  std::string_view name;
+  Step* decode;
+  Step* encode;
+  ConstBytes (*strip)(ConstBytes) = nullptr;  // in place of `decode`, where that would only copy
+};
 
-// These return how much of `to` they filled.
-size_t from_zlib(ConstBytes from, Bytes to) {
-  const std::optional<size_t> size = inflated(from, to);
-  if (!size) damaged();
-  return *size;
-}
+// In the order of TileCodec::Kind.
+constexpr std::array kTable{
+    Entry{"zlib", from_zlib, to_zlib},
+    Entry{"gzip", from_gzip, to_gzip},
+    Entry{"zstd", from_zstd, to_zstd},
+    Entry{"lz4", from_lz4, to_lz4},
+    Entry{"lz4", from_lz4_blocks, to_lz4_blocks},
+    Entry{"lzf", from_lzf, nullptr},
+    Entry{"blosc", from_blosc, to_blosc},
+    Entry{"bitshuffle", from_bitshuffle, to_bitshuffle},
+    Entry{"shuffle", from_shuffle, to_shuffle},
+    Entry{"delta", from_delta, to_delta},
+    Entry{"transpose", from_transpose, to_transpose},
+    Entry{"crc32c", nullptr, to_crc32c, without_crc32c},
+    Entry{"fletcher32", nullptr, nullptr, without_fletcher32},
+    Entry{"zip", from_zip_member, nullptr},
+};
 
-size_t from_zstd(ConstBytes from, Bytes to) {
-  const size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
-  if (ZSTD_isError(size) != 0) damaged();
-  return size;
-}
+const Entry& entry_of(const TileCodec& codec) { return kTable.at(static_cast<size_t>(codec.kind)); }
 
-// A size that is known when compiling lets the loop vectorise.
-template <class Size>
-void interleave(const u8* __restrict from, size_t items, Size item_bytes, u8* __restrict to) {
-  for (size_t item = 0; item < items; ++item) {
-    for (size_t byte = 0; byte < item_bytes; ++byte)
-      to[item * item_bytes + byte] = from[byte * items + item];
+// Two buffers that steps fill in turn. Only the pages that they touch take memory.
+class SpareRoom {
+ public:
+  explicit SpareRoom(size_t bytes) : bytes_{bytes} {}
+
+  Bytes next() {
+    buffers_[0].swap(buffers_[1]);
+    if (!buffers_[0]) buffers_[0] = std::make_unique_for_overwrite<u8[]>(bytes_);
+    return {buffers_[0].get(), bytes_};
   }
-}
 
-size_t unshuffled(ConstBytes from, size_t item_bytes, Bytes to) {
-  if (from.size() > to.size() || item_bytes == 0) damaged();
-  const size_t items = from.size() / item_bytes;
-  const auto with = [&](auto size) { interleave(from.data(), items, size, to.data()); };
-  item_bytes == 2   ? with(std::integral_constant<size_t, 2>{})
-  : item_bytes == 4 ? with(std::integral_constant<size_t, 4>{})
-  : item_bytes == 8 ? with(std::integral_constant<size_t, 8>{})
-                    : with(item_bytes);
-  std::ranges::copy(from.subspan(items * item_bytes), to.data() + items * item_bytes);
-  return from.size();
-}
-
-// Fletcher's two sums of big-endian words. Libraries before 1.6.3 stored their bytes swapped.
-void verify_checksum(ConstBytes chunk) {
-  constexpr u64 kModulus = 0xffff;
-  if (chunk.size() < kChecksumBytes) damaged();
-  const ConstBytes data = chunk.first(chunk.size() - kChecksumBytes);
-  u64 sum = 0;
-  u64 sum_of_sums = 0;
-  for (size_t at = 0; at < data.size(); at += 2) {
-    sum_of_sums += sum += data[at] << 8 | (at + 1 < data.size() ? data[at + 1] : 0);
-    if (at % (1 << 20) != 0) continue;
-    sum %= kModulus;
-    sum_of_sums %= kModulus;
-  }
-  const ConstBytes stored = chunk.last(kChecksumBytes);
-  const auto matches = [&](int low, int high) {
-    return (stored[low] | stored[high] << 8) % kModulus == sum % kModulus &&
-           (stored[2 + low] | stored[2 + high] << 8) % kModulus == sum_of_sums % kModulus;
-  };
-  if (!matches(0, 1) && !matches(1, 0)) throw InputError{"its checksum is wrong"};
-}
+ private:
+  size_t bytes_;
+  std::array<std::unique_ptr<u8[]>, 2> buffers_;
+};
 
 }  // namespace
 
 std::string name_of(const TileCodec& codec) {
-  constexpr std::array kNames{"zlib", "zstd", "lzf", "shuffle", "fletcher32"};
-  return kNames.at(static_cast<size_t>(codec.kind));
+  constexpr std::array kInner{"", "-lz4", "-zstd"};
+  return std::string{entry_of(codec).name} + kInner.at(static_cast<size_t>(codec.inner));
 }
 
 int64_t most_encoded_bytes(CodecChain chain, int64_t decoded_bytes) {
@@ -83,25 +65,42 @@ int64_t most_encoded_bytes(CodecChain chain, int64_t decoded_bytes) {
 }
 
 void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped) {
-  std::array<std::vector<u8>, 2> spare;
+  const auto is_applied = [&](size_t k) { return k >= 32 || (skipped >> k & 1) == 0; };
+  size_t first = 0;
+  while (first < chain.size() && !is_applied(first)) ++first;
+  SpareRoom spare(most_encoded_bytes(chain, std::ssize(to)));
   for (size_t k = chain.size(); k-- > 0;) {
-    const TileCodec& codec = chain[k];
-    if ((skipped >> k & 1) != 0) continue;
-    if (codec.kind == Kind::fletcher32) {
-      verify_checksum(from);
-      from = from.first(from.size() - kChecksumBytes);
-      continue;
+    if (!is_applied(k)) continue;
+    const Entry& entry = entry_of(chain[k]);
+    if (entry.strip != nullptr) {
+      from = entry.strip(from);
+    } else {
+      const Bytes room = k == first ? to : spare.next();
+      from = room.first(entry.decode(chain[k], from, room));
     }
-    if (k > 0) spare[0].resize(std::max(from.size(), to.size() + k * kChecksumBytes));
-    const Bytes room = k > 0 ? Bytes{spare[0]} : to;
-    from = room.first(codec.kind == Kind::zlib      ? from_zlib(from, room)
-                      : codec.kind == Kind::shuffle ? unshuffled(from, codec.item_bytes, room)
-                      : codec.kind == Kind::lzf     ? from_lzf(from, room)
-                                                    : from_zstd(from, room));
-    spare[0].swap(spare[1]);
   }
-  if (from.size() != to.size()) damaged();
-  if (from.data() != to.data()) std::ranges::copy(from, to.begin());
+  if (from.size() < to.size()) {
+    throw InputError{
+        fmt::format("it is damaged or short: it holds {} bytes, and its shape needs {}",
+                    from.size(), to.size())};
+  }
+  if (from.data() != to.data()) copy(from, to);
+}
+
+size_t decode_up_to(const TileCodec& codec, ConstBytes from, Bytes to) {
+  const Entry& entry = entry_of(codec);
+  return entry.strip != nullptr ? copy(entry.strip(from), to) : entry.decode(codec, from, to);
+}
+
+std::vector<u8> encode(CodecChain chain, ConstBytes from) {
+  SpareRoom spare(most_encoded_bytes(chain, std::ssize(from)));
+  for (const TileCodec& codec : chain) {
+    Step* const step = entry_of(codec).encode;
+    if (step == nullptr) throw InputError{fmt::format("flowrun can't encode {}", name_of(codec))};
+    const Bytes room = spare.next();
+    from = room.first(step(codec, from, room));
+  }
+  return {from.begin(), from.end()};
 }
 
 }  // namespace flowrun

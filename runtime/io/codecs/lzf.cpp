@@ -1,11 +1,8 @@
-#include "runtime/io/codecs/lzf.hpp"
+#include "runtime/io/codecs/steps.hpp"
 
-#include <flowrun/errors.hpp>
+namespace flowrun::codecs {
 
-namespace flowrun {
-
-size_t from_lzf(ConstBytes from, Bytes to) {
-  const auto damaged = [] { throw InputError{"its compressed data is damaged"}; };
+size_t from_lzf(const TileCodec&, ConstBytes from, Bytes to) {
   size_t in = 0;
   size_t out = 0;
   const auto next = [&]() -> size_t {
@@ -24,4 +21,4 @@ size_t from_lzf(ConstBytes from, Bytes to) {
   return out;
 }
 
-}  // namespace flowrun
+}  // namespace flowrun::codecs

@@ -1,60 +1,105 @@
 #include "runtime/io/formats/hdf5/filters.hpp"
 
-#include <flowrun/errors.hpp>
+#include <zstd.h>
 
-#include "runtime/io/codecs/lzf.hpp"
+#include <flowrun/errors.hpp>
+#include <utility>
+
+#include "runtime/io/formats/bytes.hpp"
 #include "runtime/io/formats/hdf5/library.hpp"
 
 namespace flowrun::hdf5 {
 namespace {
 
-enum FilterId { kDeflate = 1, kShuffle = 2, kFletcher32 = 3, kLzf = 32000, kZstd = 32015 };
+using Kind = TileCodec::Kind;
+using Parameters = std::span<const unsigned>;
 
-// h5py's third parameter is a chunk's size, to which earlier filters may have added a little.
-size_t lzf_filter(unsigned flags, size_t count, const unsigned* parameters, size_t size,
-                  size_t* room, void** buffer) {
-  if ((flags & H5Z_FLAG_REVERSE) == 0 || count < 3) return 0;
-  const size_t most = size_t{parameters[2]} + 1024;
-  void* decoded = FLOWRUN_H5(allocate_memory)(most, false);
+unsigned parameter(Parameters parameters, size_t k) {
+  return k < parameters.size() ? parameters[k] : 0;
+}
+
+// Its parameters are a version in two, an item's size, a block's items and the compressor.
+std::optional<TileCodec> bitshuffle_codec(Parameters parameters) {
+  using enum TileCodec::Inner;
+  const unsigned compressor = parameter(parameters, 4);
+  if (compressor == 1 || compressor > 3) return std::nullopt;
+  return TileCodec{.kind = Kind::bitshuffle,
+                   .item_bytes = parameter(parameters, 2),
+                   .inner = std::array{none, none, lz4, zstd}.at(compressor),
+                   .block_items = parameter(parameters, 3)};
+}
+
+// The library doesn't tell a filter how much it should make of a chunk.
+u64 most_decoded_bytes(const TileCodec& codec, Parameters parameters, std::string_view chunk) {
+  // h5py states a chunk's size, to which earlier filters may have added a little.
+  if (codec.kind == Kind::lzf) return u64{parameter(parameters, 2)} + 1024;
+  if (codec.kind == Kind::zstd) return ZSTD_getFrameContentSize(chunk.data(), chunk.size());
+  if (codec.kind == Kind::blosc) return from_bytes<u64>(chunk) >> 32;
+  if (codec.kind == Kind::bitshuffle && codec.inner == TileCodec::Inner::none) return chunk.size();
+  return from_bytes<u64>(chunk, true);
+}
+
+template <int kFilter>
+size_t undo(unsigned flags, size_t count, const unsigned* parameters, size_t size, size_t* room,
+            void** buffer) {
+  const std::optional<TileCodec> codec = codec_of(kFilter, {parameters, count});
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || !codec) return 0;
+  const u64 most =
+      most_decoded_bytes(*codec, {parameters, count}, {static_cast<char*>(*buffer), size});
+  void* decoded = most >> 32 == 0 ? FLOWRUN_H5(allocate_memory)(most, false) : nullptr;
   if (decoded == nullptr) return 0;
   try {
-    size = from_lzf({static_cast<u8*>(*buffer), size}, {static_cast<u8*>(decoded), most});
+    size =
+        decode_up_to(*codec, {static_cast<u8*>(*buffer), size}, {static_cast<u8*>(decoded), most});
     std::swap(decoded, *buffer);
     *room = most;
-  } catch (const InputError&) {
+  } catch (const std::exception&) {
     size = 0;
   }
   FLOWRUN_H5(free_memory)(decoded);
   return size;
 }
 
+// A host program that shares the library may have registered one that writes too.
+template <int kFilter>
+void register_filter(const char* name) {
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, kFilter, 0, 1, name, nullptr, nullptr, undo<kFilter>};
+  if (FLOWRUN_H5(Zfilter_avail)(kFilter) <= 0) FLOWRUN_H5(Zregister)(&filter);
+}
+
 }  // namespace
 
-std::optional<TileCodec> codec_of(int filter, std::span<const unsigned> parameters) {
+std::optional<TileCodec> codec_of(int filter, Parameters parameters) {
   switch (filter) {
     case kDeflate:
-      return TileCodec{TileCodec::Kind::zlib};
+      return TileCodec{Kind::zlib};
     case kShuffle:
-      return TileCodec{.kind = TileCodec::Kind::shuffle,
-                       .item_bytes = parameters.empty() ? 0 : parameters[0]};
+      return TileCodec{.kind = Kind::shuffle, .item_bytes = parameter(parameters, 0)};
     case kFletcher32:
-      return TileCodec{TileCodec::Kind::fletcher32};
+      return TileCodec{Kind::fletcher32};
     case kLzf:
-      return TileCodec{TileCodec::Kind::lzf};
+      return TileCodec{Kind::lzf};
+    case kBlosc:
+      return TileCodec{Kind::blosc};
+    case kLz4:
+      return TileCodec{Kind::lz4_blocks};
+    case kBitshuffle:
+      return bitshuffle_codec(parameters);
     case kZstd:
-      return TileCodec{TileCodec::Kind::zstd};
+      return TileCodec{Kind::zstd};
     default:
       return std::nullopt;
   }
 }
 
-// A host program that shares the library may have registered one that writes too.
-void register_lzf() {
-  static constexpr H5Z_class2_t kClass{H5Z_CLASS_T_VERS, kLzf,    0,         1, "lzf",
-                                       nullptr,          nullptr, lzf_filter};
-  static const bool kIsKnown =
-      FLOWRUN_H5(Zfilter_avail)(kLzf) > 0 || FLOWRUN_H5(Zregister)(&kClass) >= 0;
-  std::ignore = kIsKnown;
+void register_filters() {
+  static bool is_done = false;
+  if (std::exchange(is_done, true)) return;
+  register_filter<kLzf>("lzf");
+  register_filter<kBlosc>("blosc");
+  register_filter<kLz4>("lz4");
+  register_filter<kBitshuffle>("bitshuffle");
+  register_filter<kZstd>("zstd");
 }
 
 }  // namespace flowrun::hdf5

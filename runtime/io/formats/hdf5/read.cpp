@@ -111,7 +111,7 @@ struct Dataset {
   void read_box(const Shape& origin, Bytes to) const {
     std::ranges::fill(to, 0);  // what has no fill value is left untouched
     const Lock held = lock();
-    register_lzf();
+    register_filters();
     const Shape tile = tiling().tile;
     const Id in_file{FLOWRUN_H5(Scopy)(space)};
     const Id in_memory = space_of(tile);
