@@ -150,8 +150,16 @@ Planner Session::open(const JobSpec& job, Wiring wiring, const RunOptions& optio
         return compute_early(job, {whole, asking.position, node, prepare}, asking.lowering, stop,
                              early->refusal);
       };
-  Planner planner{job, std::move(wiring), threads_for(job.settings),
-                  placement.limits_for(job.settings), std::move(lowering)};
+  Planner planner = [&] {
+    try {
+      return Planner{job, std::move(wiring), threads_for(job.settings),
+                     placement.limits_for(job.settings), std::move(lowering)};
+    } catch (const JobError&) {
+      // A later node may be refusing only the stand-in for a result.
+      if (const std::optional<CapsTooSmall>& refusal = early->refusal) throw CapsTooSmall{*refusal};
+      throw;
+    }
+  }();
   planner.early_refusal = early->refusal;
   planner.depends_on_data = early->is_needed;
   if (options.only_if_small && !planner.is_small()) throw NotSmall{};

@@ -134,6 +134,17 @@ def test_one_pass_calls_a_function_once_for_each_batch(run, after, expected):
     assert np.array_equal(run(job(counted, *after)), expected) and sum(sizes) == len(X)
 
 
+@pytest.mark.parametrize("after", [[], [{"op": "reduce", "by": "max", "axis": 2}]])
+def test_a_batch_that_is_too_large_is_refused_with_advice(package, run, after):
+    nodes = job(node(lambda x: x[:, :, None], batch=10**6), *after)
+    with pytest.raises(package.InputError, match="set host_memory to at least"):
+        run(
+            [nodes[0], {"op": "expr", "expr": "-x"}, *nodes[1:]],
+            np.tile(X, (200, 1)),
+            host_memory=MiB,
+        )
+
+
 def test_an_empty_stream_has_the_given_type(run):
     y = run(job(node(lambda x: 1 / 0, dtype=np.int8, frame=[2])), X[:0])
     assert (y.dtype, y.shape) == (np.int8, (0, 2))

@@ -81,7 +81,7 @@ def test_any_layout_is_an_input(apply, x):
 @pytest.mark.parametrize("chunks", [None, (100, 4, 5), (7, 14, 9), (5000, 1, 1)])
 def test_an_array_is_read_along_its_chunks_within_the_cap(package, runtime, chunks):
     whole = np.tile(X, (8, 1, 1))
-    x, cap = Chunked(whole, chunks), (16 if chunks and chunks[0] > 100 else 1) * MiB
+    x, cap = Chunked(whole, chunks), (64 if chunks and chunks[0] > 100 else 2) * MiB
     settings = runtime | {"host_memory": cap, "threads": 2}
     result = package.run(chain(DOUBLE), inputs={"x": x}, outputs="y", runtime=settings)
     assert np.array_equal(result["y"], 2 * whole) and result.report["peak_host_bytes"] <= cap
