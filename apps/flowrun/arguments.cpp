@@ -14,7 +14,7 @@ constexpr const char* kDescription =
   flowrun JOB.yaml [name=value...]        run a job
   flowrun plan JOB.yaml [name=value...]   check it; show shapes, fused steps, passes and memory
   flowrun tune JOB.yaml [name=value...]   try settings on a sample; print the best
-  flowrun info FILE                       a file's dtype and shape
+  flowrun info FILE                       a file's dtype, shape and chunks
   flowrun ops [NAME]                      the ops and their keys
   flowrun schema                          a JSON schema of job files, for editors
   flowrun devices                         the CPU and the GPUs
@@ -47,6 +47,8 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
   app.add_option("--seconds", arguments.seconds, "With tune: how long to search. By default, 30.")
       ->check(CLI::Range(0.1, 86400.0))
       ->type_name("N");
+  app.add_option("--format", arguments.format, "With info: the format, as for read.")
+      ->type_name("NAME");
   app.add_flag("--markdown", arguments.markdown, "With ops: print the reference page.");
   app.add_option("words", arguments.words, "As above.")->type_name("");
   for (const Key& key : runtime_keys()) {

@@ -13,6 +13,7 @@ struct Arguments {
   std::map<std::string, std::string> settings{};  // by their keys in `runtime`
   std::string report{};
   std::string trace{};
+  std::string format{};
   std::optional<double> seconds{};
   LogLevel log_level = LogLevel::warn;
   bool restart = false;

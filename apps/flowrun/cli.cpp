@@ -115,7 +115,7 @@ std::string dispatch(const Arguments& arguments, const Platform& platform, const
   }
   if (command == "info") {
     if (rest.size() != 1) throw InputError{"name one file, as in: flowrun info data.npy"};
-    return describe_file(rest[0]);
+    return describe_file(rest[0], arguments.format);
   }
   const auto job = [&](std::span<const std::string> words) {
     JobSource source = job_from(words, arguments);

@@ -3,6 +3,7 @@
 #include "apps/lib/sliced_source.hpp"
 #include "kernels/common/given_meta.hpp"
 #include "kernels/common/records.hpp"
+#include "kernels/common/tiled.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/base/text.hpp"
 
@@ -47,7 +48,9 @@ ReadAs read_as(const Args& args, const Array* array) {
   return as;
 }
 
-Stream read_array(const Node& node, const Array& array, std::shared_ptr<Source> source) {
+// `read` gives the array's bytes as a flat stream of a dtype and a length.
+Stream read_array(const Node& node, const Array& array,
+                  const std::function<Stream(DType, int)>& read) {
   const ReadAs as = read_as(node.args, &array);
   const DType dtype = as.dtype;
   check_fits(array, as);
@@ -56,8 +59,7 @@ Stream read_array(const Node& node, const Array& array, std::shared_ptr<Source> 
     throw InputError{
         fmt::format("the array's bytes don't make whole elements of {}", name_of(dtype))};
   if (array.data != nullptr) check_layout({array.data, std::string{name_of(dtype)}, {count}});
-  const Stream flat =
-      node.graph.source(std::move(source), {dtype, {}, node.graph.lengths().fixed(count)});
+  const Stream flat = read(dtype, node.graph.lengths().fixed(count));
   Stream stream = regrouped(node.graph, flat, as.frame, tail_of(node.args));
   if (array.shape.empty() && count == 1) stream.axis = StreamAxis::absent;
   if (!node.args["stack"].flag() || stream.axis == StreamAxis::absent) return stream;
@@ -86,10 +88,17 @@ Stream read_feed(const Node& node, std::shared_ptr<TypedFeed> feed) {
 }
 
 Stream read_input(const Node& node, const Bindings::Input& from, const Platform& platform) {
-  if (const Array* array = std::get_if<Array>(&from))
-    return read_array(node, *array, array_source(locate(node, *array, platform)));
-  if (const Slices* slices = std::get_if<Slices>(&from))
-    return read_array(node, {nullptr, slices->dtype, slices->shape}, sliced_source(node, *slices));
+  if (const Array* array = std::get_if<Array>(&from)) {
+    const std::shared_ptr<Source> source = array_source(locate(node, *array, platform));
+    return read_array(node, *array, [&](DType dtype, int length) {
+      return node.graph.source(source, {dtype, {}, length});
+    });
+  }
+  if (const Slices* slices = std::get_if<Slices>(&from)) {
+    return read_array(node, {nullptr, slices->dtype, slices->shape}, [&](DType dtype, int length) {
+      return sliced_stream(node, *slices, dtype, length);
+    });
+  }
   return read_feed(node, std::get<std::shared_ptr<TypedFeed>>(from));
 }
 
@@ -158,7 +167,8 @@ Stream write_bound(const Node& node, Bindings::Output& output, const Platform& p
       result_of(node, std::holds_alternative<Array>(output.to) || output.like);
   if (const Array* array = std::get_if<Array>(&output.to)) {
     check_output(*array, type);
-    node.graph.sink(array_sink(locate(node, *array, platform), type, output.result), stream);
+    node.graph.sink(array_sink(locate(node, *array, platform), type, output.result),
+                    blockwise(node.graph, stream));
   } else if (const TakeFrames* take = std::get_if<TakeFrames>(&output.to)) {
     node.graph.sink(callback_sink(type, output.like ? fitting(*output.like, type, *take) : *take),
                     stream);

@@ -1,8 +1,8 @@
 #include "apps/lib/sliced_source.hpp"
 
 #include "kernels/common/allowance.hpp"
-#include "runtime/base/stop.hpp"
-#include "runtime/io/tiled_source.hpp"
+#include "kernels/common/tiled.hpp"
+#include "runtime/io/table_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -25,24 +25,29 @@ Tiling tiling_of(const Slices& slices, Allowance allowance) {
   return tiling;
 }
 
-void load_box(const Slices& slices, const Tiling& tiling, const Shape& origin, Bytes to) {
-  throw_if_stopping();
-  Array box{to.data(), slices.dtype, tiling.tile};
-  for (size_t k = 0; k < origin.size(); ++k) {
-    box.shape[k] = std::min(box.shape[k], tiling.shape[k] - origin[k]);
+void load_box(const Slices& slices, const Tiling& tiling, int64_t tile, Bytes to) {
+  const Shape origin = tiling.origin_of(tile);
+  Array box{to.data(), slices.dtype, tiling.extent_at(origin)};
+  for (size_t k = 0; k < origin.size(); ++k)
     box.strides.push_back(elements(std::span{tiling.tile}.subspan(k + 1)));
-  }
   slices.load(origin, box);
 }
 
 }  // namespace
 
-std::shared_ptr<Source> sliced_source(const Node& node, const Slices& slices) {
+Stream sliced_stream(const Node& node, const Slices& slices, DType dtype, int length) {
   const Allowance allowance = allowance_in(node);
   const Tiling tiling = tiling_of(slices, allowance);
-  const TiledSource::Room room = TiledSource::room_for(tiling, allowance);
-  node.graph.reserve_host(room.bytes);
-  return std::make_shared<TiledSource>(tiling, room, std::bind_front(load_box, slices, tiling));
+  if (elements(tiling.shape) == 0)
+    return node.graph.source(std::make_shared<TableSource>(std::vector<u8>{}), {dtype, {}, length});
+  const std::shared_ptr<TiledArray>& array = node.once([&] {
+    const auto stored = std::make_shared<StoredArray>(
+        StoredArray{.grid = tiling, .make = std::bind_front(load_box, slices, tiling)});
+    return std::make_shared<TiledArray>(std::vector{StoredPart{stored}}, tiling.item_bytes,
+                                        allowance);
+  });
+  node.graph.reserve_host(array->memory());
+  return read_tiles(node.graph, TiledSource{array}, {dtype, {}, length}, false);
 }
 
 }  // namespace flowrun

@@ -7,6 +7,7 @@
 namespace flowrun {
 
 // Reads the array through a cache of boxes, which counts against `host_memory`.
-std::shared_ptr<Source> sliced_source(const Node& node, const Slices& slices);
+// All its bytes, as a flat stream of `dtype`.
+Stream sliced_stream(const Node& node, const Slices& slices, DType dtype, int length);
 
 }  // namespace flowrun

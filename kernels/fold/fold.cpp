@@ -29,13 +29,12 @@ int64_t leaf_rows_for(int64_t columns) {
 }
 
 // Large enough that partials are few, and short enough for one GPU thread or warp to walk.
-int64_t most_piece_rows(const Stream& in, int64_t columns, Grain grain) {
+int64_t most_piece_rows(const Stream& in, int64_t columns, int64_t leaf_rows, Grain grain) {
   constexpr int64_t kRowsThatHideAPartial = 32;
   if (in.backing >= 0) grain.preferred *= std::max(1, 32 / info(in.dtype()).bits);
   const int64_t values =
       std::min(std::max(grain.preferred, kRowsThatHideAPartial * columns), grain.most);
-  return std::max(leaf_rows_for(columns),
-                  std::min<int64_t>(values / columns, is_narrow(columns) ? 8192 : 1024));
+  return std::max(leaf_rows, std::min<int64_t>(values / columns, is_narrow(columns) ? 8192 : 1024));
 }
 
 double cost_to_fold(Fold kind, Reg type) {
@@ -170,20 +169,20 @@ int count_pieces(Lengths& lengths, int frames, const Pieces& pieces) {
 }
 
 Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping) {
-  const auto& [columns, group, given_period, labels, label_count, is_held] = grouping;
+  const auto& [columns, group, given_period, labels, label_count, is_held, all_columns] = grouping;
   if (labels) {
     const Stream values = as_folded(in, kind);
     return merged(graph, partials_by_label(graph, values, kind, grouping), kind,
                   values.value.re->type, 0, false, graph.lengths().fixed(1));
   }
-  const int64_t most = most_piece_rows(in, columns, graph.site().grain);
+  const int64_t leaf_rows = leaf_rows_for(std::max(columns, all_columns));
+  const int64_t most = most_piece_rows(in, columns, leaf_rows, graph.site().grain);
   const bool finishes = group > 0 && (is_held || group <= most || given_period % group != 0);
   const int64_t piece_rows = finishes ? group : power_of_two_within(most);
   const int64_t period = finishes && given_period % group != 0 ? given_period
                          : group > 0                           ? group
                                                                : piece_rows;
-  const Pieces pieces{columns, in.frame_size() / columns, period, piece_rows,
-                      leaf_rows_for(columns)};
+  const Pieces pieces{columns, in.frame_size() / columns, period, piece_rows, leaf_rows};
 
   Stream values = as_folded(fusable(graph, in, FoldStep::block_of(pieces)), kind);
   const Reg type = values.value.re->type;

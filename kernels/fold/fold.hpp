@@ -17,7 +17,15 @@ struct Grouping {
   std::optional<Stream> labels{};
   int64_t groups = 1;
   bool is_held = false;  // a chunk has whole groups anyway
+  // If the columns are some of so many, which fix the order of additions. See `adds_alike`.
+  int64_t all_columns = 0;
 };
+
+// Whether some of the columns can be folded with the bits that all of them would give.
+inline bool adds_alike(int64_t columns, int64_t all_columns) {
+  constexpr int64_t kNeverSideBySide = 64;
+  return columns == all_columns || columns >= kNeverSideBySide;
+}
 
 // One frame of [columns] for each group, or one of [groups * columns] for labels, in the type that
 // the fold accumulates in. `stats` has a monoid::Summary for each column, as six words of that

@@ -5,9 +5,10 @@
 #include <cmath>
 
 #include "kernels/common/coefficients.hpp"
+#include "kernels/permute/permute.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/expr/formula.hpp"
-#include "runtime/io/fortran_order.hpp"
+#include "runtime/io/formats/format.hpp"
 #include "runtime/io/table_source.hpp"
 
 namespace flowrun {
@@ -25,17 +26,17 @@ TableMaker npy_table(const std::string& path) {
   const int64_t bytes = bytes_of(header.dtype, elements(header.shape));
   if (bytes == 0 || offset + bytes > file.size())
     throw InputError{fmt::format("'{}' is empty or truncated", path)};
-  const FileSource::Part data{path, offset, bytes};
-  const Decoder decoder =
-      header.fortran_order
-          ? fortran_decoder(data, header.shape, bytes_of(header.dtype, 1),
-                            {std::min(2 * bytes, 32 * MiB), 1})
-          : Decoder{
-                [&] { return std::make_shared<FileSource>(std::vector{data}, IoMode::buffered); }};
-  return [header, source = decoder.open(), memory = decoder.memory](Builder& graph, Reg) {
-    graph.reserve_host(memory);
-    return graph.source(source, {header.dtype, header.shape, graph.lengths().fixed(1)},
-                        header.swapped);
+  const auto source = std::make_shared<FileSource>(
+      std::vector<FileSource::Part>{{path, offset, bytes}}, IoMode::buffered);
+  return [header, source](Builder& graph, Reg) {
+    Shape shape = header.shape;
+    if (header.fortran_order) std::ranges::reverse(shape);
+    const Stream stored =
+        graph.source(source, {header.dtype, shape, graph.lengths().fixed(1)}, header.swapped);
+    if (!header.fortran_order) return stored;
+    std::vector<int> order{0};
+    for (size_t axis = shape.size(); axis > 0; --axis) order.push_back(static_cast<int>(axis));
+    return permuted(graph, stored, order);
   };
 }
 

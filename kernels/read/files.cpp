@@ -4,15 +4,14 @@
 #include <numeric>
 
 #include "kernels/common/allowance.hpp"
+#include "kernels/common/tiled.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/permute/permute.hpp"
 #include "kernels/read/inputs.hpp"
 #include "kernels/read/sign.hpp"
 #include "runtime/io/formats/signatures.hpp"
 #include "runtime/io/fortran_order.hpp"
-#include "runtime/io/joined_source.hpp"
 #include "runtime/io/paths.hpp"
-#include "runtime/io/tiled_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -21,7 +20,7 @@ struct Joined {
   InputLayout layout;
   int64_t elements = 0;
   std::shared_ptr<Source> source{};
-  int64_t memory = 0;
+  std::shared_ptr<TiledArray> tiled{};  // or this
   Shape reversed{};  // the shape as it is stored, of a lone file in Fortran order
 };
 
@@ -56,24 +55,62 @@ std::shared_ptr<Source> plain_source(std::span<const Examined> files, IoMode mod
   return std::make_shared<PickedSource>(source, layout.frame_bits() / 8, [=] { return picks; });
 }
 
-std::shared_ptr<JoinedSource> decoded_source(std::span<const Examined> files, Allowance allowance) {
-  std::vector<JoinedSource::Part> parts;
-  for (const Examined& file : files) {
-    const Decoder plain{[file] { return plain_source({&file, 1}, IoMode::buffered); }};
-    parts.push_back(
-        {file.decoder.open ? file.decoder : plain, bytes_of(file.layout.dtype, *file.elements)});
-  }
-  return std::make_shared<JoinedSource>(std::move(parts), allowance);
+// As for a file that holds only its stored numbers.
+int64_t stored_item_bytes(const Examined& file) {
+  int64_t bytes = 0;
+  for (const FileSource::Part& part : file.parts) bytes += part.bytes;
+  return bytes / std::max<int64_t>(*file.elements, 1);
 }
 
-Decoder decoder_of(const std::shared_ptr<const StoredArray>& array, const std::string& path,
-                   Allowance allowance) {
-  const TiledSource::Room room = TiledSource::room_for(array->grid, allowance);
-  const auto load = [=](const Shape& origin, Bytes to) {
-    reading(path, [&] { return load_tile(*array, array->grid.number_at(origin), to); });
-  };
-  return {[=] { return std::make_shared<TiledSource>(array->grid, room, load); },
-          room.bytes + array->index_bytes};
+std::shared_ptr<Source> flat_source(std::span<const Examined> files, IoMode mode) {
+  if (std::ranges::none_of(files, [](const Examined& file) { return !!file.convert; }))
+    return plain_source(files, mode);
+  std::vector<UnpackedSource::Part> parts;
+  for (const Examined& file : files)
+    parts.push_back({*file.elements, stored_item_bytes(file), file.convert});
+  return std::make_shared<UnpackedSource>(plain_source(files, IoMode::buffered), std::move(parts),
+                                          bytes_of(files[0].layout.dtype, 1));
+}
+
+// With the axes that the stream has. A format's items may hold the last of those.
+std::vector<StoredPart> tiled_parts(const Examined& file, bool as_frame) {
+  const Shape& frame = file.layout.frame;
+  std::vector<StoredPart> parts = file.tiled;
+  if (parts.empty()) {
+    const Shape shape = concat({*file.elements / elements(frame)}, frame);
+    parts.emplace_back(
+        std::make_shared<StoredArray>(in_slabs(file.parts, shape, stored_item_bytes(file))));
+  }
+  for (StoredPart& part : parts) {
+    if (part.path.empty()) part.path = file.path;
+    part.convert = file.convert;
+    if (!as_frame && part.array->grid.shape.size() > frame.size()) continue;
+    StoredArray array = *part.array;
+    const auto inner = std::span{frame}.subspan(array.grid.shape.size() - 1);
+    array.grid = {concat(array.grid.shape, inner), concat(array.grid.tile, inner),
+                  array.grid.item_bytes / elements(inner)};
+    part.array = std::make_shared<StoredArray>(as_frame ? as_one_frame(array) : array);
+    if (as_frame) part.frames = {0, 1};
+  }
+  return parts;
+}
+
+std::shared_ptr<TiledArray> tiled_array(std::span<const Examined> files, const InputLayout& layout,
+                                        Allowance allowance) {
+  const bool as_frames = std::ranges::all_of(files, [&](const Examined& file) {
+    const auto is_whole = [](const StoredPart& part) {
+      return part.frames.size() == part.array->grid.shape[0];
+    };
+    return file.layout.frame.size() < layout.frame.size() &&
+           (file.tiled.empty() || (file.tiled.size() == 1 && is_whole(file.tiled[0])));
+  });
+  std::vector<StoredPart> parts;
+  for (const Examined& file : files) {
+    if (file.elements == 0) continue;
+    if (*file.elements % elements(file.layout.frame) != 0) refuse_ragged_end(file.path);
+    std::ranges::move(tiled_parts(file, as_frames), std::back_inserter(parts));
+  }
+  return std::make_shared<TiledArray>(std::move(parts), bytes_of(layout.dtype, 1), allowance);
 }
 
 Joined join(const Node& node, const std::vector<std::string>& paths) {
@@ -81,8 +118,7 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   std::once_flag looked_up;
   const auto share = [&] {
     std::call_once(looked_up, [&] { allowance = allowance_in(node); });
-    return Allowance{allowance->memory / (paths.size() > 1 ? JoinedSource::kLeastOpen : 1),
-                     allowance->threads};
+    return *allowance;
   };
   std::vector<Examined> files(paths.size());
   each_in_parallel(paths.size(),
@@ -95,19 +131,28 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   }
   if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
     all.reversed = concat({lone.frame.rbegin(), lone.frame.rend()}, Shape{*lone.frames});
-    files[0].decoder = {};
+    files[0].tiled.clear();
   }
-  if (std::ranges::all_of(files, [](const Examined& file) { return !file.decoder.open; })) {
-    all.source = plain_source(files, node.job.settings.io);
+  const auto is_tiled = [](const Examined& file) {
+    return !file.tiled.empty() && file.elements > 0;
+  };
+  if (std::ranges::any_of(files, is_tiled)) {
+    all.tiled = tiled_array(files, all.layout, share());
   } else {
-    const std::shared_ptr<JoinedSource> source = decoded_source(files, *allowance);
-    all.source = source;
-    all.memory = source->memory();
+    all.source = flat_source(files, node.job.settings.io);
   }
   return all;
 }
 
 Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
+  if (files.tiled) {
+    const StreamType type{files.layout.dtype, {}, graph.lengths().fixed(count)};
+    graph.reserve_host(files.tiled->memory());
+    const TiledSource all{files.tiled};
+    if (count == 0) return graph.source(std::make_shared<TiledSource>(all), type);
+    const int64_t frames = count / (files.elements / all.shape()[0]);
+    return read_tiles(graph, all.sliced(0, {0, 1, frames}), type, files.layout.swapped);
+  }
   const auto stored = [&](const Shape& frame, int64_t frames) {
     return graph.source(files.source, {files.layout.dtype, frame, graph.lengths().fixed(frames)},
                         files.layout.swapped);
@@ -136,8 +181,9 @@ Examined examine_file(const Args& args, const std::string& path,
       if (!layout.encoded) {
         Examined plain = examine_plain(args, file, layout);
         if (layout.fortran_order) {
-          plain.decoder = fortran_decoder(plain.parts[0], concat({*layout.frames}, layout.frame),
-                                          bytes_of(layout.dtype, 1), allowance());
+          plain.tiled.emplace_back(std::make_shared<StoredArray>(
+              in_fortran_order(plain.parts[0], concat({*layout.frames}, layout.frame),
+                               bytes_of(layout.dtype, 1), allowance())));
         }
         input.allow_appending(file, {layout.offset, layout.offset + plain.parts[0].bytes});
         plain.files.push_back(std::move(input));
@@ -146,14 +192,14 @@ Examined examine_file(const Args& args, const std::string& path,
     }
     FoundArray found =
         format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance());
-    if (found.stored) found.decoder = decoder_of(found.stored, path, allowance());
+    if (found.stored) found.joined.emplace_back(found.stored);
     if (std::ranges::count(found.files, path, &InputFile::path) == 0)
       found.files.push_back(std::move(input));
     return {path,
             layout_of(found.header),
             elements(found.header.shape),
             std::move(found.parts),
-            std::move(found.decoder),
+            std::move(found.joined),
             std::move(found.files),
             std::move(found.cf_attributes)};
   });
@@ -170,7 +216,7 @@ Stored read_files(const Node& node, const std::vector<std::string>& paths) {
     }
     count = std::min(count, wanted->integer(0) * frame_size);
   }
-  node.graph.reserve_host(files.memory + bytes_to_list(paths));
+  node.graph.reserve_host(bytes_to_list(paths));
   return {first_elements(node.graph, files, count), layout, Tail::pad};
 }
 

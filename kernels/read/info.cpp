@@ -21,12 +21,24 @@ std::string value_text(const MetaValue& value) {
   return std::visit([](const auto& number) { return fmt::format("{}", number); }, value);
 }
 
-std::string describe_array(const std::string& path, const std::string& dataset,
-                           std::string_view indent) {
+// Of the first part that has some, if the array is made of several.
+std::string describe_chunks(const Examined& input, std::string_view indent) {
+  const auto has_chunks = [](const StoredPart& part) { return part.array->is_chunked; };
+  const auto part = std::ranges::find_if(input.tiled, has_chunks);
+  if (part == input.tiled.end()) return "";
+  std::vector<std::string> codecs;
+  for (const TileCodec& codec : part->array->codecs) codecs.push_back(name_of(codec));
+  if (part->array->make) codecs = {"library"};
+  return fmt::format("{0}chunks: {1}\n{0}codecs: [{2}]\n", indent,
+                     shape_text(part->array->grid.tile), fmt::join(codecs, ", "));
+}
+
+std::string describe_array(const Format& format, const std::string& path,
+                           const std::string& dataset, std::string_view indent) {
   const Location at{"flowrun"};
   Item keys{Item::Form::map, at};
   for (const auto& [key, value] :
-       {std::pair{"path", path}, {"dataset", dataset}, {"tail", "drop"}}) {
+       {std::pair{"path", path}, {"dataset", dataset}, {"tail", "drop"}, {"format", format.name}}) {
     keys.keys.push_back(Item::scalar(key, at));
     keys.items.push_back(value.empty() ? Item{} : Item::scalar(value, at));
   }
@@ -52,6 +64,7 @@ std::string describe_array(const std::string& path, const std::string& dataset,
   }
   if (std::ranges::count(names, "null") < std::ssize(names))
     text += fmt::format("{}dimensions: [{}]\n", indent, fmt::join(names, ", "));
+  text += describe_chunks(input, indent);
   const MetaEntries entries = layout.meta.entries();
   if (!entries.empty()) text += fmt::format("{}meta:\n", indent);
   for (const auto& [name, value] : entries)
@@ -65,7 +78,7 @@ std::string describe_datasets(const Format& format, const std::string& path) {
   for (const std::string& name : reading(path, [&] { return format.datasets(path); })) {
     text += fmt::format("  {}:\n", name_text(name));
     try {
-      text += describe_array(path, name, "    ");
+      text += describe_array(format, path, name, "    ");
     } catch (const InputError& error) {
       text += fmt::format("    problem: {}\n", value_text(error.what()));
     }
@@ -75,16 +88,19 @@ std::string describe_datasets(const Format& format, const std::string& path) {
 
 }  // namespace
 
-std::string describe_file(const std::string& path) {
+std::string describe_file(const std::string& path, const std::string& format_name) {
   const int64_t size = File::open(path, O_RDONLY).size();
-  if (has_fasta_extension(path)) return fmt::format("format: fasta\nbytes: {}\n", size);
+  if (format_name.empty() ? has_fasta_extension(path) : format_name == "fasta")
+    return fmt::format("format: fasta\nbytes: {}\n", size);
   const Format& format = *reading(path, [&] {
+    if (!format_name.empty()) return &format_named(format_name);
     return &format_of_file(path, "if it is raw data, a job can read it with 'dtype'");
   });
   std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
   if (format.read_header == nullptr && format.locate == nullptr) return text;
   const bool has_datasets = format.datasets != nullptr && compression_of(path) == Compression::none;
-  return text + (has_datasets ? describe_datasets(format, path) : describe_array(path, "", ""));
+  return text +
+         (has_datasets ? describe_datasets(format, path) : describe_array(format, path, "", ""));
 }
 
 }  // namespace flowrun

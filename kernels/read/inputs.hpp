@@ -11,9 +11,10 @@ struct Examined {
   std::optional<int64_t> elements;  // unknown until a pipe or a compressed file ends
   // Where a file that can be read in any order has its data.
   std::vector<FileSource::Part> parts{};
-  Decoder decoder{};
-  std::vector<InputFile> files{};  // all that it is read from
+  std::vector<StoredPart> tiled{};  // or these
+  std::vector<InputFile> files{};   // all that it is read from
   CfAttributes cf_attributes{};
+  StoredPart::Convert convert{};  // if the stored numbers aren't of the layout's type
 };
 
 Examined examine_file(const Args& args, const std::string& path,
@@ -56,7 +57,7 @@ File open_pipe(const Node& node, const std::string& path);
 Stream normalized_if_asked(const Node& node, const Stream& in, DType stored,
                            bool by_default = false);
 
-// For `flowrun info`.
-std::string describe_file(const std::string& path);
+// For `flowrun info`. With no format named, it is found as for `read`.
+std::string describe_file(const std::string& path, const std::string& format_name);
 
 }  // namespace flowrun

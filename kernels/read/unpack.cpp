@@ -20,12 +20,7 @@ void convert(Examined& file, const Unpacking& how, DType to) {
         "complex numbers can't be unpacked; set unpack: false to read them as they are stored"};
   }
   if (!how.converts() && how.stored() == to && !file.layout.swapped) return;
-  const auto plain = [parts = file.parts] {
-    return std::make_shared<FileSource>(parts, IoMode::buffered);
-  };
-  file.decoder.open = [=, open = file.decoder.open, path = file.path] {
-    return how.values_of(open ? open() : plain(), to, path);
-  };
+  file.convert = how.converter(to, file.path);
   file.layout.dtype = to;
   file.layout.swapped = false;
 }

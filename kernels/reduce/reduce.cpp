@@ -3,6 +3,7 @@
 #include "kernels/common/columns.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/reduce/by_blocks.hpp"
 #include "kernels/reduce/labels.hpp"
 #include "kernels/reduce/statistic.hpp"
 
@@ -78,12 +79,19 @@ Stream reduce(const Node& node, const Stream& in) {
     }
   }
   order.insert(order.end(), after.begin(), after.end());
-  const Stream rows = transposed(graph, in, order);
 
   const auto apply = [&](const Stream& values, const Grouping& grouping) {
     return node.args["by"].blame(
         [&] { return statistic(graph, values, which, grouping, node.args["skip_nan"].flag()); });
   };
+  if (std::optional<Stream> out =
+          every == 0 && !labelled ? by_blocks(graph, in, axes, which == Statistic::median, apply)
+                                  : std::nullopt) {
+    out = reshaped(*out, frame, first > 0 ? in.length : graph.lengths().fixed(1));
+    if (first == 0) out->axis = keepdims ? StreamAxis::single : StreamAxis::absent;
+    return *out;
+  }
+  const Stream rows = transposed(graph, in, order);
   if (first > 0) {
     const int64_t period = in.frame[first - 1] * inner_rows;
     const int64_t group = every > 0 ? std::min(times(every, inner_rows), period) : period;

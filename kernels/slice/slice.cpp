@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/common/records.hpp"
+#include "kernels/common/tiled.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 
@@ -68,6 +69,10 @@ Stream lower(const Node& node) {
     const int64_t most = extent.value_or(kMaxElements);
     node.result_meta.slice(axis, is_placed ? static_cast<double>(slice.first(most)) : NAN,
                            static_cast<double>(slice.step), slice.count(most));
+    if (extent) {
+      const Stride entries{slice.first(most), slice.step, slice.count(most)};
+      if (std::optional<Stream> out = sliced_tiles(node.graph, in, axis, entries)) return *out;
+    }
     if (axis == 0) {
       return moving_frames(node.graph, in, [&](const Stream& frames) {
         return slice_frames(node.graph, frames, slice);
@@ -85,7 +90,8 @@ Stream lower(const Node& node) {
 
 OpSpec slice_op() {
   return {"slice",
-          "`x[start:stop:step]` along one axis. On axis 0 of a file, skipped bytes are not read.",
+          "`x[start:stop:step]` along one axis. On axis 0 of a file, and on any axis of a chunked "
+          "one, what is skipped is not read.",
           Arity::one,
           {{"start", Takes::integer, "The first entry; counted from the end if negative."},
            {"stop", Takes::integer, "The entry after the last."},

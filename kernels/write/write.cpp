@@ -1,5 +1,6 @@
 #include "kernels/common/allowance.hpp"
 #include "kernels/common/given_meta.hpp"
+#include "kernels/common/tiled.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/write/samples.hpp"
@@ -114,7 +115,8 @@ Stream lower(const Node& node) {
   array.meta = metadata_for(node, format);
   if (node.args.has("dataset")) array.dataset = node.args["dataset"].text();
   lend_first_axis(array, format);
-  node.graph.sink(format.make_sink(std::move(file), array, node.job.settings.io), stream);
+  node.graph.sink(format.make_sink(std::move(file), array, node.job.settings.io),
+                  blockwise(node.graph, stream));
   if (format.file_pair != nullptr) write_text(node, files[1], format.header_file_text(array));
   node.result_meta = node.in().meta;
   return node.in();

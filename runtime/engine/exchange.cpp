@@ -34,7 +34,9 @@ Deal Exchange::deal(const Ranks& ranks, const Graph& graph, const Segment& segme
   const auto fills_a_store = [&](const Drain& drain) {
     return graph.outputs[drain.output].store != nullptr;
   };
-  if (!segment.computes(graph) && std::ranges::all_of(segment.drains, fills_a_store)) return {};
+  const bool decodes = graph.values[segment.instances[0].value].tiles != nullptr;
+  if (!segment.computes(graph) && !decodes && std::ranges::all_of(segment.drains, fills_a_store))
+    return {};
   const BytesPerTick bytes = bytes_per_tick(graph, segment);
   const auto wanted = static_cast<int64_t>(kStripeBytes / std::max(bytes.widest, 1.0));
   const int64_t total =

@@ -8,6 +8,7 @@
 #include "runtime/engine/checkpointer.hpp"
 #include "runtime/engine/exchange.hpp"
 #include "runtime/engine/pass.hpp"
+#include "runtime/io/tiled_source.hpp"
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/resumption.hpp"
 
@@ -89,6 +90,11 @@ class Execution {
     if (ranks_ == nullptr || ranks_->is_first()) commit();
 
     meters_.add_to(report);
+    for (const Value& value : graph_.values) {
+      if (value.tiles == nullptr) continue;
+      report.chunks_decoded_on_cpu += value.tiles->array().tiles_decoded.exchange(0);
+      report.stored_bytes_read += value.tiles->array().stored_bytes_read.exchange(0);
+    }
     for (const ChunkScheduler& scheduler : schedulers_) count_chunks(scheduler, report);
     report.passes = std::max(report.passes, plan_.passes());
     report.peak_device_bytes = std::max(report.peak_device_bytes, plan_.sizing.peak.device);

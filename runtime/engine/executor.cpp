@@ -148,7 +148,8 @@ void Executor::fetch(Slot& slot, size_t instance, Range bytes, const Later& late
     return;
   }
   const double begin = now();
-  in_parallel(bytes.size(), is_large(bytes.size()) ? 2 * MiB : bytes.size(), [&](Range part) {
+  const bool in_parts = is_large(bytes.size()) && value.tiles == nullptr;  // which share out tiles
+  in_parallel(bytes.size(), in_parts ? 2 * MiB : bytes.size(), [&](Range part) {
     value.source->read(bytes.begin + part.begin, to.subspan(part.begin, part.size()));
   });
   note_work(slot, Stage::read, begin);

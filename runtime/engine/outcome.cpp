@@ -9,7 +9,8 @@ void archive(Archive& archive, Report& report) {
   size_t shares = report.shares.size();
   archive(report.resumed, report.passes, report.chunks, report.bytes_read, report.bytes_written,
           report.peak_device_bytes, report.peak_host_bytes, report.clipped, report.skipped,
-          report.streaming_seconds, shares);
+          report.streaming_seconds, report.chunks_decoded_on_cpu, report.chunks_decoded_on_device,
+          report.stored_bytes_read, shares);
   for (StageReport& stage : report.stages) archive(stage.busy_seconds, stage.bytes);
   report.shares.resize(shares);
   for (ShareReport& share : report.shares) archive(share.position, share.device, share.chunks);
@@ -21,7 +22,8 @@ void add(Outcome& total, const Outcome& part, bool together) {
   Report& sum = total.report;
   const Report& report = part.report;
   for (const auto count : {&Report::chunks, &Report::bytes_read, &Report::bytes_written,
-                           &Report::clipped, &Report::skipped})
+                           &Report::clipped, &Report::skipped, &Report::chunks_decoded_on_cpu,
+                           &Report::chunks_decoded_on_device, &Report::stored_bytes_read})
     sum.*count += report.*count;
   for (const auto peak : {&Report::peak_device_bytes, &Report::peak_host_bytes})
     sum.*peak = together ? sum.*peak + report.*peak : std::max(sum.*peak, report.*peak);

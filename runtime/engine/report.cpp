@@ -51,6 +51,8 @@ std::string Report::json() const {
   "chunks": {},
   "bytes_read": {},
   "bytes_written": {},
+  "chunks_decoded": {{"cpu": {}, "device": {}}},
+  "stored_bytes_read": {},
   "peak_device_bytes": {},
   "peak_host_bytes": {},
   "clipped": {},
@@ -64,8 +66,9 @@ std::string Report::json() const {
 }}
 )",
                      device, ranks, fmt::join(share_lines, ", "), resumed, passes, chunks,
-                     bytes_read, bytes_written, peak_device_bytes, peak_host_bytes, clipped,
-                     skipped, seconds, streaming_seconds, stage_lines, bottleneck());
+                     bytes_read, bytes_written, chunks_decoded_on_cpu, chunks_decoded_on_device,
+                     stored_bytes_read, peak_device_bytes, peak_host_bytes, clipped, skipped,
+                     seconds, streaming_seconds, stage_lines, bottleneck());
 }
 
 std::string Report::summary() const {

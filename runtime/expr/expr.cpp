@@ -207,8 +207,8 @@ Expr where(const Expr& test, const Expr& a, const Expr& b) {
       {std::min(yes->bounds.low, no->bounds.low), std::max(yes->bounds.high, no->bounds.high)});
 }
 
-std::optional<std::vector<Expr>> seen_through(std::span<const Expr> roots, const Access& view,
-                                              bool guarded) {
+std::optional<std::vector<Expr>> with_leaves(std::span<const Expr> roots,
+                                             const std::function<bool(ExprNode&)>& change) {
   std::map<const ExprNode*, Expr> done;
   bool possible = true;
   const std::function<Expr(const Expr&)> rewrite = [&](const Expr& e) {
@@ -216,17 +216,22 @@ std::optional<std::vector<Expr>> seen_through(std::span<const Expr> roots, const
     if (const auto found = done.find(e.get()); found != done.end()) return found->second;
     ExprNode node = *e.get();
     for (Expr& arg : node.args) arg = rewrite(arg);
-    if (node.args.empty()) {
-      const std::optional<Access> access = node.access.through(view);
-      possible = possible && access;
-      node.access = access.value_or(Access{});
-      node.load.guarded |= guarded;
-    }
+    if (node.args.empty()) possible = possible && change(node);
     return done[e.get()] = Expr{std::move(node)};
   };
   std::vector<Expr> result;
   for (const Expr& root : roots) result.push_back(rewrite(root));
   return possible ? std::optional{result} : std::nullopt;
+}
+
+std::optional<std::vector<Expr>> seen_through(std::span<const Expr> roots, const Access& view,
+                                              bool guarded) {
+  return with_leaves(roots, [&](ExprNode& leaf) {
+    const std::optional<Access> access = leaf.access.through(view);
+    leaf.access = access.value_or(Access{});
+    leaf.load.guarded |= guarded;
+    return access.has_value();
+  });
 }
 
 }  // namespace flowrun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -90,6 +91,10 @@ inline Expr operator-(const Expr& a) {
 }
 inline Expr equal(const Expr& a, const Expr& b) { return binary(Op::equal, a, b); }
 inline Expr is_nan(const Expr& a) { return binary(Op::not_equal, a, a); }
+
+// `roots` with each load and index as `change` leaves it, or nothing if that ever returns false.
+std::optional<std::vector<Expr>> with_leaves(std::span<const Expr> roots,
+                                             const std::function<bool(ExprNode&)>& change);
 
 // `roots` evaluated at view.at(index), or nothing if a leaf's strides can't express that.
 // With `guarded`, loads give zero outside their stream.

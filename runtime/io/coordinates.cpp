@@ -29,7 +29,7 @@ bool can_label(DType dtype, const Shape& shape, int64_t size) {
 
 Dimension labelled_dimension(std::string name, const Unpacking& how, std::vector<u8> bytes,
                              MetaEntries attributes) {
-  Coordinate coordinate = how.coordinate_of(std::move(bytes));
+  Coordinate coordinate = how.coordinate_of(bytes);
   const bool was_packed = attributes.contains("scale_factor") || attributes.contains("add_offset");
   std::erase_if(attributes, [&](const auto& attribute) {
     const std::string& key = attribute.first;

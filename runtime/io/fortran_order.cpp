@@ -6,7 +6,6 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/io/picked_source.hpp"
-#include "runtime/io/tiled_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -65,18 +64,22 @@ void load(const std::shared_ptr<Source>& file, const Tiling& tiling, const Shape
   }
 }
 
+struct Reordered {
+  void make(const Shape& origin, Bytes to) const { load(file, tiling, origin, to); }
+
+  Tiling tiling;
+  std::shared_ptr<Source> file;
+};
+
 }  // namespace
 
-Decoder fortran_decoder(const FileSource::Part& data, const Shape& shape, int64_t item_bytes,
-                        Allowance allowance) {
+StoredArray in_fortran_order(const FileSource::Part& data, const Shape& shape, int64_t item_bytes,
+                             Allowance allowance) {
   const Tiling tiling{shape, tile_for(shape, item_bytes, allowance), item_bytes};
-  const TiledSource::Room room = TiledSource::room_for(tiling, allowance);
-  const auto open = [=] {
-    const auto file = std::make_shared<FileSource>(std::vector{data}, IoMode::buffered);
-    return std::make_shared<TiledSource>(
-        tiling, room, [=](const Shape& origin, Bytes to) { load(file, tiling, origin, to); });
-  };
-  return {open, room.bytes};
+  return made_by<Reordered>(tiling, [=] {
+    return std::make_shared<Reordered>(
+        tiling, std::make_shared<FileSource>(std::vector{data}, IoMode::buffered));
+  });
 }
 
 }  // namespace flowrun

@@ -5,7 +5,7 @@
 namespace flowrun {
 
 // Reorders an array of at least two axes whose first varies fastest in the file.
-Decoder fortran_decoder(const FileSource::Part& data, const Shape& shape, int64_t item_bytes,
-                        Allowance allowance);
+StoredArray in_fortran_order(const FileSource::Part& data, const Shape& shape, int64_t item_bytes,
+                             Allowance allowance);
 
 }  // namespace flowrun

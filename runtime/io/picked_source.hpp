@@ -21,8 +21,16 @@ class PickedSource final : public Source {
       : from_{std::move(from)}, item_bytes_{item_bytes}, picks_{std::move(picks)} {}
 
   void read(int64_t offset, Bytes to) override;
+  bool is_slow() const override { return from_->is_slow(); }
+  int64_t page_offset(int64_t offset) const override;
+  void read_later(Disk& disk, int64_t offset, Bytes to, Done done) override;
 
  private:
+  struct Stretch;
+  class Reading;
+
+  Stretch stretch_at(const Picks& picks, int64_t offset, int64_t bytes, int64_t room) const;
+
   std::shared_ptr<Source> from_;
   int64_t item_bytes_;
   std::function<Picks()> picks_;

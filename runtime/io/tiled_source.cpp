@@ -1,166 +1,137 @@
 #include "runtime/io/tiled_source.hpp"
 
-#include <cstring>
-#include <utility>
-
-#include "runtime/base/text.hpp"
-
 namespace flowrun {
+namespace {
 
-// A band is the tiles that one frame runs through. With room for it each tile is loaded once, and
-// with less, once for every step along the first axes.
-TiledSource::Room TiledSource::room_for(const Tiling& tiling, Allowance allowance) {
-  constexpr int64_t kBookkeeping = 128;
-  constexpr int64_t kMostLoadsOfATile = 16;
-  const int64_t cost = tiling.tile_bytes() + kBookkeeping;
-  int64_t band = 1;
-  int64_t least = 1;
-  for (size_t axis = 1; axis < tiling.shape.size(); ++axis) {
-    band = times(band, tiling.tiles_along(axis));
-    if (elements(std::span{tiling.tile}.first(axis)) > kMostLoadsOfATile)
-      least *= tiling.tiles_along(axis);
-  }
-  const int64_t affordable = allowance.memory / cost;
-  const int64_t all = times(band, tiling.tiles_along(0));
-  const int64_t loaders =
-      std::clamp<int64_t>(std::min((affordable - least) / 6, all), 1, allowance.threads);
-  const int64_t wanted = std::min(2 * band + 4 * loaders + 8 * MiB / cost, all);
-  const int64_t tiles = std::max(least, std::min(wanted, affordable - 2 * loaders));
-  return {tiles, loaders, times(tiles + 2 * loaders, cost)};
+std::vector<Stride> all_of(const Shape& shape) {
+  std::vector<Stride> slice;
+  for (const int64_t size : shape) slice.push_back({0, 1, size});
+  return slice;
 }
 
-TiledSource::TiledSource(Tiling tiling, Room room, Load load)
-    : tiling_{std::move(tiling)}, room_{room}, load_{std::move(load)} {
-  size_t rank = tiling_.shape.size();
-  while (rank > 1 && tiling_.tile[rank - 1] == tiling_.shape[rank - 1]) --rank;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    array_strides_.push_back(tiling_.item_bytes *
-                             elements(std::span{tiling_.shape}.subspan(axis + 1)));
-    tile_strides_.push_back(tiling_.item_bytes *
-                            elements(std::span{tiling_.tile}.subspan(axis + 1)));
-    tile_count_ *= tiling_.tiles_along(axis);
-  }
+}  // namespace
+
+TiledSource::TiledSource(const std::shared_ptr<TiledArray>& array)
+    : TiledSource{array, all_of(array->shape()), Blocks::one(array->shape())} {}
+
+TiledSource::TiledSource(std::shared_ptr<TiledArray> array, std::vector<Stride> slice,
+                         Blocks blocks)
+    : array_{std::move(array)}, slice_{std::move(slice)}, blocks_{std::move(blocks)} {
+  for (size_t axis = 0; axis < slice_.size(); ++axis)
+    strides_.push_back(array_->item_bytes() *
+                       elements(std::span{blocks_.frame()}.subspan(axis + 1)));
+  while (band_axis_ + 1 < slice_.size() && largest_cell(band_axis_) == 1) ++band_axis_;
 }
 
-// Visits the unbroken runs of a tile that lie within `bytes` of the array, until `visit` says stop.
-template <class Visit>
-bool TiledSource::each_run(const Shape& origin, Range bytes, Visit visit, size_t axis,
-                           int64_t in_tile, int64_t in_array) const {
-  const int64_t stride = array_strides_[axis];
-  const int64_t size = std::min(tiling_.tile[axis], tiling_.shape[axis] - origin[axis]);
-  in_array += origin[axis] * stride;
-  if (axis + 1 == array_strides_.size()) {
-    const Range run{std::max(in_array, bytes.begin), std::min(in_array + size * stride, bytes.end)};
-    return !run.empty() && visit(in_tile + run.begin - in_array, run);
-  }
-  const Range steps =
-      Range{floor_div(bytes.begin - in_array, stride), ceil_div(bytes.end - in_array, stride)}
-          .clamped(size);
-  for (int64_t k = steps.begin; k < steps.end; ++k) {
-    if (each_run(origin, bytes, visit, axis + 1, in_tile + k * tile_strides_[axis],
-                 in_array + k * stride))
-      return true;
-  }
-  return false;
+TiledSource TiledSource::sliced(size_t axis, const Stride& entries) const {
+  std::vector<Stride> slice = slice_;
+  slice[axis] = slice[axis].of(entries);
+  Shape smaller = shape();
+  smaller[axis] = entries.count;
+  return {array_, std::move(slice), Blocks::one(smaller)};
 }
 
-std::vector<int64_t> TiledSource::tiles_holding(Range bytes) const {
-  std::vector<int64_t> numbers{0};
-  bool wraps = false;
-  for (size_t axis = 0; axis < array_strides_.size(); ++axis) {
-    const int64_t first = bytes.begin / array_strides_[axis] % tiling_.shape[axis];
-    const int64_t last = (bytes.end - 1) / array_strides_[axis] % tiling_.shape[axis];
-    const Range along = wraps ? Range{0, tiling_.tiles_along(axis)}
-                              : Range{first / tiling_.tile[axis], last / tiling_.tile[axis] + 1};
-    wraps = wraps || first != last;
-    for (const int64_t outer : std::exchange(numbers, {})) {
-      for (int64_t k = along.begin; k < along.end; ++k)
-        numbers.push_back(outer * tiling_.tiles_along(axis) + k);
-    }
+Range TiledSource::cell_around(size_t axis, int64_t entry) const {
+  return slice_[axis].within(array_->cell_around(axis, slice_[axis].at(entry)));
+}
+
+int64_t TiledSource::largest_cell(size_t axis) const {
+  return std::min(ceil_div(array_->largest_cell(axis), std::abs(slice_[axis].step)),
+                  slice_[axis].count);
+}
+
+int64_t TiledSource::cell_bytes() const {
+  int64_t bytes = array_->item_bytes();
+  for (size_t axis = 0; axis < slice_.size(); ++axis) bytes *= largest_cell(axis);
+  return bytes;
+}
+
+double TiledSource::coverage() const {
+  double share = 1;
+  for (size_t axis = 0; axis < slice_.size(); ++axis) {
+    const Stride& entries = slice_[axis];
+    const Range spanned = hull(array_->cell_around(axis, entries.first),
+                               array_->cell_around(axis, entries.at(entries.count - 1)));
+    share *= static_cast<double>(std::min<Int128>(
+                 spanned.size(), Int128{entries.count} * array_->largest_cell(axis))) /
+             static_cast<double>(array_->shape()[axis]);
   }
-  std::erase_if(numbers, [&](int64_t number) {
-    return !each_run(tiling_.origin_of(number), bytes, [](int64_t, Range) { return true; });
+  return share;
+}
+
+int64_t TiledSource::largest_band() const {
+  return std::min(largest_cell(band_axis_), blocks_.frame()[band_axis_]) * strides_[band_axis_];
+}
+
+int64_t TiledSource::start_of_band(int64_t offset) const {
+  if (offset >= blocks_.count() * block_bytes()) return offset;
+  const int64_t stride = strides_[band_axis_];
+  const Range block = blocks_.box_of(offset / block_bytes())[band_axis_];
+  const int64_t entry = block.begin + offset / stride % blocks_.frame()[band_axis_];
+  const int64_t into = entry < block.end ? entry - cell_around(band_axis_, entry).begin : 0;
+  return round_down(offset, stride) - into * stride;
+}
+
+int64_t TiledSource::period() const {
+  const size_t axis = band_axis_;
+  const int64_t depth = largest_cell(axis);
+  const int64_t extent = blocks_.frame()[axis];
+  const int64_t size = array_->largest_cell(axis);
+  const Stride& entries = slice_[axis];
+  const Range first = entries.within(Range{entries.first, entries.first + 1}.rounded_out(size));
+  const bool are_alike =
+      depth == 1 || (array_->is_even(axis) && size % entries.step == 0 && first.size() == depth);
+  // Only the very last band may be short.
+  const bool is_last = blocks_.count() == 1 && extent * strides_[axis] == block_bytes();
+  const bool starts_evenly = std::ranges::all_of(blocks_.edges()[axis], [&](int64_t edge) {
+    return edge % depth == 0 || edge == entries.count;
   });
-  return numbers;
+  return strides_[axis] *
+         (are_alike && starts_evenly && (extent % depth == 0 || is_last) ? depth : extent);
 }
 
-bool TiledSource::try_loading(int64_t number, Lock& lock) {
-  if (number >= tile_count_ || loading_ == room_.loaders || by_number_.contains(number))
-    return false;
-  const auto size = static_cast<size_t>(tiling_.tile_bytes());
-  auto tile = std::ssize(tiles_) < room_.tiles
-                  ? tiles_.insert(tiles_.end(), {-1, std::make_unique_for_overwrite<u8[]>(size)})
-                  : std::ranges::find(tiles_, 0, &Tile::users);
-  short_of_room_ |= tile == tiles_.end();
-  if (tile == tiles_.end()) return false;
-  by_number_.erase(tile->number);
-  by_number_[number] = tile;
-  *tile = {number, std::move(tile->bytes), tiling_.origin_of(number), 1};
-  tiles_.splice(tiles_.end(), tiles_, tile);
-  ++loading_;
-  lock.unlock();
-  try {
-    load_(tile->origin, {tile->bytes.get(), size});
-  } catch (...) {
-    tile->error = std::current_exception();  // which matters only if the tile is ever wanted
-  }
-  lock.lock();
-  --loading_;
-  --tile->users;
-  tile->loaded = true;
-  return true;
-}
-
-TiledSource::Tile* TiledSource::try_holding(int64_t number) {
-  const auto found = by_number_.find(number);
-  if (found == by_number_.end() || !found->second->loaded) return nullptr;
-  tiles_.splice(tiles_.end(), tiles_, found->second);
-  ++found->second->users;
-  return &*found->second;
-}
-
-void TiledSource::copy_and_release(std::span<Tile* const> held, int64_t offset, Bytes to,
-                                   Lock& lock) {
-  lock.unlock();
-  std::exception_ptr error;
-  for (const Tile* tile : held) {
-    if ((error = tile->error)) break;
-    each_run(tile->origin, {offset, offset + std::ssize(to)}, [&](int64_t in_tile, Range run) {
-      std::memcpy(&to[run.begin - offset], &tile->bytes[in_tile], run.size());
-      return false;
-    });
-  }
-  lock.lock();
-  for (Tile* tile : held) --tile->users;
-  if (std::exchange(short_of_room_, false)) changed_.notify_all();
-  if (error) std::rethrow_exception(error);
-}
-
-// A read may cross hundreds of tiles. It gathers all that it can before it copies or wakes others.
-void TiledSource::read(int64_t offset, Bytes to) {
-  if (to.empty()) return;
-  std::vector<int64_t> wanted = tiles_holding({offset, offset + std::ssize(to)});
-  const int64_t last = wanted.back();
-  Lock lock{mutex_};
-  for (int64_t ahead = 1; !wanted.empty();) {
-    std::vector<Tile*> held;
-    bool has_loaded = false;
-    std::erase_if(wanted, [&](int64_t number) {
-      has_loaded |= try_loading(number, lock);
-      Tile* tile = try_holding(number);
-      if (tile != nullptr) held.push_back(tile);
-      return tile != nullptr;
-    });
-    if (has_loaded) changed_.notify_all();
-    if (!held.empty()) {
-      copy_and_release(held, offset, to, lock);
-      continue;
+// A range of a block's items is a few boxes: the largest that starts at each one's end.
+void TiledSource::read_block(int64_t block, Range bytes, u8* to,
+                             std::vector<TiledArray::Box>& boxes) const {
+  const std::vector<Range> place = blocks_.box_of(block);
+  const Shape& frame = blocks_.frame();
+  for (int64_t at = bytes.begin; at < bytes.end;) {
+    size_t cut = 0;
+    while (at % strides_[cut] != 0 || at + strides_[cut] > bytes.end) ++cut;
+    const int64_t count =
+        std::min((bytes.end - at) / strides_[cut], frame[cut] - at / strides_[cut] % frame[cut]);
+    TiledArray::Box box{{}, to + (at - bytes.begin)};
+    int64_t filled = array_->item_bytes();
+    for (size_t axis = 0; axis < frame.size(); ++axis) {
+      const int64_t first = place[axis].begin + at / strides_[axis] % frame[axis];
+      const int64_t wanted = axis < cut ? 1 : axis == cut ? count : frame[axis];
+      const int64_t held = std::clamp<int64_t>(place[axis].end - first, 0, wanted);
+      box.entries.push_back(slice_[axis].of({first, 1, held}));
+      filled *= held;
     }
-    // No tile was served, so the lock was held throughout and no change was missed.
-    while (ahead < room_.loaders && by_number_.contains(last + ahead)) ++ahead;
-    ahead < room_.loaders&& try_loading(last + ahead, lock) ? changed_.notify_all()
-                                                            : changed_.wait(lock);
+    if (filled < count * strides_[cut]) std::fill_n(box.to, count * strides_[cut], 0);
+    if (filled > 0) boxes.push_back(std::move(box));
+    at += count * strides_[cut];
   }
+}
+
+void TiledSource::read(int64_t offset, Bytes to) {
+  const Range wanted{offset, offset + std::ssize(to)};
+  if (wanted.empty()) return;
+  // The bytes may be read as a narrower type than the array's.
+  if (const Range whole = wanted.rounded_out(array_->item_bytes()); whole.size() > wanted.size()) {
+    std::vector<u8> items(whole.size());
+    read(whole.begin, items);
+    std::copy_n(&items[offset - whole.begin], to.size(), to.begin());
+    return;
+  }
+  std::vector<TiledArray::Box> boxes;
+  const int64_t size = block_bytes();
+  for (int64_t start = round_down(offset, size); start < wanted.end; start += size) {
+    const Range own = Range{wanted.begin - start, wanted.end - start}.clamped(size);
+    read_block(start / size, own, &to[start + own.begin - offset], boxes);
+  }
+  array_->read(boxes, strides_);
 }
 
 }  // namespace flowrun

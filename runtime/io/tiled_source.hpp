@@ -1,64 +1,55 @@
 #pragma once
 
-#include <condition_variable>
-#include <list>
-#include <mutex>
-#include <unordered_map>
-
-#include "runtime/io/formats/format.hpp"
+#include "runtime/io/blocks.hpp"
+#include "runtime/io/tiled_array.hpp"
 
 namespace flowrun {
 
-// The bytes, in C order, of an array that can only be loaded a tile at a time. Readers load tiles
-// in parallel and share them, and one that would wait loads a later tile instead.
+// A slice of a tiled array, as a stream of blocks. One block is the slice in C order.
+//
+// Its bytes come in bands, which are the least runs that share no tile. Any range can be read, but
+// only whole bands decode each tile once, so the plan keeps to those (plan/bands.hpp).
 class TiledSource final : public Source {
  public:
-  // Fills a whole tile in C order. It may use twice as much memory again.
-  using Load = std::function<void(const Shape& origin, Bytes to)>;
+  explicit TiledSource(const std::shared_ptr<TiledArray>& array);
+  TiledSource(std::shared_ptr<TiledArray> array, std::vector<Stride> slice, Blocks blocks);
 
-  struct Room {
-    int64_t tiles;
-    int64_t loaders;
-    int64_t bytes;
-  };
-  static Room room_for(const Tiling& tiling, Allowance allowance);
+  bool operator==(const TiledSource& other) const {
+    return array_ == other.array_ && slice_ == other.slice_ && blocks_ == other.blocks_;
+  }
 
-  TiledSource(Tiling tiling, Room room, Load load);
+  TiledArray& array() const { return *array_; }
+  const Shape& shape() const { return blocks_.array(); }
+  const Blocks& blocks() const { return blocks_; }
+  int64_t block_bytes() const { return elements(blocks_.frame()) * array_->item_bytes(); }
+
+  // Some entries of an axis, in C order.
+  TiledSource sliced(size_t axis, const Stride& entries) const;
+  // The blocks' edges must be those of cells.
+  TiledSource in_blocks(Blocks blocks) const { return {array_, slice_, std::move(blocks)}; }
+
+  // As for the array, in the slice's own entries.
+  Range cell_around(size_t axis, int64_t entry) const;
+  int64_t largest_cell(size_t axis) const;
+  int64_t cell_bytes() const;
+  // About what share of the array's tiles it touches.
+  double coverage() const;
+
+  int64_t largest_band() const;
+  int64_t start_of_band(int64_t offset) const;
+  // Bands start at every multiple of this. It is `largest_band` if they are all alike.
+  int64_t period() const;
 
   void read(int64_t offset, Bytes to) override;
 
  private:
-  struct Tile {
-    int64_t number;
-    std::unique_ptr<u8[]> bytes;
-    Shape origin{};
-    int users = 0;
-    bool loaded = false;
-    std::exception_ptr error{};
-  };
-  using Lock = std::unique_lock<std::mutex>;
+  void read_block(int64_t block, Range bytes, u8* to, std::vector<TiledArray::Box>& boxes) const;
 
-  std::vector<int64_t> tiles_holding(Range bytes) const;
-  template <class Visit>
-  bool each_run(const Shape& origin, Range bytes, Visit visit, size_t axis = 0, int64_t in_tile = 0,
-                int64_t in_array = 0) const;
-  bool try_loading(int64_t number, Lock& lock);
-  Tile* try_holding(int64_t number);
-  void copy_and_release(std::span<Tile* const> held, int64_t offset, Bytes to, Lock& lock);
-
-  Tiling tiling_;
-  Room room_;
-  Load load_;
-  Shape array_strides_;  // in bytes, up to the last axis that tiles cut
-  Shape tile_strides_;
-  int64_t tile_count_ = 1;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::list<Tile> tiles_;  // the least recently used first
-  std::unordered_map<int64_t, std::list<Tile>::iterator> by_number_;
-  int64_t loading_ = 0;
-  bool short_of_room_ = false;  // a reader may be waiting for a tile to be let go
+  std::shared_ptr<TiledArray> array_;
+  std::vector<Stride> slice_;
+  Blocks blocks_;
+  Shape strides_;         // within a block, in bytes
+  size_t band_axis_ = 0;  // the first along which a tile has several of the slice's entries
 };
 
 }  // namespace flowrun

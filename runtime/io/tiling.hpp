@@ -11,6 +11,15 @@ struct Tiling {
   Shape tile;
   int64_t item_bytes;
 
+  // Tiles of about a megabyte that each lie unbroken in the array.
+  static Tiling of_slabs(const Shape& shape, int64_t item_bytes) {
+    Tiling slabs{shape, shape, item_bytes};
+    int64_t room = ceil_div(1 << 20, item_bytes);
+    for (size_t axis = shape.size(); axis-- > 0; room /= slabs.tile[axis])
+      slabs.tile[axis] = std::clamp<int64_t>(shape[axis], 1, room);
+    return slabs;
+  }
+
   bool operator==(const Tiling&) const = default;
 
   int64_t tile_bytes() const { return times(elements(tile), item_bytes); }
@@ -33,6 +42,13 @@ struct Tiling {
     Shape origin = position_of(number);
     for (size_t axis = 0; axis < shape.size(); ++axis) origin[axis] *= tile[axis];
     return origin;
+  }
+  // The part of the tile there that lies within the array.
+  Shape extent_at(const Shape& origin) const {
+    Shape extent = tile;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      extent[axis] = std::min(tile[axis], shape[axis] - origin[axis]);
+    return extent;
   }
   // The tile that holds an item.
   int64_t number_at(std::span<const int64_t> place) const {

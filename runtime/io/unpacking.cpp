@@ -9,7 +9,6 @@
 
 #include "runtime/base/exact.hpp"
 #include "runtime/expr/codec.hpp"
-#include "runtime/io/table_source.hpp"
 
 namespace flowrun {
 namespace {
@@ -67,11 +66,10 @@ auto with_codec(DType dtype, Visit visit) {
 }  // namespace
 
 template <class Codec, class Float, class Out>
-class Unpacking::Values final : public Source {
+class Unpacking::Values {
  public:
-  Values(const Unpacking& how, std::shared_ptr<Source> bytes, std::string path)
-      : bytes_{std::move(bytes)},
-        path_{std::move(path)},
+  Values(const Unpacking& how, std::string path)
+      : path_{std::move(path)},
         swapped_{how.swapped_},
         scale_{static_cast<Float>(how.scale_)},
         offset_{static_cast<Float>(how.offset_)} {
@@ -81,11 +79,7 @@ class Unpacking::Values final : public Source {
     }
   }
 
-  // The stored numbers go to the end of `to`, which the values reach only once those are used.
-  void read(int64_t offset, Bytes to) override {
-    const size_t count = to.size() / sizeof(Out);
-    const Bytes stored = to.last(count * sizeof(Raw));
-    bytes_->read(offset / sizeof(Out) * sizeof(Raw), stored);
+  void operator()(const u8* stored, size_t count, u8* to) const {
     std::array<Raw, kBlock> raw;
     std::array<Out, kBlock> values;
     for (size_t done = 0; done < count; done += kBlock) {
@@ -119,7 +113,6 @@ class Unpacking::Values final : public Source {
     }
   }
 
-  std::shared_ptr<Source> bytes_;
   std::string path_;
   bool swapped_;
   Float scale_;
@@ -166,7 +159,7 @@ void Unpacking::add_missing(long double value, DType declared) {
 }
 
 // Marks that no entry has don't make floats of a coordinate, whose times may need all 64 bits.
-Coordinate Unpacking::coordinate_of(std::vector<u8> bytes) const {
+Coordinate Unpacking::coordinate_of(ConstBytes bytes) const {
   Coordinate coordinate{stored_};
   with_codec(stored_, [&]<class Codec>(Codec) {
     typename Codec::Raw raw;
@@ -179,19 +172,40 @@ Coordinate Unpacking::coordinate_of(std::vector<u8> bytes) const {
   const bool is_marked = std::ranges::find_first_of(values, missing_) != values.end();
   if (values.empty() || (scale_ == 1 && offset_ == 0 && !is_marked)) return coordinate;
   std::vector<double> unpacked(values.size());
-  values_of(std::make_shared<TableSource>(std::move(bytes)), DType::float64, "a coordinate")
-      ->read(0, {reinterpret_cast<u8*>(unpacked.data()), unpacked.size() * sizeof(double)});
+  converter(DType::float64, "a coordinate")(bytes.data(), std::ssize(values),
+                                            reinterpret_cast<u8*>(unpacked.data()));
   return {result_, {unpacked.begin(), unpacked.end()}};
 }
 
-std::shared_ptr<Source> Unpacking::values_of(std::shared_ptr<Source> bytes, DType to,
-                                             const std::string& path) const {
-  return with_codec(stored_, [&]<class Codec>(Codec) -> std::shared_ptr<Source> {
-    if (result_ == DType::float64)
-      return std::make_shared<Values<Codec, f64, f64>>(*this, bytes, path);
-    if (to == DType::float64) return std::make_shared<Values<Codec, f32, f64>>(*this, bytes, path);
-    return std::make_shared<Values<Codec, f32, f32>>(*this, bytes, path);
+StoredPart::Convert Unpacking::converter(DType to, const std::string& path) const {
+  return with_codec(stored_, [&]<class Codec>(Codec) -> StoredPart::Convert {
+    if (result_ == DType::float64) return Values<Codec, f64, f64>{*this, path};
+    if (to == DType::float64) return Values<Codec, f32, f64>{*this, path};
+    return Values<Codec, f32, f32>{*this, path};
   });
+}
+
+UnpackedSource::UnpackedSource(std::shared_ptr<Source> stored, std::vector<Part> parts,
+                               int64_t value_bytes)
+    : stored_{std::move(stored)}, parts_{std::move(parts)}, value_bytes_{value_bytes} {
+  for (const Part& part : parts_) {
+    first_values_.push_back(first_values_.back() + part.count);
+    first_bytes_.push_back(first_bytes_.back() + part.count * part.item_bytes);
+  }
+}
+
+// The stored numbers go to the end of the values' room, which those reach only once they are used.
+void UnpackedSource::read(int64_t offset, Bytes to) {
+  for (int64_t at = offset / value_bytes_; !to.empty();) {
+    const size_t k = std::ranges::upper_bound(first_values_, at) - first_values_.begin() - 1;
+    const Part& part = parts_[k];
+    const int64_t count = std::min(first_values_[k + 1] - at, std::ssize(to) / value_bytes_);
+    const Bytes stored = to.first(count * value_bytes_).last(count * part.item_bytes);
+    stored_->read(first_bytes_[k] + (at - first_values_[k]) * part.item_bytes, stored);
+    if (part.convert) part.convert(stored.data(), count, to.data());
+    to = to.subspan(count * value_bytes_);
+    at += count;
+  }
 }
 
 }  // namespace flowrun

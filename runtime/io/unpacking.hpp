@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "runtime/base/dimension.hpp"
-#include "runtime/io/endpoints.hpp"
+#include "runtime/io/stored_array.hpp"
 
 namespace flowrun {
 
@@ -31,11 +31,10 @@ class Unpacking {
   // The float that they then become.
   DType result() const { return result_; }
 
-  // The values, in `result` or a wider float. It must be read by whole elements.
-  std::shared_ptr<Source> values_of(std::shared_ptr<Source> bytes, DType to,
-                                    const std::string& path) const;
+  // Makes the values, in `result` or a wider float. The stored numbers may lie at their end.
+  StoredPart::Convert converter(DType to, const std::string& path) const;
   // The values of a small array of these bytes.
-  Coordinate coordinate_of(std::vector<u8> bytes) const;
+  Coordinate coordinate_of(ConstBytes bytes) const;
 
  private:
   template <class Codec, class Float, class Out>
@@ -50,6 +49,28 @@ class Unpacking {
   double scale_ = 1;
   double offset_ = -0.0;  // which leaves even a negative zero as it is
   std::vector<long double> missing_;
+};
+
+// The values of arrays that lie end to end in another source, each packed in its own way. It must
+// be read by whole elements.
+class UnpackedSource final : public Source {
+ public:
+  struct Part {
+    int64_t count;
+    int64_t item_bytes;
+    StoredPart::Convert convert;  // none if they are the values already
+  };
+
+  UnpackedSource(std::shared_ptr<Source> stored, std::vector<Part> parts, int64_t value_bytes);
+
+  void read(int64_t offset, Bytes to) override;
+
+ private:
+  std::shared_ptr<Source> stored_;
+  std::vector<Part> parts_;
+  int64_t value_bytes_;
+  std::vector<int64_t> first_values_{0};
+  std::vector<int64_t> first_bytes_{0};
 };
 
 }  // namespace flowrun

@@ -140,12 +140,15 @@ class Placer {
       return;
     }
     const Source& source = *value_of(instance).source;
-    const bool stages = can_stage(instance) && !source.is_slow();
+    const bool is_tiled = value_of(instance).tiles != nullptr;
+    const bool stages = can_stage(instance) && !source.is_slow() && !is_tiled;
     const int64_t size = bytes(instance);
     instance.route = exposed_route(source.exposed(), segment_.place)
                          .value_or(stages ? Route::staged : Route::buffered);
     if (instance.made_in >= 0) return;
-    const bool in_workspace = segment_.place == Place::cpu && !source.is_slow();
+    // Bands that are only passed on wait for their turn where they were decoded.
+    const bool is_passed_on = is_tiled && segment_.instances.size() == 1;
+    const bool in_workspace = segment_.place == Place::cpu && !source.is_slow() && !is_passed_on;
     if (instance.route == Route::buffered && in_workspace) {
       take_buffer(instance, size);
     } else if (instance.route == Route::buffered) {
@@ -188,7 +191,7 @@ class Placer {
     // The CPU's workspace is given up before a chunk's turn comes.
     const bool already_on_host =
         on_gpu ? (segment_.mapped || sends_its_result(from)) && from.host_offset >= 0
-               : !sink.is_ordered();
+               : !sink.is_ordered() || from.host_offset >= 0;
     drain.host_offset = -1;
     const bool scatters = graph_.outputs[drain.output].scatter.has_value();
     // Pinning a buffer for it would take longer than the download.

@@ -230,7 +230,7 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
   for (Input input : step->inputs) {
     const Value& from = graph_.values[input.value];
     const bool resident = input.reach.resident();
-    const bool is_pipe = from.store && from.external;
+    const bool only_streams = from.tiles != nullptr || (from.store && from.external);
     const bool ends_segment =
         from.step && (resident || from.place != site_.place || !from.step->is_pure());
     // A block of what is made from far more data would put all of that data in one chunk.
@@ -241,7 +241,7 @@ int Builder::add_step(std::shared_ptr<const Step> step, const StreamType& type,
              block * reduction_of(graph_, input.value) > kHugeChunk;
     };
     if (ends_segment || cuts_batches(graph_, input) ||
-        (resident ? is_pipe : step->rounds() == 1 && needs_huge_chunk())) {
+        (resident ? only_streams : step->rounds() == 1 && needs_huge_chunk())) {
       input.value = stored(input.value);
     }
     const Value& read = graph_.values[input.value];
@@ -321,7 +321,8 @@ bool Builder::is_seekable(const Stream& in) const {
   if (in.backing < 0) return false;
   const Value& value = graph_.values[in.backing];
   if (value.nodes.size() > kMostNested && !value.nodes.contains(site_.node)) return false;
-  return value.source && !value.store && in.frame_size() % per_byte(value.dtype) == 0;
+  return value.source && !value.store && value.tiles == nullptr &&
+         in.frame_size() % per_byte(value.dtype) == 0;
 }
 
 int Builder::add_spill(int from, int64_t frame_size, int length) {

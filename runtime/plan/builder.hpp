@@ -49,6 +49,7 @@ class Builder {
   const Site& site() const { return site_; }
   const NodeSummary& summary() const { return graph_.nodes[site_.node]; }
   Lengths& lengths() { return graph_.lengths; }
+  const Lengths& lengths() const { return graph_.lengths; }
   // For a node that has no CPU form. The job is then planned again for the GPU.
   void require_cuda() { graph_.needs_cuda = true; }
   void keep_off_cpu() { graph_.gpu_only.insert(site_.node); }
@@ -62,6 +63,16 @@ class Builder {
   // Constants, as a result with no stream axis.
   Stream table(std::span<const double> numbers, Reg type, const Shape& shape);
   Stream table(std::shared_ptr<Source> from, DType dtype, const Shape& shape);
+
+  // Tiled arrays, which ops reach through kernels/common/tiled.hpp. Equal sources share a value.
+  Stream tiles(const TiledSource& source, const StreamType& type, bool swapped);
+  // What `make` gave when it was first asked for this source.
+  Stream in_c_order(const TiledSource& source, const StreamType& type, bool swapped,
+                    const std::function<Stream()>& make);
+  bool has_tiles() const { return !in_c_order_.empty(); }
+  // The source that such a value came from, if its readers may take it in another order.
+  const TiledSource* movable_tiles(int value) const;
+  bool is_swapped(const TiledArray& array) const { return swapped_.contains(&array); }
 
   // The stream whose flat element i is `in`'s element view.at(i). With `guarded`, those outside
   // `in` are zero.
@@ -132,6 +143,8 @@ class Builder {
       materialized_;
   std::map<int, int> stored_;
   std::map<int, int> spilled_;
+  std::map<int, std::shared_ptr<const TiledSource>> in_c_order_;
+  std::set<const TiledArray*> swapped_;
 };
 
 }  // namespace flowrun

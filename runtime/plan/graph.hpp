@@ -11,6 +11,9 @@
 
 namespace flowrun {
 
+class TiledArray;
+class TiledSource;
+
 // A flat array that exists in memory, a chunk at a time. It is read from a source or made by a
 // step.
 struct Value {
@@ -22,10 +25,11 @@ struct Value {
 
   std::shared_ptr<Source> source{};
   bool swapped = false;
-  bool external = false;           // it is the user's data, rather than the job's own
-  std::shared_ptr<Store> store{};  // behind the source
-  std::shared_ptr<Spill> spill{};  // or this
-  std::shared_ptr<Spill> guide{};  // that tells the source where to read
+  bool external = false;               // it is the user's data, rather than the job's own
+  std::shared_ptr<Store> store{};      // behind the source
+  std::shared_ptr<Spill> spill{};      // or this
+  std::shared_ptr<Spill> guide{};      // that tells the source where to read
+  const TiledSource* tiles = nullptr;  // the source, if it must be read in whole bands
 
   std::shared_ptr<const Step> step{};
   std::vector<Input> inputs{};  // the step's, after stores were put where they are needed
@@ -83,6 +87,7 @@ struct Graph {
   int64_t reserved_host_bytes = 0;
   bool needs_cuda = false;  // a node that was left to `auto` can't run on the CPU
   std::set<int> gpu_only;   // nodes that the CPU can't help with, or that name their device
+  std::set<const TiledArray*> in_order;  // that all their readers must take whole and in C order
 
   std::vector<HostService*> services() const {
     std::vector<HostService*> found;

@@ -8,10 +8,9 @@
 namespace flowrun {
 namespace {
 
-// The nearest chunk that holds at least one of every granule and period, and as far as possible a
-// whole number of each, so that nothing is computed twice.
-int64_t snapped(const Graph& graph, const Segment& segment, int64_t ticks) {
-  std::multimap<int64_t, int64_t, std::greater<>> units;  // ticks for one, and for a whole number
+// For every granule and period, the longest first: the ticks for one, and for a whole number.
+auto units_of(const Graph& graph, const Segment& segment) {
+  std::multimap<int64_t, int64_t, std::greater<>> units;
   const auto add = [&](Ratio rate, int64_t unit) {
     units.emplace(rate.count_for(unit), rate.scaled(1, unit).under);
   };
@@ -22,6 +21,14 @@ int64_t snapped(const Graph& graph, const Segment& segment, int64_t ticks) {
       if (!input.reach.resident()) add(instance.rate, input.reach.unit());
     }
   }
+  return units;
+}
+
+// The nearest chunk that holds at least one of each, and as far as possible a whole number of each,
+// so that nothing is computed twice.
+int64_t snapped(const Graph& graph, const Segment& segment, int64_t ticks) {
+  if (segment.quantum > 1) return std::max(round_down(ticks, segment.quantum), segment.quantum);
+  const auto units = units_of(graph, segment);
   const int64_t least = units.begin()->first;
   ticks = std::max(ticks, least);
   int64_t quantum = 1;
@@ -56,9 +63,10 @@ void bound_capacities(const Graph& graph, Segment& segment) {
   };
   for (const Drain& drain : segment.drains) {
     const Instance& from = segment.instances[drain.instance];
-    widen(drain.instance,
-          {from.rate.gives_multiple(segment.ticks, from.granule) ? 0 : -from.granule, 0,
-           from.granule});
+    const int64_t early = from.has_uneven_bands                                   ? segment.quantum
+                          : from.rate.gives_multiple(segment.ticks, from.granule) ? 0
+                                                                                  : from.granule;
+    widen(drain.instance, {-early, 0, from.granule});
   }
   for (size_t k = 0; k < segment.instances.size(); ++k) {
     Instance& instance = segment.instances[k];
@@ -92,6 +100,16 @@ void bound_capacities(const Graph& graph, Segment& segment) {
 }
 
 }  // namespace
+
+int64_t common_period(const Graph& graph, const Segment& segment) {
+  int64_t period = 1;
+  for (const auto& [one, whole] : units_of(graph, segment)) {
+    const Int128 multiple = Int128{period} / std::gcd(period, whole) * whole;
+    if (multiple >= kMaxElements) return kMaxElements;
+    period = static_cast<int64_t>(multiple);
+  }
+  return period;
+}
 
 BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
   const auto bytes = [&](const Instance& instance) {

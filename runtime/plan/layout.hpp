@@ -8,6 +8,9 @@ namespace flowrun {
 // Gives a segment chunks of about `ticks`, and places the buffers of one chunk in a slot.
 void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer transfer);
 
+// The fewest ticks that hold a whole number of every granule and period, or kMaxElements.
+int64_t common_period(const Graph& graph, const Segment& segment);
+
 struct BytesPerTick {
   double read = 0;
   double written = 0;

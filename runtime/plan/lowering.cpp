@@ -74,8 +74,8 @@ void drop_unread_outputs(Graph& graph, const std::set<int>& nodes) {
   std::set<int> needed;
   std::set<const Source*> read;
   const auto is_unread = [&](const Output& output) {
-    return nodes.contains(output.node) && !read.contains(output.store.get()) &&
-           !read.contains(output.spill.get());
+    return !output.is_users() && nodes.contains(output.node) &&
+           !read.contains(output.store.get()) && !read.contains(output.spill.get());
   };
   // An output comes after all those whose stores it reads.
   for (const Output& output : std::views::reverse(graph.outputs)) {
@@ -123,10 +123,11 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     graph.nodes.push_back(
         {node.op->name + (node.name.empty() ? "" : " " + node.name), node.item->at});
   }
+  graph.in_order = choices.in_order;
   Builder builder{graph};
   const std::vector<Place> places = places_of(wiring, choices.place);
   std::vector<Stream> results(wiring.nodes.size());
-  std::set<int> transpositions;
+  std::set<int> rearranging;  // nodes whose readers may go round their spills
   for (const int position : wiring.order) {
     const WiredNode& wired = wiring.nodes[position];
     const Args args = wired.args();
@@ -153,7 +154,7 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     inherit_traits(result, node.inputs);
     // An op may have copied it along with an input that it then changed.
     if (result.transposes && result.transposes->node != position) result.transposes.reset();
-    if (result.transposes) transpositions.insert(position);
+    if (result.transposes) rearranging.insert(position);
     const bool crosses =
         std::ranges::any_of(wired.readers, [&](int reader) { return places[reader] != place; });
     if (should_materialize(result, crosses, wired.readers.size()))
@@ -164,7 +165,10 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
     summary.type = type_of(wired, result, graph.lengths);
     summary.type_text = type_text(result, summary.type);
   }
-  if (!transpositions.empty()) drop_unread_outputs(graph, transpositions);
+  for (const Value& value : graph.values) {
+    if (value.tiles != nullptr) rearranging.insert(*value.nodes.begin());
+  }
+  if (!rearranging.empty()) drop_unread_outputs(graph, rearranging);
   scatter_into_sinks(graph);
   return graph;
 }

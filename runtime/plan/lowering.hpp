@@ -8,6 +8,7 @@ struct LoweringChoices {
   Place place;  // of nodes that name no device
   Grain cpu_grain;
   Grain cuda_grain;
+  std::set<const TiledArray*> in_order{};  // for the Graph
 
   bool operator==(const LoweringChoices&) const = default;
 };

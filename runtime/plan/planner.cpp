@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/plan/bands.hpp"
 #include "runtime/plan/host_share.hpp"
 
 namespace flowrun {
@@ -114,6 +115,10 @@ Plan Planner::draft(const LoweringChoices& choices) {
   Plan plan{lower(job_, wiring_, choices, lowering_), {}, {}, {}, {}};
   const Grain& grain = choices.place == Place::cpu ? choices.cpu_grain : choices.cuda_grain;
   plan.segments = cut_into_segments(plan.graph, grain.preferred / 8);
+  LoweringChoices plainer = choices;
+  plainer.in_order.merge(decoded_twice(plan.graph, plan.segments));
+  if (plainer.in_order != choices.in_order) return draft(plainer);
+  keep_to_bands(plan.graph, plan.segments, grain.room);
   return plan;
 }
 

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "runtime/plan/bands.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -186,6 +188,7 @@ bool Segment::infer(const Graph& graph, Range chunk, std::span<const Extent> len
   for (const Drain& drain : drains) {
     const Instance& from = instances[drain.instance];
     const auto edge = [&](int64_t tick) {
+      if (from.has_uneven_bands) return start_of_band(graph.values[from.value], tick);
       return round_down(from.rate.floor_of(tick), from.granule);
     };
     ranges.drains.push_back(clamp({edge(chunk.begin), edge(chunk.end)}, graph.values[from.value]));

@@ -25,8 +25,9 @@ struct Instance {
       margin;  // about how far its range lies from the ticks times the rate; if resident, the range
   bool resident = false;
   int64_t granule = 1;
-  std::vector<int> inputs{};  // the instance for each of the value's inputs
-  bool each_round = false;    // it leads up to a step that has rounds
+  std::vector<int> inputs{};      // the instance for each of the value's inputs
+  bool each_round = false;        // it leads up to a step that has rounds
+  bool has_uneven_bands = false;  // its chunks end where those do
 
   // Set by lay_out.
   int64_t capacity = 0;
@@ -72,6 +73,7 @@ struct Segment {
   int64_t reserve = 0;              // and the greatest
   int large_tiles = 0;              // in flight, if a step makes those
   int64_t rounds = 1;
+  int64_t quantum = 1;  // a chunk's ticks are a multiple of this
 
   // Set by lay_out and by the planner.
   int gpus = 1;                 // that take its chunks, each with these slots

@@ -5,11 +5,13 @@
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/scratch.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/io/tiled_source.hpp"
 
 namespace flowrun {
 namespace {
 
 constexpr double kAdditionsInAPart = 1 << 20;
+constexpr double kAdditionsToDecodeAByte = 4;
 
 // The outputs that one core takes at a time.
 int64_t part_of(const Value& value, const Segment& segment, int64_t capacity) {
@@ -68,6 +70,11 @@ double cores_for_a_chunk(const Graph& graph, const Segment& segment) {
   double in_series = 1;
   for (const Instance& instance : segment.instances) {
     const Value& value = graph.values[instance.value];
+    if (value.tiles != nullptr) {
+      all +=
+          kAdditionsToDecodeAByte * static_cast<double>(bytes_of(value.dtype, instance.capacity));
+      in_series += kAdditionsToDecodeAByte * static_cast<double>(value.tiles->cell_bytes());
+    }
     if (!value.step) continue;
     const double own = value.step->hints.cost * static_cast<double>(instance.capacity);
     all += own;

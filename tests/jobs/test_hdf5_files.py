@@ -155,6 +155,14 @@ def test_more_sources_than_descriptors(flowrun):
         make_virtual(file, *names)
     assert_reads(flowrun, "x.h5", np.tile(X, (80, 1)))
     limited = ["sh", "-c", 'ulimit -n 64; exec "$@"', "sh"]
+    flowrun.run(reading("x.h5"), prefix=limited)
+    # Only the library reads sources that are parts of frames.
+    columns = h5py.VirtualLayout((len(X), len(names)), X.dtype)
+    for k, name in enumerate(names):
+        columns[:, k] = h5py.VirtualSource(name, "data", X.shape)
+    with create(flowrun) as file:
+        file.create_virtual_dataset("data", columns)
+    assert_reads(flowrun, "x.h5", np.tile(X, (80, 1)).T)
     flowrun.run(reading("x.h5"), prefix=limited, status=2).says("ulimit -n")
 
 

@@ -18,6 +18,8 @@ from random_graphs.functions import functions
 def run_and_check(flowrun, graph, settings):
     result = flowrun.run_within(graph.nodes, graph.stdin, **settings)
     print(result.transcript)
+    decoded = sum(result.report["chunks_decoded"].values())
+    assert decoded <= result.report["passes"] * graph.stored_chunks, "a chunk was decoded twice"
     written = graph.outputs.keys() - {"-"}
     assert flowrun.files() == {"job.yaml", *graph.files, *written}
     arrays = {}
@@ -41,8 +43,9 @@ def settings_for(graph):
     return random_settings(graph.random, graph.largest_size())
 
 
-def prepare(flowrun, seed, more_ops=()):
-    graph = random_graph(seed, ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"], more_ops)
+def prepare(flowrun, seed, more_ops=(), chunked=False):
+    devices = ["cpu"] if flowrun.device == "cpu" else ["cpu", "cuda"]
+    graph = random_graph(seed, devices, more_ops, chunked)
     for name, content in graph.files.items():
         flowrun.save(name, content)
     (flowrun.notes / "stdin").write_bytes(graph.stdin)
@@ -51,9 +54,12 @@ def prepare(flowrun, seed, more_ops=()):
 
 
 @pytest.mark.devices("cpu", "test")
-@pytest.mark.parametrize("seed", seeds(120))
-def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
-    graph = prepare(flowrun, seed)
+@pytest.mark.parametrize(
+    "seed, chunked",
+    [(k, False) for k in seeds(120)] + [(k, True) for k in seeds(40)],
+)
+def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed, chunked):
+    graph = prepare(flowrun, seed, chunked=chunked)
     first = run_and_check(flowrun, graph, settings_for(graph))
     second = run_and_check(flowrun, graph, settings_for(graph) | {"in_flight": 1})
     if not graph.rounds_by_budget:
@@ -64,7 +70,7 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed):
 @pytest.mark.devices("cuda")
 @pytest.mark.parametrize("seed", seeds(20))
 def test_graph_matches_numpy_on_the_gpu(flowrun, seed):
-    graph = prepare(flowrun, seed)
+    graph = prepare(flowrun, seed, chunked=seed % 3 == 0)
     run_and_check(flowrun, graph, settings_for(graph))
 
 
@@ -80,7 +86,7 @@ def test_graph_with_python_functions_matches_numpy(flowrun, seed):
 @pytest.mark.devices("test", "cuda")
 @pytest.mark.parametrize("seed", seeds(18))
 def test_graph_matches_numpy_on_several_devices(flowrun, seed):
-    graph = prepare(flowrun, seed)
+    graph = prepare(flowrun, seed, chunked=seed % 5 == 0)
     set_up = on_two_gpus(flowrun, SCHEMES[seed % 3], cpu=seed % 2 == 0)
     run_and_check(flowrun, graph, settings_for(graph) | set_up)
 
@@ -89,7 +95,7 @@ def test_graph_matches_numpy_on_several_devices(flowrun, seed):
 @pytest.mark.devices("test")
 @pytest.mark.parametrize("seed", seeds(6))
 def test_graph_matches_numpy_on_several_ranks(flowrun, seed):
-    graph = prepare(flowrun, seed)
+    graph = prepare(flowrun, seed, chunked=seed % 3 == 0)
     while any(node["op"] == "read" and node["path"] == "-" for node in graph.nodes):
         for name in graph.files:
             (flowrun.folder / name).unlink()

@@ -14,9 +14,9 @@ from random_graphs.signals import SIGNALS
 from random_graphs.tiled import TILED
 
 
-def random_graph(seed, devices, more_ops=()):
+def random_graph(seed, devices, more_ops=(), chunked=False):
     """`devices` are those on which single nodes may be placed."""
-    g = Graph(seed, devices)
+    g = Graph(seed, devices, chunked)
     size = g.random.randint(2, 4) if g.is_huge else g.random.randint(3, 12)
     while len(g.nodes) < size:
         with contextlib.suppress(Unsuitable), np.errstate(all="ignore"):

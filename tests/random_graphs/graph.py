@@ -1,7 +1,10 @@
 """A job under construction, with its input files and the value of each node."""
 
+import io
+import math
 import random
 
+import h5py
 import ml_dtypes
 import numpy as np
 
@@ -34,12 +37,14 @@ def require(condition):
 
 
 class Graph:
-    def __init__(self, seed, devices):
+    def __init__(self, seed, devices, chunked=False):
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.arrays = np.random.default_rng(seed)
         self.devices = devices if self.chance(0.3) else []
         self.is_huge = self.chance(0.02)
+        self.is_chunked = chunked
+        self.stored_chunks = 0
         self.most_elements = 5 * HUGE_ROW if self.is_huge else MAX_ELEMENTS
         self.nodes = []
         self.files = {}
@@ -86,6 +91,8 @@ class Graph:
 
     def add_source(self, shape=None):
         shape = shape or self._shape()
+        if self.is_chunked and shape[0] > 0:
+            return self._read_chunks(shape)
         dtype = self.pick(["bool", *INTEGERS, *FLOATS, *COMPLEX, *INTERLEAVED, "packed"])
         if dtype in INTERLEAVED:
             part, zero = INTERLEAVED[dtype]
@@ -152,6 +159,25 @@ class Graph:
             path = self.add_file(content, ".bin")
         keys = {"path": path, "dtype": dtype, "frame": list(array.shape[1:]), "offset": offset}
         return self.add("read", None, stored(array), **keys)
+
+    def _read_chunks(self, shape):
+        """One HDF5 file or several, mostly on one grid."""
+        dtype = self.pick(["bool", *INTEGERS, "float16", "float32", "float64", *COMPLEX])
+        array = self._sample(dtype, shape)
+        order = ">" if self.chance(0.2) else "<"
+        cuts = {self.random.randrange(len(array)) for _ in range(self.pick([0, 0, 0, 1, 3]))}
+        paths, grid = [], None
+        for part in np.split(array, sorted(cuts - {0})):
+            if grid is None or self.chance(0.2):
+                grid = [-(-size // self.pick([1, 1, 2, 3, 4, 9, 30])) for size in shape]
+                grid[0] = self.pick([grid[0], grid[0], 1 + len(array) // 300, 8])
+            chunks = tuple(map(min, grid, part.shape))
+            with h5py.File(content := io.BytesIO(), "w") as file:
+                typed = part.astype(part.dtype.newbyteorder(order))
+                file.create_dataset("x", data=typed, chunks=chunks, shuffle=self.chance(0.5))
+            paths.append(self.add_file(content.getvalue(), ".h5"))
+            self.stored_chunks += math.prod(-(-a // b) for a, b in zip(part.shape, chunks))
+        return self.add("read", None, stored(array), path=paths)
 
     def _generate(self, dtype, shape):
         array = (np.arange(np.prod(shape)) * 7919 % 101).reshape(shape).astype(dtype)

@@ -41,6 +41,10 @@ struct Report {
   double streaming_seconds = 0;  // from the first read to the last result
   std::array<StageReport, 5> stages{{{"read"}, {"upload"}, {"compute"}, {"download"}, {"write"}}};
   std::vector<ShareReport> shares{};
+  // Of inputs that are stored in chunks of their own. One that is absent doesn't count.
+  std::int64_t chunks_decoded_on_cpu = 0;
+  std::int64_t chunks_decoded_on_device = 0;
+  std::int64_t stored_bytes_read = 0;
 
   void add_share(const ShareReport& share);
   const std::string& bottleneck() const;

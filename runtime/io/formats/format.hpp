@@ -56,26 +56,20 @@ NextBytes bytes_from_start(const File& file);
 NextBytes bytes_from_start(std::string_view bytes);
 BytesUpTo bytes_from(const File& file, int64_t offset);
 
-// Makes a source of an array's bytes in C order, for data that doesn't lie in its file like that.
-struct Decoder {
-  std::function<std::shared_ptr<Source>()> open{};
-  int64_t memory = 0;  // that the source holds at most
-};
-
 // What a decoder or a compressor may use. It takes more memory only if it can't work with less.
 struct Allowance {
   int64_t memory;
   int threads;
 };
 
-// An array that is found by seeking. It lies in parts of files, in tiles or behind a decoder.
+// An array that is found by seeking. It lies in `parts` of files, or else in tiles.
 struct FoundArray {
   Header header;
   std::vector<FileSource::Part> parts{};
-  Decoder decoder{};
   std::vector<InputFile> files{};  // that it is read from, if it knows of any but its own
   CfAttributes cf_attributes{};
   std::shared_ptr<const StoredArray> stored{};
+  std::vector<StoredPart> joined{};  // in place of `stored`, if it is made of several
 };
 
 // The array that a sink will be given.

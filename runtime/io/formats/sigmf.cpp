@@ -154,7 +154,7 @@ FoundArray locate(const std::string& path, const std::string&, Allowance) {
     files.data = std::filesystem::path{files.header}.replace_filename(
         std::filesystem::path{name.get<std::string>()}.filename());
   }
-  FoundArray located{header_of(global), {}, {}, {files.header, files.data}};
+  FoundArray located{header_of(global), {}, {files.header, files.data}};
   Shape& shape = located.header.shape;
   const int64_t frame_bytes = bytes_of(located.header.dtype, elements(std::span{shape}.subspan(1)));
   // Indices should count from the offset, but some writers count from the file's start.

@@ -26,9 +26,11 @@ const Sndfile& sndfile() {
   return kFunctions;
 }
 
-class SoundSource final : public Source {
+[[noreturn]] void damaged() { throw InputError{"its samples are damaged"}; }
+
+class Sound {
  public:
-  explicit SoundSource(const std::string& path)
+  explicit Sound(const std::string& path)
       : path_{path}, file_{sndfile().open(path.c_str(), SFM_READ, &info_), sndfile().close} {
     if (!file_) throw InputError{sndfile().error(nullptr)};
   }
@@ -38,7 +40,9 @@ class SoundSource final : public Source {
     return info_.channels == 1 ? Shape{info_.frames} : Shape{info_.frames, info_.channels};
   }
 
-  void read(int64_t offset, Bytes to) override {
+  void make(const Shape& origin, Bytes to) {
+    const int64_t offset = origin[0] * frame_bytes();
+    to = to.first(std::min(std::ssize(to), info_.frames * frame_bytes() - offset));
     const std::scoped_lock lock{mutex_};
     // An MP3 frame depends on earlier ones, so seeking changes its samples.
     info_.seekable != 0 && !is_mpeg() ? read_by_seeking(offset, to) : read_in_order(offset, to);
@@ -48,23 +52,19 @@ class SoundSource final : public Source {
   bool is_mpeg() const { return (info_.format & SF_FORMAT_SUBMASK) == SF_FORMAT_MPEG_LAYER_III; }
   int64_t frame_bytes() const { return bytes_of(dtype(), info_.channels); }
 
-  [[noreturn]] void refuse() const {
-    throw InputError{fmt::format("can't read '{}': its samples are damaged", path_)};
-  }
-
   // The next whole frames that cover so many bytes, or as many as the buffer holds.
   ConstBytes decode(int64_t bytes) {
     const int64_t frames = std::min(ceil_div(bytes, frame_bytes()), kBufferBytes / frame_bytes());
     const sf_count_t got =
         is_mpeg() ? sndfile().read_floats(file_.get(), reinterpret_cast<f32*>(buffer_), frames)
                   : sndfile().read_shorts(file_.get(), reinterpret_cast<i16*>(buffer_), frames);
-    if (got != frames) refuse();
+    if (got != frames) damaged();
     return {buffer_, static_cast<size_t>(frames * frame_bytes())};
   }
 
   void read_by_seeking(int64_t offset, Bytes to) {
     while (!to.empty()) {
-      if (sndfile().seek(file_.get(), offset / frame_bytes(), SEEK_SET) < 0) refuse();
+      if (sndfile().seek(file_.get(), offset / frame_bytes(), SEEK_SET) < 0) damaged();
       const int64_t skipped = offset % frame_bytes();
       const ConstBytes samples = decode(skipped + std::ssize(to)).subspan(skipped);
       const int64_t size = std::min(std::ssize(samples), std::ssize(to));
@@ -103,10 +103,14 @@ class SoundSource final : public Source {
 }  // namespace
 
 FoundArray locate_with_sndfile(const std::string& path) {
-  const SoundSource sound{path};
-  return {{sound.dtype(), false, sound.shape()},
-          {},
-          {[path] { return std::make_shared<SoundSource>(path); }, sizeof(SoundSource)}};
+  constexpr int64_t kSamplesInATile = 32768;
+  const Sound sound{path};
+  Tiling grid{sound.shape(), sound.shape(), bytes_of(sound.dtype(), 1)};
+  grid.tile[0] = ceil_div(kSamplesInATile, elements(std::span{grid.shape}.subspan(1)));
+  FoundArray found{{sound.dtype(), false, sound.shape()}};
+  found.stored = std::make_shared<StoredArray>(
+      made_by<Sound>(grid, [path] { return std::make_shared<Sound>(path); }));
+  return found;
 }
 
 }  // namespace flowrun

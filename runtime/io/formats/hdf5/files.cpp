@@ -6,6 +6,8 @@
 #include <set>
 #include <sstream>
 
+#include "runtime/io/formats/hdf5/chunk_address.hpp"
+
 namespace flowrun::hdf5 {
 namespace {
 
@@ -75,6 +77,16 @@ std::string with_block(const std::string& pattern, int64_t block) {
   return name;
 }
 
+// Of the file and the dataset.
+std::pair<std::string, std::string> names_in_mapping(const Id& creation, size_t k) {
+  return {text_from([&](char* to, size_t size) {
+            return FLOWRUN_H5(Pget_virtual_filename)(creation, k, to, size);
+          }),
+          text_from([&](char* to, size_t size) {
+            return FLOWRUN_H5(Pget_virtual_dsetname)(creation, k, to, size);
+          })};
+}
+
 class Behind {
  public:
   // `needed` is the least shape that the dataset must have.
@@ -137,23 +149,13 @@ class Behind {
   }
 
   void add_mapping(const std::string& path, const Id& creation, size_t k) {
-    const std::string file = text_from([&](char* to, size_t size) {
-      return FLOWRUN_H5(Pget_virtual_filename)(creation, k, to, size);
-    });
-    const std::string dataset = text_from([&](char* to, size_t size) {
-      return FLOWRUN_H5(Pget_virtual_dsetname)(creation, k, to, size);
-    });
+    const auto [file, dataset] = names_in_mapping(creation, k);
     const hid_t selection = FLOWRUN_H5(Pget_virtual_srcspace)(creation, k);  // fails if it is empty
     const Shape needed = selection < 0 ? Shape{} : extent_of(Id{selection});
     const auto add_block = [&](int64_t block) {
-      const std::string source =
-          file == "." ? path : find_file(with_block(file, block), path, "HDF5_VDS_PREFIX");
-      return !source.empty() && in_file(source, [&] {
-        const auto found =
-            follow_links(std::make_shared<OpenFile>(source), with_block(dataset, block));
-        if (found) add(*found, needed);
-        return found.has_value();
-      });
+      const std::optional<Target> found = source_of_mapping(path, creation, k, block);
+      if (found) in_file(found->trail[0].file.path(), [&] { add(*found, needed); });
+      return found.has_value();
     };
     // A numbered series ends at its first gap, which would silently lose the rest.
     constexpr int64_t kWidestGap = 100;
@@ -188,8 +190,9 @@ class Behind {
 // progress and waits.
 Id open_with_library(const std::string& path, bool as_swmr) {
   constexpr unsigned kSwmrRead = 0x40;
+  const hid_t access = addressing_access(path);
   errno = 0;
-  const hid_t file = FLOWRUN_H5(Fopen)(path.c_str(), as_swmr ? kSwmrRead : 0, H5P_DEFAULT);
+  const hid_t file = FLOWRUN_H5(Fopen)(path.c_str(), as_swmr ? kSwmrRead : 0, access);
   if (file < 0 && errno == EWOULDBLOCK)
     throw InputError{"another program has it open for writing, and not in SWMR mode"};
   return Id{file};
@@ -255,6 +258,18 @@ Id open_object(const Id& file, const std::string& name) {
                     "version's format ({})",
                     H5_VERS_MAJOR, H5_VERS_MINOR, name, error.what())};
   }
+}
+
+std::optional<Target> source_of_mapping(const std::string& path, const Id& creation, size_t mapping,
+                                        int64_t block) {
+  const auto names = names_in_mapping(creation, mapping);
+  const std::string source =
+      names.first == "." ? path
+                         : find_file(with_block(names.first, block), path, "HDF5_VDS_PREFIX");
+  if (source.empty()) return std::nullopt;
+  return in_file(source, [&] {
+    return follow_links(std::make_shared<OpenFile>(source), with_block(names.second, block));
+  });
 }
 
 std::vector<Reached> with_files_behind(const Target& dataset) {

@@ -40,6 +40,10 @@ std::optional<Target> follow_links(SharedFile file, const std::string& name);
 // Throws InputError with the library's reason.
 Id open_object(const Id& file, const std::string& name);
 
+// The source of a virtual dataset's mapping, or of one block of a numbered series. None if missing.
+std::optional<Target> source_of_mapping(const std::string& path, const Id& creation, size_t mapping,
+                                        int64_t block);
+
 // The trail, and then a virtual dataset's sources or a dataset's external storage. Throws
 // InputError if one is missing or too short.
 std::vector<Reached> with_files_behind(const Target& dataset);

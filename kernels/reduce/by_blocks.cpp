@@ -1,0 +1,60 @@
+#include "kernels/reduce/by_blocks.hpp"
+
+#include "kernels/common/tiled.hpp"
+#include "kernels/common/views.hpp"
+#include "runtime/base/text.hpp"
+
+namespace flowrun {
+
+std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vector<int>& axes,
+                                bool needs_whole_groups, const Reducer& reduce) {
+  constexpr int64_t kFewestRows = 16;  // that repay putting the results together
+  constexpr int64_t kLargestHeld = 64 * MiB;
+  const TiledSource* source = tiles_behind(graph, in);
+  if (source == nullptr || axes.size() == source->shape().size()) return std::nullopt;
+
+  // A block's axes, from 1, with those that are reduced brought together.
+  std::vector<int> order;
+  std::vector<int> after;
+  int64_t rows = 1;
+  for (int axis = 0; axis < std::ssize(source->shape()); ++axis) {
+    const bool is_reduced = std::ranges::count(axes, axis) > 0;
+    (is_reduced || axis < axes[0] ? order : after).push_back(axis + 1);
+    if (is_reduced) rows *= source->shape()[axis];
+  }
+  order.insert(order.end(), after.begin(), after.end());
+  const auto columns_of = [&](const Shape& shape) {
+    int64_t columns = 1;
+    for (const int axis : after) columns *= shape[axis - 1];
+    return columns;
+  };
+  const int64_t all_columns = columns_of(source->shape());
+
+  int64_t bytes = 4 * graph.site().grain.preferred;
+  const int64_t band = source->largest_band();
+  if (fits_a_chunk(graph, band) && (band <= 2 * bytes || rows < kFewestRows)) return std::nullopt;
+  Blocks blocks = blocks_of(*source, axes, bytes);
+  while (!adds_alike(columns_of(blocks.frame()), all_columns))
+    blocks = blocks_of(*source, axes, bytes *= 2);
+  const TiledSource moved = source->in_blocks(blocks);
+  const bool can_hold = fits_a_chunk(graph, moved.block_bytes());
+  const bool can_stream = !needs_whole_groups && std::ranges::is_sorted(order) &&
+                          fits_a_chunk(graph, moved.largest_band());
+  const bool is_better = moved.largest_band() < band || (needs_whole_groups && blocks.count() > 1);
+  if (!is_better || !(can_hold || can_stream)) return std::nullopt;
+  const std::optional<Stream> values = in_blocks(graph, in, blocks);
+  if (!values) return std::nullopt;
+
+  const Stream results = reduce(
+      transposed(graph, *values, order),
+      {.columns = columns_of(blocks.frame()),
+       .group = rows,
+       .period = rows,
+       .is_held = can_hold && moved.block_bytes() <= std::max(kLargestHeld, moved.largest_band()),
+       .all_columns = all_columns});
+  std::vector<Blocks::Edges> kept = blocks.edges();
+  for (size_t k = axes.size(); k-- > 0;) kept.erase(kept.begin() + axes[k]);
+  return from_blocks(graph, results, Blocks{std::move(kept)});
+}
+
+}  // namespace flowrun

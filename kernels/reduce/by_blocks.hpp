@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernels/fold/fold.hpp"
+
+namespace flowrun {
+
+using Reducer = std::function<Stream(const Stream& rows, const Grouping&)>;
+
+// Reduces a stream from tiled arrays in blocks of whole tiles that span the sorted `axes`, so that
+// no band need be held. The result has the other axes, and the bits that C order would give. There
+// is none if C order is as good, or if such blocks are too large.
+std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vector<int>& axes,
+                                bool needs_whole_groups, const Reducer& reduce);
+
+}  // namespace flowrun

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+
+#include "runtime/io/formats/format.hpp"
+
+namespace flowrun {
+
+// Entries first + k * step of an axis, for k below `count`.
+struct Stride {
+  int64_t first;
+  int64_t step;
+  int64_t count;
+
+  bool operator==(const Stride&) const = default;
+  int64_t at(int64_t k) const { return first + k * step; }
+  Stride of(const Stride& inner) const {
+    return {at(inner.first), inner.count > 1 ? step * inner.step : 1, inner.count};
+  }
+  // The k whose entries lie in a range.
+  Range within(Range entries) const;
+};
+
+// Stored arrays end to end, as one `read` has them. It keeps no tile: each box that is asked for
+// decodes the tiles that it touches, on all cores. It outlasts the job's lowerings.
+class TiledArray {
+ public:
+  // Items that an array's tiles hold, and where they go.
+  struct Box {
+    std::vector<Stride> entries;
+    u8* to;
+  };
+
+  // The parts' frames have one shape, and at least one part has a frame.
+  TiledArray(std::vector<StoredPart> parts, int64_t item_bytes, Allowance allowance);
+
+  const Shape& shape() const { return shape_; }
+  int64_t item_bytes() const { return item_bytes_; }
+  int64_t memory() const { return memory_; }  // that it holds at most
+
+  // The least range around an entry of an axis that no tile crosses the ends of.
+  Range cell_around(size_t axis, int64_t entry) const;
+  int64_t largest_cell(size_t axis) const { return cell_[axis]; }
+  // Whether no tile crosses a multiple of that.
+  bool is_even(size_t axis) const { return axis > 0 || has_even_frames_; }
+
+  // `strides` are those of every box's destination, in bytes.
+  void read(std::span<const Box> boxes, const Shape& strides);
+
+  // Since the report last took them.
+  std::atomic<int64_t> tiles_decoded = 0;
+  std::atomic<int64_t> stored_bytes_read = 0;
+
+ private:
+  struct Loader {
+    TileLoader tiles;
+    std::vector<u8> decoded;
+  };
+  struct Share;
+
+  size_t part_at(int64_t frame) const;
+  void add_shares(const Box& box, int64_t frame_stride, std::vector<Share>& shares) const;
+  void read_tile(const Share& share, int64_t which, const Shape& strides, Loader& loader);
+  std::shared_ptr<Loader> borrow_loader();
+
+  std::vector<StoredPart> parts_;
+  std::vector<int64_t> starts_{0};  // of each part, and the end
+  Shape shape_;
+  Shape cell_;
+  bool has_even_frames_ = true;
+  int64_t item_bytes_;
+  int64_t memory_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<Loader>> idle_;
+};
+
+}  // namespace flowrun
