@@ -127,6 +127,7 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   Joined all{joined_layout(node.args, files)};
   for (Examined& file : files) {
     all.elements += *file.elements;
+    for (InputFile& input : file.files) input.survey();
     std::ranges::move(file.files, std::back_inserter(node.lowering.read_paths));
   }
   if (const InputLayout& lone = files[0].layout; files.size() == 1 && lone.fortran_order) {
@@ -165,10 +166,28 @@ Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
   return (count == files.elements ? reshaped : truncated)(whole, {}, graph.lengths().fixed(count));
 }
 
+Examined examine_by_seeking(const Args& args, const Format& format, const std::string& path,
+                            Allowance allowance) {
+  FoundArray found =
+      format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance);
+  if (found.stored) found.joined.emplace_back(found.stored);
+  return {path,
+          layout_of(found.header),
+          elements(found.header.shape),
+          std::move(found.parts),
+          std::move(found.joined),
+          std::move(found.files),
+          std::move(found.cf_attributes)};
+}
+
 }  // namespace
 
 Examined examine_file(const Args& args, const std::string& path,
                       const std::function<Allowance()>& allowance) {
+  if (is_zarr_folder(path) && format_of_input(args, path).name == "zarr") {
+    return reading(
+        path, [&] { return examine_by_seeking(args, format_named("zarr"), path, allowance()); });
+  }
   const File file = File::open(path, O_RDONLY | O_NONBLOCK);  // a FIFO would wait for its writer
   InputFile input{path, FileVersion::of(file)};
   if (!input.version().exists()) refuse_pipe_in_list(path);
@@ -190,18 +209,10 @@ Examined examine_file(const Args& args, const std::string& path,
         return plain;
       }
     }
-    FoundArray found =
-        format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance());
-    if (found.stored) found.joined.emplace_back(found.stored);
-    if (std::ranges::count(found.files, path, &InputFile::path) == 0)
-      found.files.push_back(std::move(input));
-    return {path,
-            layout_of(found.header),
-            elements(found.header.shape),
-            std::move(found.parts),
-            std::move(found.joined),
-            std::move(found.files),
-            std::move(found.cf_attributes)};
+    Examined located = examine_by_seeking(args, format, path, allowance());
+    if (std::ranges::count(located.files, path, &InputFile::path) == 0)
+      located.files.push_back(std::move(input));
+    return located;
   });
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/read/fasta.hpp"
 #include "kernels/read/inputs.hpp"
 #include "runtime/io/compress.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
@@ -89,14 +90,15 @@ std::string describe_datasets(const Format& format, const std::string& path) {
 }  // namespace
 
 std::string describe_file(const std::string& path, const std::string& format_name) {
-  const int64_t size = File::open(path, O_RDONLY).size();
+  const std::string size =
+      is_zarr_folder(path) ? "" : fmt::format("bytes: {}\n", File::open(path, O_RDONLY).size());
   if (format_name.empty() ? has_fasta_extension(path) : format_name == "fasta")
-    return fmt::format("format: fasta\nbytes: {}\n", size);
+    return "format: fasta\n" + size;
   const Format& format = *reading(path, [&] {
     if (!format_name.empty()) return &format_named(format_name);
     return &format_of_file(path, "if it is raw data, a job can read it with 'dtype'");
   });
-  std::string text = fmt::format("format: {}\nbytes: {}\n", format.name, size);
+  std::string text = fmt::format("format: {}\n{}", format.name, size);
   if (format.read_header == nullptr && format.locate == nullptr) return text;
   const bool has_datasets = format.datasets != nullptr && compression_of(path) == Compression::none;
   return text +

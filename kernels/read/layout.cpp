@@ -46,7 +46,7 @@ const Format& format_of_input(const Args& args, const std::string& path) {
                          : args.has("dtype") ? format_named("raw")
                                              : format_of_file(path, kAdvice);
   if (args.has("dataset") && format.datasets == nullptr)
-    args["dataset"].refuse("only HDF5 files have datasets");
+    args["dataset"].refuse("only HDF5, NetCDF and Zarr have datasets");
   if (args.has("signed") && format.name != "fil")
     args["signed"].refuse("only a filterbank leaves that in doubt");
   if (format.name == "raw") return format;

@@ -123,18 +123,19 @@ OpSpec read_op() {
   return {"read",
           "Reads files or a pipe. Several files are joined along axis 0.",
           Arity::source,
-          {{"path", Takes::inputs, "A file, a list of files, a glob, or `-` for standard input.",
-            "", true},
+          {{"path", Takes::inputs,
+            "A file or a Zarr store, a list of them, a glob, or `-` for standard input.", "", true},
            {"format",
             Takes::choice,
-            "By default, raw if there is a `dtype`, and otherwise from the extension or HDF5's "
+            "By default, raw if there is a `dtype`, and otherwise from the extension or the "
             "signature.",
             "",
             false,
-            {"raw", "npy", "wav", "sigmf", "fil", "hdf5", "fasta"}},
-           {"dataset", Takes::text, "Which one of an HDF5 file, if it holds several."},
+            {"raw", "npy", "wav", "sigmf", "fil", "hdf5", "netcdf", "zarr", "fasta"}},
+           {"dataset", Takes::text,
+            "Which array of an HDF5, NetCDF or Zarr input, if it holds several."},
            {"unpack", Takes::flag,
-            "Applies an HDF5 dataset's `scale_factor`, `add_offset`, `_FillValue`, `missing_value` "
+            "Applies a dataset's `scale_factor`, `add_offset`, `_FillValue`, `missing_value` "
             "and `_Unsigned`. Missing values become NaN.",
             "true"},
            {"signed", Takes::flag,

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <ctime>
 #include <filesystem>
 #include <flowrun/errors.hpp>
@@ -11,6 +12,7 @@
 #include "runtime/base/digest.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/file.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
@@ -60,6 +62,42 @@ std::string digest_of_pieces(const File& file, Range data) {
   return digest({bytes.data(), size});
 }
 
+// Its size is how many files it holds, and its times are sums of hashes of theirs. Hidden files,
+// such as a file manager's, don't count.
+FileVersion version_of_folder(const std::string& path) {
+  constexpr size_t kBatch = 4096;
+  struct stat folder{};
+  if (stat(path.c_str(), &folder) != 0) return {};
+  std::atomic<int64_t> count = 0;
+  std::atomic<int64_t> written = 0;
+  std::atomic<int64_t> changed = 0;
+  std::vector<std::string> batch;
+  const auto add = [&](size_t k) {
+    const FileVersion file = FileVersion::of(batch[k]);
+    const auto hash = [&](int64_t time) {
+      return static_cast<int64_t>(std::hash<std::string>{}(
+          fmt::format("{} {} {} {}", batch[k].substr(path.size()), file.inode, file.size, time)));
+    };
+    ++count;
+    written += hash(file.written);
+    changed += hash(file.changed);
+  };
+  namespace fs = std::filesystem;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry{path, error}, end; !error && entry != end;) {
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code broken; !entry->is_directory(broken)) {
+      batch.push_back(entry->path());
+    }
+    if (entry.increment(error) != end && batch.size() < kBatch) continue;
+    each_in_parallel(batch.size(), add);
+    batch.clear();
+  }
+  if (error) throw InputError{failure_text("list all of", path, error.value())};
+  return {folder.st_dev, folder.st_ino, count, written, changed};
+}
+
 }  // namespace
 
 FileVersion FileVersion::of(const std::string& path) {
@@ -90,6 +128,16 @@ InputFile InputFile::of_code(const std::string& path) {
   return code;
 }
 
+InputFile InputFile::of_folder(std::string path) {
+  InputFile folder{std::move(path), {}};
+  folder.is_folder_ = true;
+  return folder;
+}
+
+void InputFile::survey() {
+  if (is_folder_) version_ = version_of_folder(path_);
+}
+
 void InputFile::allow_appending(const File& opened, Range data) {
   if (!is_recent(version_)) return;
   sampled_ = digest_of_pieces(opened, data);
@@ -107,6 +155,7 @@ void InputFile::allow_writing(Sample sample) {
 
 std::string InputFile::change() const {
   if (!version_.exists() || allowed_ == Allowed::anything) return "";
+  if (is_folder_) return version_of_folder(path_).written == version_.written ? "" : "was changed";
   const FileVersion now = FileVersion::of(path_);
   if (now == version_) return "";
   if (!now.exists()) return "was removed";

@@ -42,7 +42,11 @@ class InputFile {
   InputFile(std::string path, const FileVersion& version);
   // A header or a library. The system's own may be upgraded under a job that has loaded them.
   static InputFile of_code(const std::string& path);
+  // A folder, none of whose files may change once it has been surveyed.
+  static InputFile of_folder(std::string path);
 
+  // Notes how a folder's files are, which takes too long to do for a job that won't read them.
+  void survey();
   // Lets it grow, if these bytes of it stay as they are.
   void allow_appending(const File& opened, Range data);
   // Lets it be written anywhere, as long as the sample stays as it is.
@@ -51,6 +55,7 @@ class InputFile {
   const std::string& path() const { return path_; }
   operator const std::string&() const { return path_; }
   const FileVersion& version() const { return version_; }
+  bool is_folder() const { return is_folder_; }
 
   // What has happened to it since, such as "was replaced", or "" if its data is as it was.
   std::string change() const;
@@ -61,6 +66,7 @@ class InputFile {
   std::string path_;
   FileVersion version_;
   Allowed allowed_ = Allowed::nothing;
+  bool is_folder_ = false;
   Sample sample_;
   std::string sampled_;
 };

@@ -74,6 +74,14 @@ void order_hex_runs(std::vector<std::string>& paths) {
 
 }  // namespace
 
+bool is_zarr_folder(const std::string& path) {
+  std::error_code absent;
+  if (!fs::is_directory(path, absent)) return false;
+  const auto holds = [&](const char* name) { return fs::exists(fs::path{path} / name, absent); };
+  return lower_case(path).ends_with(".zarr") || lower_case(path).ends_with(".zarr/") ||
+         std::ranges::any_of(std::array{"zarr.json", ".zarray", ".zgroup", ".zmetadata"}, holds);
+}
+
 std::vector<std::string> expand_glob(const std::string& pattern) {
   std::error_code ignored;
   if (pattern.find_first_of("*?[") == std::string::npos || fs::exists(pattern, ignored))
@@ -84,7 +92,8 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   std::vector<std::pair<std::string, std::string>> keyed(found.gl_pathc);
   each_in_parallel(keyed.size(), [&](size_t k) {
     const char* path = found.gl_pathv[k];
-    if (struct stat file{}; stat(path, &file) != 0 || !S_ISDIR(file.st_mode))
+    if (struct stat file{};
+        stat(path, &file) != 0 || !S_ISDIR(file.st_mode) || is_zarr_folder(path))
       keyed[k] = {natural_key(path), path};
   });
   std::erase_if(keyed, [](const auto& entry) { return entry.second.empty(); });

@@ -8,8 +8,11 @@
 
 namespace flowrun {
 
-// The files that a pattern matches, with 2 before 10 and 09 before 0a. A path that exists, or holds
-// no wildcard, is itself. A pattern that matches nothing is an error.
+// Whether it is a folder with Zarr's metadata or extension.
+bool is_zarr_folder(const std::string& path);
+
+// The files and Zarr folders that a pattern matches, with 2 before 10 and 09 before 0a. A path that
+// exists, or holds no wildcard, is itself. A pattern that matches nothing is an error.
 std::vector<std::string> expand_glob(const std::string& pattern);
 
 // Whether `expand_glob` would find a file at `path`, were there one.

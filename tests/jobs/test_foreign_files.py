@@ -63,7 +63,6 @@ def save_tar(file):
         (safetensors(), "safetensors", "convert"),
         (pickle.dumps(X, 4), "pickle", "convert"),
         (saved_by(save_tar), "tar", "unpack"),
-        (b"CDF\1" + bytes(28), "classic NetCDF", "convert"),
         (saved_by(lambda file: savemat(file, {"x": X})), "MATLAB", "convert"),
         (saved_by(lambda file: Image.fromarray(X).save(file, "TIFF")), "TIFF", "convert"),
         (saved_by(lambda file: Image.fromarray(X).save(file, "JPEG")), "JPEG", "convert"),

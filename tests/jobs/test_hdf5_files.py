@@ -41,7 +41,7 @@ def make_unopenable(flowrun, name, dataset):
 @pytest.mark.parametrize("name", ["x.nxs", "x.NWB", "x.mat", "x.he5", "x.nc4", "x.cxi", "x.dat"])
 def test_extension_or_signature(flowrun, name):
     save(flowrun, name, userblock_size=1024)
-    assert info(flowrun, name)["format"] == "hdf5"
+    assert info(flowrun, name)["format"] == ("netcdf" if name == "x.nc4" else "hdf5")
     assert_reads(flowrun, name, X)
 
 
@@ -49,7 +49,7 @@ def test_older_formats_are_named(flowrun):
     with scipy.io.netcdf_file(flowrun.folder / "x.nc", "w") as file:
         file.createDimension("t", 3)
     scipy.io.savemat(flowrun.folder / "x.mat", {"x": X})
-    assert_refused(flowrun, reading("x.nc"), "classic NetCDF", "nccopy")
+    assert_refused(flowrun, reading("x.nc", format="hdf5"), "classic NetCDF", "format: netcdf")
     assert_refused(flowrun, reading("x.mat"), "MATLAB", "-v7.3")
     flowrun.save("x.npy", X)
     assert_refused(flowrun, writing("x.mat"), "read but not written")

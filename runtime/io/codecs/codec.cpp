@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "runtime/io/codecs/shard.hpp"
 #include "runtime/io/codecs/steps.hpp"
 
 namespace flowrun {
@@ -32,6 +33,7 @@ constexpr std::array kTable{
     Entry{"transpose", from_transpose, to_transpose},
     Entry{"crc32c", nullptr, to_crc32c, without_crc32c},
     Entry{"fletcher32", nullptr, nullptr, without_fletcher32},
+    Entry{"shard", from_shard, nullptr},
     Entry{"zip", from_zip_member, nullptr},
 };
 
@@ -61,6 +63,12 @@ std::string name_of(const TileCodec& codec) {
 }
 
 int64_t most_encoded_bytes(CodecChain chain, int64_t decoded_bytes) {
+  for (const TileCodec& codec : chain) {
+    if (!codec.sharding) continue;
+    const Tiling& grid = codec.sharding->grid;
+    const int64_t chunk_bytes = most_encoded_bytes(codec.sharding->codecs, grid.tile_bytes());
+    decoded_bytes = times(grid.count(), chunk_bytes + ShardIndex::kEntryBytes);
+  }
   return chain.empty() ? decoded_bytes : 2 * decoded_bytes + 1024;
 }
 

@@ -1,12 +1,15 @@
 // The steps by which a tile becomes the bytes that are stored, whatever the format.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "runtime/base/shape.hpp"
 #include "runtime/io/endpoints.hpp"
 
 namespace flowrun {
+
+struct Sharding;
 
 struct TileCodec {
   // In the order of the table in codec.cpp.
@@ -24,6 +27,7 @@ struct TileCodec {
     transpose,
     crc32c,
     fletcher32,  // only decoded
+    shard,       // likewise
     zip_member,  // likewise: a local header, the data, and its CRC-32 if the header lacks that
   };
   // What compresses each block of `blosc` or `bitshuffle`.
@@ -48,6 +52,7 @@ struct TileCodec {
   // For `transpose`: axis k of what is stored is axis order[k] of an array of this shape.
   Shape shape{};
   Shape order{};
+  std::shared_ptr<const Sharding> sharding{};
 
   bool operator==(const TileCodec&) const = default;
 };

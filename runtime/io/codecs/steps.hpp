@@ -21,6 +21,7 @@ Step from_bitshuffle, to_bitshuffle;                            // bitshuffle.cp
 Step from_shuffle, to_shuffle, from_bit_planes, to_bit_planes;  // shuffle.cpp
 Step from_delta, to_delta;                                      // delta.cpp
 Step from_transpose, to_transpose;                              // transpose.cpp
+Step from_shard;                                                // shard.cpp
 Step to_crc32c;                                                 // checksums.cpp
 
 // These verify the checksum that ends a chunk, and return what precedes it.

@@ -5,15 +5,18 @@
 #include <utility>
 
 #include "runtime/io/formats/hdf5/signature.hpp"
+#include "runtime/io/formats/netcdf/classic_header.hpp"
 #include "runtime/io/formats/signatures.hpp"
+#include "runtime/io/paths.hpp"
 
 namespace flowrun {
 namespace {
 
 const std::vector<Format>& formats() {
-  static const std::vector<Format> kFormats{raw_format(),   npy_format(),        wav_format(),
-                                            sigmf_format(), filterbank_format(), hdf5_format(),
-                                            json_format(),  csv_format(),        png_format()};
+  static const std::vector<Format> kFormats{raw_format(),    npy_format(),        wav_format(),
+                                            sigmf_format(),  filterbank_format(), hdf5_format(),
+                                            netcdf_format(), zarr_format(),       json_format(),
+                                            csv_format(),    png_format()};
   return kFormats;
 }
 
@@ -83,15 +86,15 @@ const Format& format_of_path(const std::string& path, std::string_view advice) {
 }
 
 const Format& format_of_file(const std::string& path, std::string_view advice) {
-  const std::string extension = extension_of(path);
-  const Format* named = format_with(extension);
+  if (is_zarr_folder(path) || lower_case(path).ends_with(".zarr.zip")) return format_named("zarr");
+  const Format* named = format_with(extension_of(path));
   if (named != nullptr && named->name != "raw") return *named;
-  if (extension == ".nc" || extension == ".nc4" || extension == ".cdf") return format_named("hdf5");
   if (path != "-" && FileVersion::of(path).exists()) {
     const File file = File::open(path, O_RDONLY);
     if (hdf5::find_superblock(file)) return format_named("hdf5");
-    if (compression_of(path) == Compression::none)
-      refuse_as_raw(bytes_from(file, 0)(kSignatureBytes));
+    const std::string start = bytes_from(file, 0)(kSignatureBytes);
+    if (netcdf::is_classic(start)) return format_named("netcdf");
+    if (compression_of(path) == Compression::none) refuse_as_raw(start);
   }
   return format_of_path(path, advice);
 }

@@ -115,7 +115,8 @@ std::vector<std::string> format_names();
 const Format& format_named(std::string_view name);
 // By its extension, after any .gz or .zst. Throws InputError, with the advice, if that names none.
 const Format& format_of_path(const std::string& path, std::string_view advice);
-// The same for a file to read, which is also HDF5 if it is NetCDF-4 or has that signature.
+// The same for a file to read, which may also be a Zarr folder, or have HDF5's or NetCDF's
+// signature.
 const Format& format_of_file(const std::string& path, std::string_view advice);
 
 // The files that reading one would also read, as far as they can be found.
@@ -131,6 +132,8 @@ Format wav_format();
 Format sigmf_format();
 Format filterbank_format();
 Format hdf5_format();
+Format netcdf_format();
+Format zarr_format();
 Format json_format();
 Format csv_format();
 Format png_format();

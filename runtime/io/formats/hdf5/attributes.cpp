@@ -1,17 +1,15 @@
 #include "runtime/io/formats/hdf5/attributes.hpp"
 
-#include <charconv>
 #include <cmath>
 
-#include "runtime/base/text.hpp"
+#include "runtime/io/formats/attributes.hpp"
 #include "runtime/io/formats/hdf5/dimensions.hpp"
 
 namespace flowrun::hdf5 {
 namespace {
 
-// An open attribute.
-struct Attribute {
-  Attribute(const Id& object, const std::string& name)
+struct OpenAttribute {
+  OpenAttribute(const Id& object, const std::string& name)
       : id{FLOWRUN_H5(Aopen)(object, name.c_str(), H5P_DEFAULT)} {}
 
   bool is_number() const { return kind == H5T_INTEGER || kind == H5T_FLOAT; }
@@ -35,12 +33,9 @@ struct Attribute {
     return bytes.substr(0, bytes.find('\0'));
   }
 
-  std::optional<MetaValue> value() const {
-    if (!is_number() || count != 1) return text();
-    const long double number = numbers()[0];
-    if (kind == H5T_INTEGER && number >= INT64_MIN && number <= INT64_MAX)
-      return static_cast<int64_t>(number);
-    return static_cast<double>(number);
+  Attribute value() const {
+    return {text(), numbers(), kind != H5T_FLOAT,
+            kind == H5T_FLOAT && FLOWRUN_H5(Tget_size)(type) == sizeof(float)};
   }
 
   Id id;
@@ -51,34 +46,17 @@ struct Attribute {
 
 std::string text_of(const Id& object, const char* name) {
   if (FLOWRUN_H5(Aexists)(object, name) <= 0) return "";
-  return Attribute{object, name}.text().value_or("");
+  return OpenAttribute{object, name}.text().value_or("");
 }
 
-// Some writers put a number as text, even with C's suffix. Other text says nothing about the
-// values.
-std::vector<long double> numbers_spelt(const std::string& name, std::string_view text) {
-  if (name == "_Unsigned" && lower_case(text) == "true") return {1};
-  if (name == "_Unsigned" && lower_case(text) == "false") return {0};
-  std::vector<long double> numbers;
-  while (!text.empty()) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), numbers.emplace_back());
-    if (error != std::errc{}) return {};
-    text = {end, text.end()};
-    text.remove_prefix(std::min(text.find_first_not_of("fF "), text.size()));
+AttributeMap attributes_of(const Id& object) {
+  AttributeMap attributes;
+  for (const std::string& name : attribute_names(object)) {
+    const OpenAttribute attribute{object, name};
+    if (is_cf_attribute(name) || (attribute.count == 1 && attribute.kind != H5T_ENUM))
+      attributes[name] = attribute.value();
   }
-  return numbers;
-}
-
-// Metadata holds no list and no uint64, so such marks of missing values pass through it as text.
-bool is_mark(const std::string& name) { return name == "_FillValue" || name == "missing_value"; }
-
-std::optional<MetaValue> entry_for(const std::string& name, const Attribute& attribute) {
-  if (!is_mark(name) || !attribute.is_number() || attribute.count == 0) return attribute.value();
-  const std::vector<long double> marks = attribute.numbers();
-  const bool is_whole = attribute.kind == H5T_INTEGER;
-  if (marks.size() == 1 && (!is_whole || marks[0] <= INT64_MAX)) return attribute.value();
-  if (is_whole) return fmt::format("{:.0f}", fmt::join(marks, " "));
-  return fmt::format("{}", fmt::join(std::vector<double>{marks.begin(), marks.end()}, " "));
+  return attributes;
 }
 
 // They take the type that holds them.
@@ -149,10 +127,7 @@ std::vector<std::string> attribute_names(const Id& object) {
 }
 
 MetaEntries entries_of(const Id& dataset) {
-  MetaEntries entries;
-  for (const std::string& name : attribute_names(dataset)) {
-    if (const auto value = entry_for(name, {dataset, name})) entries[name] = *value;
-  }
+  MetaEntries entries = flowrun::entries_of(attributes_of(dataset));
   // These tie it to other datasets of its file, which a copy won't have.
   for (const char* name : {"_Netcdf4Dimid", "_Netcdf4Coordinates", "DIMENSION_LABELS"})
     entries.erase(name);
@@ -164,10 +139,7 @@ MetaEntries entries_of(const Id& dataset) {
 }
 
 Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
-  Metadata meta;
-  for (Dimension& dimension : dimensions_of(dataset))
-    meta.axes.push_back({.dimension = std::move(dimension)});
-  for (const auto& [name, value] : entries_of(dataset)) meta.adopt(name, value, rank);
+  Metadata meta = flowrun::metadata_of(entries_of(dataset), dimensions_of(dataset), rank);
   MetaEntries& facts = meta.facts;
   // As gravitational-wave observatories write it.
   if (facts.contains("Xspacing") && text_of(dataset, "Xunits") == "second")
@@ -181,17 +153,7 @@ Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
 }
 
 CfAttributes cf_attributes_of(const Id& dataset) {
-  CfAttributes found;
-  for (const std::string& name : attribute_names(dataset)) {
-    if (!is_cf_attribute(name)) continue;
-    const Attribute attribute{dataset, name};
-    const std::optional<std::string> text = attribute.text();
-    const CfAttribute cf{
-        text ? numbers_spelt(name, *text) : attribute.numbers(),
-        attribute.kind == H5T_FLOAT && FLOWRUN_H5(Tget_size)(attribute.type) == sizeof(float)};
-    if (!cf.numbers.empty()) found[name] = cf;
-  }
-  return found;
+  return flowrun::cf_attributes_of(attributes_of(dataset));
 }
 
 bool is_dimension_scale(const Id& object) {

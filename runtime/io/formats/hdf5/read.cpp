@@ -1,6 +1,7 @@
 #include "runtime/io/formats/hdf5/read.hpp"
 
 #include "runtime/base/digest.hpp"
+#include "runtime/io/formats/datasets.hpp"
 #include "runtime/io/formats/hdf5/attributes.hpp"
 #include "runtime/io/formats/hdf5/virtual.hpp"
 
@@ -53,7 +54,6 @@ std::vector<std::string> datasets_in(const SharedFile& file) {
 }
 
 Target chosen_dataset(const SharedFile& file, const std::string& name) {
-  constexpr size_t kMostListed = 20;
   // NetCDF renames a variable that has the name of a dimension but isn't its coordinate.
   std::string renamed = name;
   renamed.insert(name.rfind('/') + 1, "_nc4_non_coord_");
@@ -66,16 +66,8 @@ Target chosen_dataset(const SharedFile& file, const std::string& name) {
                                    target->holder->input.path())};
   }
   std::vector<std::string> all = datasets_in(file);
-  if (all.empty()) throw InputError{"it holds no dataset"};
   if (name.empty() && all.size() == 1) return chosen_dataset(file, all[0]);
-  if (all.size() > kMostListed) {
-    all.resize(kMostListed);
-    all.emplace_back("and more");
-  }
-  throw InputError{
-      fmt::format("{}; set 'dataset' to one of {}",
-                  name.empty() ? "it holds several datasets" : "it has no dataset '" + name + "'",
-                  fmt::join(all, ", "))};
+  refuse_dataset(name, std::move(all));
 }
 
 }  // namespace

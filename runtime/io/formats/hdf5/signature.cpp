@@ -1,6 +1,6 @@
 #include "runtime/io/formats/hdf5/signature.hpp"
 
-#include "runtime/io/formats/format.hpp"
+#include "runtime/io/formats/netcdf/classic_header.hpp"
 
 namespace flowrun::hdf5 {
 
@@ -24,8 +24,8 @@ void refuse_older_formats(const File& file) {
   const auto refuse = [](const char* kind, const char* advice) {
     throw InputError{fmt::format("it is {}, which flowrun doesn't read; {}", kind, advice)};
   };
-  if (start.starts_with("CDF\1") || start.starts_with("CDF\2") || start.starts_with("CDF\5"))
-    refuse("classic NetCDF", "convert it to NetCDF-4, as with `nccopy -k nc4`");
+  if (netcdf::is_classic(start))
+    throw InputError{"it is classic NetCDF, not HDF5; read it with format: netcdf"};
   if (start.starts_with("\x0e\x03\x13\x01")) refuse("HDF4", "convert it to HDF5, as with `h4toh5`");
   if (start.starts_with("MATLAB 5")) refuse("an older MATLAB file", "save it with -v7.3");
 }
