@@ -22,7 +22,7 @@ from suite.library import Array
 from suite.processes import Sample
 from suite.survey import require_same
 from suite.tables import Table, number, quantity
-from suite.units import MiB
+from suite.units import GiB, MiB
 
 CAPTION = """\
 chunked: a sum of Poisson(3) uint16 along one axis, in decoded GB/s. flowrun is a whole process; the
@@ -42,7 +42,6 @@ COLUMNS = [
 ]
 NEEDS = ["h5py", "hdf5plugin", "zarr", "tensorstore", "numcodecs", "imagecodecs"]
 CORES = len(os.sched_getaffinity(0))
-SIDE = 1024
 
 Box = tuple[slice, ...]
 
@@ -176,11 +175,12 @@ def compete(bench: Harness, layout: Layout, x: Array, rows: list[list[str]]) -> 
 def chunked(bench: Harness) -> Table:
     if missing := [module for module in NEEDS if not find_spec(module)]:
         return Table(f"chunked: skipped, since it needs {', '.join(missing)}", [])
-    frames = bench.size // (2 * SIDE**2)
-    noise = np.random.default_rng(0).poisson(3, 2 * SIDE**2).astype(np.uint16)
-    starts = np.random.default_rng(1).integers(SIDE**2, size=frames)
+    side = 1024 if bench.size >= 4 * GiB else 512
+    frames = bench.size // (2 * side**2)
+    noise = np.random.default_rng(0).poisson(3, 2 * side**2).astype(np.uint16)
+    starts = np.random.default_rng(1).integers(side**2, size=frames)
     # Drawing every frame would take longer than the timings.
-    x = np.stack([noise[k : k + SIDE**2] for k in starts]).reshape(frames, SIDE, SIDE)
+    x = np.stack([noise[k : k + side**2] for k in starts]).reshape(frames, side, side)
     rows: list[list[str]] = []
     for layout in LAYOUTS:
         bench.attempt(str(layout), partial(compete, bench, layout, x, rows))

@@ -57,4 +57,18 @@ std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vec
   return from_blocks(graph, results, Blocks{std::move(kept)});
 }
 
+Stream along_one_axis_first(Builder& graph, const Stream& in, const std::vector<int>& axes,
+                            const Reducer& reduce) {
+  const TiledSource* source = axes.size() > 1 ? tiles_behind(graph, in) : nullptr;
+  if (source == nullptr || fits_a_chunk(graph, source->largest_band()) ||
+      fits_a_chunk(graph, source->in_blocks(blocks_of(*source, axes, 0)).block_bytes()))
+    return in;
+  Shape shape = source->shape();
+  const int longest = std::ranges::max(axes, {}, [&](int axis) { return shape[axis]; });
+  const std::optional<Stream> shorter = by_blocks(graph, in, {longest}, false, reduce);
+  if (!shorter) return in;
+  shape[longest] = 1;
+  return reshaped(*shorter, {shape.begin() + 1, shape.end()}, graph.lengths().fixed(shape[0]));
+}
+
 }  // namespace flowrun

@@ -44,8 +44,17 @@ std::vector<int> reduced_axes(const Node& node, size_t rank) {
   return axes;
 }
 
+// Whether reducing some results again gives the very same as reducing all their values at once.
+bool is_exact_in_stages(Statistic which, const Stream& in) {
+  if (which == Statistic::any || which == Statistic::all) return true;
+  if (is_inexact(in.dtype())) return false;
+  return which == Statistic::min || which == Statistic::max ||
+         (which == Statistic::sum &&
+          in.value.re->bounds.within({-(Int128{1} << 32), Int128{1} << 32}));
+}
+
 // The reduced axes are brought together, so the array becomes [outer, rows, columns].
-Stream reduce(const Node& node, const Stream& in) {
+Stream reduce(const Node& node, Stream in) {
   Builder& graph = node.graph;
   const std::vector<std::string>& names = statistic_names();
   const auto which =
@@ -64,6 +73,13 @@ Stream reduce(const Node& node, const Stream& in) {
   if (labelled) node.result_meta.set_axis(0, {.dimension = {node.args["group"].text()}});
   keep_what_is_measured(node, node.args["by"].text());
 
+  const auto apply = [&](const Stream& values, const Grouping& grouping) {
+    return node.args["by"].blame(
+        [&] { return statistic(graph, values, which, grouping, node.args["skip_nan"].flag()); });
+  };
+  if (every == 0 && !labelled && is_exact_in_stages(which, in))
+    in = along_one_axis_first(graph, in, axes, apply);
+
   std::vector<int> order;
   std::vector<int> after;
   Shape frame;
@@ -80,10 +96,6 @@ Stream reduce(const Node& node, const Stream& in) {
   }
   order.insert(order.end(), after.begin(), after.end());
 
-  const auto apply = [&](const Stream& values, const Grouping& grouping) {
-    return node.args["by"].blame(
-        [&] { return statistic(graph, values, which, grouping, node.args["skip_nan"].flag()); });
-  };
   if (std::optional<Stream> out =
           every == 0 && !labelled ? by_blocks(graph, in, axes, which == Statistic::median, apply)
                                   : std::nullopt) {

@@ -75,6 +75,17 @@ def test_band_that_does_not_fit_needs_no_second_pass(flowrun, step, compute):
     assert (decoded(result), result.report["passes"]) == (CHUNKS, 1)
 
 
+@on_cpu
+@pytest.mark.parametrize("axis", [(1, 2), None])
+@pytest.mark.parametrize("by", ["sum", "min", "all"])
+def test_exact_reduction_of_several_axes_needs_no_second_pass(flowrun, by, axis):
+    save(flowrun, x := noise("i4", *SHAPE))
+    step = {"op": "reduce", "by": by, "axis": axis and list(axis)}
+    result = flowrun.run_within(reading("x.h5", step), **TIGHT)
+    assert_close(flowrun.load("y.npy"), np.asarray(getattr(np, by)(x, axis)))
+    assert (decoded(result), result.report["passes"]) == (CHUNKS, 1)
+
+
 @pytest.mark.parametrize("settings", [{"chunk": 64 * KiB}, TIGHT])
 def test_halos_and_several_readers_share_one_decoding(flowrun, settings):
     save(flowrun, x := noise("i4", *SHAPE) >> 20)
