@@ -70,6 +70,7 @@ struct Preference {
 Preference preferred_chunk(const Graph& graph, const Segment& segment, const Settings& settings,
                            int threads) {
   constexpr double kChunksPerHalo = 8;
+  constexpr double kWorthACore = 64 * KiB;
   if (side_by_side(graph, segment) > 0 || segment.large_tiles > 0)
     return {1, "as its op cut the work"};
   BytesPerTick bytes = bytes_per_tick(graph, segment);
@@ -90,6 +91,9 @@ Preference preferred_chunk(const Graph& graph, const Segment& segment, const Set
             "sized to outweigh a call"};
   } else if (segment.calls != Calls::on_workers || waits_for_disk(graph, segment)) {
     best = {8 * MiB / bytes.widest, "sized to hide the wait for a disk or a call"};
+  } else if (const auto total = static_cast<double>(segment.known_ticks(graph).value_or(0));
+             total > best.ticks && total < threads * best.ticks) {
+    best = {std::max(total / threads, kWorthACore / bytes.widest), "sized to give each core one"};
   }
   const auto at_least = [&](double elements, const Instance& of, const char* reason) {
     if (elements / of.rate.real() > best.ticks) best = {elements / of.rate.real(), reason};

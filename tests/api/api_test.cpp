@@ -256,11 +256,12 @@ TEST(Host, EachJobHasItsOwnLogAndLevel) {
   };
   std::map<LogLevel, std::string> heard;
   const auto hear = [&](LogLevel level, const std::string& text) { heard[level] += text; };
-  run(LogLevel::warn, hear);
-  EXPECT_TRUE(heard.empty());
   run(LogLevel::debug, hear);
   EXPECT_TRUE(heard[LogLevel::debug].starts_with("device: cpu, since")) << heard[LogLevel::debug];
   EXPECT_TRUE(heard[LogLevel::info].starts_with("done in"));
+  heard.clear();
+  run(LogLevel::warn, hear);
+  EXPECT_TRUE(heard.empty());
   EXPECT_EQ(of_engine, "");
   const auto refuse = [](LogLevel, const std::string&) {
     throw std::range_error{"the host's own"};
