@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/common/records.hpp"
 #include "kernels/common/user_step.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/python/function_step.hpp"
@@ -47,6 +48,10 @@ std::string params_of(const Args& args) {
 
 std::shared_ptr<NodeFunction> read_keys(const Node& node) {
   const Args& args = node.args;
+  if (args.has("in") && !args["in"].item().keys.empty())
+    args["in"].refuse("a function takes its inputs by position, so give a list");
+  // Refused here, since the first call's job has other names for its nodes.
+  for (const Stream& in : node.inputs) as_plain_array(node.graph, in, "a function's array");
   auto own = std::make_shared<NodeFunction>();
   own->label = node.label();
   own->arrays = args["arrays"].text();

@@ -109,14 +109,15 @@ void require_same_units(const Args& args, std::span<const Examined> inputs) {
   if (given && std::ranges::count(given->item().keys, "units", &Item::text) > 0) return;
   const Examined* first = nullptr;
   const auto units_of = [](const Examined& input) {
-    return Coordinate{.attributes = input.layout.meta.facts}.text("units");
+    const Coordinate values{.attributes = input.layout.meta.facts};
+    return values.text("units").empty() ? "" : measure_of(values);
   };
   for (const Examined& input : inputs) {
     if (units_of(input).empty()) continue;
     if (first == nullptr) first = &input;
     if (units_of(input) == units_of(*first)) continue;
-    refuse_difference(first->path, fmt::format("values in '{}'", units_of(*first)), input.path,
-                      fmt::format("values in '{}'; if these are the same, or it doesn't matter, "
+    refuse_difference(first->path, fmt::format("values {}", units_of(*first)), input.path,
+                      fmt::format("values {}; if these are the same, or it doesn't matter, "
                                   "give the units under 'meta'",
                                   units_of(input)));
   }

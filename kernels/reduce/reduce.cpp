@@ -134,7 +134,7 @@ OpSpec reduce_op() {
           {{"by", Takes::choice, "What to compute.", "", true, statistic_names()},
            {"axis", Takes::integers, "One axis, a list, or `null` for all.", "0"},
            {"every", Takes::integer,
-            "One result for each run of this many along the first of those axes; the last is from "
+            "One result for each run of this many along the lowest of those axes; the last is from "
             "those left."},
            {"keepdims", Takes::flag, "Keeps the reduced axes, with size 1.", "false"},
            {"skip_nan", Takes::flag, "Leaves NaN out, as `np.nanmean` and the like do.", "false"},

@@ -91,8 +91,11 @@ void settle_lone_channel(const Stream& in, Stream& result) {
 
 // Entries that are combined with those of other places lie at neither.
 void drop_mixed_labels(Stream& result, const Stream& other) {
-  for (Scale& scale : result.meta.axes) {
-    Dimension& own = scale.dimension;
+  for (size_t axis = 0; axis < result.meta.axes.size(); ++axis) {
+    Dimension& own = result.meta.axes[axis].dimension;
+    const std::string opposite = other.meta.axis(axis).dimension.name;
+    const bool lines_up = other.frame == result.frame && other.axis == result.axis;
+    if (lines_up && !opposite.empty() && opposite != own.name) own = {};
     for (const Scale& theirs : other.meta.axes) {
       const auto& [name, coordinate] = theirs.dimension;
       if (name == own.name && coordinate && own.coordinate &&

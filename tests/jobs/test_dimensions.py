@@ -113,6 +113,24 @@ def test_files_that_contradict_each_other_are_refused(flowrun, change, phrases):
     assert_refused(flowrun, reading("*.nc", dataset="t"), "a.nc", "b.nc", *phrases)
 
 
+def test_times_of_different_calendars_are_not_joined_as_values(flowrun):
+    for calendar in ("noleap", "360_day"):
+        save_netcdf(flowrun, f"{calendar}.nc", temperatures(calendar=calendar))
+    assert_refused(flowrun, reading("*.nc", dataset="time"), "noleap", "360_day")
+
+
+def test_axes_that_are_combined_crosswise_lose_their_names(flowrun):
+    save_netcdf(flowrun, "x.nc", temperatures(lons=5))
+    job = [
+        {"op": "read", "path": "x.nc", "dataset": "t", "name": "a"},
+        {"op": "transpose", "axes": ["time", "lon", "lat"], "name": "b"},
+        {"op": "expr", "in": ["a", "b"], "expr": "a - b"},
+        {"op": "reduce", "by": "sum", "axis": "lat"},
+        {"op": "write", "path": "y.npy"},
+    ]
+    assert_refused(flowrun, job, "no axis named 'lat'")
+
+
 def test_files_that_differ_only_in_spelling_are_joined(flowrun):
     a = save_netcdf(flowrun, "a.nc", temperatures(lons=7))
     b = a.assign_coords(lon=a.lon.astype("f4")).rename(lat="latitude").assign_attrs(units="kelvin")

@@ -150,3 +150,42 @@ except KeyboardInterrupt:
         process.send_signal(signal.SIGINT)
         assert process.wait(HANG_SECONDS) == 130
     assert command.files() == before
+
+
+LAZY = """import os, signal, time
+
+def scaled(x):
+    from parts import gain
+    while x[0, 0] >= float(os.environ.get("DIE_AT", "inf")):
+        if os.path.exists(".y.npy.flowrun-checkpoint"):
+            os.kill(os.getpid(), signal.SIGKILL)
+    time.sleep(0.002)
+    return gain.GAIN * x
+"""
+
+
+@pytest.mark.parametrize("function", ["lazy.py:scaled", "lazy:scaled"])
+def test_a_job_restarts_if_what_a_call_imports_has_changed(command, function):
+    (command.folder / "parts").mkdir()
+    command.save("lazy.py", LAZY)
+    command.save("parts/gain.py", "from .value import GAIN")
+    command.save("parts/value.py", "GAIN = 2")
+    nodes = job(function, batch=100, dtype="float32", frame=[3])
+    settings = {"chunk": 1200, "checkpoint": "1ms", "threads": 2}
+    command.run(nodes, status=-signal.SIGKILL, env={"DIE_AT": "50000"}, **settings)
+    command.save("parts/value.py", "GAIN = 30")
+    assert not command.run(nodes, **settings).report["resumed"]
+    assert np.array_equal(command.load("y.npy"), 30 * X)
+
+
+def test_each_job_of_a_process_gets_the_modules_beside_its_file(package, runtime, tmp_path):
+    def gain_in(folder, gain=None):
+        if gain is not None:
+            (tmp_path / folder).mkdir(exist_ok=True)
+            (tmp_path / folder / "f.py").write_text("from own_gain import G\nf = lambda x: G * x")
+            (tmp_path / folder / "own_gain.py").write_text(f"G = {gain}")
+        node = {"op": "python", "function": f"{tmp_path / folder}/f.py:f"}
+        nodes = [{"op": "read", "name": "x"}, node, {"op": "write", "name": "y"}]
+        return package.run(nodes, inputs={"x": np.ones(1)}, outputs="y", runtime=runtime)["y"][0]
+
+    assert [gain_in("a", 1), gain_in("b", 2), gain_in("b", 3), gain_in("a")] == [1, 2, 3, 1]

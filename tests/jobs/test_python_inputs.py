@@ -285,3 +285,48 @@ def test_a_kernels_source_may_be_text(package, apply):
     assert np.array_equal(apply(chain(node), X), -X)
     with pytest.raises(package.InputError, match="source.2"):
         apply(chain(node | {"source": "__device__ float f(float x) {\n return y; }"}), X)
+
+
+def test_an_output_that_is_an_input_by_another_handle_is_refused(package, apply, tmp_path):
+    xarray, zarr = pytest.importorskip("xarray"), pytest.importorskip("zarr")
+    x = X.copy()
+    np.save(tmp_path / "x.npy", x)
+    mapped = [np.load(tmp_path / "x.npy", mmap_mode="r+") for _ in range(2)]
+    table = xarray.Dataset({"x": (["a", "b", "c"], x)})
+    table.to_zarr(tmp_path / "x.zarr", consolidated=False)
+    lazy = xarray.open_dataset(tmp_path / "x.zarr", consolidated=False).x
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["x"] = x
+        file["other"] = x
+        for source, output in [
+            (file["x"], file["x"]),
+            (table.x, table.x),
+            (xarray.DataArray(x[::-1]), x),
+            (zarr.open(tmp_path / "x.zarr/x"), zarr.open(tmp_path / "x.zarr")["x"]),
+            (lazy, zarr.open(tmp_path / "x.zarr/x")),
+            mapped,
+        ]:
+            with pytest.raises(package.InputError, match="overlaps"):
+                apply(chain(), source, output)
+        assert np.array_equal(apply(chain(DOUBLE), file["x"], file["other"]), 2 * X)
+    assert np.array_equal(apply(chain(), mapped[0][:500], mapped[1][500:1000]), X[:500])
+
+
+def test_a_packed_variable_of_netcdf4_is_read_unpacked(apply, tmp_path):
+    with pytest.importorskip("netCDF4").Dataset(tmp_path / "x.nc", "w") as file:
+        file.createDimension("t", 2)
+        variable = file.createVariable("v", "i2", ("t",))
+        variable.scale_factor = 0.5
+        variable[:] = [1, 1.5]
+        assert apply(chain(), variable).tolist() == [1, 1.5]
+
+
+def test_masked_rows_that_a_function_returns_become_nan(apply):
+    node = {"op": "python", "function": lambda x: [np.ma.masked_less(row, 0) for row in x]}
+    np.testing.assert_array_equal(apply(chain(node), X[:9]), np.where(X[:9] < 0, np.nan, X[:9]))
+
+
+def test_a_function_is_not_given_inputs_by_name(package, apply):
+    node = {"op": "python", "function": np.subtract, "in": {"b": "x", "a": "x"}}
+    with pytest.raises(package.InputError, match="by position"):
+        apply(chain(node), X)

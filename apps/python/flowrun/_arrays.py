@@ -136,7 +136,10 @@ def borrowed(array: Any, *, is_output: bool = False, stream: int | None = None) 
         view.dtype = b"bytes"
         return view
     if not is_array(array):
-        raise InputError(f"expected an array that supports DLPack, not {type(array).__name__}")
+        raise InputError(
+            f"expected an array that supports DLPack, not {type(array).__name__}; "
+            "a list or another iterable is taken for blocks, so make one of numbers an array"
+        )
     array = unmasked(array, is_output)
     if not is_output:
         array = contiguous(array)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flowrun import _log, _native, _slices
+from flowrun import _log, _native, _overlap, _slices
 from flowrun._arrays import adopted, borrowed, is_array, lies_plainly, plainly_borrowed, unmasked
 from flowrun._functions import OP, Functions
 from flowrun._jobs import Job, load, word
@@ -115,9 +115,9 @@ class Call:
                 self._bind(library.flowrun_write_to, name, view)
             else:
                 self._write(name, array)
-        for name, array in self._outputs.items() if self._slicer else ():
+        for name, array in self._outputs.items():
             if array is not None:
-                _slices.keep_apart(name, array, [*(inputs or {}).items(), *self._outputs.items()])
+                _overlap.keep_apart(name, array, [*(inputs or {}).items(), *self._outputs.items()])
         # On the main thread, ctypes would swallow a KeyboardInterrupt that met a callback.
         self.calls_back = bool(logs or progress or self.feeds or self.functions or self._slicer)
 

@@ -1,5 +1,6 @@
 """A call's buffers as NumPy's, CuPy's, PyTorch's or JAX's arrays, and its result back."""
 
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -40,7 +41,7 @@ class Framework:
             if result is None or isinstance(result, tuple | dict):
                 raise InputError(f"it returned {type(result).__name__}, not one array")
             try:
-                result = np.asarray(result)
+                result = (np.ma if "numpy.ma" in sys.modules else np).asarray(result)
             except ValueError as error:
                 raise InputError(f"its result has no one shape: {error}") from None
         library.flowrun_give(call, plainly_borrowed(result) or borrowed(result, stream=call.stream))

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,12 @@ def _chunks_of(array: Any) -> list[int] | None:
     if not isinstance(chunks, tuple | list) or len(chunks) != len(array.shape):
         return None
     return [max(1, max(size) if isinstance(size, tuple) else int(size)) for size in chunks]
+
+
+def _dtype_of(array: Any) -> Any:
+    """netCDF4 states the stored type, but its slices are unpacked."""
+    is_unpacked = hasattr(array, "set_auto_scale") and all(array.shape)
+    return array[(slice(1),) * len(array.shape)].dtype if is_unpacked else array.dtype
 
 
 class _Pages:
@@ -131,7 +137,10 @@ class Slicer:
             # The view has no name, since a traceback would outlast its memory.
             np.copyto(view_of(to.contents, None), part, "safe")
 
-        like, callback = _like(array.shape, array.dtype), self._callback(_native.Load, load, name)
+        like, callback = (
+            _like(array.shape, _dtype_of(array)),
+            self._callback(_native.Load, load, name),
+        )
         grid = sizes(chunks) if chunks else None
         library.flowrun_read_slices(self._job, name.encode(), like, grid, callback, None)
 
@@ -160,11 +169,3 @@ class Slicer:
 
         self._kept.append(callback := kind(guarded))
         return callback
-
-
-def keep_apart(name: str, output: Any, others: Iterable[tuple[str, Any]]) -> None:
-    """The engine compares only the arrays whose memory it is given."""
-    for other, array in others:
-        are_numpy = isinstance(output, np.ndarray) and isinstance(array, np.ndarray)
-        if other != name and (array is output or (are_numpy and np.shares_memory(output, array))):
-            raise InputError(f"the array for '{name}' overlaps the one for '{other}'")
