@@ -34,6 +34,7 @@ from suite import (
     survey,
     tiles,
     uneven,
+    zarr_writing,
 )
 from suite.harness import SMALL, Harness
 from suite.processes import Peer
@@ -62,6 +63,8 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "survey": survey.survey,
     "formats": formats.formats,
     "chunked": chunked.chunked,
+    "zarr_write": zarr_writing.write,
+    "rechunk": zarr_writing.rechunk,
     "stencil": tiles.stencil,
     "matmul": tiles.matmul,
     "gram": tiles.gram,

@@ -103,8 +103,6 @@ std::string type_name(const Node& node, bool is_sound) {
 }  // namespace
 
 Samples samples_for(const Node& node, const Format& format) {
-  if (format.written_as == nullptr)
-    throw InputError{fmt::format("{} can be read but not written", format.name)};
   Builder& graph = node.graph;
   const bool is_text = format.name == "csv" || format.name == "json";
   Stream in = node.in();

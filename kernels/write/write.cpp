@@ -3,6 +3,8 @@
 #include "kernels/common/tiled.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/write/chunked.hpp"
+#include "kernels/write/chunking.hpp"
 #include "kernels/write/samples.hpp"
 #include "runtime/io/table_source.hpp"
 
@@ -79,6 +81,7 @@ const Format& format_of_output(const Args& args) {
       fmt::format("set 'format' to one of {}", fmt::join(format_names(), ", "));
   if (args.has("format")) return format_named(args["format"].text());
   const std::string path = args["path"].text();
+  if (lower_case(path).ends_with(".zarr/")) return format_named("zarr");
   // Such files are HDF5, but a plain HDF5 file is none of them.
   for (const char* extension : {".mat", ".nwb", ".nxs", ".he5"}) {
     if (lower_case(path).ends_with(extension))
@@ -90,12 +93,17 @@ const Format& format_of_output(const Args& args) {
 Stream lower(const Node& node) {
   const Field key = node.args["path"];
   const Format& format = format_of_output(node.args);
-  if (node.args.has("dataset") && format.datasets == nullptr)
-    node.args["dataset"].refuse("only HDF5 files have datasets");
   const Compression compression = compression_of(key.text());
   if (compression != Compression::none && !format.is_sequential())
     key.refuse(
         fmt::format("{} is read by seeking, so it can't be wrapped in .gz or .zst", format.name));
+  node.result_meta = node.in().meta;
+  if (is_chunked(node, format)) {
+    Samples samples = samples_for(node, format);
+    samples.array.meta = metadata_for(node, format);
+    write_chunked(node, format, std::move(samples));
+    return node.in();
+  }
   if (node.args["live"].flag() &&
       (compression != Compression::none || format.name == "json" || format.name == "png"))
     node.args["live"].refuse("JSON, PNG and compressed files are valid only once they are whole");
@@ -118,7 +126,6 @@ Stream lower(const Node& node) {
   node.graph.sink(format.make_sink(std::move(file), array, node.job.settings.io),
                   blockwise(node.graph, stream));
   if (format.file_pair != nullptr) write_text(node, files[1], format.header_file_text(array));
-  node.result_meta = node.in().meta;
   return node.in();
 }
 
@@ -127,20 +134,32 @@ Stream lower(const Node& node) {
 OpSpec write_op() {
   std::vector<std::string> types = dtype_names();
   types.emplace_back("int24");
-  return {"write",
-          "Writes a file, which appears whole or not at all. A node below it reads what it read.",
-          Arity::sink,
-          {{"path", Takes::output,
-            "A file, or `-` for standard output. A last `.gz` or `.zst` compresses it.", "", true},
-           {"format", Takes::choice, "By default, from the extension.", "", false, format_names()},
-           {"dataset", Takes::text, "Its name in an HDF5 file. By default, `data`."},
-           {"dtype", Takes::choice, "Converts to this type first.", "", false, types},
-           {"meta", Takes::anything, "A map of metadata to set, such as `{sample_rate: 48000}`."},
-           {"live", Takes::flag,
-            "The file grows as results arrive, and stays valid if the job is stopped. It replaces "
-            "an existing one only with `--restart`.",
-            "false"}},
-          lower};
+  return {
+      "write",
+      "Writes a file, which appears whole or not at all. A node below it reads what it read.",
+      Arity::sink,
+      {{"path", Takes::output,
+        "A file, a Zarr store, or `-` for standard output. A last `.gz` or `.zst` compresses it.",
+        "", true},
+       {"format", Takes::choice, "By default, from the extension.", "", false, format_names()},
+       {"dataset", Takes::text,
+        "Its name in Zarr, NetCDF or HDF5; by default, `data`. Writes to one path make one file or "
+        "group."},
+       {"chunks", Takes::integers,
+        "Their shape, axis 0 included; -1 is a whole axis. By default, the input's or about 2 "
+        "MiB."},
+       {"shards", Takes::integers, "For Zarr, the shape of the chunks that share a file."},
+       {"codec", Takes::choice,
+        "For chunks. By default, `blosc-zstd` in Zarr and otherwise `none`.", "", false,
+        codec_names()},
+       {"level", Takes::integer, "The codec's, from 1."},
+       {"dtype", Takes::choice, "Converts to this type first.", "", false, types},
+       {"meta", Takes::anything, "A map of metadata to set, such as `{sample_rate: 48000}`."},
+       {"live", Takes::flag,
+        "The file grows as results arrive, and stays valid if the job is stopped. It replaces "
+        "an existing one only with `--restart`.",
+        "false"}},
+      lower};
 }
 
 }  // namespace flowrun

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "runtime/io/formats/format.hpp"
+#include "runtime/io/output_folder.hpp"
 #include "runtime/plan/wiring.hpp"
 
 namespace flowrun {
@@ -17,11 +18,15 @@ void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job,
     }
     return;
   }
-  const OutputFile file{field.text()};
-  if (file.is_regular()) files.written_paths.emplace_back(file.target(), field.item().at);
-  if (file.is_regular() && glob_matches(job.each_pattern, file.name())) {
+  if (is_stream(field.text())) return;
+  const std::filesystem::path target = place_of(field.text());
+  if (std::error_code absent;
+      !std::filesystem::is_directory(target, absent) && !OutputFile{target}.is_regular())
+    return;
+  files.written_paths.emplace_back(target, field.item().at);
+  if (glob_matches(job.each_pattern, field.text())) {
     field.refuse(fmt::format(
-        "'{}' would match the pattern of 'each', so the next run would read it", file.name()));
+        "'{}' would match the pattern of 'each', so the next run would read it", field.text()));
   }
 }
 

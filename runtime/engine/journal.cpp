@@ -237,7 +237,7 @@ void Journal::clear() {
   for (const std::string& target : targets_) remove_if_present(draft_of(target));
   for (size_t k = 0; found_ && k < found_->targets.size(); ++k) {
     const std::string draft = draft_of(found_->targets[k]);
-    if (birth_of(draft) == found_->births[k]) unlink(draft.c_str());
+    if (birth_of(draft) == found_->births[k]) remove_if_present(draft);
   }
   found_.reset();
   recorded_ = false;

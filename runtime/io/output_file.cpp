@@ -10,6 +10,7 @@
 #include "runtime/base/digest.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/hostcall/descriptor_path.hpp"
+#include "runtime/io/output_folder.hpp"
 #include "runtime/io/permissions.hpp"
 #include "runtime/io/shared_file.hpp"
 
@@ -39,7 +40,14 @@ std::string hidden_beside(const fs::path& target, std::string_view purpose) {
 
 // Even an unlink that finds nothing locks the folder, which the runs of a batch share.
 void remove_if_present(const std::string& path) {
-  if (struct stat found{}; lstat(path.c_str(), &found) == 0) unlink(path.c_str());
+  struct stat found{};
+  if (lstat(path.c_str(), &found) != 0) return;
+  if (!S_ISDIR(found.st_mode)) return static_cast<void>(unlink(path.c_str()));
+  // Other ranks may still be writing in it, or removing it too.
+  constexpr int kAttempts = 8;
+  std::error_code error;
+  for (int attempt = 0; attempt < kAttempts && (attempt == 0 || error); ++attempt)
+    fs::remove_all(path, error);
 }
 
 void sync_folder_of(const fs::path& target) {
@@ -48,6 +56,8 @@ void sync_folder_of(const fs::path& target) {
 }
 
 void put_draft_in_place(const fs::path& target, const std::string& name) {
+  if (std::error_code absent; fs::is_directory(draft_of(target), absent))
+    return put_folder_in_place(target, name);
   if (rename(draft_of(target).c_str(), target.c_str()) != 0)
     throw IoError{failure_text("replace", name, errno)};
 }

@@ -15,7 +15,7 @@ inline std::string draft_of(const std::filesystem::path& target) {
   return hidden_beside(target, "draft");
 }
 void put_draft_in_place(const std::filesystem::path& target, const std::string& name);
-void remove_if_present(const std::string& path);
+void remove_if_present(const std::string& path);  // a folder with all that it holds
 void sync_folder_of(const std::filesystem::path& target);
 
 // Where a result goes. A regular file is written as a draft, which takes the file's place when
@@ -54,6 +54,8 @@ class OutputFile {
   // Comes before any data, and may come again with as many bytes.
   void write_header(std::string_view bytes);
   void write_at(int64_t offset, ConstBytes bytes) const;
+  // Says that these bytes were written by other means.
+  void write_behind(int64_t offset, int64_t bytes) const;
   void append(ConstBytes bytes);
   void append(std::string_view text) {
     append({reinterpret_cast<const u8*>(text.data()), text.size()});
@@ -76,7 +78,6 @@ class OutputFile {
   bool fill_existing() const;
   void open_in_place();
   void write(ConstBytes bytes);
-  void write_behind(int64_t offset, int64_t bytes) const;
 
   std::string path_;
   std::filesystem::path target_;

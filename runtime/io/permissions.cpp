@@ -73,7 +73,8 @@ void withhold_from_group(std::string& acl, mode_t mode) {
 
 void take_permissions(const File& draft, const std::string& replaced) {
   struct stat old{};
-  if (stat(replaced.c_str(), &old) != 0 || !S_ISREG(old.st_mode)) return;
+  if (stat(replaced.c_str(), &old) != 0 || ((old.st_mode ^ draft.status().st_mode) & S_IFMT) != 0)
+    return;
   const int descriptor = draft.descriptor();
   const std::vector<std::string> names = attribute_names(replaced);
   copy_attributes(draft, replaced, names, false);
@@ -87,7 +88,8 @@ void take_permissions(const File& draft, const std::string& replaced) {
   }
   if (errno != ENODATA && errno != ENOTSUP) draft.fail("keep the ACL of", errno);
   fremovexattr(descriptor, kAcl);  // that the folder gave it
-  fchmod(descriptor, old.st_mode & (same_group ? 0777 : 0700 | (old.st_mode >> 3 & 07)));
+  const mode_t all = S_ISDIR(old.st_mode) ? 0777 | S_ISGID | S_ISVTX : 0777;
+  fchmod(descriptor, old.st_mode & (same_group ? all : 0700 | (old.st_mode >> 3 & 07)));
   copy_attributes(draft, replaced, names, true);
 }
 

@@ -7,8 +7,8 @@ namespace flowrun {
 // The extended attribute in which `each` notes what made a file.
 inline constexpr const char* kFinishedAttribute = "user.flowrun.finished";
 
-// Gives a draft the owner, group, mode, ACL and other extended attributes of the file that it will
-// replace, if there is one. Where some can't be kept, nobody gains access by that.
+// Gives a draft the owner, group, mode, ACL and other extended attributes of the file or folder
+// that it will replace, if there is one. Where some can't be kept, nobody gains access by that.
 void take_permissions(const File& draft, const std::string& replaced);
 
 }  // namespace flowrun

@@ -3,6 +3,7 @@
 #include <array>
 #include <ranges>
 
+#include "runtime/io/output_folder.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/plan/inherited_meta.hpp"
 #include "runtime/plan/scattering.hpp"
@@ -114,6 +115,20 @@ std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
   return places;
 }
 
+// An output that is a folder is replaced with all that it holds.
+void require_nothing_in(const std::string& folder, const Location& at,
+                        const LoweringState& lowering) {
+  for (const InputFile& input : lowering.read_paths) {
+    if (!(place_of(input.path()).native() + "/").starts_with(folder + "/")) continue;
+    throw JobError{at,
+                   fmt::format("the output '{}' is also an input; write to another file", folder)};
+  }
+  for (const auto& [path, other] : lowering.written_paths) {
+    if (path.starts_with(folder + "/"))
+      throw JobError{other, fmt::format("'{}' lies in '{}', which the job replaces", path, folder)};
+  }
+}
+
 }  // namespace
 
 Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
@@ -175,6 +190,10 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
 
 void check_paths(const LoweringState& lowering) {
   if (lowering.written_paths.empty()) return;
+  for (const auto& [path, at] : lowering.written_paths) {
+    if (std::error_code absent; std::filesystem::is_directory(path, absent))
+      require_nothing_in(path, at, lowering);
+  }
   std::set<std::optional<FileIdentity>> inputs;
   for (const InputFile& input : lowering.read_paths) {
     const FileVersion& version = input.version();

@@ -274,3 +274,13 @@ def test_quantize(flowrun, run_graph):
     assert_close(flowrun.load("scales.npy"), scales)
     levels = np.rint(blocks / np.where(scales > 0, scales, 1)[:, None])
     assert flowrun.read("weights.int4") == reference.pack(levels, 4).tobytes()
+
+
+def test_rechunk(flowrun):
+    zarr = pytest.importorskip("zarr")
+    air = np.random.default_rng(9).normal(280, 1, (300, 50, 70)).astype(np.float32)
+    zarr.create_array(flowrun.folder / "slabs.zarr", data=air, chunks=(4, 50, 70))
+    report = flowrun.run(GRAPHS / "rechunk.yaml", "input=slabs.zarr", host_memory="3MiB").report
+    series = zarr.open_array(flowrun.folder / "rechunked.zarr")
+    assert series.chunks == (300, 16, 16) and report["chunks_decoded"]["cpu"] == 75
+    np.testing.assert_array_equal(series[...], air)

@@ -3,12 +3,15 @@
 To run seed 17 alone: FLOWRUN_FIRST_SEED=17 FLOWRUN_SEEDS=1 pytest tests/jobs/test_random_graphs.py
 """
 
+import os
+import shutil
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from harness.compare import assert_within, from_npy, from_raw
+from harness.containers import from_container
 from harness.runner import seeds
 from harness.scale import SCHEMES, needs_mpi, on_ranks, on_two_gpus
 from random_graphs.build import random_graph, random_settings
@@ -20,22 +23,25 @@ def run_and_check(flowrun, graph, settings):
     print(result.transcript)
     decoded = sum(result.report["chunks_decoded"].values())
     assert decoded <= result.report["passes"] * graph.stored_chunks, "a chunk was decoded twice"
-    written = graph.outputs.keys() - {"-"}
-    assert flowrun.files() == {"job.yaml", *graph.files, *written}
+    written = {path.partition("#")[0] for path in graph.outputs} - {"-"}
+    assert set(os.listdir(flowrun.folder)) == {"job.yaml", *graph.files, *written}
     arrays = {}
     for path, want in graph.outputs.items():
-        content = result.stdout if path == "-" else flowrun.read(path)
         dtypes = [want.dtype, want.data.dtype] if want.may_widen else [want.dtype]
-        if path.endswith(".npy"):
-            got = from_npy(content, path)
+        container, is_chunked, dataset = path.partition("#")
+        if is_chunked:
+            got = from_container(flowrun.folder / container, dataset)
+        elif path.endswith(".npy"):
+            got = from_npy(flowrun.read(path), path)
         else:
+            content = result.stdout if path == "-" else flowrun.read(path)
             is_wide = len(content) > want.data.size * want.dtype.itemsize
             got = from_raw(content, dtypes[-is_wide], want.data.shape, path)
         assert got.dtype in dtypes, f"{path} has dtype {got.dtype}, not {want.dtype}"
         assert_within(got, want.data, want.error, path, any_non_finite=want.vague)
         arrays[path] = got.astype(want.data.dtype)
     for path in written:
-        (flowrun.folder / path).unlink()
+        (shutil.rmtree if path.endswith(".zarr") else os.unlink)(flowrun.folder / path)
     return arrays
 
 

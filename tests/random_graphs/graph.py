@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from harness import reference
+from random_graphs.containers import can_be_chunked, chunked_write
 from random_graphs.value import stored
 
 # Products of two values then fit int64, and float32 never overflows.
@@ -122,6 +123,11 @@ class Graph:
         """Writes every value that nothing reads, and a few that something does."""
         for value in self._values:
             if not value.is_written or (value.name in self._used and not self.chance(0.15)):
+                continue
+            if self.is_chunked and can_be_chunked(value) and self.chance(0.6):
+                keys = chunked_write(self, value)
+                self.nodes.append({"op": "write", "in": value.name, **keys})
+                self.outputs[f"{keys['path']}#{keys.get('dataset', '')}"] = value
                 continue
             path = value.name + ".npy"
             if value.dtype == ml_dtypes.bfloat16 or self.chance(0.2):

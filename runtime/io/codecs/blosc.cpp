@@ -45,9 +45,10 @@ size_t to_blosc(const TileCodec& codec, ConstBytes from, Bytes to) {
   constexpr size_t kAutomaticBlocks = 0;
   if (from.size() > BLOSC_MAX_BUFFERSIZE) throw InputError{"it is too large for Blosc"};
   const char* compressor = codec.inner == TileCodec::Inner::zstd ? "zstd" : "lz4";
-  const int size = blosc().compress(codec.level, BLOSC_SHUFFLE, codec.item_bytes, from.size(),
-                                    from.data(), to.data(), from.size() + BLOSC_MAX_OVERHEAD,
-                                    compressor, kAutomaticBlocks, kOneThread);
+  const int size =
+      blosc().compress(codec.level, codec.shuffles_bits ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE,
+                       codec.item_bytes, from.size(), from.data(), to.data(),
+                       from.size() + BLOSC_MAX_OVERHEAD, compressor, kAutomaticBlocks, kOneThread);
   if (size <= 0)
     throw InputError{fmt::format("c-blosc can't use {} at level {}", compressor, codec.level)};
   return size;

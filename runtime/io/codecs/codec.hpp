@@ -53,6 +53,7 @@ struct TileCodec {
   Shape shape{};
   Shape order{};
   std::shared_ptr<const Sharding> sharding{};
+  bool shuffles_bits = false;  // Blosc, when it encodes, rather than bytes
 
   bool operator==(const TileCodec&) const = default;
 };

@@ -94,6 +94,8 @@ struct FilePair {
   std::string header;
 };
 
+class Container;
+
 // Whatever a format can't do or doesn't need is null.
 struct Format {
   std::string name;
@@ -107,6 +109,8 @@ struct Format {
   std::vector<std::string> (*datasets)(const std::string& path) = nullptr;
   FilePair (*file_pair)(const std::string& path) = nullptr;
   std::string (*header_file_text)(const ArrayInfo&) = nullptr;
+  // For arrays that are written in chunks, as all are if there is no `make_sink`.
+  std::shared_ptr<Container> (*make_container)(const std::string& path) = nullptr;
 
   bool is_sequential() const { return read_header != nullptr || locate == nullptr; }
 };

@@ -60,11 +60,19 @@ size_t undo(unsigned flags, size_t count, const unsigned* parameters, size_t siz
   return size;
 }
 
-// A host program that shares the library may have registered one that writes too.
+std::set<int>& registered() {
+  static std::set<int> filters;
+  return filters;
+}
+
+// A host program that shares the library may have registered one that writes too. Ours only
+// claim to, or the library would make no dataset for the chunks that are encoded elsewhere.
 template <int kFilter>
 void register_filter(const char* name) {
-  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, kFilter, 0, 1, name, nullptr, nullptr, undo<kFilter>};
-  if (FLOWRUN_H5(Zfilter_avail)(kFilter) <= 0) FLOWRUN_H5(Zregister)(&filter);
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, kFilter, 1, 1, name, nullptr, nullptr, undo<kFilter>};
+  if (FLOWRUN_H5(Zfilter_avail)(kFilter) > 0) return;
+  FLOWRUN_H5(Zregister)(&filter);
+  registered().insert(kFilter);
 }
 
 }  // namespace
@@ -92,14 +100,21 @@ std::optional<TileCodec> codec_of(int filter, Parameters parameters) {
   }
 }
 
+const std::set<int>& own_filters() { return registered(); }
+
 void register_filters() {
   static bool is_done = false;
   if (std::exchange(is_done, true)) return;
+  // Asking for a filter would load its plugin, which may be built for another copy of the library.
+  unsigned loaded_kinds = 0;
+  checked(FLOWRUN_H5(PLget_loading_state)(&loaded_kinds));
+  checked(FLOWRUN_H5(PLset_loading_state)(0));
   register_filter<kLzf>("lzf");
   register_filter<kBlosc>("blosc");
   register_filter<kLz4>("lz4");
   register_filter<kBitshuffle>("bitshuffle");
   register_filter<kZstd>("zstd");
+  checked(FLOWRUN_H5(PLset_loading_state)(loaded_kinds));
 }
 
 }  // namespace flowrun::hdf5

@@ -1,6 +1,8 @@
 // HDF5's common filters, undone here because the library decodes on one thread at a time.
 #pragma once
 
+#include <set>
+
 #include "runtime/io/codecs/codec.hpp"
 
 namespace flowrun::hdf5 {
@@ -23,5 +25,7 @@ std::optional<TileCodec> codec_of(int filter, std::span<const unsigned> paramete
 // Lets the library undo them too, for the datasets that it must read itself, such as a virtual
 // one's sources. Call it under a Lock.
 void register_filters();
+// Those that it registered, since a host program hadn't.
+const std::set<int>& own_filters();
 
 }  // namespace flowrun::hdf5

@@ -1,12 +1,13 @@
-// HDF5. A result is one contiguous dataset that comes last in its file, so all that the library
-// writes is a header, and the data takes the same path as raw data.
-#include <fcntl.h>
+// HDF5. A result of one contiguous dataset has that last in its file, so all that the library
+// writes is a header, and the data takes the same path as raw data. For others, see
+// chunk_writer.cpp.
 #include <sys/mman.h>
 
 #include "runtime/io/formats/file_sink.hpp"
 #include "runtime/io/formats/hdf5/attributes.hpp"
-#include "runtime/io/formats/hdf5/files.hpp"
+#include "runtime/io/formats/hdf5/chunk_writer.hpp"
 #include "runtime/io/formats/hdf5/read.hpp"
+#include "runtime/io/formats/hdf5/replacing.hpp"
 
 namespace flowrun {
 namespace hdf5 {
@@ -57,48 +58,16 @@ std::string header_bytes(const ArrayInfo& array, int64_t frames, int64_t alignme
   return bytes_from_start(sparse)(size > 0 ? size : sparse.size());
 }
 
-// Something that the file holds beside the dataset, or "". Throws InputError if it can't tell.
-std::string other_content(const std::string& path, const ArrayInfo& array) {
-  const Lock held = lock();
-  const std::string dataset = full_name(array.dataset);
-  const OpenFile file{path};
-  if (file.superblock.has_swmr_writer) throw InputError{"another program is writing it"};
-  for (const auto& [name, is_hard] : links_in(file.id)) {
-    if (!is_hard) return "links, such as " + name;
-    const Id object = open_object(file.id, name);
-    const bool is_dataset = FLOWRUN_H5(Iget_type)(object) == H5I_DATASET;
-    if (is_dataset && name == dataset) continue;
-    if (is_dataset) return "other datasets, such as " + name;
-    if (FLOWRUN_H5(Iget_type)(object) != H5I_GROUP) return "types, such as " + name;
-    if (!dataset.starts_with(name + "/")) return "other groups, such as " + name;
-    if (const std::vector<std::string> names = attribute_names(object); !names.empty())
-      return fmt::format("attributes of the group {}, such as '{}'", name, names[0]);
-  }
-  const MetaEntries written = attributes_for(array, dataset).of_file;
-  for (const std::string& name : attribute_names(file.id)) {
-    if (!written.contains(name)) return fmt::format("root attributes, such as '{}'", name);
-  }
-  return file.superblock.offset > 0 ? "a user block, such as MATLAB's header" : "";
-}
-
-void refuse_to_lose_content(const std::string& path, const ArrayInfo& array) {
-  std::string other;
-  try {
-    const File file = File::open(path, O_RDONLY);
-    if (!find_superblock(file)) return refuse_older_formats(file);
-    other = other_content(path, array);
-  } catch (const InputError& error) {
-    throw InputError{
-        fmt::format("can't tell what replacing '{}' would lose: {}", path, error.what())};
-  }
-  if (other.empty()) return;
-  throw InputError{fmt::format(
-      "'{}' holds {}, which replacing it would lose; write to another file", path, other)};
+Content content_of(const ArrayInfo& array) {
+  Content content{{full_name(array.dataset)}};
+  for (const auto& entry : attributes_for(array, full_name(array.dataset)).of_file)
+    content.root_attributes.insert(entry.first);
+  return content;
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
   require_length(file, array);
-  if (!file.replaces().empty()) refuse_to_lose_content(file.name(), array);
+  if (!file.replaces().empty()) refuse_to_lose_content(file.name(), content_of(array));
   const auto header = [=](int64_t frames, int64_t alignment) {
     const size_t size = header_bytes(array, 1, alignment).size();
     std::string bytes = header_bytes(array, frames, alignment);
@@ -125,7 +94,8 @@ Format hdf5_format() {
           .make_sink = hdf5::make_sink,
           .keeps = [](const std::string&) { return true; },
           .locate = hdf5::locate,
-          .datasets = hdf5::datasets};
+          .datasets = hdf5::datasets,
+          .make_container = hdf5::make_container};
 }
 
 }  // namespace flowrun
