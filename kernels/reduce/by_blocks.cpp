@@ -37,7 +37,8 @@ std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vec
   while (!adds_alike(columns_of(blocks.frame()), all_columns))
     blocks = blocks_of(*source, axes, bytes *= 2);
   const TiledSource moved = source->in_blocks(blocks);
-  const bool can_hold = fits_a_chunk(graph, moved.block_bytes());
+  // A block is all that such a segment holds, so it may be larger than a band.
+  const bool can_hold = fits_a_chunk(graph, moved.block_bytes() * 2 / 3);
   const bool can_stream = !needs_whole_groups && std::ranges::is_sorted(order) &&
                           fits_a_chunk(graph, moved.largest_band());
   const bool is_better = moved.largest_band() < band || (needs_whole_groups && blocks.count() > 1);

@@ -15,6 +15,9 @@ void fill(ConstBytes item, Bytes to) {
 }
 
 struct Slabs {
+  Slabs(Tiling slabs, std::vector<FileSource::Part> parts)
+      : grid{std::move(slabs)}, bytes{std::move(parts), IoMode::buffered} {}
+
   void make(const Shape& origin, Bytes to) {
     int64_t first = 0;
     for (size_t axis = 0; axis < origin.size(); ++axis)
@@ -31,9 +34,8 @@ struct Slabs {
 
 StoredArray in_slabs(std::vector<FileSource::Part> parts, const Shape& shape, int64_t item_bytes) {
   const Tiling grid = Tiling::of_slabs(shape, item_bytes);
-  return made_by<Slabs>(grid, [grid, parts = std::move(parts)] {
-    return std::shared_ptr<Slabs>{new Slabs{grid, {parts, IoMode::buffered}}};
-  });
+  return made_by<Slabs>(
+      grid, [grid, parts = std::move(parts)] { return std::make_shared<Slabs>(grid, parts); });
 }
 
 StoredArray as_one_frame(StoredArray array) {
