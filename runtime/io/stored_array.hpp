@@ -51,7 +51,7 @@ struct StoredPart {
 // An array whose tiles a `Maker` fills by `make(origin, to)`. One is opened when it is needed and
 // shared while it is held, so a long list of such arrays has few open.
 template <class Maker>
-StoredArray made_by(Tiling grid, std::function<std::shared_ptr<Maker>()> open) {
+StoredArray made_by(const Tiling& grid, std::function<std::shared_ptr<Maker>()> open) {
   const auto state = std::make_shared<std::pair<std::mutex, std::weak_ptr<Maker>>>();
   const auto get = [state, open = std::move(open)] {
     const std::scoped_lock lock{state->first};
