@@ -32,7 +32,7 @@ Metadata quantity_of(const Node& node, const Formula& part) {
       return !own.contains(fact.first) || own.at(fact.first) != fact.second;
     });
   }
-  const Metadata shared{.facts = common.value_or(MetaEntries{})};
+  Metadata shared{.facts = common.value_or(MetaEntries{})};
   if (picks) return shared;
   quantity.keep_units(shared);
   return quantity;
