@@ -93,6 +93,13 @@ def test_version_2(flowrun, keys):
 
 
 @on_cpu
+def test_nested_keys_that_the_metadata_does_not_state(flowrun):
+    save(flowrun, zarr_format=2, chunk_key_encoding={"name": "v2", "separator": "/"})
+    edit(flowrun, "x.zarr/.zarray", dimension_separator=None)
+    check(flowrun)
+
+
+@on_cpu
 @pytest.mark.parametrize("dtype", [">i2", "f4", "f8"])
 def test_delta_as_numcodecs_undoes_it(flowrun, dtype):
     array = save(flowrun, noise(dtype, *X.shape), zarr_format=2, filters=[numcodecs.Delta(dtype)])

@@ -39,7 +39,7 @@ class Reader {
 
   FoundArray locate(const std::string& dataset) {
     const std::string folder = nodes_.chosen_array(dataset);
-    const Layout layout = layout_from(nodes_.array_at(folder));
+    const Layout layout = layout_at(folder);
     const AttributeMap attributes = attributes_of(folder);
     const size_t rank = layout.shape.size();
     std::vector<Dimension> dimensions;
@@ -60,6 +60,19 @@ class Reader {
   }
 
  private:
+  // Nested keys are older than `dimension_separator`. Unnoticed, every chunk would seem absent.
+  Layout layout_at(const std::string& folder) {
+    const Json& array = nodes_.array_at(folder);
+    Layout layout = layout_from(array);
+    const auto is_index = [](const std::string& name) {
+      return name.find_first_not_of("0123456789") == std::string::npos;
+    };
+    if (array["zarr_format"] == 2 && member(array, "dimension_separator").is_null() &&
+        std::ranges::any_of(store_->folders_in(folder), is_index))
+      layout.separator = '/';
+    return layout;
+  }
+
   bool is_level_of_an_image(const std::string& folder) {
     return member(nodes_.pyramid_at(parent_of(folder)), "datasets").is_array();
   }
