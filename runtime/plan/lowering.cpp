@@ -115,6 +115,16 @@ std::vector<Place> places_of(const Wiring& wiring, Place fallback) {
   return places;
 }
 
+// All that an input's folder holds is a part of it.
+void require_no_output_in(const InputFile& input, const LoweringState& lowering) {
+  const std::string folder = place_of(input.path()).native() + "/";
+  for (const auto& [path, at] : lowering.written_paths) {
+    if (!path.starts_with(folder)) continue;
+    throw JobError{at, fmt::format("the output '{}' lies in the input '{}'; write it elsewhere",
+                                   path, input.path())};
+  }
+}
+
 // An output that is a folder is replaced with all that it holds.
 void require_nothing_in(const std::string& folder, const Location& at,
                         const LoweringState& lowering) {
@@ -196,6 +206,7 @@ void check_paths(const LoweringState& lowering) {
   }
   std::set<std::optional<FileIdentity>> inputs;
   for (const InputFile& input : lowering.read_paths) {
+    if (input.is_folder()) require_no_output_in(input, lowering);
     const FileVersion& version = input.version();
     inputs.insert(version.exists() ? FileIdentity{version.device, version.inode}
                                    : identity_of_file(input.path()));

@@ -356,6 +356,7 @@ def test_refused_metadata(flowrun, changes, cause):
 @on_cpu
 def test_a_store_is_an_input(flowrun):
     save(flowrun, X.ravel(), chunks=(500,), compressors=None)
+    assert_refused(flowrun, reading("x.zarr", to="x.zarr/c/4"), "lies in the input")
     job = {"each": {"store": "*.zarr"}, "nodes": reading("${store}")}
     flowrun.run(job)
     with open(flowrun.folder / "x.zarr/c/0", "r+b") as chunk:
