@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import os
 import stat
@@ -10,6 +11,10 @@ pytest.register_assert_rewrite("harness.runner")
 from harness.runner import BIN, Flowrun, has_gpu  # noqa: E402
 
 os.environ.setdefault("FLOWRUN_LIBRARY", str(BIN.parent / "lib" / "libflowrun.so"))
+
+# netCDF4 points HDF5_PLUGIN_PATH at its own filters, which h5py would take in place of these.
+with contextlib.suppress(ImportError):
+    importlib.import_module("hdf5plugin")
 
 DEVICES = [
     pytest.param("cpu", marks=pytest.mark.on_cpu),

@@ -1,4 +1,4 @@
-"""HDF5's built-in filters, against hdf5plugin. flowrun is given no plugin path."""
+"""HDF5's built-in filters, against hdf5plugin. flowrun is given no plugins."""
 
 import numpy as np
 import pytest
@@ -31,6 +31,7 @@ def counts(dtype):
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_filter(flowrun, name):
+    flowrun.env["HDF5_PLUGIN_PATH"] = str(flowrun.folder)
     dtypes = ["u1", ">i2", "f4", "c16"]
     with h5py.File(flowrun.folder / "x.h5", "w") as file:
         for dtype in dtypes:
