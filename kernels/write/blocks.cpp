@@ -13,6 +13,7 @@ namespace {
 using Run = GatheredSource::Run;
 
 constexpr int64_t kAmple = 64 * MiB;
+constexpr int64_t kStaysCached = 8 * MiB;
 
 // The number of leading axes, from 1, after which blocks span the array.
 size_t axes_cut(const Tiling& blocks) {
@@ -57,6 +58,21 @@ int64_t room_for_a_block(const Builder& graph) {
   return graph.site().grain.room.host / kBlocksInMemory;
 }
 
+// Whether blocks that are last cut along this axis can be read straight from where they lie.
+bool has_long_runs(const Builder& graph, const Stream& rows, const Shape& block, size_t axis,
+                   int64_t item_bytes) {
+  return graph.is_seekable(rows) && !graph.is_on_disk(rows) && graph.lengths().known(rows.length) &&
+         elements(std::span{block}.subspan(axis)) * item_bytes >= 64 * KiB;
+}
+
+// Of at most `most`. One that divides the count needs no padding, which is worth a smaller share.
+int64_t even_share(int64_t count, int64_t most) {
+  for (int64_t share = std::min(count, most); 2 * share > most; --share) {
+    if (count % share == 0) return share;
+  }
+  return ceil_div(count, ceil_div(count, most));
+}
+
 Shape block_for(Builder& graph, const Stream& rows, const Tiling& tiles) {
   const int64_t room = room_for_a_block(graph);
   Shape block = tiles.shape;
@@ -66,18 +82,15 @@ Shape block_for(Builder& graph, const Stream& rows, const Tiling& tiles) {
   for (size_t axis = 1; axis < block.size(); ++axis) {
     // A smaller block costs a pass, unless its bytes lie together or can be gathered.
     const bool is_free = elements(std::span{block}.first(axis)) == 1 || graph.is_seekable(rows);
-    // Long runs are gathered at no cost, into blocks that stay in the cache.
-    const int64_t run = std::min(block[axis], tiles.tile[axis]) *
-                        elements(std::span{block}.subspan(axis + 1)) * tiles.item_bytes;
-    const bool has_long_runs =
-        graph.is_seekable(rows) && !graph.is_on_disk(rows) && run >= 64 * KiB;
-    const int64_t most = std::min(room, has_long_runs ? kAmple / 8 : is_free ? kAmple : room);
+    Shape narrower = block;
+    narrower[axis] = std::min(block[axis], tiles.tile[axis]);
+    const bool is_gathered = has_long_runs(graph, rows, narrower, axis, tiles.item_bytes);
+    const int64_t most = std::min(room, is_gathered ? kStaysCached : is_free ? kAmple : room);
     if (times(elements(block), tiles.item_bytes) <= most) break;
-    block[axis] = std::min(block[axis], tiles.tile[axis]);
+    block = narrower;
     const int64_t fitting = most / times(elements(block), tiles.item_bytes);
     if (fitting == 0) continue;
-    const int64_t parts = ceil_div(tiles.tiles_along(axis), fitting);
-    block[axis] *= ceil_div(tiles.tiles_along(axis), parts);
+    block[axis] *= even_share(tiles.tiles_along(axis), fitting);
     block[axis] = std::min(block[axis], tiles.shape[axis]);
     break;
   }
@@ -88,6 +101,10 @@ Shape block_for(Builder& graph, const Stream& rows, const Tiling& tiles) {
 Stream block_after_block(Builder& graph, const Stream& rows, const Tiling& blocks) {
   const int cut = static_cast<int>(axes_cut(blocks));
   if (cut == 1) return rows;
+  if (has_long_runs(graph, rows, blocks.tile, cut - 1, blocks.item_bytes)) {
+    return graph.gather(rows, Blocks::regular(blocks.shape, blocks.tile).runs(blocks.item_bytes),
+                        blocks.tile, graph.lengths().fixed(blocks.count()));
+  }
   const Stream whole = padded_to_blocks(graph, rows, blocks);
   Shape frame{blocks.tile[0]};
   std::vector<int> order{0};

@@ -130,10 +130,12 @@ def test_bands_that_are_larger_than_the_memory(flowrun, chunks, source, dtype):
 
 
 @on_cpu
-def test_large_bands_are_shared_by_the_cores(flowrun):
-    x = np.random.default_rng(2).integers(0, 9, (33, 500, 500), np.uint16)
+@pytest.mark.parametrize("source", [[], [{"op": "expr", "expr": "x + 0"}]])
+def test_large_bands_are_gathered_or_shared_by_the_cores(flowrun, source):
+    x = np.random.default_rng(2).integers(0, 9, (43, 500, 500), np.uint16)
     flowrun.save("x.npy", x)
-    flowrun.run([READ, write("y.zarr", chunks=[20, 128, 128], codec="blosc-lz4")], threads=3)
+    keys = {"chunks": [36, 96, 128], "codec": "blosc-lz4", "dtype": "uint16"}
+    flowrun.run([READ, *source, write("y.zarr", **keys)], threads=3)
     assert_holds(flowrun, "y.zarr", x)
 
 
