@@ -21,7 +21,7 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
   X(floor_div, kNumbers, 2, 80) X(less, kAll, 2, 1) X(less_equal, kAll, 2, 1) X(equal, kAll, 2, 1) \
   X(not_equal, kAll, 2, 1) X(bit_and, kBits, 2, 1) X(bit_or, kBits, 2, 1) X(bit_xor, kBits, 2, 1)  \
   X(shift_left, kIntegers, 2, 1) X(shift_right, kIntegers, 2, 1) X(power, kUnsigned, 2, 60)        \
-  X(sqrt, kFloats, 1, 3) X(fabs, kFloats, 1, 1) X(floor, kFloats, 1, 1) X(ceil, kFloats, 1, 1)     \
+  X(sqrt, kFloats, 1, 8) X(fabs, kFloats, 1, 1) X(floor, kFloats, 1, 1) X(ceil, kFloats, 1, 1)     \
   X(trunc, kFloats, 1, 1) X(rint, kFloats, 1, 1) X(copysign, kFloats, 2, 1)                        \
   X(round_to_odd, kDouble, 1, 3) X(uniform, kUnsigned, 2, 8) X(norm, kFloats, 2, 1)
 

@@ -141,9 +141,16 @@ def test_job_in_the_manual_writes_its_outputs(flowrun, block):
     (flowrun.folder / "night").mkdir()
     for name in ("speech.wav", "night/1.wav"):
         wavfile.write(flowrun.folder / name, 8000, X.ravel())
+    if "era5" in block:
+        air = pytest.importorskip("harness.labelled").temperatures().rename("t2m")
+        (flowrun.folder / "era5").mkdir()
+        air.to_netcdf(flowrun.folder / "era5" / "2000.nc")
+        air.to_zarr(flowrun.folder / "era5-2000.zarr", consolidated=False)
     before = flowrun.files() | {"job.yaml"}
     flowrun.run(job if block.startswith("-") else block)
-    assert len(flowrun.files() - before) == sum(node["op"] == "write" for node in job["nodes"])
+    outputs = {node["path"] for node in job["nodes"] if node["op"] == "write"}
+    made = {re.sub(r"\.zarr/.*", "", name) for name in flowrun.files() - before}
+    assert len(made) == len(outputs)
 
 
 def test_python_page(tmp_path):

@@ -284,3 +284,16 @@ def test_rechunk(flowrun):
     series = zarr.open_array(flowrun.folder / "rechunked.zarr")
     assert series.chunks == (300, 16, 16) and report["chunks_decoded"]["cpu"] == 75
     np.testing.assert_array_equal(series[...], air)
+
+
+def test_climatology(flowrun):
+    labelled = pytest.importorskip("harness.labelled")
+    air = labelled.temperatures()
+    air[3, 1, 2] = np.nan
+    for k in range(2):
+        labelled.save_netcdf(flowrun, f"air{k}.nc", air[12 * k : 12 * k + 12], zlib=True)
+    flowrun.run(GRAPHS / "climatology.yaml", "input=air*.nc", "variable=t")
+    got = labelled.xarray.load_dataset(flowrun.folder / "climatology.nc")
+    for name, want in (("mean", air.mean("time")), ("std", air.std("time"))):
+        labelled.xarray.testing.assert_allclose(got[name], want, rtol=1e-5)
+        assert got[name].units == "K"
