@@ -94,7 +94,11 @@ InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
   if (inputs.size() > 1) join_labels(args, inputs, all.meta);
   if (inputs.size() > 1 || stack || args.has("count")) {
     Metadata rest = all.meta.lasting();
-    rest.keep_quantity(all.meta);
+    const auto is_packed = [](const Examined& input) {
+      const MetaEntries& facts = input.layout.meta.facts;
+      return facts.contains("scale_factor") || facts.contains("add_offset");
+    };
+    if (std::ranges::none_of(inputs, is_packed)) rest.keep_quantity(all.meta);
     all.meta.facts = rest.facts;
   }
   if (inputs.size() > 1 && !stack) join_captures(inputs, all.meta);

@@ -108,3 +108,27 @@ def test_stacked_files_keep_what_they_have_in_common(flowrun):
         save_netcdf(flowrun, f"x{k}.nc", data[12 * k : 12 * k + 12])
     got = result_of(flowrun, reading("x*.nc", dataset="t", stack=True, to="y.nc"))
     assert got.dims[1:] == data.dims and set(got.coords) == {"lat", "lon"}
+
+
+@pytest.mark.filterwarnings("ignore:.*onsolidated")
+@pytest.mark.parametrize("output", ["y.nc", "y.zarr"])
+def test_a_dataset_of_an_axis_s_name_does_not_relabel_it(flowrun, output):
+    data = save_netcdf(flowrun, "x.nc", temperatures())
+    job = [
+        {"op": "read", "path": "x.nc", "dataset": "t"},
+        {"op": "slice", "axis": "lat", "step": -1},
+        {"op": "write", "path": output, "dataset": "t"},
+        {"op": "read", "path": "x.nc", "dataset": "lat"},
+        {"op": "write", "path": output, "dataset": "lat"},
+    ]
+    flowrun.run(job)
+    got = xarray.load_dataset(flowrun.folder / output, decode_times=False)
+    assert_labelled_like(got.t.rename(lat_2="lat"), data[:, ::-1])
+
+
+def test_files_that_are_joined_as_packed_have_no_units(flowrun):
+    for k, scale in enumerate((0.01, 0.02)):
+        save_netcdf(
+            flowrun, f"x{k}.nc", temperatures(), dtype="i2", scale_factor=scale, _FillValue=-1
+        )
+    assert not result_of(flowrun, reading("x*.nc", dataset="t", unpack=False, to="y.nc")).attrs

@@ -284,6 +284,11 @@ def test_rechunk(flowrun):
     series = zarr.open_array(flowrun.folder / "rechunked.zarr")
     assert series.chunks == (300, 16, 16) and report["chunks_decoded"]["cpu"] == 75
     np.testing.assert_array_equal(series[...], air)
+    group = zarr.create_group(flowrun.folder / "two.zarr")
+    for name in "ab":
+        group.create_array(name, data=air + (name == "a"))
+    flowrun.run(GRAPHS / "rechunk.yaml", "input=two.zarr", "dataset=b", "output=b.zarr")
+    np.testing.assert_array_equal(zarr.open_array(flowrun.folder / "b.zarr")[...], air)
 
 
 def test_climatology(flowrun):

@@ -194,3 +194,13 @@ def test_each_writes_a_store_for_every_file(flowrun, store):
     flowrun.run(job)
     assert flowrun.run(job).report["chunks"] == 0
     np.testing.assert_array_equal(from_container(flowrun.folder / "b.zarr"), X + 1)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_an_output_within_a_store_is_refused(flowrun, store, version, name):
+    zarr.create_group(store, zarr_format=version).create_array("old", data=X + 1)
+    job = [READ, WRITE | {"path": f"y.zarr/{name}", "format": "zarr"}]
+    flowrun.run(job, status=2).says("within a Zarr store")
+    assert list(zarr.open_group(store)) == ["old"]
+    np.testing.assert_array_equal(zarr.open_array(store / "old")[...], X + 1)

@@ -17,7 +17,8 @@ Axis own_axis(const OutputArray& array, size_t k) {
 
 bool can_stand_for(const Axis& earlier, const Axis& axis) {
   if (earlier.length != axis.length) return false;
-  if (earlier.array || earlier.coordinate == axis.coordinate) return true;
+  // An array's values aren't known yet, so it never takes the place of an axis's own labels.
+  if (earlier.coordinate == axis.coordinate) return true;
   return earlier.coordinate && axis.coordinate && are_alike(*earlier.coordinate, *axis.coordinate);
 }
 

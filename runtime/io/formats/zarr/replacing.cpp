@@ -87,6 +87,16 @@ std::string other_content(Hierarchy& store, const fs::path& folder, const std::s
 
 }  // namespace
 
+void require_outside_stores(const fs::path& folder, const std::string& name) {
+  const fs::path parent = folder.parent_path();
+  for (const char* document : {"zarr.json", ".zgroup", ".zarray", ".zmetadata"}) {
+    if (std::error_code unreadable; !fs::exists(parent / document, unreadable)) continue;
+    throw InputError{fmt::format(
+        "'{}' lies within a Zarr store, which flowrun writes only as a whole; write to a new one",
+        name)};
+  }
+}
+
 void require_only(const fs::path& folder, const std::string& name,
                   const std::set<std::string>& arrays) {
   std::string other;

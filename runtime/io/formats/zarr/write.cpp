@@ -45,6 +45,7 @@ class Writer final : public Container {
   }
 
   void refuse_to_lose_content() const override {
+    require_outside_stores(target(), folder_.name());
     if (replaces().empty()) return;
     require_only(target(), folder_.name(),
                  is_group() ? SharedAxes{arrays()}.written : std::set<std::string>{""});
