@@ -62,7 +62,7 @@ def replace(path):
 CHANGES = {
     "edited": (lambda path: overwrite(path, 1_234_567, b"edit"), "was written to"),
     "backdated": (edit_and_backdate, "was written to"),
-    "longer": (lambda path: path.write_bytes(npy_bytes(np.tile(~X, 2))), "was written to"),
+    "longer": (lambda path: overwrite(path, 0, npy_bytes(np.tile(~X, 2))), "was written to"),
     "replaced": (replace, "was replaced"),
     "removed": (os.unlink, "was removed"),
 }
