@@ -31,7 +31,7 @@ TableMaker npy_table(const std::string& path) {
   return [header, source](Builder& graph, Reg) {
     Shape shape = header.shape;
     if (header.fortran_order) std::ranges::reverse(shape);
-    const Stream stored =
+    Stream stored =
         graph.source(source, {header.dtype, shape, graph.lengths().fixed(1)}, header.swapped);
     if (!header.fortran_order) return stored;
     std::vector<int> order{0};
