@@ -79,10 +79,9 @@ class FoldStep final : public Step {
       const Range range{launch.out.begin / granule, launch.out.end / granule};
       share_columns(pieces_.columns, range.size() * pieces_.piece_rows, [&](Range columns) {
         Evaluator values{program, launch.in};
-        if (fold({pieces_, range, columns, launch.frames, finishes_, values, launch.out.data}) ||
-            values.overflowed()) {
-          std::atomic_ref{launch.status->overflow} = 1;
-        }
+        if (fold({pieces_, range, columns, launch.frames, finishes_, values, launch.out.data}))
+          std::atomic_ref{launch.status->overflow} |= 1;
+        if (values.overflow() != 0) std::atomic_ref{launch.status->overflow} |= values.overflow();
       });
     };
   }

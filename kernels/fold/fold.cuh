@@ -48,5 +48,5 @@ FLOWRUN_KERNEL(fold, kInputs, kScalars) {
       reinterpret_cast<Partial*>(call.out.data)[item] = partial;
     }
   }
-  if (overflow != 0) call.status->overflow = 1;
+  if (overflow != 0) call.status->overflow = overflow;
 }

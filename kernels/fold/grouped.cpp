@@ -81,7 +81,7 @@ class GroupedStep final : public Step {
         fold(layout_, at / granule, launch.in.back(), values, launch.work,
              reinterpret_cast<u8*>(launch.out.at<u32>(at)));
       }
-      if (values.overflowed()) launch.status->overflow = 1;
+      if (values.overflow() != 0) launch.status->overflow = values.overflow();
     };
   }
 

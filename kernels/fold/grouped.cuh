@@ -52,5 +52,5 @@ FLOWRUN_KERNEL(fold, kInputs, kScalars) {
           Monoid::close(cells[label * kColumns].leaf, cells[label * kColumns].count);
     }
   }
-  if (overflow != 0) call.status->overflow = 1;
+  if (overflow != 0) call.status->overflow = overflow;
 }

@@ -57,7 +57,7 @@ class HistogramStep final : public Step {
           std::transform(out, out + granule, counts + copy * (granule + 1), out, std::plus{});
         }
       }
-      if (values.overflowed()) launch.status->overflow = 1;
+      if (values.overflow() != 0) launch.status->overflow = values.overflow();
     };
   }
 

@@ -35,5 +35,5 @@ FLOWRUN_KERNEL(count, kInputs, kScalars) {
       if (shared[k] != 0) atomicAdd(&counts[k], shared[k]);
     }
   }
-  if (overflow != 0) call.status->overflow = 1;
+  if (overflow != 0) call.status->overflow = overflow;
 }

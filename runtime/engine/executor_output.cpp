@@ -1,6 +1,7 @@
 // A chunk's way from its kernels' buffers to its sinks.
 #include "runtime/base/parallel.hpp"
 #include "runtime/engine/executor.hpp"
+#include "runtime/expr/scalar.hpp"
 
 namespace flowrun {
 
@@ -51,6 +52,10 @@ void Executor::check_statuses(Slot& slot) {
   if (segment_.status_offset < 0) return;
   const Status* statuses = statuses_of(slot);
   for (size_t k = segment_.instances.size(); k-- > 0;) {
+    if ((statuses[k].overflow & scalar::kStrayIndex) != 0) {
+      throw Error{
+          fmt::format("an index is out of range in {}", context_.graph.label(value_of(k).nodes))};
+    }
     if (statuses[k].overflow != 0) {
       throw Error{fmt::format(
           "integer overflow in {}: a result, a uint64 beside a signed value, or a negative power "

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/expr/scalar.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -54,7 +56,10 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
   for (const auto& [node, args, input, scalar] : program.instructions) {
     Instruction instruction{.node = node, .input = input};
     std::ranges::copy(args, instruction.args);
-    if (!args.empty()) {
+    if (node->op == Op::lookup) {
+      instruction.gather = cpu_gather(codec_of(node->load.dtype), node->load.swapped);
+      instruction.parts = parts_of(node->load.dtype);
+    } else if (!args.empty()) {
       instruction.loop = cpu_loop(node->op, node->args.back()->type, node->type);
       instruction.invariant =
           std::ranges::all_of(args, [&](int arg) { return instructions_[arg].invariant; });
@@ -167,15 +172,15 @@ void Evaluator::fetch(const CpuProgram::Instruction& leaf, int64_t first, int co
     const int64_t base = leaf.access.at(at - phase);
     const int64_t last =
         node.load.guarded ? base + (phase + size - 1) / runs.period * runs.stride : 0;
+    const int64_t lowest = std::min(base, last) + runs.table_span.begin;
+    const int64_t highest = std::max(base, last) + runs.table_span.end - 1;
     u8* to = out + (at - first) * width;
-    if (leaf.input < 0 || !node.load.guarded ||
-        (held(std::min(base, last) + runs.table_span.begin) &&
-         held(std::max(base, last) + runs.table_span.end - 1))) {
+    if (leaf.input < 0 || !node.load.guarded || (held(lowest) && held(highest))) {
       leaf.gather(to, in.data, scalar_at(base), runs.stride * parts,
                   runs.table.empty() ? nullptr : &runs.table[phase], static_cast<int>(size));
     } else {
       std::memset(to, 0, size * width);
-      for (int64_t k = 0; k < size; ++k) {
+      for (int64_t k = 0; k < size && highest >= in.begin && lowest < in.end; ++k) {
         const int64_t element = leaf.access.at(at + k);
         if (held(element)) leaf.gather(to + k * width, in.data, scalar_at(element), 0, nullptr, 1);
       }
@@ -198,7 +203,12 @@ void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
   const auto& [a, b, c] = instruction.args;
   values_[k] = out;
   if (instruction.loop != nullptr) {
-    overflowed_ |= instruction.loop(out, values_[a], values_[b], values_[c], count);
+    if (instruction.loop(out, values_[a], values_[b], values_[c], count))
+      overflow_ |= instruction.node->op == Op::checked_index ? scalar::kStrayIndex : 1;
+  } else if (instruction.node->op == Op::lookup) {
+    const Buffer& in = inputs_[instruction.input];
+    instruction.gather(out, in.data, instruction.node->load.part - in.begin * instruction.parts, 0,
+                       static_cast<const i64*>(values_[a]), count);
   } else if (instruction.gather == nullptr) {
     const ExprNode& constant = *instruction.node.get();
     cpu_gather(codec_of(dtype_of(constant.type)), false)(

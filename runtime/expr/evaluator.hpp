@@ -77,7 +77,7 @@ class Evaluator {
   // Computes and encodes any number of elements.
   void store(int64_t first, int64_t count, DType dtype, u8* out);
 
-  bool overflowed() const { return overflowed_; }
+  u64 overflow() const { return overflow_; }  // as a Status has it
 
  private:
   struct alignas(64) Tile {
@@ -94,7 +94,7 @@ class Evaluator {
   Scratch<Tile> tiles_;
   std::vector<const void*> values_;
   int invariants_filled_ = 0;
-  bool overflowed_ = false;
+  u64 overflow_ = 0;
 };
 
 }  // namespace flowrun

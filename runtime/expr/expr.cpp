@@ -113,7 +113,7 @@ Expr compare(Op op, const Expr& a, const Expr& b) {
 
 Expr::Expr(ExprNode node) {
   node.terms = 1;
-  node.loads = node.op == Op::load ? 1 : 0;
+  node.loads = node.op == Op::load || node.op == Op::lookup ? 1 : 0;
   for (const Expr& arg : node.args) {
     node.terms += arg->terms;
     node.loads += arg->loads;
@@ -154,6 +154,27 @@ Expr load(const Load& from, const Access& access) {
   const Reg type = register_of(from.dtype);
   const Bounds bounds = is_inexact(from.dtype) ? bounds_of(type) : bounds_of(from.dtype);
   return Expr{{.op = Op::load, .type = type, .bounds = bounds, .access = access, .load = from}};
+}
+
+// Its operand counts scalars, of which a complex element has two.
+Expr lookup(const Load& from, const Access& first, int64_t span, const Expr& offset) {
+  Expr at = binary(Op::min, cast(offset, Reg::u64), integer(span - 1));
+  if (const Expr start = index(first); constant_value(start) != 0) at = at + start;
+  if (is_complex(from.dtype)) at = at + at;
+  ExprNode node = *load(from, first).get();
+  node.op = Op::lookup;
+  node.args = {at};
+  node.bits = span;
+  return Expr{std::move(node)};
+}
+
+Expr checked_index(const Expr& at, int64_t size) {
+  if (at->bounds.within({0, size - 1})) return at;
+  if (at->op == Op::constant && !at->bounds.within({-size, size - 1}))
+    throw InputError{fmt::format("index {} is out of range for {} entries", at->bounds.low, size)};
+  const Expr wide = cast(at->type == Reg::u64 ? binary(Op::min, at, integer(size)) : at, Reg::i64);
+  return make(Op::checked_index, Reg::i64, {wide, cast(integer(size), Reg::i64)},
+              {0, std::max<int64_t>(size - 1, 0)});
 }
 
 std::optional<double> constant_value(const Expr& e) {
@@ -217,6 +238,7 @@ std::optional<std::vector<Expr>> with_leaves(std::span<const Expr> roots,
     ExprNode node = *e.get();
     for (Expr& arg : node.args) arg = rewrite(arg);
     if (node.args.empty()) possible = possible && change(node);
+    if (node.op == Op::lookup) possible = possible && node.access.reach().resident();
     return done[e.get()] = Expr{std::move(node)};
   };
   std::vector<Expr> result;

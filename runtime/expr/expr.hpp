@@ -53,8 +53,8 @@ struct ExprNode {
   Reg type;
   std::vector<Expr> args{};
   Bounds bounds{};         // of integers and truth values
-  std::uint64_t bits = 0;  // of a constant
-  Access access{};         // of an index or a load
+  std::uint64_t bits = 0;  // of a constant; or the `span` of a lookup
+  Access access{};         // of an index, a load or a lookup
   Load load{};
   // Of the whole expression, were no node shared. Floats, since that may double at each level.
   float terms = 1;
@@ -66,6 +66,11 @@ Expr truth(bool value);
 Expr real(double value, Reg type);
 Expr index(const Access& access);
 Expr load(const Load& from, const Access& access = {});
+// Loads the element `offset` after first.at(index). It never strays beyond `span` elements from
+// there, whatever the offset is.
+Expr lookup(const Load& from, const Access& first, int64_t span, const Expr& offset);
+// An index into `size` entries, counted from the end if negative. One out of range fails the job.
+Expr checked_index(const Expr& at, int64_t size);
 
 std::optional<double> constant_value(const Expr& e);
 
@@ -93,6 +98,7 @@ inline Expr equal(const Expr& a, const Expr& b) { return binary(Op::equal, a, b)
 inline Expr is_nan(const Expr& a) { return binary(Op::not_equal, a, a); }
 
 // `roots` with each load and index as `change` leaves it, or nothing if that ever returns false.
+// Nor is there a result if they look something up in a stream, which ties them to their places.
 std::optional<std::vector<Expr>> with_leaves(std::span<const Expr> roots,
                                              const std::function<bool(ExprNode&)>& change);
 

@@ -19,14 +19,15 @@ auto entry(const Table& table, Enum value) {
 
 // clang-format off
 std::string_view name_of(Op op) {
-  static constexpr std::array kNames{"constant", "index", "load", "cast", "reinterpret", "where",
+  static constexpr std::array kNames{"constant", "index", "load", "lookup", "cast", "reinterpret",
+      "where",
       FLOWRUN_SIMPLE_OPS(FLOWRUN_NAME) FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_NAME)
       FLOWRUN_CHECKED_OPS(FLOWRUN_NAME)};
   return entry(kNames, op);
 }
 
 int cost_of(Op op) {
-  static constexpr std::array kCosts{0, 1, 1, 1, 1, 1,
+  static constexpr std::array kCosts{0, 1, 1, 6, 1, 1, 1,
       FLOWRUN_SIMPLE_OPS(FLOWRUN_COST) FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_COST)
       FLOWRUN_CHECKED_OPS(FLOWRUN_CHECKED_COST)};
   return entry(kCosts, op);

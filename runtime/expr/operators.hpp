@@ -36,7 +36,7 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
 // X(function on int64 that reports overflow, cost)
 #define FLOWRUN_CHECKED_OPS(X)                                                                     \
   X(checked_add, 2) X(checked_sub, 2) X(checked_mul, 5) X(checked_floor_div, 80)                   \
-  X(checked_shift_left, 3) X(checked_power, 80)
+  X(checked_shift_left, 3) X(checked_power, 80) X(checked_index, 2)
 
 // X(codec of codec.hpp, its register type)
 #define FLOWRUN_CODECS(X)                                                                          \
@@ -46,7 +46,7 @@ enum class Reg : std::uint8_t { b8, i32, i64, u64, f32, f64 };
 
 #define FLOWRUN_ENUMERATOR(name, ...) name,
 enum class Op : std::uint8_t {
-  constant, index, load, cast, reinterpret, where,
+  constant, index, load, lookup, cast, reinterpret, where,
   FLOWRUN_SIMPLE_OPS(FLOWRUN_ENUMERATOR)
   FLOWRUN_TRANSCENDENTAL_OPS(FLOWRUN_ENUMERATOR)
   FLOWRUN_CHECKED_OPS(FLOWRUN_ENUMERATOR)

@@ -64,6 +64,11 @@ std::string value_text(const Program::Instruction& instruction) {
       return position_text(node.access);
     case Op::load:
       return load_text(instruction);
+    case Op::lookup:
+      return fmt::format(
+          "codec::load<codec::{0}, {1}>(in[{2}].data, i64(v{3}) - in[{2}].begin * {4} + {5})",
+          name_of(codec_of(node.load.dtype)), node.load.swapped, instruction.input,
+          instruction.args[0], parts_of(node.load.dtype), node.load.part);
     case Op::cast:
       return fmt::format("v{}", instruction.args[0]);
     case Op::reinterpret:
@@ -120,8 +125,10 @@ Program::Program(std::span<const Expr> roots) {
     const auto [entry, is_new] = distinct.insert(static_cast<int>(instructions.size()) - 1);
     if (!is_new) {
       instructions.pop_back();
-    } else if (e->op == Op::load) {
-      instructions.back().input = input_for(inputs, e->load.value, e->access.reach());
+    } else if (e->op == Op::load || e->op == Op::lookup) {
+      Reach reach = e->access.reach();
+      if (e->op == Op::lookup) reach.end += static_cast<int64_t>(e->bits) - 1;
+      instructions.back().input = input_for(inputs, e->load.value, reach);
     }
     return visited[e.get()] = *entry;
   };

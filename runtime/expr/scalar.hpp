@@ -134,6 +134,15 @@ FLOWRUN_INLINE i64 checked_power(i64 base, i64 exponent, u64& overflow) {
   }
   return result;
 }
+// The bit of `overflow` that tells of an index out of range.
+constexpr u64 kStrayIndex = 2;
+// A negative index counts from the end.
+FLOWRUN_INLINE i64 checked_index(i64 index, i64 size, u64& overflow) {
+  const i64 place = index < 0 ? index + size : index;
+  const bool strays = u64(place) >= u64(size);
+  overflow |= strays ? kStrayIndex : 0;
+  return strays ? 0 : place;
+}
 FLOWRUN_INLINE u64 power(u64 base, u64 exponent) {
   u64 result = 1;
   for (; exponent != 0; exponent >>= 1, base *= base) {

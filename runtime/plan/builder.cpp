@@ -214,6 +214,15 @@ Stream Builder::decouple(const Stream& in) {
   return is_much_reduced(held.backing) ? stream_of(stored(held.backing), in) : held;
 }
 
+// As in `materialize`, the entry keeps the expression alive.
+Stream Builder::shared(const Stream& in, const std::string& work,
+                       const std::function<Stream()>& make) {
+  const std::tuple key{in.value.re.get(), in.value.im.get(), in.length,
+                       in.frame,          site_.place,       work};
+  if (!shared_.contains(key)) shared_.emplace(key, std::pair{in.value, make()});
+  return shared_.at(key).second;
+}
+
 bool Builder::is_much_reduced(int value) const {
   constexpr double kLeastSaving = 16;
   return reduction_of(graph_, value) > kLeastSaving;

@@ -86,6 +86,8 @@ class Builder {
   // For a step with large blocks. If the stream is made from far more data, a ring spares that data
   // from coming in chunks so much larger still.
   Stream decouple(const Stream& in);
+  // What `make` gave when a node first asked for this `work` on this stream.
+  Stream shared(const Stream& in, const std::string& work, const std::function<Stream()>& make);
   // How a step names such a buffer.
   Input input(const Stream& in, Reach reach) { return {materialize(in).backing, reach}; }
 
@@ -141,6 +143,9 @@ class Builder {
   std::map<std::tuple<const ExprNode*, const ExprNode*, DType, int, int64_t, Place>,
            std::pair<Number, int>>
       materialized_;
+  std::map<std::tuple<const ExprNode*, const ExprNode*, int, Shape, Place, std::string>,
+           std::pair<Number, Stream>>
+      shared_;
   std::map<int, int> stored_;
   std::map<int, int> spilled_;
   std::map<int, std::shared_ptr<const TiledSource>> in_c_order_;

@@ -38,7 +38,7 @@ Kernel MapStep::cpu_kernel(int64_t) const {
       const int64_t seen = std::clamp<int64_t>(launch.fresh - first, 0, count);
       launch.status->clipped += std::accumulate(clipped + seen, clipped + count, std::uint16_t{0});
     }
-    if (evaluator.overflowed()) launch.status->overflow = 1;
+    if (evaluator.overflow() != 0) launch.status->overflow = evaluator.overflow();
   };
 }
 
@@ -66,7 +66,7 @@ FLOWRUN_KERNEL(map, {}, kScalars) {{
     evaluate(call, i, overflow{});
     {}
   }}
-  if (overflow != 0) call.status->overflow = 1;
+  if (overflow != 0) call.status->overflow = overflow;
   if (clipped != 0) atomicAdd(&call.status->clipped, 1ULL * clipped);
 }}
 )",
