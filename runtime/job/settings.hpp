@@ -10,6 +10,7 @@ namespace flowrun {
 
 enum class Transfer : std::uint8_t { automatic, pinned, pageable, mapped };
 enum class Scheme : std::uint8_t { shared, single, paired };
+enum class Decode : std::uint8_t { automatic, cpu, device };
 
 // A job's `runtime` block. What is unset is left to the planner.
 struct Settings {
@@ -28,6 +29,7 @@ struct Settings {
   IoMode io = IoMode::automatic;
   bool io_uring = true;
   Transfer transfer = Transfer::automatic;
+  Decode decode = Decode::automatic;
   double latency = 0;
   std::string scratch;
   std::optional<double> checkpoint;  // seconds between them; 0 for none
