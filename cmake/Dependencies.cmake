@@ -13,7 +13,8 @@ pkg_check_modules(STB REQUIRED stb)  # only the headers
 find_path(FFTW_INCLUDE_DIR fftw3.h REQUIRED)  # only the header: FFTW is loaded when a job needs it
 pkg_check_modules(OPENBLAS REQUIRED openblas)  # likewise
 pkg_check_modules(SNDFILE REQUIRED sndfile)  # likewise
-pkg_check_modules(CODECS REQUIRED liblz4 blosc libdeflate)  # likewise
+pkg_check_modules(CODECS REQUIRED liblz4 blosc libdeflate cfitsio)  # likewise
+pkg_check_modules(TIFF REQUIRED libtiff-4>=4.5 expat)  # likewise
 pkg_check_modules(HDF5 REQUIRED hdf5)  # likewise, by the name that goes with these headers
 list(GET HDF5_LINK_LIBRARIES 0 hdf5_library)
 file(REAL_PATH "${hdf5_library}" hdf5_library)

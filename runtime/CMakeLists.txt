@@ -7,7 +7,7 @@ target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_include_directories(flowrun_runtime SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${SNDFILE_INCLUDE_DIRS}
-                           ${CODECS_INCLUDE_DIRS})
+                           ${CODECS_INCLUDE_DIRS} ${TIFF_INCLUDE_DIRS})
 set_source_files_properties(io/formats/hdf5/library.cpp PROPERTIES
   COMPILE_DEFINITIONS "FLOWRUN_HDF5_SONAME=\"${HDF5_SONAME}\"")
 target_link_libraries(flowrun_runtime

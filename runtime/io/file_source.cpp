@@ -26,12 +26,13 @@ FileSource::FileSource(std::vector<Part> parts, IoMode mode) : parts_{std::move(
   constexpr size_t kMostKeptOpen = 32;
   int64_t total = 0;
   for (const Part& part : parts_) ends_.push_back(total += part.bytes);
-  // A chunk of many small files would hold too many of them open at once.
+  // A chunk of many small parts would hold too many files open at once, or wait for each part.
   const bool large = total >= kLargeFile && total / std::ssize(parts_) >= MiB;
   slow_ = (mode == IoMode::direct && (large || parts_.size() <= kMostKeptOpen)) ||
           (large && !mostly_cached());
   direct_ = slow_ && mode != IoMode::buffered;
-  for (size_t k = 0; k < std::min(parts_.size(), kMostKeptOpen); ++k) kept_open_.push_back(open(k));
+  for (size_t k = 0; k < parts_.size() && kept_open_.size() < kMostKeptOpen; ++k)
+    kept_open_.try_emplace(parts_[k].path, open(k));
 }
 
 bool FileSource::mostly_cached() const {
@@ -51,7 +52,8 @@ size_t FileSource::part_at(int64_t offset) const {
 }
 
 std::shared_ptr<const DiskFile> FileSource::open(size_t part) const {
-  if (part < kept_open_.size()) return kept_open_[part];
+  if (const auto kept = kept_open_.find(parts_[part].path); kept != kept_open_.end())
+    return kept->second;
   auto file = std::make_shared<DiskFile>(DiskFile{File::open(parts_[part].path, O_RDONLY)});
   if (direct_) file->direct = file->buffered.direct(O_RDONLY);
   // Reading ahead of a ragged end would fetch what the direct reads fetch again.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -37,7 +38,7 @@ class FileSource final : public Source {
 
   std::vector<Part> parts_;
   std::vector<int64_t> ends_;
-  std::vector<std::shared_ptr<const DiskFile>> kept_open_;
+  std::map<std::string, std::shared_ptr<const DiskFile>> kept_open_;  // by path
   bool slow_ = false;
   bool direct_ = false;
   std::atomic<int64_t> cached_ = 0;  // the bytes that were read ahead

@@ -38,6 +38,18 @@ StoredArray in_slabs(std::vector<FileSource::Part> parts, const Shape& shape, in
       grid, [grid, parts = std::move(parts)] { return std::make_shared<Slabs>(grid, parts); });
 }
 
+StoredArray made_from(const std::string& path, const Tiling& grid, MakeFromFile make) {
+  struct Maker {
+    void make(const Shape& origin, Bytes to) const { (*from_file)(file, origin, to); }
+
+    File file;
+    std::shared_ptr<const MakeFromFile> from_file;
+  };
+  return made_by<Maker>(grid, [path, shared = std::make_shared<MakeFromFile>(std::move(make))] {
+    return std::make_shared<Maker>(File::open(path, O_RDONLY), shared);
+  });
+}
+
 StoredArray as_one_frame(StoredArray array) {
   array.grid.shape = concat({1}, array.grid.shape);
   array.grid.tile = concat({1}, array.grid.tile);
@@ -46,7 +58,8 @@ StoredArray as_one_frame(StoredArray array) {
 
 // The encoded tile, and what lies between its codecs. A library may hold as much.
 int64_t TileLoader::bytes_for(const StoredArray& array) {
-  const int64_t copies = array.make ? 2 : std::min<int64_t>(std::ssize(array.codecs), 3);
+  const int64_t copies =
+      array.make ? array.working_tiles : std::min<int64_t>(std::ssize(array.codecs), 3);
   return copies * array.grid.tile_bytes();
 }
 
@@ -84,7 +97,7 @@ std::optional<int64_t> TileLoader::fetch_and_decode(const StoredArray& array, in
   }
   const Bytes stored = Bytes{encoded_}.first(at->bytes);
   file_.read_at(at->offset, stored);
-  decode(array.codecs, stored, to, at->skipped);
+  decode(array.codecs, stored, to, at->skipped, at->optional_bytes);
   return at->bytes;
 }
 

@@ -14,6 +14,8 @@ struct TileLocation {
   int64_t offset;
   int64_t bytes;
   u32 skipped = 0;  // bit k says that codec k wasn't applied to this tile
+  // The decoded tile may lack these at its end, which stick out of the array, as a last strip does.
+  int64_t optional_bytes = 0;
 };
 
 // All that a format says about an array that it keeps in tiles; the Header beside it has the dtype.
@@ -27,11 +29,12 @@ struct StoredArray {
   std::vector<u8> fill{};  // each item of an absent tile, in the stored byte order; none for zeros
   std::function<std::string(int64_t tile)> name{};  // for errors, such as "c/4"
   int64_t index_bytes = 0;                          // the most memory that `where` holds
-  // In place of `where`, for tiles that only the format's library can make.
+  // In place of `where`, for tiles that take more than the codecs, which then only describe them.
   std::function<void(int64_t tile, Bytes to)> make{};
   // Keeps open what `make` needs, for as long as its result lives.
   std::function<std::shared_ptr<void>()> hold{};
-  bool is_chunked = true;  // or else its tiles are only how flowrun cuts it
+  bool is_chunked = true;     // or else its tiles are only how flowrun cuts it
+  int64_t working_tiles = 2;  // as much memory as `make` may use, beside its result
 };
 
 // Some frames of a stored array, as a part of a longer one.
@@ -64,6 +67,10 @@ StoredArray made_by(const Tiling& grid, std::function<std::shared_ptr<Maker>()> 
           .hold = get,
           .is_chunked = false};
 }
+
+// An array whose tiles any thread can fill from one file, which is opened likewise.
+using MakeFromFile = std::function<void(const File&, const Shape& origin, Bytes to)>;
+StoredArray made_from(const std::string& path, const Tiling& grid, MakeFromFile make);
 
 // An array that lies in files as it is, for a list that also has tiled ones.
 StoredArray in_slabs(std::vector<FileSource::Part> parts, const Shape& shape, int64_t item_bytes);

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "runtime/io/file.hpp"
+#include "runtime/io/formats/bytes.hpp"
 #include "runtime/io/formats/zarr/layout.hpp"
 #include "runtime/io/formats/zarr/read.hpp"
 #include "tests/fuzz/fuzz.hpp"
@@ -11,10 +12,6 @@ using namespace flowrun;
 namespace {
 
 constexpr int64_t kLargestChunk = 1 << 16;
-
-ConstBytes as_bytes(std::string_view text) {
-  return {reinterpret_cast<const u8*>(text.data()), text.size()};
-}
 
 void read_zip(const std::string& bytes) {
   const File file{memfd_create("zip", MFD_CLOEXEC), "zip"};

@@ -35,6 +35,14 @@ constexpr std::array kTable{
     Entry{"fletcher32", nullptr, nullptr, without_fletcher32},
     Entry{"shard", from_shard, nullptr},
     Entry{"zip", from_zip_member, nullptr},
+    Entry{"lzw", from_lzw, nullptr},
+    Entry{"packbits", from_packbits, nullptr},
+    Entry{"predictor", from_row_delta, nullptr},
+    Entry{"float-predictor", from_float_delta, nullptr},
+    Entry{"packed-bits", from_packed_bits, nullptr},
+    Entry{"rice", from_rice, nullptr},
+    Entry{"plio", from_plio, nullptr},
+    Entry{"hcompress", from_hcompress, nullptr},
 };
 
 const Entry& entry_of(const TileCodec& codec) { return kTable.at(static_cast<size_t>(codec.kind)); }
@@ -72,7 +80,7 @@ int64_t most_encoded_bytes(CodecChain chain, int64_t decoded_bytes) {
   return chain.empty() ? decoded_bytes : 2 * decoded_bytes + 1024;
 }
 
-void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped) {
+void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped, size_t optional_bytes) {
   const auto is_applied = [&](size_t k) { return k >= 32 || (skipped >> k & 1) == 0; };
   size_t first = 0;
   while (first < chain.size() && !is_applied(first)) ++first;
@@ -87,10 +95,10 @@ void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped) {
       from = room.first(entry.decode(chain[k], from, room));
     }
   }
-  if (from.size() < to.size()) {
+  if (from.size() < to.size() - optional_bytes) {
     throw InputError{
         fmt::format("it is damaged or short: it holds {} bytes, and its shape needs {}",
-                    from.size(), to.size())};
+                    from.size(), to.size() - optional_bytes)};
   }
   if (from.data() != to.data()) copy(from, to);
 }

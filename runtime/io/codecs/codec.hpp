@@ -29,6 +29,16 @@ struct TileCodec {
     fletcher32,  // only decoded
     shard,       // likewise
     zip_member,  // likewise: a local header, the data, and its CRC-32 if the header lacks that
+    // The rest are only decoded too. TIFF's:
+    lzw,
+    packbits,
+    row_delta,    // the horizontal predictor, on rows of `shape`: {pixels, samples}
+    float_delta,  // the floating-point predictor, likewise
+    packed_bits,  // such rows of `bits` for each sample
+    // FITS's, which give integers in the machine's order:
+    rice,
+    plio,
+    hcompress,  // which smooths if it has a `level`
   };
   // What compresses each block of `blosc` or `bitshuffle`.
   enum class Inner : std::uint8_t { none, lz4, zstd };
@@ -47,13 +57,14 @@ struct TileCodec {
   int level = 0;           // for encoding, as the codec's own library counts
   // Blosc's chunks name their own, so it needs this only to encode, which it does with shuffle.
   Inner inner = Inner::none;
-  int64_t block_items = 0;  // for `bitshuffle`; 0 is its default
+  int64_t block_items = 0;  // for `rice`, and for `bitshuffle`, whose default is 0
   Differences differences{};
   // For `transpose`: axis k of what is stored is axis order[k] of an array of this shape.
   Shape shape{};
   Shape order{};
   std::shared_ptr<const Sharding> sharding{};
   bool shuffles_bits = false;  // Blosc, when it encodes, rather than bytes
+  int bits = 0;
 
   bool operator==(const TileCodec&) const = default;
 };
@@ -66,9 +77,10 @@ std::string name_of(const TileCodec& codec);
 // No tile of this size is stored in more.
 int64_t most_encoded_bytes(CodecChain chain, int64_t decoded_bytes);
 
-// Fills exactly `to`, or throws InputError. Bit k of `skipped` says that codec k wasn't applied.
-// It may use twice as much memory as `to` again.
-void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped = 0);
+// Fills `to`, but perhaps for its last `optional_bytes`, or throws InputError. Bit k of `skipped`
+// says that codec k wasn't applied. It may use twice as much memory as `to` again.
+void decode(CodecChain chain, ConstBytes from, Bytes to, u32 skipped = 0,
+            size_t optional_bytes = 0);
 
 // Undoes one codec whose result's size isn't known, and returns how much of `to` that filled.
 size_t decode_up_to(const TileCodec& codec, ConstBytes from, Bytes to);

@@ -22,6 +22,9 @@ Step from_shuffle, to_shuffle, from_bit_planes, to_bit_planes;  // shuffle.cpp
 Step from_delta, to_delta;                                      // delta.cpp
 Step from_transpose, to_transpose;                              // transpose.cpp
 Step from_shard;                                                // shard.cpp
+Step from_lzw, from_packbits, from_packed_bits;                 // tiff.cpp
+Step from_row_delta, from_float_delta;                          // tiff.cpp
+Step from_rice, from_plio, from_hcompress;                      // fits.cpp
 Step to_crc32c;                                                 // checksums.cpp
 
 // These verify the checksum that ends a chunk, and return what precedes it.

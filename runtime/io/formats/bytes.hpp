@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,10 @@ T from_bytes(std::string_view bytes, bool big_endian = false) {
   T value;
   std::memcpy(&value, own.data(), sizeof value);
   return value;
+}
+
+inline std::span<const unsigned char> as_bytes(std::string_view text) {
+  return {reinterpret_cast<const unsigned char*>(text.data()), text.size()};
 }
 
 template <class T>
