@@ -114,21 +114,28 @@ Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& op
   return re.with(Number::inexact(re.value.re, im.value.re));
 }
 
+Stream as_stream(Builder& graph, const Stream& in) {
+  if (in.axis == StreamAxis::present) return in;
+  if (in.axis == StreamAxis::single || in.frame.empty()) return reshaped(in, in.frame, in.length);
+  return reshaped(in, {in.frame.begin() + 1, in.frame.end()}, graph.lengths().fixed(in.frame[0]));
+}
+
+Stream as_one_frame(Builder& graph, const Stream& in) {
+  if (in.axis == StreamAxis::absent) return in;
+  Stream out =
+      reshaped(in, concat({graph.lengths().guess(in.length)}, in.frame), graph.lengths().fixed(1));
+  out.axis = StreamAxis::absent;
+  return out;
+}
+
 Stream on_array(Builder& graph, const Stream& in,
                 const std::function<Stream(const Stream&)>& operation) {
   if (in.axis == StreamAxis::present) return operation(in);
-  const bool lends = in.axis == StreamAxis::absent && !in.frame.empty();
-  Stream out = operation(lends ? reshaped(in, {in.frame.begin() + 1, in.frame.end()},
-                                          graph.lengths().fixed(in.frame[0]))
-                               : reshaped(in, in.frame, in.length));
+  Stream out = operation(as_stream(graph, in));
   const std::optional<int64_t> frames = graph.lengths().known(out.length);
   if (out.axis == StreamAxis::absent || frames.value_or(0) == 0) return out;
-  if (in.axis == StreamAxis::absent) {
-    out = reshaped(out, concat({*frames}, out.frame), graph.lengths().fixed(1));
-    out.axis = StreamAxis::absent;
-  } else if (frames == 1) {
-    out.axis = StreamAxis::single;
-  }
+  if (in.axis == StreamAxis::absent) return as_one_frame(graph, out);
+  if (frames == 1) out.axis = StreamAxis::single;
   return out;
 }
 

@@ -38,7 +38,11 @@ Number along_axis(Builder& graph, const Stream& table, const Stream& like, int a
 // Applies a real operation to each part of a stream of floats.
 Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& operation);
 
-// Applies an operation to the whole array. A result that has no stream axis lends its first axis.
+// The whole array as a stream. A result that has no stream axis lends its first axis.
+Stream as_stream(Builder& graph, const Stream& in);
+// The reverse, for a stream of known length.
+Stream as_one_frame(Builder& graph, const Stream& in);
+// Applies an operation to the whole array.
 Stream on_array(Builder& graph, const Stream& in,
                 const std::function<Stream(const Stream&)>& operation);
 

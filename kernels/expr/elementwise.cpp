@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "kernels/common/views.hpp"
+#include "kernels/expr/lookups.hpp"
 #include "kernels/expr/resolution.hpp"
 #include "kernels/fold/fold.hpp"
 #include "runtime/expr/formula.hpp"
@@ -60,7 +61,8 @@ class Elementwise {
         inputs_{inputs},
         names_{names},
         seed_{scalar::mix(seed)},
-        used_(inputs.size()) {}
+        used_(inputs.size()),
+        on_grid_(inputs.size()) {}
 
   Stream apply(const Formula& formula) {
     find_operands(formula);
@@ -80,13 +82,18 @@ class Elementwise {
     int source;  // equal for the same entry of the same input
   };
 
+  // `value_of` is given the indices of an operand that is looked up.
   Number computed(const Formula& formula, bool in_float64,
-                  const std::function<Number(const Operand&)>& value_of) {
-    const auto resolve_part = [&](const Formula& part) {
-      const auto found = operands_.find(&part);
-      return found == operands_.end() ? resolve(part) : value_of(found->second);
+                  const std::function<Number(const Operand&, std::span<const Number>)>& value_of) {
+    Scope scope{node_.job.constants, {names_.begin(), names_.end()}, {}, in_float64};
+    scope.resolve = [&](const Formula& part) -> std::optional<Number> {
+      if (operands_.contains(&part)) return value_of(operands_.at(&part), {});
+      if (!lookups_.contains(&part)) return resolve(part);
+      std::vector<Number> indices;
+      for (const Formula& arg : std::span{part.args}.subspan(1))
+        indices.push_back(evaluate(arg, scope));
+      return value_of(lookups_.at(&part), indices);
     };
-    Scope scope{node_.job.constants, {names_.begin(), names_.end()}, resolve_part, in_float64};
     scope.other_names.emplace_back("i");
     const Number number = evaluate(formula, scope);
     return number.weak ? Number::data(number.dtype, number.re, number.im) : number;
@@ -95,7 +102,8 @@ class Elementwise {
   // If any part needs float64, all are computed in it. The result keeps it only if it needs it too.
   Number in_fit_precision(const Formula& formula) {
     ResolutionProbe probe;
-    const Number narrow = computed(formula, false, [&](const Operand& operand) {
+    const Number narrow = computed(formula, false, [&](const Operand& operand, auto indices) {
+      for (const Number& index : indices) probe.examine(index);
       return probe.stand_in(operand.stream.value, operand.source);
     });
     const Resolution resolution = probe.examine(narrow);
@@ -106,8 +114,9 @@ class Elementwise {
                                       : resolution.levels() > 0 && resolution.size() > 0x1p23;
     }
     const bool is_wide = stays_wide || probe.needs_float64();
-    Number number = computed(formula, is_wide, [&](const Operand& operand) {
-      return with_own_sign(spread(operand.stream));
+    Number number = computed(formula, is_wide, [&](const Operand& operand, auto indices) {
+      return with_own_sign(indices.empty() ? spread(operand.stream)
+                                           : entry_at(graph_, operand.stream, indices, grid_));
     });
     number.precision = stays_wide ? Reg::f64 : narrow.precision;
     if (is_wide && is_inexact(number.dtype)) number = to_float(number);
@@ -167,6 +176,10 @@ class Elementwise {
         fmt::format("'{}' has no field '{}'{}", names_[input], name, suggest(name, known))};
   }
 
+  int new_source() const {
+    return kFirstSource + static_cast<int>(sources_.size() + lookups_.size());
+  }
+
   void find_operands(const Formula& part) {
     const bool picks = part.form == Form::subscript ||
                        (part.form == Form::field && part.text != "real" && part.text != "imag");
@@ -178,6 +191,13 @@ class Elementwise {
     const Stream& in = inputs_[*k];
     Shape indices;
     used_[*k] = true;
+    on_grid_[*k] = on_grid_[*k] || !(is_lookup(part, names_) && indexes_frames(in, part));
+    if (is_lookup(part, names_)) {
+      require_indices(graph_, in, part);
+      lookups_.emplace(&part, Operand{in, new_source()});
+      for (const Formula& arg : std::span{part.args}.subspan(1)) find_operands(arg);
+      return;
+    }
     if (part.form == Form::field) {
       const std::vector<std::string> names = field_names(in);
       indices = {std::ranges::find(names, part.text) - names.begin()};
@@ -188,22 +208,29 @@ class Elementwise {
     }
     for (size_t arg = 1; arg < part.args.size(); ++arg)
       indices.push_back(whole_constant(part.args[arg], "an index"));
-    const int source =
-        sources_.try_emplace({*k, indices}, kFirstSource + std::ssize(sources_)).first->second;
+    const int source = sources_.try_emplace({*k, indices}, new_source()).first->second;
     operands_.emplace(&part, Operand{indices.empty() ? in : entry_of(in, indices), source});
   }
 
   void choose_grid() {
-    grid_ = {
-        {}, operands_.empty() ? inputs_[0].frame : Shape{}, inputs_[0].length, inputs_[0].axis};
+    std::vector<const Stream*> streams;
+    for (size_t k = 0; k < inputs_.size(); ++k) {
+      if (on_grid_[k] || !used_[k]) streams.push_back(&inputs_[k]);
+    }
+    const Stream& first = streams.empty() ? inputs_[0] : *streams[0];
+    grid_ = {{}, operands_.empty() ? first.frame : Shape{}, first.length, first.axis};
     for (const auto& entry : operands_)
       grid_.frame = broadcast_frames(grid_.frame, entry.second.stream.frame);
-    for (const Stream& in : inputs_) {
-      if (in.axis == StreamAxis::present) {
+    // As in x[index(1) + m], where nothing else has that axis.
+    for (const auto& [part, operand] : lookups_) {
+      if (grid_.frame.empty() && uses_axes_of_frames(*part)) grid_.frame = operand.stream.frame;
+    }
+    for (const Stream* in : streams) {
+      if (in->axis == StreamAxis::present) {
         grid_.length =
-            grid_.axis == in.axis ? graph_.lengths().joined(grid_.length, in.length) : in.length;
+            grid_.axis == in->axis ? graph_.lengths().joined(grid_.length, in->length) : in->length;
       }
-      grid_.axis = std::min(grid_.axis, in.axis);
+      grid_.axis = std::min(grid_.axis, in->axis);
     }
   }
 
@@ -297,6 +324,8 @@ class Elementwise {
   u64 seed_;
   u64 draws_ = 0;
   std::vector<bool> used_;
+  std::vector<bool> on_grid_;  // and not only as a table
+  std::map<const Formula*, Operand> lookups_;
   std::map<const Formula*, Operand> operands_;
   std::map<std::pair<size_t, Shape>, int> sources_;
   std::map<const Formula*, Number> known_;

@@ -1,4 +1,5 @@
 #include "kernels/expr/elementwise.hpp"
+#include "kernels/expr/lookups.hpp"
 #include "kernels/expr/units.hpp"
 #include "kernels/ops.hpp"
 #include "runtime/expr/formula.hpp"
@@ -44,13 +45,25 @@ bool retunes(const Node& node, const Formula& formula) {
          std::ranges::none_of(node.result_meta.axes, &Scale::is_frequency);
 }
 
+// The first axis of an input whose entries a lookup puts in other places.
+size_t first_moved_axis(const Node& node, const Formula& part, size_t input) {
+  const Stream& in = node.inputs[input];
+  size_t first = in.frame.size() + 1;
+  if (is_lookup(part, node.input_names) && part.args[0].text == node.input_names[input])
+    first = indexes_frames(in, part) ? 0 : 1;
+  for (const Formula& arg : part.args) first = std::min(first, first_moved_axis(node, arg, input));
+  return first;
+}
+
 // Each axis is described by the first input that runs along it.
-void keep_axes(const Node& node, const Stream& out) {
+void keep_axes(const Node& node, const Formula& formula, const Stream& out) {
   const auto hidden = [](const Stream& stream) {
     return stream.axis == StreamAxis::absent ? 1U : 0U;
   };
-  for (const Stream& in : node.inputs) {
-    for (size_t axis = hidden(in); axis <= in.frame.size(); ++axis) {
+  for (size_t k = 0; k < node.inputs.size(); ++k) {
+    const Stream& in = node.inputs[k];
+    const size_t end = first_moved_axis(node, formula, k);
+    for (size_t axis = hidden(in); axis < end; ++axis) {
       const bool runs_along = axis == 0 ? in.axis == out.axis
                                         : in.frame.size() == out.frame.size() &&
                                               in.frame[axis - 1] == out.frame[axis - 1];
@@ -69,7 +82,7 @@ Stream lower(const Node& node) {
   const Formula parsed = formula.blame([&] { return parse_formula(formula.formula()); });
   const Stream out = formula.blame(
       [&] { return apply_formula(node, parsed, node.inputs, node.input_names, node.position); });
-  keep_axes(node, out);
+  keep_axes(node, parsed, out);
 
   if (retunes(node, parsed)) node.result_meta.forget_tuning();
   Stream result = with_result_dtype(node, out);

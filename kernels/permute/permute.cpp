@@ -4,6 +4,7 @@
 #include "kernels/permute/permute.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/common/room.hpp"
 #include "kernels/common/views.hpp"
@@ -215,6 +216,14 @@ Stream permuted(Builder& graph, const Stream& in, const std::vector<int>& order)
       graph, reshaped(in, concat({frames}, in.frame), graph.lengths().fixed(1)), shifted);
   return reshaped(out, {out.frame.begin() + 1, out.frame.end()},
                   graph.lengths().fixed(out.frame[0]));
+}
+
+Stream moved_axis(Builder& graph, const Stream& in, int from, int to) {
+  std::vector<int> order(in.frame.size() + 1);
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return permuted(graph, in, order);
 }
 
 }  // namespace flowrun

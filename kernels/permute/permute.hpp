@@ -8,4 +8,7 @@ namespace flowrun {
 // be known.
 Stream permuted(Builder& graph, const Stream& in, const std::vector<int>& order);
 
+// np.moveaxis, likewise.
+Stream moved_axis(Builder& graph, const Stream& in, int from, int to);
+
 }  // namespace flowrun

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/common/records.hpp"
+#include "kernels/common/views.hpp"
 #include "kernels/expr/elementwise.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/select/compact.hpp"
@@ -110,11 +111,24 @@ Stream selected(Builder& graph, const Stream& in, const Stream& mask) {
   return out;
 }
 
+// If the first input has no stream axis, it lends its first, and so do the others that have it.
+std::vector<Stream> streams_of(const Node& node) {
+  std::vector<Stream> inputs = node.inputs;
+  if (node.in().axis != StreamAxis::absent || node.in().frame.empty()) return inputs;
+  for (Stream& in : inputs) {
+    if (in.axis == StreamAxis::absent && !in.frame.empty() && in.frame[0] == node.in().frame[0])
+      in = as_stream(node.graph, in);
+  }
+  return inputs;
+}
+
 Stream lower(const Node& node) {
   const Field field = node.args["where"];
-  const Stream& in = node.in();
-  const Stream mask = apply_formula(node, field, node.inputs, node.input_names, node.position);
-  if (in.axis == StreamAxis::absent || mask.axis != in.axis)
+  const std::vector<Stream> inputs = streams_of(node);
+  const Stream& in = inputs[0];
+  if (in.axis == StreamAxis::absent) throw InputError{"a scalar has no frames to select"};
+  const Stream mask = apply_formula(node, field, inputs, node.input_names, node.position);
+  if (mask.axis != in.axis)
     throw InputError{"the first input, whose frames are kept, must be a stream"};
   if (mask.dtype() != DType::boolean)
     field.refuse(fmt::format("must give true or false (bool), not {}; use a comparison",

@@ -1,25 +1,10 @@
 #include "kernels/common/views.hpp"
-#include "kernels/fold/fold.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/permute/known_length.hpp"
 #include "kernels/permute/permute.hpp"
 
 namespace flowrun {
 namespace {
-
-// Frames have a fixed shape, so a length that depends on the data is counted by a job of its own.
-Stream with_known_length(const Node& node) {
-  Lengths& lengths = node.graph.lengths();
-  const Stream& in = node.in();
-  if (lengths.known(in.length)) return in;
-  const auto count = [](const Node& own) {
-    return fold_all(own.graph, {Number::constant(integer(1)), {}, own.in().length}, Fold::sum);
-  };
-  const EarlyResult& frames =
-      node.once([&] { return node.lowering.compute_early(node, "", count); });
-  const int length = lengths.fixed(static_cast<int64_t>(frames.values[0]));
-  lengths.joined(in.length, length);  // which fails the job if they come to differ
-  return reshaped(in, in.frame, length);
-}
 
 Stream lower(const Node& node) {
   const Stream& in = node.in();

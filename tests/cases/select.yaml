@@ -66,3 +66,14 @@ outliers_by_the_streams_own_statistics:
     - {op: select, in: {x: data, s: whole}, where: abs(x - s.mean) > 2 * s.std}
     - {op: write, path: y.npy}
   want: x[abs(x - x.mean()) > 2 * x.std()]
+
+from_results_with_no_stream_axis:
+  given: ints(i32, 9, 500)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: max, name: most}
+    - {op: reduce, in: x, by: min, name: least}
+    - {op: reduce, in: x, by: mean, axis: null, name: mean}
+    - {op: select, in: [most, least, mean], where: most + least > mean}
+    - {op: write, path: y.npy}
+  want: x.max(0)[i64(x.max(0)) + x.min(0) > x.mean()]
