@@ -91,6 +91,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--size", type=parse_size, default=2 * GiB, help="of the input; cap's is fixed [2GiB]")
     add("--repeats", type=int, default=3, help="runs to take the median of [3]")
     add("--seed", type=int, default=0, help="for the shapes and types of survey and formats [0]")
+    add("--only", default="", metavar="PATTERN", help="of the names of the formats to try [all]")
     add("--dir", type=Path, default=BUILD / "bench-data", help="on the disk to test; keeps inputs")
     add("--json", type=Path, metavar="FILE", help="gets the tables, every sample and every report")
     add(
@@ -148,6 +149,7 @@ def main() -> int:
             numpy=numpy,
             profiles=arguments.profiles,
             proteins=arguments.proteins,
+            only=arguments.only,
         )
         for name in WORKLOADS:
             if arguments.workloads and name not in arguments.workloads:

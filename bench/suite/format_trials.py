@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from suite import field_peers as fields
 from suite import format_peers as peers
 from suite.cases import Node
 from suite.library import Array
@@ -46,6 +47,26 @@ class Format:
 
 
 hdf5 = partial(Format, ".h5", peers.load_hdf5, needs=("h5py",))
+IMAGES = [(250, 301), (1000, 1001)]
+CAMERA = ("uint8", "uint16", "float32")
+tiff = partial(Format, ".tif", fields.load_tiff, needs=("tifffile", "imagecodecs"), frames=IMAGES)
+coded_tiff = partial(tiff, share=1 / 4, dtypes=("uint16",), writes=False)
+fits = partial(Format, ".fits", needs=("astropy",), frames=IMAGES, computes=True)
+segy = partial(
+    Format,
+    ".sgy",
+    fields.load_segy,
+    needs=("segyio",),
+    dtypes=("float32",),
+    frames=ROWS,
+    writes=False,
+    computes=True,
+)
+voltages = partial(
+    Format, share=1, needs=("baseband",), dtypes=("complex64",), writes=False, computes=True
+)
+npz = partial(Format, ".npz", fields.load_npz, writes=False)
+tensors = partial(Format, ".safetensors", share=1, needs=("safetensors", "ml_dtypes"))
 SOUND: Node = {"meta": {"sample_rate": peers.RATE}}
 STRONG_BASES: Node = {
     "op": "kernel",
@@ -108,6 +129,66 @@ FORMATS = {
     "hdf5, chunked": hdf5(partial(peers.save_hdf5, chunks=True), 1 / 8, writes=False),
     "hdf5, compressed": hdf5(
         partial(peers.save_hdf5, compression=1, shuffle=True), 1 / 32, writes=False
+    ),
+    "npz": npz(np.savez, 1),
+    "npz, compressed": npz(np.savez_compressed, 1 / 32),
+    "safetensors": tensors(fields.load_safetensors, fields.save_safetensors, dtypes=tuple(REAL)),
+    "safetensors, 8-bit floats": tensors(
+        fields.load_float8,
+        fields.save_float8,
+        dtypes=("float32",),
+        write_keys={"dtype": "float8_e4m3fn"},
+        computes=True,
+    ),
+    "tiff": tiff(fields.save_tiff, 1, dtypes=CAMERA),
+    "tiff, LZW": coded_tiff(partial(fields.save_tiff, compression="lzw", predictor=True)),
+    "tiff, deflate": coded_tiff(
+        partial(fields.save_tiff, compression="zlib", compressionargs={"level": 1})
+    ),
+    "tiff, zstd tiles": coded_tiff(partial(fields.save_tiff, compression="zstd", tile=(256, 256))),
+    "fits": fits(fields.load_fits, fields.save_fits, 1, dtypes=("uint16", "float32")),
+    "fits, Rice": fits(
+        fields.load_fits,
+        partial(fields.save_fits, kind="CompImageHDU"),
+        1 / 16,
+        dtypes=("int16",),
+        writes=False,
+    ),
+    "psrfits": fits(
+        fields.load_psrfits,
+        fields.save_psrfits,
+        1 / 4,
+        dtypes=("uint8",),
+        frames=ROWS,
+        writes=False,
+    ),
+    "mrc": Format(
+        ".mrc", fields.load_mrc, fields.save_mrc, 1, ("mrcfile",), ("int16", "float32"), IMAGES
+    ),
+    "segy, IBM": segy(partial(fields.save_segy, sample_format=1), 1),
+    "segy, IEEE": segy(partial(fields.save_segy, sample_format=5), 1),
+    "dada": voltages(
+        ".dada",
+        partial(fields.load_voltages, "dada"),
+        partial(fields.save_voltages, "dada"),
+        frames=[(2,), (2, 16)],
+    ),
+    "guppi": voltages(
+        ".raw",
+        partial(fields.load_voltages, "guppi"),
+        partial(fields.save_voltages, "guppi"),
+        frames=[(2, 32), (2, 64)],
+    ),
+    "flac": Format(
+        ".flac",
+        fields.load_flac,
+        fields.save_flac,
+        1 / 8,
+        ("soundfile",),
+        ("int16",),
+        CHANNELS,
+        writes=False,
+        read_keys={"normalize": False},
     ),
     "gz": Format(
         ".bin.gz", peers.load_gzip, partial(peers.save_members, peers.gzipped), 1 / 32, is_raw=True

@@ -1,5 +1,6 @@
 """Seeded trials of every format, of many small files and of pipes, with the worst ratio first."""
 
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -145,6 +146,8 @@ def compete(rig: Rig, trial: Trial, form: Format) -> None:
 def formats(bench: Harness) -> Table:
     rig = Rig(bench)
     for name, form in FORMATS.items():
+        if not re.search(bench.only, name):
+            continue
         if missing := [module for module in form.needs if not find_spec(module)]:
             print(f"{name}: skipped, since it needs {', '.join(missing)}", flush=True)
             continue
@@ -152,6 +155,7 @@ def formats(bench: Harness) -> Table:
             trial = draw(bench.seed, name, form, size)
             bench.attempt(str(trial), partial(compete, rig, trial, form))
     for size in (SMALL_BYTES, bench.size // 8):
-        bench.attempt("pipes", partial(format_pipes.compete, rig, size))
-        bench.attempt("small files", partial(format_batches.compete, rig, size))
+        for name, trials in (("pipes", format_pipes), ("small files", format_batches)):
+            if re.search(bench.only, name):
+                bench.attempt(name, partial(trials.compete, rig, size))
     return worst_first(CAPTION, rig.rows)

@@ -38,6 +38,7 @@ class Harness:
     numpy: Peer
     profiles: Path
     proteins: Path
+    only: str
     samples: dict[str, list[Sample]] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 

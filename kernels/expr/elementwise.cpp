@@ -166,7 +166,7 @@ class Elementwise {
                                                  : real(*number_in(value), Reg::f64));
       known.push_back(own);
     }
-    if (is_cf_attribute(name)) {
+    if (is_cf_attribute(name) || is_fits_scaling(name)) {
       throw InputError{
           fmt::format("'{}' has no field '{}'; `read` applies that attribute itself, unless it has "
                       "unpack: false",

@@ -1,6 +1,7 @@
 // Files that can be read in any order.
 #include <fcntl.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "kernels/common/allowance.hpp"
@@ -113,6 +114,29 @@ std::shared_ptr<TiledArray> tiled_array(std::span<const Examined> files, const I
   return std::make_shared<TiledArray>(std::move(parts), bytes_of(layout.dtype, 1), allowance);
 }
 
+// Unless their times show that the next file doesn't continue the recording.
+void drop_overlap(Examined& file, const Examined& next) {
+  const InputLayout& layout = file.layout;
+  if (layout.overlap == 0 || next.elements == 0) return;
+  const int64_t frames = *layout.frames - layout.overlap;
+  const Capture last = layout.meta.captures({}).back();
+  const std::optional<double> start = next.layout.meta.number("tstart");
+  if (const std::optional<double> step = layout.meta.number("tsamp");
+      last.tstart && start && step) {
+    constexpr double kSecondsPerDay = 86400;
+    constexpr double kPrecisionOfAnMjd = 2e-6;
+    const double late =
+        (*start - *last.tstart) * kSecondsPerDay - (static_cast<double>(frames) - last.at) * *step;
+    if (std::abs(late) >
+        std::max(static_cast<double>(layout.overlap) * *step / 2, kPrecisionOfAnMjd))
+      return;
+  }
+  file.elements = frames * elements(layout.frame);
+  if (!file.tiled.empty()) file.tiled.back().frames.end -= layout.overlap;
+  int64_t left = bytes_of(layout.dtype, *file.elements);
+  for (FileSource::Part& part : file.parts) left -= part.bytes = std::min(part.bytes, left);
+}
+
 Joined join(const Node& node, const std::vector<std::string>& paths) {
   std::optional<Allowance> allowance;  // looked up only for a decoder, since that takes a while
   std::once_flag looked_up;
@@ -124,6 +148,8 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   each_in_parallel(paths.size(),
                    [&](size_t k) { files[k] = examine_file(node.args, paths[k], share); });
   if (node.args["unpack"].flag()) unpack(files);
+  for (size_t k = 1; k < files.size() && !node.args["stack"].flag(); ++k)
+    drop_overlap(files[k - 1], files[k]);
   Joined all{joined_layout(node.args, files)};
   for (Examined& file : files) {
     all.elements += *file.elements;
@@ -168,8 +194,13 @@ Stream first_elements(Builder& graph, const Joined& files, int64_t count) {
 
 Examined examine_by_seeking(const Args& args, const Format& format, const std::string& path,
                             Allowance allowance) {
-  FoundArray found =
-      format.locate(path, args.has("dataset") ? args["dataset"].text() : "", allowance);
+  FoundArray found = format.locate(path, dataset_of(args), allowance);
+  if (found.unpacked && args["unpack"].flag()) found = found.unpacked();
+  const bool is_counted = args.has("count") && !found.header.shape.empty() &&
+                          args["count"].integer(0) <= found.header.shape[0];
+  if (!found.ragged_end.empty() && tail_of(args) != Tail::drop && !is_counted)
+    throw InputError{
+        fmt::format("it is truncated: {}; set tail to drop to read the rest", found.ragged_end)};
   if (found.stored) found.joined.emplace_back(found.stored);
   return {path,
           layout_of(found.header),

@@ -29,7 +29,7 @@ std::string describe_chunks(const Examined& input, std::string_view indent) {
   if (part == input.tiled.end()) return "";
   std::vector<std::string> codecs;
   for (const TileCodec& codec : part->array->codecs) codecs.push_back(name_of(codec));
-  if (part->array->make) codecs = {"library"};
+  if (part->array->make && codecs.empty()) codecs = {"library"};
   return fmt::format("{0}chunks: {1}\n{0}codecs: [{2}]\n", indent,
                      shape_text(part->array->grid.tile), fmt::join(codecs, ", "));
 }
@@ -75,8 +75,12 @@ std::string describe_array(const Format& format, const std::string& path,
 
 // A dataset that can't be read doesn't hide the others.
 std::string describe_datasets(const Format& format, const std::string& path) {
+  const std::vector<std::string> names = reading(path, [&] { return format.datasets(path); });
+  // Some formats name their arrays only if there are several, and otherwise say why there is none.
+  if (names.empty() && (format.make_container == nullptr || format.has_flat_arrays))
+    return describe_array(format, path, "", "");
   std::string text = "datasets:\n";
-  for (const std::string& name : reading(path, [&] { return format.datasets(path); })) {
+  for (const std::string& name : names) {
     text += fmt::format("  {}:\n", name_text(name));
     try {
       text += describe_array(format, path, name, "    ");

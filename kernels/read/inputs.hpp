@@ -15,11 +15,12 @@ struct Examined {
   std::vector<InputFile> files{};   // all that it is read from
   CfAttributes cf_attributes{};
   StoredPart::Convert convert{};  // if the stored numbers aren't of the layout's type
+  OpenFeed open_member{};         // if it is read in order from an archive
 };
 
 Examined examine_file(const Args& args, const std::string& path,
                       const std::function<Allowance()>& allowance);
-// For a file that is compressed, or in a list with one that is.
+// For a file that is compressed, wholly or in its member, or in a list with one that is.
 Examined examine_in_order(const Args& args, const std::string& path);
 
 // Applies each file's own CF attributes, and gives them all one type.

@@ -21,17 +21,23 @@ InputLayout stacked(const Args& args, const Examined& input) {
 }
 
 auto type_of(const InputLayout& layout) {
-  return std::tie(layout.dtype, layout.swapped, layout.packing, layout.frame, layout.fields);
+  return std::tie(layout.dtype, layout.swapped, layout.packing, layout.frame, layout.fields,
+                  layout.code, layout.frame_header);
 }
 
 std::string type_text(const InputLayout& layout) {
-  return fmt::format("{}{} with frames of shape {}", layout.swapped ? "big-endian " : "",
-                     layout.sample_name(), shape_text(layout.sample_frame()));
+  return fmt::format(
+      "{}{}{} with frames of shape {}{}", layout.swapped ? "big-endian " : "", layout.sample_name(),
+      layout.code == SampleCode::flipped_sign ? " by a BZERO" : "",
+      shape_text(layout.sample_frame()),
+      layout.frame_header > 0 ? fmt::format(" after {} bytes each", layout.frame_header) : "");
 }
 
 // The axes must agree where both files describe them. Other facts are kept if they do.
 void merge_metadata(const Examined& first, const Examined& other, Metadata& all) {
-  for (const std::string& name : axis_entry_names()) {
+  std::vector<std::string> names = axis_entry_names();
+  names.emplace_back("sample_interval");  // of SEG-Y's traces
+  for (const std::string& name : names) {
     const std::optional<double> a = first.layout.meta.number(name);
     const std::optional<double> b = other.layout.meta.number(name);
     if (!a || !b || std::abs(*a - *b) <= 1e-12 * std::abs(*a)) continue;
@@ -96,7 +102,8 @@ InputLayout joined_layout(const Args& args, std::span<const Examined> inputs) {
     Metadata rest = all.meta.lasting();
     const auto is_packed = [](const Examined& input) {
       const MetaEntries& facts = input.layout.meta.facts;
-      return facts.contains("scale_factor") || facts.contains("add_offset");
+      return facts.contains("scale_factor") || facts.contains("add_offset") ||
+             facts.contains("BSCALE");
     };
     if (std::ranges::none_of(inputs, is_packed)) rest.keep_quantity(all.meta);
     all.meta.facts = rest.facts;

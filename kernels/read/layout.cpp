@@ -1,5 +1,6 @@
 #include "kernels/read/layout.hpp"
 
+#include "kernels/common/sample_codes.hpp"
 #include "runtime/io/formats/signatures.hpp"
 
 namespace flowrun {
@@ -28,6 +29,7 @@ std::string InputLayout::sample_name() const {
       entries.push_back(fmt::format("{:?}: {}", field.name, name_of(field.dtype)));
     return fmt::format("{{{}}}", fmt::join(entries, ", "));
   }
+  if (code > SampleCode::flipped_sign) return std::string{name_of(code)};
   if (packing == Packing::none) return std::string{name_of(dtype)};
   if (packing != Packing::pairs) return fmt::format("int{}", 8 * frame.back());
   return dtype == DType::int32    ? "cint32"
@@ -40,13 +42,25 @@ Shape InputLayout::sample_frame() const {
   return {frame.begin(), frame.end() - (packing == Packing::none ? 0 : 1)};
 }
 
+std::string dataset_of(const Args& args) {
+  return args.has("dataset") ? args["dataset"].text() : "";
+}
+
+const Format* archive_format(const Args& args, const std::string& path) {
+  const Format* format = args.has("format")  ? &format_named(args["format"].text())
+                         : args.has("dtype") ? nullptr
+                                             : format_by_extension(path);
+  const bool is_plain = compression_of(path) == Compression::none;
+  return format != nullptr && format->member != nullptr && is_plain ? format : nullptr;
+}
+
 const Format& format_of_input(const Args& args, const std::string& path) {
   constexpr const char* kAdvice = "set 'dtype' for raw data, and otherwise 'format'";
   const Format& format = args.has("format")  ? format_named(args["format"].text())
                          : args.has("dtype") ? format_named("raw")
                                              : format_of_file(path, kAdvice);
   if (args.has("dataset") && format.datasets == nullptr)
-    args["dataset"].refuse("only HDF5, NetCDF and Zarr have datasets");
+    args["dataset"].refuse(fmt::format("the format {} has no datasets", format.name));
   if (args.has("signed") && format.name != "fil")
     args["signed"].refuse("only a filterbank leaves that in doubt");
   if (format.name == "raw") return format;
@@ -63,6 +77,7 @@ const Format& format_of_input(const Args& args, const std::string& path) {
 InputLayout layout_of(const Header& header, bool piped) {
   InputLayout layout{.dtype = header.dtype,
                      .swapped = header.swapped,
+                     .frame_header = header.frame_header,
                      .is_trailer = header.is_trailer,
                      .padding = header.padding,
                      .sign_in_doubt = header.sign_in_doubt,
@@ -72,7 +87,9 @@ InputLayout layout_of(const Header& header, bool piped) {
                      .encoded = header.encoded,
                      .packing = header.packing,
                      .meta = header.meta,
-                     .fields = header.fields};
+                     .fields = header.fields,
+                     .code = header.code,
+                     .overlap = header.overlap};
   if (header.packing == Packing::record && header.shape.size() == 1) {
     layout.has_stream_axis = false;
     layout.frame = header.shape;

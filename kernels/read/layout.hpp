@@ -24,6 +24,8 @@ struct InputLayout {
   Packing packing = Packing::none;
   Metadata meta{};
   std::vector<RecordField> fields{};
+  SampleCode code = SampleCode::plain;
+  int64_t overlap = 0;
 
   int64_t frame_bits() const { return times(elements(frame), info(dtype).bits); }
   int64_t record_bits() const { return frame_bits() + 8 * frame_header; }
@@ -32,6 +34,11 @@ struct InputLayout {
   std::string sample_name() const;
   Shape sample_frame() const;
 };
+
+std::string dataset_of(const Args& args);  // empty if there is none
+
+// The format that an input's keys or name give it, if its arrays are members of an archive.
+const Format* archive_format(const Args& args, const std::string& path);
 
 // Refuses keys that don't apply to the format.
 const Format& format_of_input(const Args& args, const std::string& path);

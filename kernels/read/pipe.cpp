@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 
@@ -12,6 +13,7 @@
 #include "runtime/io/decompress.hpp"
 #include "runtime/io/formats/signatures.hpp"
 #include "runtime/io/paths.hpp"
+#include "runtime/io/whole_units.hpp"
 #include "runtime/io/zstd_frames.hpp"
 
 namespace flowrun {
@@ -33,6 +35,8 @@ class Unwrapped {
     }
   }
 
+  Unwrapped(std::shared_ptr<Feed> feed, Field key) : key_{std::move(key)}, feed_{std::move(feed)} {}
+
   size_t read(Bytes to, const Stopping& stopping) {
     if (put_back_.empty()) return key_.blame([&] { return feed_->read(to, stopping); });
     const size_t count = put_back_.copy(reinterpret_cast<char*>(to.data()), to.size());
@@ -51,8 +55,7 @@ class Unwrapped {
 
   std::string header_bytes(size_t count, const Stopping& stopping) {
     std::string bytes = up_to(count, stopping);
-    if (bytes.size() < count)
-      throw InputError{"it is empty or truncated: it ends within its header"};
+    if (bytes.size() < count) throw EndOfInput{};
     return bytes;
   }
 
@@ -68,34 +71,81 @@ class Unwrapped {
   std::string put_back_;
 };
 
+Examined examine(const Args& args, const Format& format, const std::string& path, Unwrapped& input,
+                 const Stopping& stopping) {
+  if (!format.can_be_streamed()) refuse_stream(format.name);
+  int64_t offset = 0;
+  const NextBytes next = [&](size_t count) {
+    offset += static_cast<int64_t>(count);
+    return input.header_bytes(count, stopping);
+  };
+  Examined examined{path, {}, std::nullopt};
+  InputLayout& layout = examined.layout;
+  if (format.is_sequential()) {
+    layout = layout_of(args, format, next, is_pipe(path));
+  } else {
+    FoundArray found = format.find_in_stream(next, dataset_of(args));
+    layout = layout_of(found.header);
+    layout.offset = offset;
+    examined.cf_attributes = std::move(found.cf_attributes);
+  }
+  settle_sign(args, layout, [&](size_t count) { return input.peek(count, stopping); });
+  if (layout.fortran_order) refuse_stream("an array in Fortran order");
+  if (layout.encoded) refuse_stream("sound in this encoding");
+  if (layout.frames) examined.elements = *layout.frames * elements(layout.frame);
+  return examined;
+}
+
 Examined examine(const Args& args, const std::string& path, Unwrapped& input,
                  const Stopping& stopping) {
-  return reading(path, [&]() -> Examined {
-    const auto refuse = [](std::string_view what) {
-      throw InputError{fmt::format(
-          "{} is read by seeking, so it must be a plain file, not piped or compressed", what)};
-    };
-    const Format& format = format_of_input(args, path);
-    if (!format.is_sequential()) refuse(format.name);
-    InputLayout layout = layout_of(
-        args, format, [&](size_t count) { return input.header_bytes(count, stopping); },
-        is_pipe(path));
-    settle_sign(args, layout, [&](size_t count) { return input.peek(count, stopping); });
-    if (layout.fortran_order) refuse("an array in Fortran order");
-    if (layout.encoded) refuse("sound in this encoding");
-    return {path, layout,
-            layout.frames ? std::optional{*layout.frames * elements(layout.frame)} : std::nullopt};
-  });
+  return reading(path,
+                 [&] { return examine(args, format_of_input(args, path), path, input, stopping); });
 }
 
 // Passes on one input's frames alone, and checks how it starts and ends.
 class Frames {
  public:
-  // `skip` is what is left of the input's offset.
-  Frames(Unwrapped input, const Examined& examined, int64_t skip, Tail tail)
-      : input_{std::move(input)}, layout_{examined.layout}, skip_{skip}, tail_{tail} {}
+  // `skip` is what is left of the input's offset. `stored` is its type, before it is unpacked.
+  Frames(Unwrapped input, const Examined& examined, DType stored, int64_t skip, Tail tail)
+      : input_{std::move(input)},
+        layout_{examined.layout},
+        convert_{examined.convert},
+        value_bytes_{bytes_of(layout_.dtype, 1)},
+        skip_{skip},
+        tail_{tail} {
+    if (convert_) layout_.dtype = stored;
+  }
 
   size_t read(Bytes to, const Stopping& stopping) {
+    if (!convert_) return read_stored(to, stopping);
+    while (unread_.empty()) {
+      std::array<u8, 32 * KiB> stored;
+      const size_t count = read_stored(stored, stopping);
+      if (count == 0) return 0;
+      values_.clear();
+      const int64_t item_bytes = bytes_of(layout_.dtype, 1);
+      items_.add({stored.data(), count}, item_bytes, [&](ConstBytes items) {
+        const size_t before = values_.size();
+        values_.resize(before + items.size() / item_bytes * value_bytes_);
+        convert_(items.data(), std::ssize(items) / item_bytes, &values_[before]);
+      });
+      unread_ = values_;
+    }
+    const size_t count = std::min(to.size(), unread_.size());
+    std::copy_n(std::exchange(unread_, unread_.subspan(count)).begin(), count, to.begin());
+    return count;
+  }
+
+  // Throws unless the input may end here.
+  int64_t elements_so_far() const {
+    if (arrived_ < skip_)
+      throw InputError{
+          fmt::format("it has only {} bytes, which is less than the offset", arrived_)};
+    return elements_in(layout_, arrived_ - skip_, tail_);
+  }
+
+ private:
+  size_t read_stored(Bytes to, const Stopping& stopping) {
     const int64_t stated = layout_.frames ? layout_.stated_bytes() : kEndless;
     int64_t kept = 0;
     while (kept == 0) {
@@ -113,15 +163,6 @@ class Frames {
     return kept;
   }
 
-  // Throws unless the input may end here.
-  int64_t elements_so_far() const {
-    if (arrived_ < skip_)
-      throw InputError{
-          fmt::format("it has only {} bytes, which is less than the offset", arrived_)};
-    return elements_in(layout_, arrived_ - skip_, tail_);
-  }
-
- private:
   // Reads to the input's end, or throws. `start` is what has arrived after the stated length.
   void read_trailer(ConstBytes start, const Stopping& stopping) {
     const BytesUpTo rest = [&](size_t count) {
@@ -155,7 +196,12 @@ class Frames {
   }
 
   Unwrapped input_;
-  const InputLayout& layout_;
+  InputLayout layout_;  // of what is stored
+  StoredPart::Convert convert_;
+  int64_t value_bytes_;
+  WholeUnits items_;
+  std::vector<u8> values_;
+  ConstBytes unread_;  // of those
   int64_t skip_;
   Tail tail_;
   std::string start_;
@@ -180,15 +226,18 @@ class FrameFeed final : public Feed {
   FrameFeed(const Node& node, const std::vector<std::string>& paths)
       : key_{node.args["path"]}, tail_{tail_of(node.args)} {
     if (paths.size() > 1) std::ranges::for_each(paths, refuse_pipe_in_list);
+    std::optional<Unwrapped> pipe;
     if (is_pipe(paths[0])) {
-      Unwrapped pipe{open_pipe(node, paths[0]), paths[0], key_};
-      inputs_ = {examine(node.args, paths[0], pipe, node.lowering.stopping)};
-      start(std::move(pipe), inputs_[0].layout.is_raw ? inputs_[0].layout.offset : 0);
+      pipe.emplace(open_pipe(node, paths[0]), paths[0], key_);
+      inputs_ = {examine(node.args, paths[0], *pipe, node.lowering.stopping)};
     } else {
       std::ranges::copy(paths, std::back_inserter(node.lowering.read_paths));
       for (const std::string& path : paths) inputs_.push_back(examine_in_order(node.args, path));
       decoders_ = {decoding_threads(node, paths[0]), this_arena()};
     }
+    for (const Examined& input : inputs_) stored_types_.push_back(input.layout.dtype);
+    if (node.args["unpack"].flag()) unpack(inputs_);
+    if (pipe) start(*std::move(pipe), inputs_[0].layout.is_raw ? inputs_[0].layout.offset : 0);
     layout_ = joined_layout(node.args, inputs_);
     if (node.args.has("count"))
       wanted_ = times(node.args["count"].integer(0), elements(layout_.frame));
@@ -217,8 +266,7 @@ class FrameFeed final : public Feed {
     const int64_t limit = wanted_ ? bytes_of(layout_.dtype, *wanted_) : kEndless;
     while (passed_ < limit && next_ < inputs_.size()) {
       const Examined& input = inputs_[next_];
-      if (!frames_)
-        start({File::open(input.path, O_RDONLY), input.path, key_, decoders_}, input.layout.offset);
+      if (!frames_) start(open(input), input.layout.offset);
       const auto count = static_cast<int64_t>(key_.blame(
           [&] { return reading(input.path, [&] { return frames_->read(to, stopping); }); }));
       const int64_t kept = std::min(count, limit - passed_);
@@ -230,9 +278,14 @@ class FrameFeed final : public Feed {
   }
 
  private:
+  Unwrapped open(const Examined& input) const {
+    if (input.open_member) return {input.open_member(), key_};
+    return {File::open(input.path, O_RDONLY), input.path, key_, decoders_};
+  }
+
   void start(Unwrapped bytes, int64_t skip) {
     const Examined& input = inputs_[next_];
-    frames_.emplace(std::move(bytes), input, skip, tail_);
+    frames_.emplace(std::move(bytes), input, stored_types_[next_], skip, tail_);
     if (next_ + 1 == inputs_.size() && input.elements) stated_ = finished_ + *input.elements;
   }
 
@@ -252,6 +305,7 @@ class FrameFeed final : public Feed {
   Field key_;
   Tail tail_;
   std::vector<Examined> inputs_;
+  std::vector<DType> stored_types_;
   Decoders decoders_;
   InputLayout layout_{};
   std::optional<int64_t> wanted_;  // elements
@@ -287,8 +341,17 @@ File open_pipe(const Node& node, const std::string& path) {
 }
 
 Examined examine_in_order(const Args& args, const std::string& path) {
-  Unwrapped input{File::open(path, O_RDONLY), path, args["path"]};
-  return examine(args, path, input, {});
+  if (archive_format(args, path) == nullptr) {
+    Unwrapped input{File::open(path, O_RDONLY), path, args["path"]};
+    return examine(args, path, input, {});
+  }
+  return reading(path, [&] {
+    const OpenFeed open = format_of_input(args, path).member(path, dataset_of(args));
+    Unwrapped input{open(), args["path"]};
+    Examined examined = examine(args, format_named("npy"), path, input, {});
+    examined.open_member = open;
+    return examined;
+  });
 }
 
 Stored read_in_order(const Node& node, const std::vector<std::string>& paths) {

@@ -3,6 +3,7 @@
 #include "kernels/common/full_scale.hpp"
 #include "kernels/common/given_meta.hpp"
 #include "kernels/common/records.hpp"
+#include "kernels/common/sample_codes.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/read/fasta.hpp"
 #include "kernels/read/inputs.hpp"
@@ -59,18 +60,27 @@ Stream samples_of(const Node& node, const Stored& stored) {
     return unpacked_record(node.graph, bytes, layout.fields);
   }
   if (layout.packing == Packing::pairs) return from_pairs(node, frames);
-  if (layout.packing == Packing::none)
+  if (layout.packing == Packing::none && layout.code == SampleCode::plain)
     return normalized_if_asked(node, frames, layout.dtype, is_sound);
   const DType whole = layout.packing == Packing::int24 ? DType::int32 : DType::int64;
-  return normalized_if_asked(node, from_top_bytes(node.graph, frames, layout.swapped, whole), whole,
-                             is_sound);
+  Stream samples = layout.packing == Packing::none
+                       ? frames
+                       : from_top_bytes(node.graph, frames, layout.swapped, whole);
+  const bool is_normalized = node.args.has("normalize") && node.args["normalize"].flag();
+  if (layout.code == SampleCode::uint24 && is_normalized)
+    node.args["normalize"].refuse("this doesn't apply to uint24");
+  if (layout.code != SampleCode::int24 || !is_normalized) samples = decoded(samples, layout.code);
+  return normalized_if_asked(node, samples, samples.dtype(), is_sound);
 }
 
 Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
+  const auto is_compressed = [&](const std::string& path) {
+    const Format* archive = archive_format(node.args, path);
+    if (archive == nullptr || is_pipe(path)) return compression_of(path) != Compression::none;
+    return reading(path, [&] { return archive->is_better_streamed(path, dataset_of(node.args)); });
+  };
   const bool in_order =
-      is_pipe(paths[0]) || std::ranges::any_of(paths, [](const std::string& path) {
-        return compression_of(path) != Compression::none;
-      });
+      node.once([&] { return is_pipe(paths[0]) || std::ranges::any_of(paths, is_compressed); });
   const Stored stored = in_order ? read_in_order(node, paths) : read_files(node, paths);
   node.result_meta = stored.layout.meta;
   Stream stream = samples_of(node, stored);
@@ -131,18 +141,21 @@ OpSpec read_op() {
             "signature.",
             "",
             false,
-            {"raw", "npy", "wav", "sigmf", "fil", "hdf5", "netcdf", "zarr", "fasta"}},
+            {"raw", "npy", "npz", "wav", "flac", "sigmf", "fil", "dada", "guppi", "hdf5", "netcdf",
+             "zarr", "tiff", "fits", "mrc", "segy", "safetensors", "fasta"}},
            {"dataset", Takes::text,
-            "Which array of an HDF5, NetCDF or Zarr input, if it holds several."},
+            "Which array of a file or store that holds several, such as a FITS extension's name or "
+            "number."},
            {"unpack", Takes::flag,
             "Applies a dataset's `scale_factor`, `add_offset`, `_FillValue`, `missing_value` "
-            "and `_Unsigned`. Missing values become NaN.",
+            "and `_Unsigned`, FITS's `BSCALE`, `BZERO` and `BLANK`, and PSRFITS's scales. Missing "
+            "values become NaN.",
             "true"},
            {"signed", Takes::flag,
             "Whether a filterbank's integer samples are signed, whatever its header says."},
            {"stack", Takes::flag, "Makes each file one frame.", "false"},
            {"normalize", Takes::flag,
-            "Centres integers and scales them to ±1. By default, only in a .wav file."},
+            "Centres integers and scales them to ±1. By default, only in WAV and FLAC."},
            {"meta", Takes::anything,
             "A map of metadata that the input lacks, such as `{sample_rate: 2e6}`."},
            {"count", Takes::integer, "Frames to read. By default, all."},

@@ -78,14 +78,17 @@ Stream as_rows(Builder& graph, const Samples& samples, const Shape& shape) {
 
 bool is_chunked(const Node& node, const Format& format) {
   const Args& args = node.args;
-  if (format.make_container != nullptr) {
+  if (format.make_container != nullptr && !format.has_flat_arrays) {
     return format.make_sink == nullptr || args.has("chunks") || args.has("shards") ||
            args.has("level") || (args.has("codec") && args["codec"].text() != "none") ||
            writers_of_path(node).size() > 1;
   }
-  for (const char* key : {"dataset", "chunks", "shards", "codec", "level"}) {
+  for (const char* key : {"chunks", "shards", "codec", "level"}) {
     if (args.has(key)) args[key].refuse("only Zarr, NetCDF and HDF5 files have this");
   }
+  if (format.has_flat_arrays) return writers_of_path(node).size() > 1;
+  if (args.has("dataset"))
+    args["dataset"].refuse(fmt::format("the format {} has no datasets", format.name));
   return false;
 }
 

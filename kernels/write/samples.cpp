@@ -2,6 +2,7 @@
 
 #include "kernels/common/full_scale.hpp"
 #include "kernels/common/records.hpp"
+#include "kernels/common/sample_codes.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/write/picture.hpp"
 #include "runtime/io/formats/png.hpp"
@@ -94,6 +95,27 @@ Samples samples_of_record(Builder& graph, const Stream& in, bool is_text) {
            .packing = Packing::record}};
 }
 
+Samples samples_of_float8(const Node& node, const Format& format, const Stream& in,
+                          SampleCode code) {
+  if (format.name != "safetensors")
+    node.args["dtype"].refuse("only a safetensors file holds 8-bit floats");
+  return {as_float8(node.graph, in, code),
+          {.dtype = DType::uint8,
+           .frame = in.frame,
+           .has_stream_axis = node.in().axis != StreamAxis::absent,
+           .frames = node.graph.lengths().known(in.length),
+           .fields = {},
+           .code = code}};
+}
+
+// Its bytes are unsigned, and its wider integers signed.
+Samples as_in_fits(Builder& graph, const Stream& in, ArrayInfo array) {
+  const DTypeInfo& type = info(array.dtype);
+  if (type.kind == (type.bits == 8 ? Kind::signed_int : Kind::unsigned_int))
+    array.code = SampleCode::flipped_sign;
+  return {as_big_endian(graph, in, array.code), std::move(array)};
+}
+
 std::string type_name(const Node& node, bool is_sound) {
   if (node.args.has("dtype")) return node.args["dtype"].text();
   if (!is_sound) return std::string{name_of(node.in().dtype())};
@@ -112,6 +134,9 @@ Samples samples_for(const Node& node, const Format& format) {
   }
   const bool is_sound = format.name == "wav";
   const std::string name = type_name(node, is_sound);
+  for (const SampleCode code : {SampleCode::float8_e4m3fn, SampleCode::float8_e5m2}) {
+    if (name == name_of(code)) return samples_of_float8(node, format, in, code);
+  }
   const bool is_int24 = name == "int24";
   if (is_int24 && !is_sound) node.args["dtype"].refuse("only a .wav file holds int24");
   const DType asked = is_int24 ? DType::int32 : dtype_named(name);
@@ -132,6 +157,7 @@ Samples samples_for(const Node& node, const Format& format) {
   if (dtype != asked) stream.value.dtype = info(asked).widened;
   if (format.name == "png") stream = rows_to_draw(graph, stream, table_to_draw(array));
   if (dtype != asked) stream = graph.convert(stream, dtype);
+  if (format.name == "fits") return as_in_fits(graph, stream, array);
   return {per_byte(dtype) > 1 ? packed(graph, stream, dtype) : stream, array};
 }
 

@@ -76,9 +76,16 @@ void lend_first_axis(ArrayInfo& array, const Format& format) {
   array.frame.erase(array.frame.begin());
 }
 
+std::vector<std::string> written_formats() {
+  std::vector<std::string> names = format_names();
+  std::erase_if(names,
+                [](const std::string& name) { return !format_named(name).can_be_written(); });
+  return names;
+}
+
 const Format& format_of_output(const Args& args) {
   static const std::string kAdvice =
-      fmt::format("set 'format' to one of {}", fmt::join(format_names(), ", "));
+      fmt::format("set 'format' to one of {}", fmt::join(written_formats(), ", "));
   if (args.has("format")) return format_named(args["format"].text());
   const std::string path = args["path"].text();
   if (lower_case(path).ends_with(".zarr/")) return format_named("zarr");
@@ -94,7 +101,9 @@ Stream lower(const Node& node) {
   const Field key = node.args["path"];
   const Format& format = format_of_output(node.args);
   const Compression compression = compression_of(key.text());
-  if (compression != Compression::none && !format.is_sequential())
+  if (!format.can_be_written())
+    key.refuse(fmt::format("{} files can be read but not written", format.name));
+  if (compression != Compression::none && !format.can_be_streamed())
     key.refuse(
         fmt::format("{} is read by seeking, so it can't be wrapped in .gz or .zst", format.name));
   node.result_meta = node.in().meta;
@@ -133,7 +142,7 @@ Stream lower(const Node& node) {
 
 OpSpec write_op() {
   std::vector<std::string> types = dtype_names();
-  types.emplace_back("int24");
+  types.insert(types.end(), {"int24", "float8_e4m3fn", "float8_e5m2"});
   return {
       "write",
       "Writes a file, which appears whole or not at all. A node below it reads what it read.",
@@ -141,9 +150,10 @@ OpSpec write_op() {
       {{"path", Takes::output,
         "A file, a Zarr store, or `-` for standard output. A last `.gz` or `.zst` compresses it.",
         "", true},
-       {"format", Takes::choice, "By default, from the extension.", "", false, format_names()},
+       {"format", Takes::choice, "By default, from the extension.", "", false, written_formats()},
        {"dataset", Takes::text,
-        "Its name in Zarr, NetCDF or HDF5; by default, `data`. Writes to one path make one file or "
+        "Its name in Zarr, NetCDF, HDF5 or safetensors, by default `data`, or in FITS. Writes to "
+        "one path make one file or "
         "group."},
        {"chunks", Takes::integers,
         "Their shape, axis 0 included; -1 is a whole axis. By default, the input's or about 2 "

@@ -14,7 +14,8 @@ using Unit = Scale::Unit;
 
 // Facts about a recording as a whole. Any other may describe the values or the shape.
 const std::set<std::string_view> kLastingText{
-    "author", "datetime", "description", "hw", "license", "rawdatafile", "recorder", "source_name"};
+    "INSTRUME",    "OBJECT", "OBSERVER", "TELESCOP",    "author",   "datetime",
+    "description", "hw",     "license",  "rawdatafile", "recorder", "source_name"};
 const std::set<std::string_view> kLastingNumbers{
     "az_start", "barycentric", "center_frequency", "ibeam",   "machine_id", "nbeams",
     "period",   "refdm",       "pulsarcentric",    "src_dej", "src_raj",    "telescope_id",
@@ -276,7 +277,9 @@ Metadata Metadata::lasting() const {
 
 void Metadata::keep_quantity(const Metadata& of) {
   // The attributes of packed numbers describe what they would be unpacked.
-  if (of.facts.contains("scale_factor") || of.facts.contains("add_offset")) return;
+  for (const char* name : {"scale_factor", "add_offset", "BSCALE"}) {
+    if (of.facts.contains(name)) return;
+  }
   for (const char* name : {"units", "calendar", "long_name", "standard_name"}) {
     if (of.facts.contains(name)) facts[name] = of.facts.at(name);
   }

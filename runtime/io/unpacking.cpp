@@ -125,23 +125,31 @@ bool is_cf_attribute(std::string_view name) {
          name == "missing_value" || name == "_Unsigned";
 }
 
+bool is_fits_scaling(std::string_view name) {
+  return name == "BSCALE" || name == "BZERO" || name == "BLANK";
+}
+
 Unpacking::Unpacking(DType stored, bool swapped, const CfAttributes& attributes)
     : stored_{stored}, swapped_{swapped} {
   if (const CfAttribute* sign = single(attributes, "_Unsigned"); sign && is_integer(stored)) {
     stored_ =
         dtype_of(sign->numbers[0] != 0 ? Kind::unsigned_int : Kind::signed_int, info(stored).bits);
   }
-  const CfAttribute* scale = single(attributes, "scale_factor");
-  const CfAttribute* offset = single(attributes, "add_offset");
+  const bool is_fits = attributes.contains("BSCALE");
+  const CfAttribute* scale = single(attributes, is_fits ? "BSCALE" : "scale_factor");
+  const CfAttribute* offset = single(attributes, is_fits ? "BZERO" : "add_offset");
   if (scale != nullptr) scale_ = static_cast<double>(scale->numbers[0]);
   if (offset != nullptr) offset_ = static_cast<double>(offset->numbers[0]);
   result_ = float_for(stored_, scale, offset);
   converts_ = scale != nullptr || offset != nullptr;
-  for (const char* name : {"_FillValue", "missing_value"}) {
+  for (const char* name : {"_FillValue", "missing_value", "BLANK"}) {
     if (const CfAttribute* marks = find(attributes, name)) {
       for (const long double value : marks->numbers) add_missing(value, stored);
     }
   }
+  const double half_range = std::ldexp(1, info(stored).bits - 1);
+  flips_sign_ = is_fits && is_integer(stored) && scale_ == 1 && missing_.empty() &&
+                offset_ == (stored == DType::uint8 ? -half_range : half_range);
 }
 
 // A mark that no element can equal still makes the array one of floats, as in xarray.

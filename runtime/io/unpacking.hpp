@@ -1,4 +1,5 @@
-// The CF conventions, by which NetCDF files keep floats as small integers and mark missing values.
+// The CF conventions, by which NetCDF files keep floats as small integers and mark missing values,
+// and their like in FITS.
 #pragma once
 
 #include <map>
@@ -17,6 +18,8 @@ using CfAttributes = std::map<std::string, CfAttribute>;
 
 // Whether an attribute of this name says how stored numbers become values.
 bool is_cf_attribute(std::string_view name);
+// The same for a FITS card. BSCALE and BZERO come together.
+bool is_fits_scaling(std::string_view name);
 
 // What one array's attributes ask for.
 class Unpacking {
@@ -28,6 +31,8 @@ class Unpacking {
   DType stored() const { return stored_; }
   // Whether they need more than that.
   bool converts() const { return converts_; }
+  // Whether that only gives them the other sign, as FITS's BZERO may.
+  bool flips_sign() const { return flips_sign_; }
   // The float that they then become.
   DType result() const { return result_; }
 
@@ -45,6 +50,7 @@ class Unpacking {
   DType stored_;
   bool swapped_;
   bool converts_ = false;
+  bool flips_sign_ = false;
   DType result_;
   double scale_ = 1;
   double offset_ = -0.0;  // which leaves even a negative zero as it is

@@ -59,12 +59,13 @@ def save_tar(file):
         (bz2.compress(X), "bzip2", "bzip2 -dc"),
         (bgzf(), "gzip", ".gz"),
         (npy_bytes(X), ".npy", "format: npy"),
-        (b"PAR1" + X.tobytes() + b"PAR1", "Parquet", "convert"),
-        (safetensors(), "safetensors", "convert"),
+        (b"PAR1" + X.tobytes() + b"PAR1", "Parquet", "generator"),
+        (b"TDSm" + X.tobytes(), "TDMS", "generator"),
+        (safetensors(), "safetensors", "format: safetensors"),
         (pickle.dumps(X, 4), "pickle", "convert"),
         (saved_by(save_tar), "tar", "unpack"),
         (saved_by(lambda file: savemat(file, {"x": X})), "MATLAB", "convert"),
-        (saved_by(lambda file: Image.fromarray(X).save(file, "TIFF")), "TIFF", "convert"),
+        (saved_by(lambda file: Image.fromarray(X).save(file, "TIFF")), "TIFF", "format: tiff"),
         (saved_by(lambda file: Image.fromarray(X).save(file, "JPEG")), "JPEG", "convert"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -84,6 +85,12 @@ def test_container_is_not_raw_samples(flowrun, content, kind, advice):
     ):
         assert "'dtype'" not in result.says(problem).stderr
     assert_reads(flowrun, "x.bin", np.frombuffer(content, "u1"), dtype="uint8", format="raw")
+
+
+@pytest.mark.parametrize("name", ["VDIF", "Parquet", "TDMS", "GRIB"])
+def test_format_left_to_python_is_known_by_its_extension(flowrun, name):
+    path = flowrun.save(f"x.{name.lower()}", X).name
+    assert_refused(flowrun, reading(path), name, "an array or a generator can be the input")
 
 
 def test_hdf5_after_a_user_block_is_not_raw_samples(flowrun):

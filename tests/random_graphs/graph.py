@@ -10,6 +10,7 @@ import numpy as np
 
 from harness import reference
 from random_graphs.containers import can_be_chunked, chunked_write
+from random_graphs.sources import saved_in_a_field_s_format
 from random_graphs.value import stored
 
 # Products of two values then fit int64, and float32 never overflows.
@@ -116,6 +117,10 @@ class Graph:
         else:
             array_on_disk = array
         cuts = sorted(self.random.randint(0, len(array)) for _ in range(self.pick([0, 0, 0, 1, 3])))
+        if not cuts and (own := random.Random(array.tobytes()[:64])).random() < 0.4:
+            extension, content, chunks = saved_in_a_field_s_format(array, own.choice)
+            self.stored_chunks += chunks
+            return self.add("read", None, stored(array), path=self.add_file(content, extension))
         paths = [self.add_file(part, ".npy") for part in np.split(array_on_disk, cuts)]
         return self.add("read", None, stored(array), path=paths if cuts else paths[0])
 

@@ -4,15 +4,17 @@
 
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/device/host_memory.hpp"
+#include "runtime/io/formats/bytes.hpp"
 
 namespace flowrun {
 
 // The output is synced in the end anyway, so a large one gains nothing from the page cache.
-BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header, bool even)
+BinarySink::BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header,
+                       MakeTrailer trailer)
     : FileSink{std::move(file)},
       array_{std::move(array)},
       make_header_{std::move(header)},
-      even_{even},
+      make_trailer_{std::move(trailer)},
       bytes_{array_.known_bytes()},
       direct_{file_.is_regular() && file_.is_seekable() &&
               (mode == IoMode::direct || (mode == IoMode::automatic && bytes_ >= kLargeFile))},
@@ -24,6 +26,12 @@ void require_length(const OutputFile& file, const ArrayInfo& array) {
         "this format needs the length first, which isn't known; write raw data to the pipe, or "
         "write to a file"};
   }
+}
+
+void require_whole(const OutputFile& file, std::string_view format) {
+  if (file.is_live())
+    throw InputError{
+        fmt::format("a {} file is valid only once it is whole, so it can't be live", format)};
 }
 
 std::string BinarySink::header(int64_t frames) const {
@@ -42,7 +50,10 @@ void BinarySink::publish(int64_t frames) {
   const int64_t frame_bits = elements(array_.frame) * info(array_.dtype).bits;
   frames = round_down(frames, 8 / std::gcd(frame_bits, 8));
   if (start_ > 0) file_.write_header(header(frames));
-  file_.publish(start_ + round_up(frames * frame_bits / 8, even_ ? 2 : 1));
+  int64_t bytes = frames * frame_bits / 8;
+  if (make_trailer_)
+    make_trailer_(bytes, start_, [&](std::string_view text) { bytes += std::ssize(text); });
+  file_.publish(start_ + bytes);
 }
 
 Sink::Roles BinarySink::roles() {
@@ -89,7 +100,11 @@ void BinarySink::put_later(Disk& disk, int64_t offset, ConstBytes from, Done don
 }
 
 void BinarySink::sync() {
-  if (even_ && bytes_ % 2 != 0) put(bytes_, std::array<u8, 1>{});
+  int64_t end = bytes_;
+  const Append append = [&](std::string_view text) {
+    if (!text.empty()) put(std::exchange(end, end + std::ssize(text)), as_bytes(text));
+  };
+  if (make_trailer_) make_trailer_(bytes_, start_, append);
   if (rewrites_header()) file_.write_header(header(bytes_ / array_.frame_bytes()));
   FileSink::sync();
 }

@@ -28,10 +28,12 @@ class BinarySink final : public FileSink, DiskWriter, Shareable {
  public:
   // Makes the header for some frames. Its size is a multiple of `alignment`, whatever the frames.
   using MakeHeader = std::function<std::string(int64_t frames, int64_t alignment)>;
+  // Appends what follows so many bytes of data, which start at `start`.
+  using Append = std::function<void(std::string_view)>;
+  using MakeTrailer = std::function<void(int64_t bytes, int64_t start, const Append&)>;
 
-  // With `even`, a zero follows an odd number of bytes.
   BinarySink(OutputFile file, ArrayInfo array, IoMode mode, MakeHeader header = {},
-             bool even = false);
+             MakeTrailer trailer = {});
 
   Roles roles() override;
   void open(const Stopping& stopping) override;
@@ -54,7 +56,7 @@ class BinarySink final : public FileSink, DiskWriter, Shareable {
 
   ArrayInfo array_;
   MakeHeader make_header_;
-  bool even_;
+  MakeTrailer make_trailer_;
   int64_t bytes_;
   bool direct_;
   int64_t start_;
@@ -67,5 +69,7 @@ std::shared_ptr<Sink> make_simple_sink(OutputFile file, const ArrayInfo& array, 
 
 // Throws if a header that holds the length couldn't be written.
 void require_length(const OutputFile& file, const ArrayInfo& array);
+// Throws if it is live, for a format that is valid only with its trailer.
+void require_whole(const OutputFile& file, std::string_view format);
 
 }  // namespace flowrun

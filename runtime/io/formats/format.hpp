@@ -65,7 +65,7 @@ struct Header {
 };
 
 struct EndOfInput : InputError {
-  EndOfInput() : InputError{"it is truncated: it ends within its header"} {}
+  EndOfInput() : InputError{"it is empty or truncated: it ends within its header"} {}
 };
 
 // Gives a file's next bytes, or throws if it ends first. None outlives its argument.

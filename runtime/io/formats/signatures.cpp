@@ -11,7 +11,8 @@ using namespace std::string_view_literals;
 
 enum class Holds : std::uint8_t {
   known_array,  // in a format that flowrun reads
-  other_array,  // whose samples may lie plainly after a header
+  plain_array,  // likewise, and its samples may lie plainly after a header
+  other_array,  // the same, in any other format
   packed_data,  // compressed, encoded or in pieces
 };
 
@@ -31,6 +32,16 @@ bool has_small_length(std::string_view start, size_t at) {
   return start.size() >= at + 8 && from_bytes<u64>(start.substr(at)) < 100 * MiB;
 }
 
+// GUPPI's cards come in any order, and never with FITS's first.
+bool starts_with_cards(std::string_view start) {
+  constexpr size_t kCards = 8;
+  for (size_t k = 0; k < kCards; ++k) {
+    if (start.size() < 80 * (k + 1) || start.substr(80 * k + 8, 2) != "= ") return false;
+  }
+  return std::ranges::all_of(start.substr(0, 80 * kCards),
+                             [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 using enum Holds;
 constexpr Signature kSignatures[]{
     {".npy", known_array, "\x93NUMPY", 0, "npy"},
@@ -40,6 +51,7 @@ constexpr Signature kSignatures[]{
     {"HDF5", known_array, "\x89HDF\r\n", 1024, "hdf5"},
     {"HDF5", known_array, "MATLAB 7.3 MAT", 0, "hdf5"},
     {"SIGPROC", known_array, "\x0c\0\0\0HEADER_START"sv, 0, "fil"},
+    {"FLAC", known_array, "fLaC", 0, "flac"},
 
     {"gzip", packed_data, "\x1f\x8b\x08", 0, "end its name with .gz", has_gzip_flags},
     {"zstd", packed_data, "\x28\xb5\x2f\xfd", 0, "end its name with .zst"},
@@ -58,7 +70,8 @@ constexpr Signature kSignatures[]{
     {"lzop", packed_data, "\x89LZO\0"sv, 0, "pipe it in through lzop -dc"},
     {"Snappy", packed_data, "sNaPpY", 4},
     {"Blosc2", packed_data, "b2frame", 2},
-    {"zip (.npz)", packed_data, "PK\3\4", 0, "unpack it first"},
+    {"zip (.npz)", packed_data, "PK\3\4", 0,
+     "read it with format: npz and no dtype, or unpack it first"},
     {"7-Zip", packed_data, "7z\xbc\xaf\x27\x1c", 0, "unpack it first"},
     {"RAR", packed_data, "Rar!\x1a\x07", 0, "unpack it first"},
     {"Parquet", packed_data, "PAR1"},
@@ -67,11 +80,11 @@ constexpr Signature kSignatures[]{
     {"ROOT", packed_data, "root\0"sv},
     {"CRAM", packed_data, "CRAM"},
     {"GRIB", packed_data, "GRIB"},
+    {"TDMS", other_array, "TDSm"},
     {"PNG", packed_data, "\x89PNG\r\n"},
     {"JPEG", packed_data, "JFIF\0"sv, 6},
     {"JPEG", packed_data, "Exif\0"sv, 6},
     {"GIF", packed_data, "GIF8"},
-    {"FLAC", packed_data, "fLaC"},
     {"Ogg", packed_data, "OggS"},
     {"WavPack", packed_data, "wvpk"},
     {"MP3", packed_data, "ID3\3\0"sv},
@@ -85,17 +98,9 @@ constexpr Signature kSignatures[]{
     {"Git LFS pointer", packed_data, "version https://git-lfs", 0, "fetch it with git lfs pull"},
 
     {"tar", other_array, "ustar", 257, "unpack it first"},
-    {"safetensors",
-     other_array,
-     "{\"",
-     8,
-     {},
+    {"safetensors", plain_array, "{\"", 8, "safetensors",
      [](std::string_view start) { return has_small_length(start, 0); }},
-    {"safetensors",
-     other_array,
-     "{\n",
-     8,
-     {},
+    {"safetensors", plain_array, "{\n", 8, "safetensors",
      [](std::string_view start) { return has_small_length(start, 0); }},
     {"pickle",
      other_array,
@@ -112,18 +117,18 @@ constexpr Signature kSignatures[]{
     {"GGUF", other_array, "GGUF"},
     {"Arrow", other_array, "ARROW1"},
     {"Feather", other_array, "FEA1"},
-    {"FITS", other_array, "SIMPLE  ="},
+    {"FITS", plain_array, "SIMPLE  =", 0, "fits"},
     {"ASDF", other_array, "#ASDF"},
-    {"classic NetCDF", other_array, "CDF\1", 0, "read it with format: netcdf and no dtype"},
-    {"classic NetCDF", other_array, "CDF\2", 0, "read it with format: netcdf and no dtype"},
-    {"classic NetCDF", other_array, "CDF\5", 0, "read it with format: netcdf and no dtype"},
+    {"classic NetCDF", plain_array, "CDF\1", 0, "netcdf"},
+    {"classic NetCDF", plain_array, "CDF\2", 0, "netcdf"},
+    {"classic NetCDF", plain_array, "CDF\5", 0, "netcdf"},
     {"HDF4", other_array, "\x0e\x03\x13\x01"},
     {"MATLAB", other_array, "MATLAB 5.0 MAT"},
-    {"TIFF", other_array, "II*\0"sv},
-    {"TIFF", other_array, "MM\0*"sv},
-    {"TIFF", other_array, "II+\0\x08\0"sv},
-    {"TIFF", other_array, "MM\0+\0\x08"sv},
-    {"MRC", other_array, "MAP ", 208},
+    {"TIFF", plain_array, "II*\0"sv, 0, "tiff"},
+    {"TIFF", plain_array, "MM\0*"sv, 0, "tiff"},
+    {"TIFF", plain_array, "II+\0\x08\0"sv, 0, "tiff"},
+    {"TIFF", plain_array, "MM\0+\0\x08"sv, 0, "tiff"},
+    {"MRC", plain_array, "MAP ", 208, "mrc"},
     {"DICOM", other_array, "DICM", 128},
     {"NIfTI", other_array, "n+1\0"sv, 344},
     {"NIfTI", other_array, "n+2\0"sv, 4},
@@ -134,14 +139,11 @@ constexpr Signature kSignatures[]{
     {"CAF", other_array, "caff\0\1"sv},
     {"Sun audio", other_array, ".snd"},
     {"Wave64", other_array, "riff\x2e\x91"},
-    {"DADA", other_array, "HDR_VERSION"},
-    {"DADA",
-     other_array,
-     "HEADER ",
-     0,
-     {},
+    {"DADA", plain_array, "HDR_VERSION", 0, "dada"},
+    {"DADA", plain_array, "HEADER ", 0, "dada",
      [](std::string_view start) { return start.find("DADA") != start.npos; }},
-    {"GUPPI", other_array, "BACKEND = '"}};
+    {"GUPPI", plain_array, "BACKEND = '", 0, "guppi"},
+    {"GUPPI", plain_array, "= ", 8, "guppi", starts_with_cards}};
 
 const Signature* signature_of(std::string_view start) {
   const Signature* found = std::ranges::find_if(kSignatures, [&](const Signature& one) {
@@ -160,11 +162,12 @@ std::string_view container_starting_with(std::string_view bytes) {
 
 void refuse_as_raw(std::string_view first_bytes, bool skips_header) {
   const Signature* found = signature_of(first_bytes);
-  if (found == nullptr || (skips_header && found->holds == other_array)) return;
+  if (found == nullptr) return;
+  if (skips_header && (found->holds == plain_array || found->holds == other_array)) return;
   const std::string remedy =
-      found->holds == known_array
+      found->holds == known_array || found->holds == plain_array
           ? fmt::format("read it with format: {} and no dtype", found->remedy)
-      : found->remedy.empty() ? "convert it to .npy or HDF5 first"
+      : found->remedy.empty() ? fmt::format("convert it to .npy or HDF5, or {}", kReadInPython)
                               : std::string{found->remedy};
   throw InputError{fmt::format(
       "it holds {} data, not raw samples; {}. Only format: raw takes its bytes as they are",

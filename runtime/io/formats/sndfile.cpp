@@ -1,30 +1,11 @@
 #include "runtime/io/formats/sndfile.hpp"
 
-#include <sndfile.h>
-
 #include <cstring>
 #include <filesystem>
 #include <mutex>
 
-#include "runtime/base/library.hpp"
-
 namespace flowrun {
 namespace {
-
-struct Sndfile {
-  Library library{{"libsndfile.so.1"}, "this encoding needs libsndfile (apt install libsndfile1)"};
-  decltype(&sf_open) open = FLOWRUN_SYMBOL(library, sf_open);
-  decltype(&sf_close) close = FLOWRUN_SYMBOL(library, sf_close);
-  decltype(&sf_seek) seek = FLOWRUN_SYMBOL(library, sf_seek);
-  decltype(&sf_readf_short) read_shorts = FLOWRUN_SYMBOL(library, sf_readf_short);
-  decltype(&sf_readf_float) read_floats = FLOWRUN_SYMBOL(library, sf_readf_float);
-  decltype(&sf_strerror) error = FLOWRUN_SYMBOL(library, sf_strerror);
-};
-
-const Sndfile& sndfile() {
-  static const Sndfile kFunctions;
-  return kFunctions;
-}
 
 [[noreturn]] void damaged() { throw InputError{"its samples are damaged"}; }
 

@@ -177,7 +177,10 @@ std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode 
   const auto header = [=](int64_t frames, int64_t alignment) {
     return header_bytes(array, endless ? std::nullopt : std::optional{frames}, alignment);
   };
-  return std::make_shared<BinarySink>(std::move(file), array, mode, header, !endless);
+  const auto make_even = [=](int64_t bytes, int64_t, const BinarySink::Append& append) {
+    append(std::string(endless ? 0 : bytes % 2, '\0'));
+  };
+  return std::make_shared<BinarySink>(std::move(file), array, mode, header, make_even);
 }
 
 DType written_as(DType dtype) {
