@@ -1,5 +1,14 @@
-add_library(flowrun_test_platform STATIC device/test_device.cpp)
+add_library(flowrun_test_platform STATIC device/test_device.cpp device/warp.cpp device/decoders.cpp)
 target_link_libraries(flowrun_test_platform PUBLIC flowrun_runtime)
+# The decoders read bytes as words.
+set_source_files_properties(device/decoders.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
+
+find_package(ZLIB REQUIRED)
+add_library(flowrun_decode_rig STATIC device/decode_rig.cpp)
+target_include_directories(flowrun_decode_rig SYSTEM PUBLIC ${CODECS_INCLUDE_DIRS})
+target_link_libraries(flowrun_decode_rig
+  PUBLIC flowrun_test_platform ${CODECS_LINK_LIBRARIES} PkgConfig::ZSTD PkgConfig::ISAL ZLIB::ZLIB)
+
 add_executable(flowrun-test-device device/main.cpp)
 target_link_libraries(flowrun-test-device PRIVATE flowrun_cli flowrun_test_platform)
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/device/decode/tasks.hpp"
 #include "runtime/device/device_copy.hpp"
 #include "runtime/device/host_memory.hpp"
 #include "runtime/device/speeds.hpp"
@@ -30,6 +31,8 @@ class Lane {
   virtual void zero(u8* data, int64_t bytes) = 0;
   // What `launch` points to must last until the work is done.
   virtual void launch(const Kernel& kernel, Launch launch) = 0;
+  virtual void decode(const decoders::Decompressions& work) = 0;
+  virtual void decode(const decoders::Rearrangements& work) = 0;
   virtual void record(Event& event) = 0;
 };
 

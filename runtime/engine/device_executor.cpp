@@ -96,7 +96,7 @@ std::vector<DeviceExecutor::Piece> DeviceExecutor::upload(Slot& slot) {
   mark(slot, Slot::started);
   for (const auto& [k, bytes] : slot.uploads) {
     const Instance& instance = segment_.instances[k];
-    if (instance.offset < 0) continue;
+    if (instance.offset < 0 || instance.route == Route::decoded) continue;
     context_.meters.add_bytes(Stage::upload, bytes.size());
     const int64_t within = bytes.begin - chunk_bytes(slot, k).begin;
     if (instance.route == Route::staged) {
@@ -213,7 +213,7 @@ void DeviceExecutor::meter(const Slot& slot, const Slot::Marks& marks) {
   std::array<double, 4> times{origin_time_ + marks[0]->seconds_since(*origin_)};
   for (size_t k = 1; k < times.size(); ++k)
     times[k] = times[k - 1] + marks[k]->seconds_since(*marks[k - 1]);
-  if (std::ranges::count(segment_.instances, Route::staged, &Instance::route) == 0) {
+  if (!segment_.uses(Route::staged) && !segment_.uses(Route::decoded)) {
     note_span(slot, Stage::upload, times[Slot::started], times[Slot::uploaded]);
   } else if (context_.trace != nullptr) {
     context_.trace->add(Stage::upload, slot.row, slot.sequence, times[Slot::started],

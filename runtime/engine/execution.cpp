@@ -93,6 +93,7 @@ class Execution {
     for (const Value& value : graph_.values) {
       if (value.tiles == nullptr) continue;
       report.chunks_decoded_on_cpu += value.tiles->array().tiles_decoded.exchange(0);
+      report.chunks_decoded_on_device += value.tiles->array().tiles_decoded_on_device.exchange(0);
       report.stored_bytes_read += value.tiles->array().stored_bytes_read.exchange(0);
     }
     for (const ChunkScheduler& scheduler : schedulers_) count_chunks(scheduler, report);

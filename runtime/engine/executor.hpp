@@ -16,6 +16,9 @@ class Executor {
 
   std::span<Slot> slots() { return slots_; }
   const Segment& layout() const { return segment_; }
+  Range chunk_bytes(const Slot& slot, size_t instance) const {
+    return bytes_in(instance, slot.ranges.instances[instance]);
+  }
 
   // Infers the chunk's ranges, and points its buffers to their memory.
   void locate(Slot& slot);
@@ -50,9 +53,6 @@ class Executor {
     return std::ranges::any_of(kernels_, [](const Kernel& kernel) { return kernel != nullptr; });
   }
   Range bytes_in(size_t instance, Range elements) const;
-  Range chunk_bytes(const Slot& slot, size_t instance) const {
-    return bytes_in(instance, slot.ranges.instances[instance]);
-  }
   bool is_large(int64_t bytes) const;
   u8* device_memory(size_t slot) const {
     return device_memory_.get() + segment_.resident_bytes + slot * segment_.unlent_slot_bytes();

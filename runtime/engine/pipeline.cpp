@@ -54,7 +54,10 @@ Pipeline::Pipeline(const Shared& shared, DeviceExecutor& gpu)
   feeders_ = gpu.gpu().feeders.get();
   if (segment_.large_tiles > 0 && !segment_.mapped)
     accumulation_.emplace(shared.graph, shared.context, gpu, &gpu);
+  pieces_.emplace(
+      shared.graph, flow::unlimited, [this](const Piece& piece) { do_piece(piece); }, priority_);
   add_read(gpu);
+  if (gpu.layout().uses(Route::decoded)) add_decode(gpu);
   add_upload(gpu);
   if (accumulation_) {
     Accumulation* tiles = &*accumulation_;
@@ -101,28 +104,51 @@ void Pipeline::add_read(Executor& executor) {
       executor.locate(slot);
     }
     executor.read(slot, later);
+    if (decoding_) decoding_->begin(slot);
   });
   read_ = &add_stage({"read", ends_of_disk_work(), read, feeders_}).input();
 }
 
+void Pipeline::share_out(std::function<void()> work, const Later& later) {
+  Piece piece{std::move(work), later()};
+  if (feeders_ != nullptr) {
+    feeders_->post([this, piece = std::move(piece)] { do_piece(piece); });
+  } else {
+    pieces_->try_put(piece);
+  }
+}
+
+void Pipeline::do_piece(const Piece& piece) const {
+  const ProfiledRange range{"upload piece"};
+  shared_.context.failure.attempt(piece.work);
+  piece.done(nullptr);
+}
+
+void Pipeline::add_decode(DeviceExecutor& gpu) {
+  DeviceDecoding* decoding = &decoding_.emplace(shared_.context, gpu);
+  const auto fetch = [this, decoding](Slot& slot, const Later& later) {
+    for (std::function<void()>& run : decoding->fetch(slot)) share_out(std::move(run), later);
+  };
+  StageNode& first = add_stage({"fetch", Ends::on_workers, guarded(fetch), feeders_});
+  add_stage({"decode", Ends::anywhere, guarded(std::bind_front(&DeviceDecoding::decode, decoding)),
+             feeders_});
+  const auto fork = [this, decoding](Slot* slot, Fork::output_ports_type& ports) {
+    auto& [onwards, again] = ports;
+    bool has_more = false;
+    shared_.context.failure.attempt([&] { has_more = decoding->end_batch(*slot); });
+    (has_more ? again : onwards).try_put(slot);
+  };
+  batches_.emplace(shared_.graph, flow::unlimited, fork, priority_);
+  append(*batches_, flow::output_port<0>(*batches_));
+  flow::make_edge(flow::output_port<1>(*batches_), first.input());
+}
+
 void Pipeline::add_upload(DeviceExecutor& gpu) {
-  const auto upload_piece = [this, &gpu](const Upload& upload) {
-    const ProfiledRange range{"upload piece"};
-    shared_.context.failure.attempt([&] { gpu.upload_piece(upload.piece); });
-    upload.done(nullptr);
+  const auto upload = [this, &gpu](Slot& slot, const Later& later) {
+    for (const DeviceExecutor::Piece& piece : gpu.upload(slot))
+      share_out([&gpu, piece] { gpu.upload_piece(piece); }, later);
   };
-  pieces_.emplace(shared_.graph, flow::unlimited, upload_piece, priority_);
-  const auto upload = [this, &gpu, upload_piece](Slot& slot, const Later& later) {
-    for (const DeviceExecutor::Piece& piece : gpu.upload(slot)) {
-      if (feeders_ != nullptr) {
-        feeders_->post(std::bind_front(upload_piece, Upload{piece, later()}));
-      } else {
-        pieces_->try_put({piece, later()});
-      }
-    }
-  };
-  const bool has_pieces =
-      std::ranges::count(gpu.layout().instances, Route::staged, &Instance::route) > 0;
+  const bool has_pieces = gpu.layout().uses(Route::staged);
   add_stage({"upload", has_pieces ? Ends::on_workers : Ends::at_once, guarded(upload), feeders_});
 }
 

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "runtime/engine/accumulation.hpp"
+#include "runtime/engine/device_decoding.hpp"
 #include "runtime/engine/in_order.hpp"
 #include "runtime/engine/stage_node.hpp"
 
@@ -18,7 +19,8 @@ namespace flowrun {
 //      |___________________________________________________________|  or a free place
 //
 // A segment gets only the nodes that it needs: the CPU has no `upload`, and `order` is for sinks
-// that need it. After a failure chunks still flow to the end, but the stages do nothing to them.
+// that need it. A GPU that decodes has a loop of `fetch` and `decode` after `read`. After a failure
+// chunks still flow to the end, but the stages do nothing to them.
 class Pipeline {
  public:
   // What the devices of one segment share.
@@ -44,8 +46,9 @@ class Pipeline {
   using Fork = flow::multifunction_node<Slot*, std::tuple<Slot*, Slot*>>;
   using Retire = flow::multifunction_node<Slot*, std::tuple<Slot*, int>>;
 
-  struct Upload {
-    DeviceExecutor::Piece piece;
+  // A part of a stage's work, which any thread may take.
+  struct Piece {
+    std::function<void()> work;
     Done done;
   };
 
@@ -55,6 +58,7 @@ class Pipeline {
   void append(flow::receiver<Slot*>& input, flow::sender<Slot*>& output);
   StageNode& add_stage(StageNode::Spec spec);
   void add_read(Executor& executor);
+  void add_decode(DeviceExecutor& gpu);
   void add_upload(DeviceExecutor& gpu);
   void add_compute(Executor& executor, Ends ends, StageNode::Work work);
   void add_rounds();
@@ -65,6 +69,8 @@ class Pipeline {
   template <class Work>
   StageNode::Work guarded(Work work);
   Ends ends_of_disk_work() const;
+  void share_out(std::function<void()> work, const Later& later);
+  void do_piece(const Piece& piece) const;
   void admit();
   Slot* lined_up(Slot* slot);
   void retire(Slot& slot, Retire::output_ports_type& ports);
@@ -85,8 +91,10 @@ class Pipeline {
 
   std::optional<tbb::concurrent_queue<Slot*>> line_;
   std::optional<flow::function_node<Slot*, Slot*>> oldest_first_;
-  std::optional<flow::function_node<Upload>> pieces_;
+  std::optional<flow::function_node<Piece>> pieces_;
   std::optional<flow::sequencer_node<Slot*>> in_sequence_;
+  std::optional<Fork> batches_;
+  std::optional<DeviceDecoding> decoding_;
   std::optional<Fork> rounds_;
   std::optional<Accumulation> accumulation_;
   std::optional<BlockingWorkers> callers_;  // of the user's code, if it may block

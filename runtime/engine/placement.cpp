@@ -92,6 +92,8 @@ Place Placement::choose_place(const Planner& planner, const Settings& settings) 
   if (planner.needs_cuda()) return chosen(Place::cuda, "since a node has no form for the CPU");
   if (planner.brings_framework() && machine_.gpu_count() > 0)
     return chosen(Place::cuda, "since a node's function is for a GPU");
+  if (settings.decode == Decode::device && machine_.gpu_count() > 0)
+    return chosen(Place::cuda, "as `decode` asks");
   Estimate times = planner.work().estimate(kSpeeds, true);
   const auto gpu_wins = [&] { return times.cuda_seconds < times.cpu_seconds; };
   const bool is_open = machine_.has_open_gpu() || (gpu_wins() && machine_.platform().is_started(0));

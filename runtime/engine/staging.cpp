@@ -7,6 +7,7 @@ namespace flowrun {
 
 Staging::Staging(Accelerator& gpu, StagingPlan plan)
     : piece_bytes_{plan.piece_bytes},
+      pitch_{plan.piece_bytes + plan.overhang},
       memory_{gpu.allocate_pinned(plan.bytes())},
       stations_(plan.threads) {
   for (Station& station : stations_) {
@@ -34,9 +35,9 @@ void Staging::download(Lane& lane, const u8* from, Range bytes,
   const auto await = [&](int64_t at) {
     const size_t side = at / piece_bytes_ % station.copied.size();
     while (!station.copied[side]->done()) std::this_thread::yield();
-    return std::pair{Bytes{memory_.get() + (own * station.copied.size() + side) * piece_bytes_,
-                           static_cast<size_t>(std::min(piece_bytes_, bytes.end - at))},
-                     station.copied[side].get()};
+    return std::pair{
+        Bytes{piece_of(own, side), static_cast<size_t>(std::min(piece_bytes_, bytes.end - at))},
+        station.copied[side].get()};
   };
   for (int64_t at = bytes.begin; at < bytes.end + piece_bytes_; at += piece_bytes_) {
     if (at < bytes.end) {
@@ -49,15 +50,23 @@ void Staging::download(Lane& lane, const u8* from, Range bytes,
 }
 
 void Staging::upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill) {
+  upload(lane, to, [&](Bytes room) {
+    fill(room.first(bytes));
+    return bytes;
+  });
+}
+
+int64_t Staging::upload(Lane& lane, u8* to, const std::function<int64_t(Bytes)>& fill) {
   const size_t own = lock_a_station();
   Station& station = stations_[own];
   const std::scoped_lock lock{std::adopt_lock, station.mutex};
   const size_t side = station.uploads++ % station.copied.size();
-  u8* piece = memory_.get() + (own * station.copied.size() + side) * piece_bytes_;
+  u8* piece = piece_of(own, side);
   while (!station.copied[side]->done()) std::this_thread::yield();
-  fill({piece, static_cast<size_t>(bytes)});
+  const int64_t bytes = fill({piece, static_cast<size_t>(pitch_)});
   lane.copy(to, piece, bytes);
   lane.record(*station.copied[side]);
+  return bytes;
 }
 
 }  // namespace flowrun

@@ -19,6 +19,9 @@ class Staging {
 
   // Has `fill` write at most one piece, and enqueues its copy to `to`.
   void upload(Lane& lane, u8* to, int64_t bytes, const std::function<void(Bytes)>& fill);
+  // The same where only `fill` can tell how many bytes there are, which it returns. It is given a
+  // piece with its overhang.
+  int64_t upload(Lane& lane, u8* to, const std::function<int64_t(Bytes)>& fill);
   // Shows `take` the given bytes of `from`, a piece at a time, with their offsets.
   void download(Lane& lane, const u8* from, Range bytes,
                 const std::function<void(int64_t, ConstBytes)>& take);
@@ -31,8 +34,12 @@ class Staging {
   };
 
   size_t lock_a_station();
+  u8* piece_of(size_t station, size_t side) const {
+    return memory_.get() + (station * StagingPlan::kPiecesPerThread + side) * pitch_;
+  }
 
   int64_t piece_bytes_;
+  int64_t pitch_;
   Memory memory_;
   std::vector<Station> stations_;
 };

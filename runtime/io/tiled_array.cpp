@@ -1,37 +1,30 @@
 #include "runtime/io/tiled_array.hpp"
 
+#include <fcntl.h>
+
 #include <array>
 #include <numeric>
 #include <set>
 
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/stop.hpp"
-#include "runtime/base/strided_copy.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
 
-// One axis of a copy from a tile. Strides are in bytes.
-struct Leg {
-  int64_t count;
-  int64_t from_stride;
-  int64_t to_stride;
-};
+void add_leg(std::vector<Leg>& legs, const Leg& leg) {
+  if (leg.count == 1) return;
+  const bool continues = !legs.empty() && legs.back().from_stride == leg.count * leg.from_stride &&
+                         legs.back().to_stride == leg.count * leg.to_stride;
+  if (continues) {
+    legs.back() = {legs.back().count * leg.count, leg.from_stride, leg.to_stride};
+  } else {
+    legs.push_back(leg);
+  }
+}
 
 struct BoxCopy {
-  void add(const Leg& leg) {
-    if (leg.count == 1) return;
-    const bool continues = !legs.empty() &&
-                           legs.back().from_stride == leg.count * leg.from_stride &&
-                           legs.back().to_stride == leg.count * leg.to_stride;
-    if (continues) {
-      legs.back() = {legs.back().count * leg.count, leg.from_stride, leg.to_stride};
-    } else {
-      legs.push_back(leg);
-    }
-  }
-
   bool is_unbroken(const Leg& leg) const {
     return leg.from_stride == from_bytes && leg.to_stride == to_bytes;
   }
@@ -66,7 +59,7 @@ struct BoxCopy {
   int64_t from_bytes;
   int64_t to_bytes;
   const StoredPart::Convert& convert;
-  std::vector<Leg> legs{};
+  std::span<const Leg> legs;
 };
 
 }  // namespace
@@ -80,23 +73,12 @@ Range Stride::within(Range entries) const {
       .clamped(count);
 }
 
-// What one part has of a box.
-struct TiledArray::Share {
-  const StoredPart* part;
-  std::vector<Stride> entries;  // of the part's own array
-  u8* to;
-  // Along each axis, the tiles that it touches. A step may pass over some.
-  std::vector<std::vector<int64_t>> touched{};
-  int64_t end = 0;  // of its tiles, among those of all shares
-};
-
 TiledArray::TiledArray(std::vector<StoredPart> parts, int64_t item_bytes, Allowance allowance)
     : parts_{std::move(parts)}, item_bytes_{item_bytes} {
   std::erase_if(parts_, [](const StoredPart& part) { return part.frames.empty(); });
   shape_ = parts_[0].array->grid.shape;
   cell_.assign(shape_.size(), 1);
   int64_t loader_bytes = 1;
-  int64_t tiles = 0;
   std::set<const StoredArray*> seen;
   for (const StoredPart& part : parts_) {
     const Tiling& grid = part.array->grid;
@@ -109,7 +91,7 @@ TiledArray::TiledArray(std::vector<StoredPart> parts, int64_t item_bytes, Allowa
     if (!seen.insert(part.array.get()).second) continue;
     loader_bytes = std::max(loader_bytes, grid.tile_bytes() + TileLoader::bytes_for(*part.array));
     memory_ += part.array->index_bytes;
-    tiles += grid.count();
+    tiles_ += grid.count();
   }
   shape_[0] = starts_.back();
   for (size_t k = 0; k < parts_.size(); ++k) {
@@ -119,7 +101,7 @@ TiledArray::TiledArray(std::vector<StoredPart> parts, int64_t item_bytes, Allowa
     has_even_frames_ = has_even_frames_ && (fits || next >= starts_[k + 1]);
   }
   const int64_t loaders =
-      std::clamp<int64_t>(std::min(allowance.memory / loader_bytes, tiles), 1, allowance.threads);
+      std::clamp<int64_t>(std::min(allowance.memory / loader_bytes, tiles_), 1, allowance.threads);
   memory_ += loaders * loader_bytes;
   for (int64_t k = 0; k < loaders; ++k) idle_.push_back(std::make_unique<Loader>());
 }
@@ -177,60 +159,80 @@ std::shared_ptr<TiledArray::Loader> TiledArray::borrow_loader() {
           }};
 }
 
-void TiledArray::read_tile(const Share& share, int64_t which, const Shape& strides,
-                           Loader& loader) {
-  const StoredArray& array = *share.part->array;
-  const Tiling& grid = array.grid;
-  BoxCopy copy{grid.item_bytes, item_bytes_, share.part->convert};
-  int64_t tile = 0;
-  int64_t from = 0;
-  u8* to = share.to;
+TiledArray::Copies TiledArray::copies_for(std::span<const Box> boxes, const Shape& strides) const {
+  Copies copies;
+  copies.strides_ = strides;
+  for (const Box& box : boxes) add_shares(box, strides[0], copies.shares_);
+  return copies;
+}
+
+TiledArray::TileCopy TiledArray::Copies::operator[](int64_t number) const {
+  const auto share = std::ranges::upper_bound(shares_, number, {}, &Share::end);
+  int64_t which = number - (share == shares_.begin() ? 0 : share[-1].end);
+  const Tiling& grid = share->part->array->grid;
+  TileCopy copy{share->part, 0, 0, share->to, {}};
   int64_t stride = grid.tile_bytes();
   int64_t later = 1;
-  for (const std::vector<int64_t>& touched : share.touched) later *= std::ssize(touched);
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    const Stride& entries = share.entries[axis];
+  for (const std::vector<int64_t>& touched : share->touched) later *= std::ssize(touched);
+  for (size_t axis = 0; axis < strides_.size(); ++axis) {
+    const Stride& entries = share->entries[axis];
     const int64_t size = grid.tile[axis];
-    later /= std::ssize(share.touched[axis]);
-    const int64_t position = share.touched[axis][which / later];
+    later /= std::ssize(share->touched[axis]);
+    const int64_t position = share->touched[axis][which / later];
     const Range own = entries.within({position * size, (position + 1) * size});
     which %= later;
     stride /= size;
-    tile = tile * grid.tiles_along(axis) + position;
-    from += (entries.at(own.begin) - position * size) * stride;
-    to += own.begin * strides[axis];
-    copy.add({own.size(), own.size() > 1 ? entries.step * stride : 0, strides[axis]});
+    copy.tile = copy.tile * grid.tiles_along(axis) + position;
+    copy.from += (entries.at(own.begin) - position * size) * stride;
+    copy.to += own.begin * strides_[axis];
+    add_leg(copy.legs, {own.size(), own.size() > 1 ? entries.step * stride : 0, strides_[axis]});
   }
-  if (copy.legs.empty()) copy.legs.push_back({1, grid.item_bytes, item_bytes_});
+  if (copy.legs.empty()) copy.legs.push_back({1, grid.item_bytes, strides_.back()});
+  return copy;
+}
+
+void TiledArray::decode(const TileCopy& copy, Bytes to, Loader& loader) try {
+  if (const std::optional<int64_t> stored = loader.tiles.load(*copy.part->array, copy.tile, to)) {
+    ++tiles_decoded;
+    stored_bytes_read += *stored;
+  }
+} catch (const InputError& error) {
+  if (copy.part->path.empty()) throw;
+  throw InputError{fmt::format("can't read '{}': {}", copy.part->path, error.what())};
+}
+
+std::optional<Bytes> TiledArray::fetch(const TileCopy& copy, Bytes room) try {
+  const std::optional<TileLocation> at = copy.part->array->where(copy.tile);
+  if (!at || at->skipped != 0 || at->bytes < 0 || at->bytes > std::ssize(room)) return std::nullopt;
+  const std::shared_ptr<Loader> loader = borrow_loader();
+  File& file = loader->fetched_from;
+  if (!file || file.name() != at->path) file = File::open(at->path, O_RDONLY | O_NONBLOCK);
+  file.read_at(at->offset, room.first(at->bytes));
+  return room.first(at->bytes);
+} catch (const Error&) {
+  return std::nullopt;  // `decode` says what is wrong, and with which tile
+}
+
+void TiledArray::read_tile(const TileCopy& tile, Loader& loader) {
+  const Tiling& grid = tile.part->array->grid;
+  const BoxCopy copy{grid.item_bytes, item_bytes_, tile.part->convert, tile.legs};
   const auto bytes = static_cast<size_t>(grid.tile_bytes());
   const bool in_place = !copy.convert && copy.is_unbroken(copy.legs[0]) &&
                         std::cmp_equal(copy.legs[0].count * item_bytes_, bytes);
   if (!in_place && loader.decoded.size() < bytes) loader.decoded.resize(bytes);
-  try {
-    if (const std::optional<int64_t> stored =
-            loader.tiles.load(array, tile, {in_place ? to : loader.decoded.data(), bytes})) {
-      ++tiles_decoded;
-      stored_bytes_read += *stored;
-    }
-  } catch (const InputError& error) {
-    if (share.part->path.empty()) throw;
-    throw InputError{fmt::format("can't read '{}': {}", share.part->path, error.what())};
-  }
-  if (!in_place) copy.run(&loader.decoded[from], to);
+  decode(tile, {in_place ? tile.to : loader.decoded.data(), bytes}, loader);
+  if (!in_place) copy.run(&loader.decoded[tile.from], tile.to);
 }
 
-void TiledArray::read(std::span<const Box> boxes, const Shape& strides) {
+void TiledArray::read(const Copies& copies) {
   constexpr int64_t kWorthATask = 256 * KiB;
-  std::vector<Share> shares;
-  for (const Box& box : boxes) add_shares(box, strides[0], shares);
-  if (shares.empty()) return;
-  const int64_t at_once = ceil_div(kWorthATask, shares[0].part->array->grid.tile_bytes());
-  in_parallel(shares.back().end, at_once, [&](Range tiles) {
+  if (copies.size() == 0) return;
+  const int64_t at_once = ceil_div(kWorthATask, copies.shares_[0].part->array->grid.tile_bytes());
+  in_parallel(copies.size(), at_once, [&](Range tiles) {
     const std::shared_ptr<Loader> loader = borrow_loader();
     for (int64_t k = tiles.begin; k < tiles.end; ++k) {
       throw_if_stopping();
-      const auto share = std::ranges::upper_bound(shares, k, {}, &Share::end);
-      read_tile(*share, k - (share == shares.begin() ? 0 : share[-1].end), strides, *loader);
+      read_tile(copies[k], *loader);
     }
   });
 }

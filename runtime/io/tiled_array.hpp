@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 
+#include "runtime/base/strided_copy.hpp"
 #include "runtime/io/formats/format.hpp"
 
 namespace flowrun {
@@ -32,6 +33,38 @@ class TiledArray {
     u8* to;
   };
 
+  // What one tile gives to a box.
+  struct TileCopy {
+    const StoredPart* part;
+    int64_t tile;
+    int64_t from;  // bytes into the decoded tile
+    u8* to;
+    std::vector<Leg> legs;  // at least one
+  };
+
+  // The copies that fill some boxes. Each is worked out when it is asked for.
+  class Copies {
+   public:
+    int64_t size() const { return shares_.empty() ? 0 : shares_.back().end; }
+    TileCopy operator[](int64_t number) const;
+
+   private:
+    friend class TiledArray;
+
+    // What one part has of a box.
+    struct Share {
+      const StoredPart* part;
+      std::vector<Stride> entries;  // of the part's own array
+      u8* to;
+      // Along each axis, the tiles that it touches. A step may pass over some.
+      std::vector<std::vector<int64_t>> touched{};
+      int64_t end = 0;  // of its tiles, among those of all shares
+    };
+
+    std::vector<Share> shares_;
+    Shape strides_;
+  };
+
   // The parts' frames have one shape, and at least one part has a frame.
   TiledArray(std::vector<StoredPart> parts, int64_t item_bytes, Allowance allowance);
 
@@ -46,22 +79,33 @@ class TiledArray {
   bool is_even(size_t axis) const { return axis > 0 || has_even_frames_; }
 
   // `strides` are those of every box's destination, in bytes.
-  void read(std::span<const Box> boxes, const Shape& strides);
+  Copies copies_for(std::span<const Box> boxes, const Shape& strides) const;
+  void read(const Copies& copies);
+
+  // For a GPU, which does the copies itself. `decode` gives the whole tile. `fetch` gives its
+  // stored bytes, if it has some that fit `room` and went through all of its codecs.
+  void decode(const TileCopy& copy, Bytes to) { decode(copy, to, *borrow_loader()); }
+  std::optional<Bytes> fetch(const TileCopy& copy, Bytes room);
+  std::span<const StoredPart> parts() const { return parts_; }
+  int64_t tiles() const { return tiles_; }
 
   // Since the report last took them.
   std::atomic<int64_t> tiles_decoded = 0;
+  std::atomic<int64_t> tiles_decoded_on_device = 0;
   std::atomic<int64_t> stored_bytes_read = 0;
 
  private:
   struct Loader {
     TileLoader tiles;
     std::vector<u8> decoded;
+    File fetched_from;
   };
-  struct Share;
+  using Share = Copies::Share;
 
   size_t part_at(int64_t frame) const;
   void add_shares(const Box& box, int64_t frame_stride, std::vector<Share>& shares) const;
-  void read_tile(const Share& share, int64_t which, const Shape& strides, Loader& loader);
+  void read_tile(const TileCopy& copy, Loader& loader);
+  void decode(const TileCopy& copy, Bytes to, Loader& loader);
   std::shared_ptr<Loader> borrow_loader();
 
   std::vector<StoredPart> parts_;
@@ -70,6 +114,7 @@ class TiledArray {
   Shape cell_;
   bool has_even_frames_ = true;
   int64_t item_bytes_;
+  int64_t tiles_ = 0;
   int64_t memory_ = 0;
 
   std::mutex mutex_;

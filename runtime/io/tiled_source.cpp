@@ -91,8 +91,7 @@ int64_t TiledSource::period() const {
 }
 
 // A range of a block's items is a few boxes: the largest that starts at each one's end.
-void TiledSource::read_block(int64_t block, Range bytes, u8* to,
-                             std::vector<TiledArray::Box>& boxes) const {
+void TiledSource::add_block(int64_t block, Range bytes, u8* to, Filling& filling) const {
   const std::vector<Range> place = blocks_.box_of(block);
   const Shape& frame = blocks_.frame();
   for (int64_t at = bytes.begin; at < bytes.end;) {
@@ -109,9 +108,18 @@ void TiledSource::read_block(int64_t block, Range bytes, u8* to,
       box.entries.push_back(slice_[axis].of({first, 1, held}));
       filled *= held;
     }
-    if (filled < count * strides_[cut]) std::fill_n(box.to, count * strides_[cut], 0);
-    if (filled > 0) boxes.push_back(std::move(box));
+    if (filled < count * strides_[cut]) filling.zeros.emplace_back(box.to, count * strides_[cut]);
+    if (filled > 0) filling.boxes.push_back(std::move(box));
     at += count * strides_[cut];
+  }
+}
+
+void TiledSource::add_range(int64_t offset, Bytes to, Filling& filling) const {
+  const int64_t end = offset + std::ssize(to);
+  const int64_t size = block_bytes();
+  for (int64_t start = round_down(offset, size); start < end; start += size) {
+    const Range own = Range{offset - start, end - start}.clamped(size);
+    add_block(start / size, own, &to[start + own.begin - offset], filling);
   }
 }
 
@@ -125,13 +133,10 @@ void TiledSource::read(int64_t offset, Bytes to) {
     std::copy_n(&items[offset - whole.begin], to.size(), to.begin());
     return;
   }
-  std::vector<TiledArray::Box> boxes;
-  const int64_t size = block_bytes();
-  for (int64_t start = round_down(offset, size); start < wanted.end; start += size) {
-    const Range own = Range{wanted.begin - start, wanted.end - start}.clamped(size);
-    read_block(start / size, own, &to[start + own.begin - offset], boxes);
-  }
-  array_->read(boxes, strides_);
+  Filling filling;
+  add_range(offset, to, filling);
+  for (const Bytes padded : filling.zeros) std::ranges::fill(padded, 0);
+  array_->read(copies_for(filling));
 }
 
 }  // namespace flowrun

@@ -42,8 +42,19 @@ class TiledSource final : public Source {
 
   void read(int64_t offset, Bytes to) override;
 
+  // How a range of whole items is filled: first with zeros, where blocks are padded.
+  struct Filling {
+    std::vector<Bytes> zeros;
+    std::vector<TiledArray::Box> boxes;
+  };
+  // It only computes with `to`, which may be on a GPU.
+  void add_range(int64_t offset, Bytes to, Filling& filling) const;
+  TiledArray::Copies copies_for(const Filling& filling) const {
+    return array_->copies_for(filling.boxes, strides_);
+  }
+
  private:
-  void read_block(int64_t block, Range bytes, u8* to, std::vector<TiledArray::Box>& boxes) const;
+  void add_block(int64_t block, Range bytes, u8* to, Filling& filling) const;
 
   std::shared_ptr<TiledArray> array_;
   std::vector<Stride> slice_;

@@ -123,6 +123,13 @@ const std::vector<Key>& runtime_keys() {
        "auto",
        false,
        {"auto", "pinned", "pageable", "mapped"}},
+      {"decode",
+       Takes::choice,
+       "Where compressed chunks are decoded. `auto` is the CPU, since the GPU's decoders have not "
+       "yet run on a GPU.",
+       "auto",
+       false,
+       {"auto", "cpu", "device"}},
       {"latency", Takes::text, "How long a slow pipe's data may wait for a chunk to fill.",
        "100ms"},
       {"checkpoint", Takes::text,
@@ -167,6 +174,7 @@ Settings parse_settings(const Item& runtime) {
   settings.io = chosen<IoMode>(args, "io");
   settings.io_uring = !chosen<bool>(args, "io_engine");
   settings.transfer = chosen<Transfer>(args, "transfer");
+  settings.decode = chosen<Decode>(args, "decode");
   settings.latency = args["latency"].seconds();
   if (const std::optional<Field> interval = args.find("checkpoint")) {
     settings.checkpoint = interval->text() == "off" ? 0 : interval->seconds();

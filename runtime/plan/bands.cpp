@@ -2,6 +2,7 @@
 
 #include "runtime/io/tiled_source.hpp"
 #include "runtime/plan/builder.hpp"
+#include "runtime/plan/decoding.hpp"
 #include "runtime/plan/layout.hpp"
 
 namespace flowrun {
@@ -95,8 +96,9 @@ bool try_whole_bands(const Graph& graph, Segment& segment, Footprint room) {
   return true;
 }
 
-// Gives the pass's readers of a value a ring in its place.
-void add_ring(Graph& graph, std::vector<Segment>& segments, int pass, int value) {
+// Gives the pass's readers of a value a ring in its place. The GPU fills that if it can decode the
+// tiles, and is their only reader.
+void add_ring(Graph& graph, std::vector<Segment>& segments, int pass, int value, Place place) {
   Value decoded = graph.values[value];
   decoded.level = {pass, 0};
   Value ring = decoded;
@@ -109,13 +111,17 @@ void add_ring(Graph& graph, std::vector<Segment>& segments, int pass, int value)
                            .sink = sink_into(ring.store, nullptr),
                            .node = *decoded.nodes.begin(),
                            .store = ring.store});
+  Output& output = graph.outputs.back();
   for (Segment& segment : segments) {
     for (Instance& instance : segment.instances) {
-      if (segment.level.pass == pass && instance.value == value) instance.value = first + 1;
+      if (segment.level.pass != pass || instance.value != value) continue;
+      instance.value = first + 1;
+      if (segment.place == Place::cpu) place = Place::cpu;
     }
   }
+  output.copies = place == Place::cuda;
   segments.push_back({.level = {pass, -1},
-                      .place = Place::cpu,
+                      .place = place,
                       .instances = {{first, {}, {}}},
                       .drains = {{static_cast<int>(graph.outputs.size()) - 1, 0}}});
   try_whole_bands(graph, segments.back(), {});
@@ -143,17 +149,22 @@ std::set<const TiledArray*> decoded_twice(const Graph& graph, std::span<const Se
   return found;
 }
 
-void keep_to_bands(Graph& graph, std::vector<Segment>& segments, Footprint room) {
+void keep_to_bands(Graph& graph, std::vector<Segment>& segments, const Settings& settings,
+                   Footprint room) {
   const Readers readers = readers_in(graph, segments);
   if (readers.empty()) return;
   const size_t given = segments.size();
+  const auto decode_apart = [&](int pass, int value) {
+    const bool suits_a_gpu = obstacle_to_decoding(graph.values[value], settings, room).empty();
+    add_ring(graph, segments, pass, value, suits_a_gpu ? Place::cuda : Place::cpu);
+  };
   for (const auto& [use, count] : readers) {
-    if (count > 1) add_ring(graph, segments, use.first, use.second);
+    if (count > 1) decode_apart(use.first, use.second);
   }
   for (size_t k = 0; k < given; ++k) {
     const Readers own = readers_in(graph, {&segments[k], 1});
     if (own.empty() || try_whole_bands(graph, segments[k], room)) continue;
-    for (const auto& [use, count] : own) add_ring(graph, segments, use.first, use.second);
+    for (const auto& [use, count] : own) decode_apart(use.first, use.second);
   }
   std::set<int> passes;
   for (size_t k = given; k < segments.size(); ++k) passes.insert(segments[k].level.pass);

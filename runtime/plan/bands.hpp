@@ -2,6 +2,7 @@
 // a tiled source that shares no tile with the rest.
 #pragma once
 
+#include "runtime/job/settings.hpp"
 #include "runtime/plan/segment.hpp"
 
 namespace flowrun {
@@ -12,7 +13,8 @@ std::set<const TiledArray*> decoded_twice(const Graph& graph, std::span<const Se
 
 // Makes the chunks of a segment whole bands. Where they can't be, because of a halo, another
 // segment or the room, a segment of its own decodes the bands into a ring.
-void keep_to_bands(Graph& graph, std::vector<Segment>& segments, Footprint room);
+void keep_to_bands(Graph& graph, std::vector<Segment>& segments, const Settings& settings,
+                   Footprint room);
 
 // In elements, for a value that has `tiles`.
 int64_t start_of_band(const Value& value, int64_t element);

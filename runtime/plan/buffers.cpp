@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/device/host_memory.hpp"
+#include "runtime/plan/decoding.hpp"
 #include "runtime/plan/spread.hpp"
 
 namespace flowrun {
@@ -63,6 +64,10 @@ class Placer {
       if (value_of(instance).step) continue;
       place_source(instance);
       if (instance.each_round && has_bus()) place_odd_rounds(instance);
+    }
+    // Decoding ends before the first step starts.
+    for (const Instance& instance : segment_.instances) {
+      if (instance.route == Route::decoded) device_.give_back(instance.work_offset);
     }
     for (size_t k = segment_.instances.size(); k-- > 0;) {
       if (value_of(segment_.instances[k]).step) place_step(static_cast<int>(k));
@@ -139,6 +144,7 @@ class Placer {
       instance.offset = residents_.take(bytes(instance));
       return;
     }
+    if (has_bus() && decodes_on_gpu(instance)) return place_decoded(instance);
     const Source& source = *value_of(instance).source;
     const bool is_tiled = value_of(instance).tiles != nullptr;
     const bool stages = can_stage(instance) && !source.is_slow() && !is_tiled;
@@ -157,6 +163,14 @@ class Placer {
     if (instance.route == Route::copied || (instance.route != Route::in_place && has_bus())) {
       take_buffer(instance, size);
     }
+  }
+
+  void place_decoded(Instance& instance) {
+    const DecodingRoom room = room_to_decode(instance);
+    instance.route = Route::decoded;
+    take_buffer(instance, bytes(instance));
+    instance.work_offset = device_.take(room.device_bytes());
+    instance.host_offset = host_.take(room.batch.bytes());
   }
 
   // A round's panels arrive while the round before it is computed.

@@ -1,4 +1,5 @@
 // A plan in words, and as a Graphviz drawing.
+#include "runtime/plan/decoding.hpp"
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/planner.hpp"
 #include "runtime/plan/resumption.hpp"
@@ -12,12 +13,22 @@ std::string devices_of(const Segment& segment) {
          (segment.twin.empty() ? "" : " and the CPU");
 }
 
+std::string decoder_of(const Instance& instance) {
+  if (instance.route != Route::decoded)
+    return ", decoded on the CPU" +
+           (instance.decoding ? " since " + instance.decoding->obstacle : "");
+  const DecodingRoom room = room_to_decode(instance);
+  return fmt::format(", decoded on the GPU in batches of {}, with {} of scratch", room.batch.tiles,
+                     size_text(room.device_bytes()));
+}
+
 // All passes together. What the GPU's segments read and write also crosses the bus.
 std::string traffic(const Plan& plan) {
   const Graph& graph = plan.graph;
   int64_t read = 0;
   int64_t written = 0;
   int64_t bus = 0;
+  bool is_compressed = false;
   const auto moved = [](int64_t bytes, const TierAccess& tier) {
     return bytes - static_cast<int64_t>(tier.share * static_cast<double>(bytes));
   };
@@ -29,6 +40,7 @@ std::string traffic(const Plan& plan) {
     for (const Instance& instance : segment.instances) {
       const Value& value = graph.values[instance.value];
       if (value.step) continue;
+      is_compressed |= instance.route == Route::decoded;
       const int64_t once = std::min(instance.rate.floor_of(ticks),
                                     graph.lengths.guess(value.length) * value.frame_size);
       const int64_t again =
@@ -44,8 +56,9 @@ std::string traffic(const Plan& plan) {
     }
     if (segment.place == Place::cuda) bus += read + written - before;
   }
+  const std::string crossing = (is_compressed ? "up to " : "") + size_text(bus);
   return fmt::format("moves {} in and {} out{}\n", size_text(read), size_text(written),
-                     bus > 0 ? fmt::format(", of which {} cross the bus", size_text(bus)) : "");
+                     bus > 0 ? fmt::format(", of which {} cross the bus", crossing) : "");
 }
 
 std::string keeping(const Spilling& spilling) {
@@ -112,8 +125,9 @@ std::string describe(const Plan& plan) {
                          : !value.step            ? "from"
                          : value.nodes.size() > 1 ? "fused"
                                                   : "step";
-      text += fmt::format("  {:<6}{} ({})\n", role, label_of(graph, value),
-                          size_text(bytes_of(value.dtype, instance.capacity)));
+      text += fmt::format("  {:<6}{} ({}){}\n", role, label_of(graph, value),
+                          size_text(bytes_of(value.dtype, instance.capacity)),
+                          value.tiles != nullptr ? decoder_of(instance) : "");
     }
     for (const Drain& drain : segment.drains)
       text += fmt::format("  to    {}\n", label_of(graph, graph.outputs[drain.output]));

@@ -10,6 +10,7 @@ const char* way_in(const Segment& segment, const Instance& instance, const Sourc
   if (instance.tier.share > 0) return "kept on the GPU while it fits, since it has been there";
   if (instance.route == Route::in_place) return "in place, since kernels can reach its array";
   if (instance.route == Route::copied) return "copied, since the GPU can reach its array";
+  if (instance.route == Route::decoded) return "staged as it is stored, since the GPU decodes it";
   if (instance.route == Route::staged) return "staged, since it is in the host's memory or cache";
   if (source.is_slow()) return "buffered, and read asynchronously, since it comes from a disk";
   if (segment.place == Place::cpu) return "buffered, since it is no array in memory";

@@ -4,6 +4,7 @@
 
 #include "runtime/base/text.hpp"
 #include "runtime/plan/buffers.hpp"
+#include "runtime/plan/decoding.hpp"
 
 namespace flowrun {
 namespace {
@@ -155,6 +156,7 @@ void lay_out(const Graph& graph, Segment& segment, int64_t ticks, Transfer trans
     return graph.values[instance.value].brings_framework();
   });
   segment.mapped = segment.place == Place::cuda && segment.rounds == 1 && !has_framework &&
+                   std::ranges::none_of(segment.instances, decodes_on_gpu) &&
                    (transfer == Transfer::mapped || (transfer == Transfer::automatic && tiny));
   place_buffers(graph, segment, transfer);
 }

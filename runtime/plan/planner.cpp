@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/plan/bands.hpp"
+#include "runtime/plan/decoding.hpp"
 #include "runtime/plan/host_share.hpp"
 
 namespace flowrun {
@@ -85,8 +86,10 @@ Planner::Planner(const JobSpec& job, Wiring wiring, int threads, Footprint likel
   const Graph& graph = plan.graph;
   needs_cuda_ = graph.needs_cuda;
   brings_framework_ = std::ranges::any_of(graph.values, &Value::brings_framework);
-  overlaps_kernels_ = std::ranges::any_of(
-      graph.values, [](const Value& value) { return value.step && value.step->is<OnePerChunk>(); });
+  overlaps_kernels_ = std::ranges::any_of(graph.values, [&](const Value& value) {
+    return value.step ? value.step->is<OnePerChunk>()
+                      : value.tiles != nullptr && job.settings.decode == Decode::device;
+  });
   reads_a_pipe_ = !graph.inflows.empty();
   if (!job.settings.place) work_ = {graph, plan.segments, threads, job.settings.ranks};
   is_small_ = lowering_.read_paths.empty() && lowering_.written_paths.empty() && !reads_a_pipe_ &&
@@ -118,7 +121,8 @@ Plan Planner::draft(const LoweringChoices& choices) {
   LoweringChoices plainer = choices;
   plainer.in_order.merge(decoded_twice(plan.graph, plan.segments));
   if (plainer.in_order != choices.in_order) return draft(plainer);
-  keep_to_bands(plan.graph, plan.segments, grain.room);
+  keep_to_bands(plan.graph, plan.segments, job_.settings, grain.room);
+  choose_decoders(plan.graph, plan.segments, job_.settings, grain.room);
   return plan;
 }
 

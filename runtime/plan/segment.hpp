@@ -8,12 +8,15 @@
 
 namespace flowrun {
 
+struct Decoding;
+
 // How data gets between a source or a sink and a kernel's buffer.
 enum class Route : std::uint8_t {
   in_place,  // it needs no copy
   copied,    // the GPU copies to or from the user's pinned or device array, or it is made there
   staged,    // it crosses in small pinned pieces that stay in a core's cache
   buffered,  // it passes through a buffer of the slot's in host memory
+  decoded,   // its stored tiles are staged as they are, and the GPU decodes them
 };
 
 // A value as a segment holds it. A value has several instances if it is needed at several rates,
@@ -25,9 +28,10 @@ struct Instance {
       margin;  // about how far its range lies from the ticks times the rate; if resident, the range
   bool resident = false;
   int64_t granule = 1;
-  std::vector<int> inputs{};      // the instance for each of the value's inputs
-  bool each_round = false;        // it leads up to a step that has rounds
-  bool has_uneven_bands = false;  // its chunks end where those do
+  std::vector<int> inputs{};                   // the instance for each of the value's inputs
+  bool each_round = false;                     // it leads up to a step that has rounds
+  bool has_uneven_bands = false;               // its chunks end where those do
+  std::shared_ptr<const Decoding> decoding{};  // if it has tiles, and `decode` asks for the GPU
 
   // Set by lay_out.
   int64_t capacity = 0;
@@ -37,8 +41,8 @@ struct Instance {
   int64_t host_offset = -1;  // in the slot's host buffers
   int loan = -1;             // which of the slot's it is, in place of that offset on the device
   int made_in = -1;          // the output whose array is its buffer, if it has none of its own
-  int64_t work_offset = 0;
-  Footprint odd_rounds{};  // from a source's buffers to the second ones, which those use
+  int64_t work_offset = 0;   // of a step's workspace, or of the room in which tiles are decoded
+  Footprint odd_rounds{};    // from a source's buffers to the second ones, which those use
   bool counts_clips = false;
 
   TierAccess tier{};  // set by plan_tiers
@@ -98,6 +102,9 @@ struct Segment {
     return slots * slot_host_bytes + (place == Place::cpu ? device_bytes() : 0);
   }
 
+  bool uses(Route route) const {
+    return std::ranges::count(instances, route, &Instance::route) > 0;
+  }
   bool computes(const Graph& graph) const {
     return std::ranges::any_of(instances, [&](const Instance& instance) {
       return graph.values[instance.value].step != nullptr;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/device/host_memory.hpp"
+#include "runtime/plan/decoding.hpp"
 #include "runtime/plan/layout.hpp"
 #include "runtime/plan/spread.hpp"
 
@@ -11,6 +12,10 @@ namespace {
 
 constexpr int64_t kGpuChunk = 16 * MiB;
 constexpr int kGpuSlots = 16;
+// A warp decodes a stream slowly, so the rate comes from a thousand or more at once. The driver has
+// a queue for each of eight lanes.
+constexpr int64_t kDecodedChunk = 256 * MiB;
+constexpr int kDecodingSlots = 8;
 
 // A CPU chunk and what is made from it stay in the second-level cache.
 int64_t cpu_chunk() {
@@ -46,11 +51,9 @@ int side_by_side(const Graph& graph, const Segment& segment) {
 int gpu_slots(const Graph& graph, const Segment& segment) {
   constexpr int kWithoutStaging = 6;
   if (const int slots = side_by_side(graph, segment)) return slots;
-  const auto uses = [&](Route route) {
-    return std::ranges::count(segment.instances, route, &Instance::route) > 0;
-  };
-  return uses(Route::copied) && !uses(Route::staged) && !uses(Route::buffered) ? kWithoutStaging
-                                                                               : kGpuSlots;
+  if (segment.uses(Route::decoded)) return kDecodingSlots;
+  const bool is_fed = segment.uses(Route::staged) || segment.uses(Route::buffered);
+  return segment.uses(Route::copied) && !is_fed ? kWithoutStaging : kGpuSlots;
 }
 
 // Each large slot is fresh memory, which costs more to touch than to compute in.
@@ -79,7 +82,10 @@ Preference preferred_chunk(const Graph& graph, const Segment& segment, const Set
   const double input = bytes.read > 0 ? bytes.read : bytes.widest;
   if (settings.chunk) return {static_cast<double>(*settings.chunk) / input, "as `chunk` asks"};
   Preference best{static_cast<double>(cpu_chunk()) / bytes.widest, "sized to a core's cache"};
-  if (segment.place == Place::cuda) {
+  if (segment.place == Place::cuda && std::ranges::any_of(segment.instances, decodes_on_gpu)) {
+    best = {kDecodedChunk / std::max({input, bytes.widest / 2, 4 * bytes.written}),
+            "sized to decode many streams at once"};
+  } else if (segment.place == Place::cuda) {
     best = {std::min(
                 {kGpuChunk / input, 4 * kGpuChunk / bytes.widest, kGpuChunk / (2 * bytes.written)}),
             "sized to keep the bus busy"};
@@ -191,6 +197,7 @@ StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, i
     return bytes_of(graph.values[instance.value].dtype, instance.capacity);
   };
   int64_t largest = 0;
+  int64_t overhang = 0;
   int64_t pieces = 0;  // more threads than these would only pin memory
   const auto stage = [&](const Instance& instance) {
     const Value& value = graph.values[instance.value];
@@ -202,7 +209,9 @@ StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, i
     for (const Instance& instance : segment.instances) {
       const bool large_table =
           instance.resident && segment.place == Place::cuda && bytes(instance) > 4 * MiB;
-      if (instance.route == Route::staged || large_table) stage(instance);
+      const bool is_decoded = instance.route == Route::decoded;
+      if (instance.route == Route::staged || large_table || is_decoded) stage(instance);
+      if (is_decoded) overhang = std::max(overhang, room_to_decode(instance).pitch());
     }
     for (const Drain& drain : segment.drains) {
       if (drain.route == Route::staged) stage(segment.instances[drain.instance]);
@@ -210,10 +219,11 @@ StagingPlan staging_for(std::span<const Segment> segments, const Graph& graph, i
   }
   if (largest == 0) return {};
   const int64_t share = host_limit / 4 / StagingPlan::kPiecesPerThread;
-  threads = static_cast<int>(std::clamp<int64_t>(std::min(pieces, share / kPageBytes), 1, threads));
-  return {threads,
-          std::max(kPageBytes,
-                   round_down(std::min({MiB, largest + kPageBytes, share / threads}), kPageBytes))};
+  overhang = round_up(overhang, kPageBytes);
+  const int64_t affordable = share / (kPageBytes + 2 * overhang);
+  threads = static_cast<int>(std::clamp<int64_t>(std::min(pieces, affordable), 1, threads));
+  const int64_t piece = std::min({MiB, largest + kPageBytes, share / threads - overhang});
+  return {threads, std::max(kPageBytes, round_down(piece, kPageBytes)), overhang};
 }
 
 Footprint total_of(std::span<Segment> pass, const Team& team, int64_t staging) {

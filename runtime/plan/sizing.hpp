@@ -12,8 +12,9 @@ struct StagingPlan {
   static constexpr int kPiecesPerThread = 2;
   int threads = 0;
   int64_t piece_bytes = 0;
+  int64_t overhang = 0;  // room after each, for the rest of a stored tile that starts within it
 
-  int64_t bytes() const { return piece_bytes * threads * kPiecesPerThread; }
+  int64_t bytes() const { return (piece_bytes + overhang) * threads * kPiecesPerThread; }
 };
 
 struct Sizing {

@@ -1,5 +1,6 @@
 // A made-up GPU, so that the GPU's path through the engine runs on any machine.
-// Its memory is separate and poisoned, and it runs the CPU's kernels as late as events allow.
+// Its memory is separate and poisoned, and it runs the CPU's kernels as late as events allow. The
+// decoders are the GPU's own, on emulated warps.
 //
 // FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
 // step's CUDA source. FLOWRUN_TEST_LAUNCH_US=100,400 makes two of them, whose launches take so many
@@ -24,6 +25,7 @@
 #include "runtime/device/cuda/compiler.hpp"
 #include "runtime/device/out_of_memory.hpp"
 #include "runtime/engine/meters.hpp"
+#include "tests/device/warp.hpp"
 
 namespace flowrun {
 namespace {
@@ -161,6 +163,12 @@ class TestLane final : public Lane {
       const StopScope scope{flags};
       kernel(launch);
     });
+  }
+  void decode(const decoders::Decompressions& work) override {
+    add([work] { emulate(work); });
+  }
+  void decode(const decoders::Rearrangements& work) override {
+    add([work] { emulate(work); });
   }
 
   void record(Event& event) override {

@@ -73,6 +73,14 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed, chunke
             np.testing.assert_array_equal(second[path], first[path], f"{path} depends on settings")
 
 
+@pytest.mark.devices("test", "cuda")
+@pytest.mark.parametrize("seed", seeds(24))
+def test_graph_matches_numpy_when_the_gpu_decodes(flowrun, seed):
+    graph = prepare(flowrun, seed + 1000, chunked=True)
+    set_up = on_two_gpus(flowrun, SCHEMES[seed % 3], cpu=seed % 8 == 0) if seed % 4 == 0 else {}
+    run_and_check(flowrun, graph, settings_for(graph) | set_up | {"decode": "device"})
+
+
 @pytest.mark.devices("cuda")
 @pytest.mark.parametrize("seed", seeds(20))
 def test_graph_matches_numpy_on_the_gpu(flowrun, seed):

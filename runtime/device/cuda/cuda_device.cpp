@@ -13,6 +13,7 @@
 #include "runtime/device/cuda/check.hpp"
 #include "runtime/device/cuda/compiler.hpp"
 #include "runtime/device/cuda/copies.hpp"
+#include "runtime/device/cuda/decoders.hpp"
 #include "runtime/device/cuda/module.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/numa.hpp"
@@ -112,6 +113,8 @@ class CudaLane final : public Lane {
     launch.stream = stream();
     kernel(launch);
   }
+  void decode(const decoders::Decompressions& work) override { enqueue(work, stream()); }
+  void decode(const decoders::Rearrangements& work) override { enqueue(work, stream()); }
   void record(Event& event) override {
     check(cudaEventRecord(static_cast<CudaEvent&>(event).get(), stream()), "to record an event");
   }

@@ -37,21 +37,36 @@ size_t without_compressor(Step* step, const TileCodec& codec, ConstBytes from, B
 
 }  // namespace
 
-size_t from_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {
-  if (codec.inner == Inner::none) return without_compressor(from_bit_planes, codec, from, to);
-  Step* const decompress = codec.inner == Inner::lz4 ? from_lz4_block : from_zstd;
+size_t bitshuffle_block_bytes(const TileCodec& codec) {
+  const size_t bytes = block_bytes_of(codec);
+  if (bytes % group_bytes(codec) != 0) damaged();
+  return bytes;
+}
+
+BitshuffleChunk for_each_bitshuffle_block(const TileCodec& codec, ConstBytes from, size_t room,
+                                          const BlockAction& action) {
   const size_t usual_bytes = block_bytes_of(codec);
   const u64 total = big_endian(take(from, 8));
   const u64 stated_bytes = big_endian(take(from, 4));
   const size_t block_bytes = stated_bytes > 0 ? stated_bytes : usual_bytes;
-  if (total > to.size()) oversized();
-  const Scratch<u8> planes{std::min(block_bytes, total)};
+  if (total > room) oversized();
   const size_t end = for_each_block(codec, total, block_bytes, [&](size_t at, size_t size) {
-    const ConstBytes stored = take(from, big_endian(take(from, 4)));
+    action(take(from, big_endian(take(from, 4))), at, size);
+  });
+  return {total, block_bytes, take(from, total - end)};
+}
+
+size_t from_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {
+  if (codec.inner == Inner::none) return without_compressor(from_bit_planes, codec, from, to);
+  Step* const decompress = codec.inner == Inner::lz4 ? from_lz4_block : from_zstd;
+  const auto decode_block = [&](ConstBytes stored, size_t at, size_t size) {
+    const Scratch<u8> planes{size};
     if (decompress(codec, stored, {planes.data(), size}) != size) damaged();
     from_bit_planes(codec, {planes.data(), size}, to.subspan(at, size));
-  });
-  return end + copy(take(from, total - end), to.subspan(end));
+  };
+  const BitshuffleChunk chunk = for_each_bitshuffle_block(codec, from, to.size(), decode_block);
+  copy(chunk.rest, to.subspan(chunk.bytes - chunk.rest.size()));
+  return chunk.bytes;
 }
 
 size_t to_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {

@@ -48,22 +48,25 @@ size_t to_lz4(const TileCodec& codec, ConstBytes from, Bytes to) {
   return 4 + to_lz4_block(codec, from, to.subspan(4));
 }
 
-// The total size, a block's size, and each block after its stored size. If those two are equal, the
-// block isn't compressed.
-size_t from_lz4_blocks(const TileCodec& codec, ConstBytes from, Bytes to) {
+// The total size, a block's size, and each block after its stored size.
+size_t for_each_lz4_block(ConstBytes from, size_t room, const BlockAction& action) {
   const u64 size = big_endian(take(from, 8));
   const u64 block_bytes = big_endian(take(from, 4));
-  if (size > to.size()) oversized();
-  for (u64 done = 0; done < size; done += block_bytes) {
-    const Bytes block = to.subspan(done, std::min(block_bytes, size - done));
-    const ConstBytes stored = take(from, big_endian(take(from, 4)));
-    if (stored.size() == block.size()) {
-      copy(stored, block);
-    } else {
-      from_lz4_block(codec, stored, block);
-    }
-  }
+  if (size > room) oversized();
+  for (u64 done = 0; done < size; done += block_bytes)
+    action(take(from, big_endian(take(from, 4))), done, std::min(block_bytes, size - done));
   return size;
+}
+
+// A block that is stored in its own size isn't compressed.
+size_t from_lz4_blocks(const TileCodec& codec, ConstBytes from, Bytes to) {
+  return for_each_lz4_block(from, to.size(), [&](ConstBytes stored, size_t at, size_t bytes) {
+    if (stored.size() == bytes) {
+      copy(stored, to.subspan(at));
+    } else {
+      from_lz4_block(codec, stored, to.subspan(at, bytes));
+    }
+  });
 }
 
 size_t to_lz4_blocks(const TileCodec& codec, ConstBytes from, Bytes to) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <flowrun/errors.hpp>
 
+#include "runtime/base/strided_copy.hpp"
 #include "runtime/io/codecs/codec.hpp"
 
 namespace flowrun::codecs {
@@ -30,6 +31,23 @@ Step to_crc32c;                                                 // checksums.cpp
 // These verify the checksum that ends a chunk, and return what precedes it.
 ConstBytes without_crc32c(ConstBytes chunk);
 ConstBytes without_fletcher32(ConstBytes chunk);
+
+// What the CPU's steps share with the GPU's framings. A chunk may hold at most `room` bytes.
+
+// Takes a block's stored bytes, and the place and size of what they hold.
+using BlockAction = std::function<void(ConstBytes stored, size_t at, size_t bytes)>;
+struct BitshuffleChunk {
+  size_t bytes;
+  size_t block_bytes;
+  ConstBytes rest;  // the last few items, which are stored as they are
+};
+// Returns the chunk's size.
+size_t for_each_lz4_block(ConstBytes from, size_t room, const BlockAction& action);
+BitshuffleChunk for_each_bitshuffle_block(const TileCodec& codec, ConstBytes from, size_t room,
+                                          const BlockAction& action);
+size_t bitshuffle_block_bytes(const TileCodec& codec);
+// In the order of the decoded tile's axes.
+std::vector<Leg> transposing_legs(const TileCodec& codec, bool decodes);
 
 [[noreturn]] inline void damaged() { throw InputError{"its compressed data is damaged"}; }
 [[noreturn]] inline void wrong_checksum() { throw InputError{"its checksum is wrong"}; }
