@@ -9,6 +9,8 @@ if(FLOWRUN_CUDA)
   target_sources(flowrun-limits PRIVATE gpu_limits.cpp)
   target_compile_definitions(flowrun-limits PRIVATE FLOWRUN_GPU_LIMITS)
   target_link_libraries(flowrun-limits PRIVATE CUDA::cudart_static)
+  add_executable(flowrun-decoder-bench decoders.cpp)
+  target_link_libraries(flowrun-decoder-bench PRIVATE flowrun_runtime)
 endif()
 
 add_library(bench_arrays MODULE arrays.cpp)
