@@ -1,15 +1,20 @@
 #include "runtime/device/code_cache.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include "runtime/base/digest.hpp"
 #include "runtime/base/log.hpp"
+#include "runtime/base/own_file.hpp"
 
 namespace flowrun {
 namespace {
@@ -23,31 +28,77 @@ fs::path cache_folder() {
   return {};
 }
 
+// Where the build put code ahead of time. The engine lies in bin, in lib, or in a folder of lib's.
+std::array<fs::path, 2> installed_folders() {
+  std::error_code unknown;
+  const fs::path above = fs::canonical(own_file(), unknown).parent_path().parent_path();
+  return {above / "lib/flowrun/kernels", above / "flowrun/kernels"};
+}
+
+// Lets one process at a time make a file. It only saves work, so where the file system has no
+// locks, or the holder takes too long, it is done without.
+class MakersLock {
+ public:
+  explicit MakersLock(const fs::path& file)
+      : path_{file.string() + ".lock"},
+        descriptor_{open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)} {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
+    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(std::chrono::milliseconds{5});
+  }
+  MakersLock(const MakersLock&) = delete;
+  ~MakersLock() {
+    if (descriptor_ < 0) return;
+    unlink(path_.c_str());
+    flock(descriptor_, LOCK_UN);  // a forked child may share the descriptor
+    close(descriptor_);
+  }
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
 }  // namespace
 
 std::string cached_code(const char* what, const std::string& key,
                         const std::function<std::string()>& build, const IsUsable& is_usable) {
+  const std::string name = digest(key);
+  std::string useless;  // what a file held that was refused
+  const auto find_in = [&](const fs::path& folder) -> std::optional<std::string> {
+    std::ostringstream stored;
+    stored << std::ifstream{folder / name, std::ios::binary}.rdbuf();
+    if (stored.view().empty() || stored.view() == useless) return std::nullopt;
+    if (const std::optional<std::string_view> whole = unsealed(stored.view())) {
+      if (std::string code{*whole}; !is_usable || is_usable(code)) {
+        log_at(LogLevel::debug, "cache: found {} in {}", what, (folder / name).native());
+        return code;
+      }
+    }
+    useless = stored.view();
+    return std::nullopt;
+  };
+
   const fs::path folder = cache_folder();
+  if (auto code = folder.empty() ? std::nullopt : find_in(folder)) return *std::move(code);
+  for (const fs::path& installed : installed_folders()) {
+    if (auto code = find_in(installed)) return *std::move(code);
+  }
   if (folder.empty()) {
     log_at(LogLevel::debug, "compilation: making {}, since there is no folder for a cache", what);
     return build();
   }
-  const fs::path path = folder / digest(key);
-  std::ostringstream stored;
-  stored << std::ifstream{path, std::ios::binary}.rdbuf();
-  if (const std::optional<std::string_view> whole = unsealed(stored.view())) {
-    if (std::string code{*whole}; !is_usable || is_usable(code)) {
-      log_at(LogLevel::debug, "cache: found {} in {}", what, path.native());
-      return code;
-    }
-  }
-
-  log_at(LogLevel::debug, "compilation: making {}, since {}", what,
-         stored.view().empty() ? "it isn't in the cache" : "the cached one is of no use");
-  std::string code = build();
 
   std::error_code ignored;
   fs::create_directories(folder, ignored);
+  const fs::path path = folder / name;
+  const MakersLock lock{path};
+  if (auto code = find_in(folder)) return *std::move(code);
+  log_at(LogLevel::debug, "compilation: making {}, since {}", what,
+         useless.empty() ? "it isn't in the cache" : "the cached one is of no use");
+  std::string code = build();
+
   const fs::path draft = fmt::format("{}.{}", path.string(), gettid());
   std::ofstream{draft, std::ios::binary} << sealed(code);
   if (rename(draft.c_str(), path.c_str()) != 0) {

@@ -1,5 +1,8 @@
 """What the command says on standard error, at each level."""
 
+import re
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 
@@ -57,3 +60,18 @@ def test_debug_tells_a_compilation_from_a_cache_hit(flowrun):
     second.says("cache: found a")
     assert "compilation: " not in second.stderr
     flowrun.run(job, "-q", env={"FLOWRUN_CACHE": "/dev/null/cache"}).says("can't keep a")
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_processes_that_start_together_compile_once(flowrun):
+    flowrun.save("x.npy", X[:10])
+    flowrun.save("k.cu", "__device__ int thrice(int x) { return 3 * x; }")
+    kernel = {"op": "kernel", "source": "k.cu", "entry": "thrice"}
+    job = flowrun.folder / flowrun.job_file(
+        [SORT[0], kernel, {"op": "write", "path": "/dev/null", "format": "raw"}]
+    )
+    flowrun.env["FLOWRUN_CACHE"] = str(flowrun.notes / "cache")
+    with ExitStack() as stack:
+        runs = [stack.enter_context(flowrun.start(job, log_level="debug")) for _ in range(3)]
+        logs = "".join(flowrun.finish(run).expect(0).stderr for run in runs)
+    assert len(re.findall("compilation: making a .PU kernel", logs)) == 1
