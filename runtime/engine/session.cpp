@@ -12,20 +12,13 @@
 #include "runtime/io/recording.hpp"
 #include "runtime/plan/explain.hpp"
 #include "runtime/plan/layout.hpp"
+#include "runtime/plan/sweeps.hpp"
 
 namespace flowrun {
 namespace {
 
 int threads_for(const Settings& settings) {
   return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
-}
-
-std::string scratch_folder(const Settings& settings, const LoweringState& lowering) {
-  if (!settings.scratch.empty()) return settings.scratch;
-  for (const auto& written : lowering.written_paths) {
-    if (!is_stream(written.first)) return std::filesystem::path{written.first}.parent_path();
-  }
-  return temporary_folder();
 }
 
 std::string devices_of(const Report& report) {
@@ -259,6 +252,26 @@ Outcome Session::plan_and_execute(Planner& planner, const Settings& settings, Jo
   return outcome;
 }
 
+Outcome Session::sweep_and_carry_out(const JobSpec& job, Planner& planner, Journal& journal,
+                                     const RunOptions& options) {
+  Outcome total;
+  for (const auto& [key, kept] : planner.lowering().by_node) {
+    const auto* sweeps = std::any_cast<Sweeps>(&kept);
+    for (int k = 0; sweeps != nullptr && !options.trial && k < sweeps->current; ++k) {
+      LoweringState lowering = planner.lowering();
+      lowering.by_node[key] = Sweeps{sweeps->count, k};
+      lowering.is_early = true;
+      Planner own{job, leading_to(key.first, wire(job, registry_).nodes), threads_for(job.settings),
+                  placement.limits_for(job.settings), std::move(lowering)};
+      Journal none{{}, "", false};
+      add(total, carry_out(own, job.settings, none, options), false);
+    }
+  }
+  Outcome last = carry_out(planner, job.settings, journal, options);
+  add(last, total, false);
+  return last;
+}
+
 Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunOptions& options,
                          const IsWanted& is_wanted) {
   Planner planner = open(job, wire(job, registry_), options);
@@ -268,7 +281,7 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunO
   if (options.trial || planner.lowering().written_paths.empty() ||
       (job.settings.ranks > 1 && !placement.ranks->is_first())) {
     Journal none{{}, "", false};
-    return carry_out(planner, job.settings, none, options);
+    return sweep_and_carry_out(job, planner, none, options);
   }
 
   const bool is_repeatable = options.resumes && !planner.reads_a_pipe();
@@ -284,7 +297,7 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunO
     };
   }
   try {
-    return carry_out(planner, job.settings, journal, own);
+    return sweep_and_carry_out(job, planner, journal, own);
   } catch (const InputChanged&) {
     journal.clear();  // no run could resume it
     throw;

@@ -43,6 +43,8 @@ class Session {
   void check_files(const JobSource& source, const LoweringState& lowering) const;
   Outcome carry_out(Planner& planner, const Settings& settings, Journal& journal,
                     const RunOptions& options);
+  Outcome sweep_and_carry_out(const JobSpec& job, Planner& planner, Journal& journal,
+                              const RunOptions& options);
   Outcome plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
                            const RunOptions& options);
   Outcome run_one(const JobSource& source, const JobSpec& job, const RunOptions& options,

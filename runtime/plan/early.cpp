@@ -51,17 +51,7 @@ EarlyJob::EarlyJob(const Wiring& whole, int asking, const std::string& name,
     }
   }
   wiring_.nodes.push_back(std::move(own));
-  for (WiredNode& any : wiring_.nodes) any.readers.clear();
-  const std::function<void(int)> include = [&](int reader) {
-    for (int& input : wiring_.nodes[reader].inputs) {
-      while (whole.nodes[input].op->arity == OpSpec::Arity::sink)
-        input = whole.nodes[input].inputs[0];
-      wiring_.nodes[input].readers.push_back(reader);
-      if (wiring_.nodes[input].readers.size() == 1) include(input);
-    }
-    wiring_.order.push_back(reader);
-  };
-  include(last);
+  wiring_ = leading_to(last, std::move(wiring_.nodes));
 }
 
 EarlyResult EarlyJob::result() const {

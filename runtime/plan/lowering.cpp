@@ -198,6 +198,14 @@ Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& cho
   return graph;
 }
 
+std::string scratch_folder(const Settings& settings, const LoweringState& lowering) {
+  if (!settings.scratch.empty()) return settings.scratch;
+  for (const auto& written : lowering.written_paths) {
+    if (!is_stream(written.first)) return std::filesystem::path{written.first}.parent_path();
+  }
+  return temporary_folder();
+}
+
 void check_paths(const LoweringState& lowering) {
   if (lowering.written_paths.empty()) return;
   for (const auto& [path, at] : lowering.written_paths) {

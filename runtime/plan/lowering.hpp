@@ -17,6 +17,9 @@ struct LoweringChoices {
 Graph lower(const JobSpec& job, const Wiring& wiring, const LoweringChoices& choices,
             LoweringState& lowering);
 
+// The setting, or else the folder of the first output that is a file, or else a temporary one.
+std::string scratch_folder(const Settings& settings, const LoweringState& lowering);
+
 // Refuses outputs that are also inputs, or each other.
 void check_paths(const LoweringState& lowering);
 

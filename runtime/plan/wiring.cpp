@@ -142,4 +142,19 @@ Wiring wire(const JobSpec& job, const Registry& registry) {
   return {std::move(nodes), std::move(order)};
 }
 
+Wiring leading_to(int last, std::vector<WiredNode> nodes) {
+  for (WiredNode& node : nodes) node.readers.clear();
+  std::vector<int> order;
+  const std::function<void(int)> include = [&](int reader) {
+    for (int& input : nodes[reader].inputs) {
+      while (nodes[input].op->arity == OpSpec::Arity::sink) input = nodes[input].inputs[0];
+      nodes[input].readers.push_back(reader);
+      if (nodes[input].readers.size() == 1) include(input);
+    }
+    order.push_back(reader);
+  };
+  include(last);
+  return {std::move(nodes), std::move(order)};
+}
+
 }  // namespace flowrun

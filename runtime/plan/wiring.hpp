@@ -24,4 +24,7 @@ struct Wiring {
 // Finds each node's op and inputs. Refuses unknown keys and names, cycles and unused results.
 Wiring wire(const JobSpec& job, const Registry& registry);
 
+// The wiring of one node and all that it reads. Sinks on the way are left out.
+Wiring leading_to(int last, std::vector<WiredNode> nodes);
+
 }  // namespace flowrun
