@@ -14,8 +14,7 @@ add_executable(flowrun_command flowrun/main.cpp)
 set_target_properties(flowrun_command PROPERTIES OUTPUT_NAME flowrun)
 target_link_libraries(flowrun_command PRIVATE flowrun_cli)
 
-add_executable(flowrun-hmmsearch hmmsearch/main.cpp)
-target_link_libraries(flowrun-hmmsearch PRIVATE flowrun_cli)
+add_subdirectory(hmmsearch)
 
 if(FLOWRUN_DEVELOP)
   add_subdirectory(examples)

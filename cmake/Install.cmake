@@ -1,6 +1,18 @@
+# The other names of flowrun-hmmsearch, and its compiled kernels, lie in the build as they will in
+# the prefix.
+function(flowrun_install_search commands prefix)
+  foreach(program hmmscan phmmer jackhmmer)
+    install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/flowrun-${program}" DESTINATION "${commands}")
+  endforeach()
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/libexec" DESTINATION "${prefix}" USE_SOURCE_PERMISSIONS)
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/flowrun/kernels" DESTINATION "${prefix}/lib/flowrun")
+endfunction()
+
 if(SKBUILD)
   install(TARGETS flowrun LIBRARY DESTINATION flowrun)
   install(TARGETS flowrun_command flowrun-hmmsearch RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  flowrun_install_search("${SKBUILD_SCRIPTS_DIR}" "${SKBUILD_DATA_DIR}")
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/flowrun/kernels" DESTINATION flowrun)
   install(FILES runtime/include/flowrun/plugin.h DESTINATION flowrun/include/flowrun)
   return()
 endif()
@@ -10,6 +22,7 @@ include(CMakePackageConfigHelpers)
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/flowrun")
 
 install(TARGETS flowrun_command flowrun-hmmsearch)
+flowrun_install_search("${CMAKE_INSTALL_BINDIR}" .)
 install(TARGETS flowrun flowrun_plugin flowrun_hostcall flowrun_hostcall_core EXPORT flowrun
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 if(FLOWRUN_MPI)

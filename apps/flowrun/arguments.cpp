@@ -18,6 +18,7 @@ constexpr const char* kDescription =
   flowrun ops [NAME]                      the ops and their keys
   flowrun schema                          a JSON schema of job files, for editors
   flowrun devices                         the CPU and the GPUs
+  flowrun hmmer-path                      a folder for PATH, with stand-ins for HMMER's searches
   mpirun -n N flowrun JOB.yaml ...        run one job across ranks
 )";
 

@@ -102,12 +102,22 @@ std::string list_devices(const Platform& platform) {
   return count > 0 ? text : text + "no GPU: " + absence + "\n";
 }
 
+std::string hmmer_folder() {
+  const std::filesystem::path prefix =
+      std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  const std::filesystem::path folder = prefix / "libexec/flowrun/hmmer";
+  if (!std::filesystem::exists(folder / "hmmsearch"))
+    throw Error{fmt::format("'{}' is missing; install flowrun again", folder.native())};
+  return folder.string() + "\n";
+}
+
 // Returns what to print.
 std::string dispatch(const Arguments& arguments, const Platform& platform, const Registry& registry,
                      char** argv) {
   const std::string& command = arguments.words[0];
   const auto rest = std::span{arguments.words}.subspan(1);
   if (command == "devices") return list_devices(platform);
+  if (command == "hmmer-path") return hmmer_folder();
   if (command == "schema") return job_schema(registry);
   if (command == "ops") {
     if (arguments.markdown) return reference_page(registry);

@@ -119,19 +119,25 @@ def strong_hits(tables: Sequence[Path]) -> int:
     return sum(float(row[4]) < 1e-8 for row in rows if not row[0].startswith(b"#"))
 
 
-def run_flowrun(bench: Harness, models: Input, targets: Input, *flags: object) -> Sample:
+def run_flowrun(
+    bench: Harness, models: Input, targets: Input, *flags: object, program: str = "hmmsearch"
+) -> Sample:
     """A report is one more synced file, which a small search would feel."""
     table = bench.scratch / "flowrun.tbl"
     outputs = ["--tblout", table, "--domtblout", table.with_suffix(".domtbl")]
     words = [*FLAGS, *outputs, *flags, models.path, targets.path]
     start = time.perf_counter()
-    with bench.start("flowrun-hmmsearch", *words) as child:
+    with bench.start(f"flowrun-{program}", *words) as child:
         child.finish()
     return {"seconds": time.perf_counter() - start, "hits": strong_hits([table])}
 
 
 def run_hmmer(
-    bench: Harness, pairs: Sequence[tuple[Path, Path]], workers: int, factor: float
+    bench: Harness,
+    pairs: Sequence[tuple[Path, Path]],
+    workers: int,
+    factor: float,
+    program: str = "hmmsearch",
 ) -> Sample:
     """Its figures are multiplied by `factor`."""
     tables = [bench.scratch / f"hmmer{k}.tbl" for k in range(len(pairs))]
@@ -140,7 +146,7 @@ def run_hmmer(
         children = []
         for table, pair in zip(tables, pairs):
             words = ["--cpu", workers, "--tblout", table, "--domtblout", f"{table}.dom", *pair]
-            command = ["hmmsearch", *FLAGS, *map(str, words)]
+            command = [program, *FLAGS, *map(str, words)]
             children.append(stack.enter_context(Child(command, 2 * bench.timeout)))
         for child in children:
             child.finish()
@@ -167,6 +173,12 @@ def peer(
     return partial(run_hmmer, bench, pairs, 0, factor)
 
 
+def check_hits(label: str, ours: Sample, theirs: Sample) -> None:
+    found, expected = ours["hits"], theirs["hits"]
+    if not abs(found - expected) <= 0.01 * expected:
+        raise Failure(f"{label}: {found:.0f} strong hits, but HMMER has {expected:.0f}")
+
+
 def contest(
     bench: Harness, label: str, models: Input, targets: Input, target: float, *flags: object
 ) -> list[str]:
@@ -186,9 +198,7 @@ def contest(
     times = (f"{name} {figures['seconds']:.3g} s" for name, figures in medians.items())
     print(f"{label}: {', '.join(times)}", file=sys.stderr, flush=True)
     way = min(["processes", "threads"], key=lambda name: medians[name]["seconds"])
-    found, expected = medians["flowrun"]["hits"], medians[way]["hits"]
-    if not abs(found - expected) <= 0.01 * expected:
-        raise Failure(f"{label}: {found:.0f} strong hits, but HMMER has {expected:.0f}")
+    check_hits(label, medians["flowrun"], medians[way])
     ours, theirs = medians["flowrun"]["seconds"], medians[way]["seconds"]
     return compare(label, ours, f"hmmsearch, {CORES} {way}", theirs, "s", at_most=1 / target)
 

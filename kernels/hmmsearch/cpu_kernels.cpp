@@ -78,6 +78,13 @@ void best_segments(const Tables& tables, const Strip& strip, Target target, i8* 
   }
 }
 
+int best_in(const Member& member, const i8* lanes) {
+  int best = 0;
+  for (int lane = 0; lane < member.lanes; ++lane)
+    best = std::max(best, lanes[member.first_lane + lane] + 128);
+  return best;
+}
+
 void filter(const Tables& tables, const Batch& batch, u8* work, u8* results) {
   const Part& part = tables.at<Part>(tables.parts)[batch.part];
   const auto* members = tables.at<Member>(tables.members);
@@ -94,9 +101,7 @@ void filter(const Tables& tables, const Batch& batch, u8* work, u8* results) {
       for (int m = 0; m < strip.members; ++m) {
         const Member& member = members[strip.first_member + m];
         const Profile& profile = tables.profile(member.model);
-        int best = 0;
-        for (int lane = 0; lane < member.lanes; ++lane)
-          best = std::max(best, lanes[member.first_lane + lane] + 128);
+        const int best = best_in(member, lanes);
         if (is_candidate(profile, null, best))
           verdicts[m] = judge(tables, profile, target, best, work);
       }
@@ -114,6 +119,33 @@ void run(Task task, const Tables& tables, const Batch& batch, u8* work, u8* resu
   }
 }
 
+f32 score(Scoring scoring, const Tables& tables, Target target, u8* work) {
+  const Profile& profile = tables.profile(0);
+  Row<0> row{reinterpret_cast<f32*>(work), profile.depth};
+  if (scoring == Scoring::forward) {
+    auto* flanks =
+        reinterpret_cast<Flanks*>(work + Workspace{profile, target.length, false, false}.flanks);
+    return forward(row, {tables, profile, target.length, true}, target, flanks, [](int) {}).nats();
+  }
+  const f32* transitions = tables.at<f32>(profile.offset);
+  const auto* words = reinterpret_cast<const i16*>(transitions + profile.transition_count());
+  const Null null{target.length};
+  if (scoring == Scoring::viterbi) {
+    f32 best = 0;
+    viterbi(row, transitions, words, null, target, [&](f32 so_far) {
+      best = so_far;
+      return false;
+    });
+    return best;
+  }
+  i8 lanes[kStripLanes];
+  best_segments(tables, *tables.at<Strip>(tables.strips), target, reinterpret_cast<i8*>(work),
+                lanes);
+  Msv single{profile, null};
+  if (single.take_best(best_in(*tables.at<Member>(tables.members), lanes))) return single.score();
+  return chained_msv(row, words + profile.emission_count(), {profile, null}, target);
+}
+
 }  // namespace flowrun::hmm::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -124,16 +156,31 @@ HWY_AFTER_NAMESPACE();
 
 namespace flowrun::hmm {
 
+namespace {
+
+// Unlikely paths underflow all the time, and denormal numbers are a hundred times slower.
+class FlushToZero {
+#if HWY_ARCH_X86
+ public:
+  FlushToZero() { _mm_setcsr(before_ | _MM_FLUSH_ZERO_ON); }
+  FlushToZero(const FlushToZero&) = delete;
+  ~FlushToZero() { _mm_setcsr(before_); }
+
+ private:
+  unsigned before_ = _mm_getcsr();
+#endif
+};
+
+}  // namespace
+
 void run_on_cpu(Task task, const Tables& tables, const Batch& batch, u8* work, u8* results) {
-#if HWY_ARCH_X86
-  // Unlikely paths underflow all the time, and denormal numbers are a hundred times slower.
-  const unsigned mode = _mm_getcsr();
-  _mm_setcsr(mode | _MM_FLUSH_ZERO_ON);
-#endif
+  [[maybe_unused]] const FlushToZero mode;
   FLOWRUN_DISPATCH(run)(task, tables, batch, work, results);
-#if HWY_ARCH_X86
-  _mm_setcsr(mode);
-#endif
+}
+
+f32 score_on_cpu(Scoring scoring, const Tables& tables, Target target, u8* work) {
+  [[maybe_unused]] const FlushToZero mode;
+  return FLOWRUN_DISPATCH(score)(scoring, tables, target, work);
 }
 
 }  // namespace flowrun::hmm

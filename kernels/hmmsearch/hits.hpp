@@ -1,12 +1,9 @@
 #pragma once
 
-#include <atomic>
-#include <map>
-#include <memory>
-#include <mutex>
+#include <span>
 
-#include "kernels/hmmsearch/search.hpp"
-#include "runtime/device/host_memory.hpp"
+#include "kernels/hmmsearch/model.hpp"
+#include "runtime/base/archive.hpp"
 
 namespace flowrun::hmm {
 
@@ -16,68 +13,48 @@ struct Score {
   double log_p = 0;
 };
 
-// Positions are the whole target's.
+// Positions are the whole sequence's.
 struct Domain {
   int first = 0, last = 0;  // of the envelope
   f32 correction = 0;
   f32 envelope_score = 0;
   f32 accuracy = 0;
   Segment aligned{};
+  // These two are empty unless some output needs them.
   std::vector<u8> columns{};
+  std::string letters{};  // those that are aligned
 
-  // Set by `rank`.
   Score score{};
-  bool reported = false, included = false;
+  bool is_repeated = false;  // another envelope led to the same alignment, and has the better claim
+  bool reported = false, included = false;  // set once all targets are known
 };
 
 // Each region is resolved on its own, so threads share no part of a hit.
 struct ResolvedRegion {
   bool sampled = false;
   f32 correction = 0;
+  std::vector<u8> letters{};
   std::vector<Domain> domains{};
 };
 
-// A pair that passed every filter.
+// A model and a sequence that passed every filter.
 struct Hit {
-  int64_t number;
-  std::string title;
-  size_t name_size;
-  Parse parse;
-  std::vector<ResolvedRegion> regions;
-  std::string_view letters{};  // its own, or those of a long target
-  std::string own_letters{};
+  // Takes the domains from its regions, and scores them and itself. It may be left with none.
+  void complete(std::span<ResolvedRegion> regions, Statistics statistics, bool uses_null2);
+  void archive(Archive& archive);
 
-  // Set by `rank`.
+  int model = 0;
+  int64_t sequence = 0;
+  int length = 0;  // the sequence's, as is the title
+  std::string title{};
+  Parse parse{};
+
   std::vector<Domain> domains{};
   Score score{};
-  int sampled = 0, overlaps = 0, best = 0, reported_domains = 0, included_domains = 0;
-  bool reported = false, included = false;
-
-  std::string_view name() const { return {title.data(), name_size}; }
-  std::string_view description() const;
+  int sampled = 0, overlaps = 0, best = 0;
+  // Set once all targets are known.
+  bool included = false;
+  int reported_domains = 0, included_domains = 0;
 };
-
-// What a search has found for one model.
-struct ModelFindings {
-  std::array<std::atomic<int64_t>, kPassedForward + 1> passed{};  // by Verdict
-  std::vector<std::unique_ptr<Hit>> hits;
-};
-
-struct Findings {
-  std::atomic<int64_t> targets = 0, residues = 0;
-  std::vector<ModelFindings> models;
-  // By their numbers. Thousands of models may hit one, so they share its letters.
-  std::map<int64_t, Memory> long_targets;
-  std::mutex long_targets_mutex;
-};
-
-// The sizes of the search spaces.
-struct Spaces {
-  double targets, domain_targets;
-};
-
-// Scores one model's hits, applies the thresholds and sorts them. Those with no domain are dropped.
-Spaces rank(const Search& search, const Model& model, int64_t targets,
-            std::vector<std::unique_ptr<Hit>>& hits);
 
 }  // namespace flowrun::hmm

@@ -1,15 +1,11 @@
 #include "kernels/hmmsearch/model.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
 namespace flowrun::hmm {
 namespace {
-
-constexpr Emissions kBackground{0.0787945F, 0.0151600F, 0.0535222F, 0.0668298F, 0.0397062F,
-                                0.0695071F, 0.0229198F, 0.0590092F, 0.0594422F, 0.0963728F,
-                                0.0237718F, 0.0414386F, 0.0482904F, 0.0395639F, 0.0540978F,
-                                0.0683364F, 0.0540687F, 0.0673417F, 0.0114135F, 0.0304133F};
 
 // A symbol that isn't a residue, and a bit for the place in kResidues of each of its members.
 struct Degenerate {
@@ -64,17 +60,34 @@ BySymbol Model::composition_odds() const {
   return odds;
 }
 
-std::vector<f32> Model::entries() const {
-  std::vector<f32> shares(nodes);
+std::vector<f32> Model::occupancies() const {
+  std::vector<f32> all(nodes);
   f32 occupied = 1;
-  f32 total = 0;
   for (int k = 0; k < nodes; ++k) {
     const auto& t = transitions[k];
-    shares[k] = occupied = occupied * (t[kMM] + t[kMI]) + (1 - occupied) * t[kDM];
-    total += occupied * static_cast<f32>(nodes - k);
+    all[k] = occupied = occupied * (t[kMM] + t[kMI]) + (1 - occupied) * t[kDM];
   }
+  return all;
+}
+
+std::vector<f32> Model::entries() const {
+  std::vector<f32> shares = occupancies();
+  f32 total = 0;
+  for (int k = 0; k < nodes; ++k) total += shares[k] * static_cast<f32>(nodes - k);
   for (f32& share : shares) share = total > 0 ? share / total : 0;
   return shares;
+}
+
+NodeTransitions transitions_from(const NodeTransitions& listed) {
+  NodeTransitions kept{};
+  for (size_t k = 0; const Transition which : {kMM, kMI, kMD, kIM, kII, kDM, kDD})
+    kept[which] = listed[k++];
+  return kept;
+}
+
+char consensus_of(const Emissions& match) {
+  const auto* likeliest = std::ranges::max_element(match);
+  return static_cast<char>(kResidues[likeliest - match.begin()] | (*likeliest < 0.5F ? 32 : 0));
 }
 
 }  // namespace flowrun::hmm

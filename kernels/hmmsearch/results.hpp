@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/hmmsearch/text.hpp"
-#include "runtime/io/endpoints.hpp"
 #include "runtime/io/output_file.hpp"
 
 namespace flowrun::hmm {
@@ -12,9 +11,8 @@ struct TextOutput {
 };
 
 // Ranks the findings and writes them. E-values depend on all the targets, so it does nothing until
-// the search is over.
-std::shared_ptr<Sink> results_sink(std::shared_ptr<const Search> search,
-                                   std::shared_ptr<Findings> findings,
-                                   std::vector<TextOutput> outputs);
+// the search is over. `space` is for ranking.
+std::shared_ptr<Sink> results_sink(std::shared_ptr<const Findings> findings,
+                                   std::vector<TextOutput> outputs, StoreSpace space);
 
 }  // namespace flowrun::hmm

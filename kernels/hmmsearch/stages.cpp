@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "kernels/hmmsearch/clusters.hpp"
+#include "kernels/hmmsearch/letters.hpp"
 #include "kernels/hmmsearch/steps.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
@@ -23,6 +24,7 @@ class Stage : public Collector {
     std::shared_ptr<Bins> next;  // none for the last
     std::shared_ptr<const TableBlock> filters, odds;
     std::shared_ptr<Findings> findings;
+    int first_model;  // of this sweep, whose tables number theirs from 0
   };
 
   explicit Stage(Links links) : Collector{links.step->bins}, links_{std::move(links)} {}
@@ -33,6 +35,7 @@ class Stage : public Collector {
 
  protected:
   virtual Rest take(const BinResults& results) = 0;
+  const Search& search() const { return *links_.findings->search; }
 
   Links links_;
 
@@ -53,30 +56,27 @@ class FilterStage final : public Stage {
   // The survivors' text is copied, so that they don't hold on to all that was parsed with them.
   Rest take(const BinResults& results) override {
     const Part& part = links_.filters->parts()[results.part];
-    std::vector<std::array<int64_t, kPassedForward>> counts(part.members);
-    std::vector<std::pair<size_t, int>> survivors;  // items and models
-    int64_t residues = 0;
+    if (results.part == 0 && links_.first_model == 0) count_sequences(results);
+    const bool scans = search().scans();
+    std::vector<Verdicts> counts(scans ? results.bin.size() : part.members);  // for each query
+    std::vector<std::pair<size_t, int>> survivors;                            // items and models
     int64_t bytes = 0;
     for (size_t k = 0; k < results.bin.size(); ++k) {
       const auto& record = results.item<Record>(k);
       const auto* verdicts = results.result<Verdict>(k);
-      residues += results.bin.entry(k).size;
       for (int column = 0; column < part.members; ++column) {
         if (verdicts[column] == kPassedNone) continue;
-        ++counts[column][verdicts[column]];
+        ++counts[scans ? k : column][verdicts[column]];
         if (verdicts[column] != kPassedViterbi) continue;
         if (survivors.empty() || survivors.back().first != k)
           bytes += std::ssize(record.title) + std::ssize(record.bytes);
         survivors.emplace_back(k, links_.filters->model_of(part, column));
       }
     }
-    Findings& findings = *links_.findings;
-    findings.targets += results.part == 0 ? std::ssize(results.bin) : 0;
-    findings.residues += results.part == 0 ? residues : 0;
-    for (int column = 0; column < part.members; ++column) {
-      auto& passed = findings.models[links_.filters->model_of(part, column)].passed;
-      for (int64_t verdict = kPassedViterbi, sum = 0; verdict > kPassedNone; --verdict)
-        passed[verdict] += sum += counts[column][verdict];
+    for (int k = 0; k < std::ssize(counts); ++k) {
+      links_.findings->count(scans ? results.bin.entry(k).number
+                                   : links_.first_model + links_.filters->model_of(part, k),
+                             counts[k]);
     }
 
     bytes += std::ssize(survivors) * int64_t{sizeof(Record)};
@@ -105,6 +105,19 @@ class FilterStage final : public Stage {
     };
   }
 
+  void count_sequences(const BinResults& results) const {
+    Findings& findings = *links_.findings;
+    int64_t residues = 0;
+    for (size_t k = 0; k < results.bin.size(); ++k) {
+      const BatchEntry& entry = results.bin.entry(k);
+      residues += entry.size;
+      if (search().scans())
+        findings.name_query(entry.number, results.item<Record>(k).title, entry.size);
+    }
+    findings.sequences += std::ssize(results.bin);
+    findings.residues += residues;
+  }
+
   void describe(Record& pair, int model) const {
     const Profile& profile = links_.odds->shape(model);
     const int64_t length = std::ssize(pair.bytes);
@@ -116,8 +129,16 @@ class FilterStage final : public Stage {
   }
 };
 
+// A hit whose regions are being resolved.
+struct OpenHit {
+  Hit hit;
+  std::vector<ResolvedRegion> regions;
+  std::atomic<int64_t> pieces_left;
+};
+
 // A region, or an envelope that was found in one.
 struct Piece : BinItem {
+  std::shared_ptr<OpenHit> of;
   ResolvedRegion* region;
   Domain* domain;  // none if paths are to be sampled
   int before;      // positions of the target
@@ -125,14 +146,14 @@ struct Piece : BinItem {
 
 using Pieces = std::vector<Piece>;
 
-// Stages that make Pieces. The hits that those point into last until the search ends.
+// Stages that make Pieces.
 class PieceStage : public Stage {
  public:
   using Stage::Stage;
 
  protected:
-  Piece piece_of(ConstBytes letters, std::array<i32, 3> tags, ResolvedRegion& region,
-                 Domain* domain, int before) const {
+  Piece piece_of(ConstBytes letters, std::array<i32, 3> tags, const std::shared_ptr<OpenHit>& of,
+                 ResolvedRegion& region, Domain* domain, int before) const {
     const Profile& profile = links_.odds->shape(tags[kModelTag]);
     const int64_t length = std::ssize(letters);
     const int64_t result =
@@ -144,6 +165,7 @@ class PieceStage : public Stage {
     }
     return {{letters, 0, length * profile.depth * kLanes,
              Workspace{profile, length, true, domain == nullptr}.size, result, tags},
+            of,
             &region,
             domain,
             before};
@@ -152,8 +174,10 @@ class PieceStage : public Stage {
   // Adds the pieces to the next bins, when it is called.
   Rest passing_on(Pieces pieces) const {
     if (pieces.empty()) return [](Store&) {};
+    size_t held = pieces.size() * (sizeof(Piece) + sizeof(OpenHit) + sizeof(Domain));
+    for (const Piece& piece : pieces) held += piece.bytes.size() + piece.of->hit.title.size();
     const auto kept = std::make_shared<Pieces>(std::move(pieces));
-    auto lot = links_.next->lot_of(*kept, kept, std::ssize(*kept) * int64_t{sizeof(Piece)});
+    auto lot = links_.next->lot_of(*kept, kept, static_cast<int64_t>(held));
     return [next = links_.next, lot = std::move(lot)](Store&) { next->add(lot); };
   }
 };
@@ -165,47 +189,30 @@ class RegionStage final : public PieceStage {
  private:
   Rest take(const BinResults& results) override {
     Pieces pieces;
-    const auto hits = std::make_shared<std::vector<std::pair<int, std::unique_ptr<Hit>>>>();
     for (size_t k = 0; k < results.bin.size(); ++k) {
       const auto& pair = results.item<Record>(k);
       const Parse& parse = *results.result<Parse>(k);
-      const int model = pair.tags[kModelTag];
-      links_.findings->models[model].passed[kPassedForward] += parse.passed;
-      if (parse.regions == 0) continue;
-      auto hit = std::make_unique<Hit>(pair.number, std::string{pair.title}, pair.name().size(),
-                                       parse, std::vector<ResolvedRegion>(parse.regions));
-      hit->letters = lasting_letters(pair, *hit);
-      const ConstBytes letters{reinterpret_cast<const u8*>(hit->letters.data()),
-                               hit->letters.size()};
+      if (parse.passed == 0) continue;
+      const int model = links_.first_model + pair.tags[kModelTag];
+      Verdicts one{};
+      one[kPassedForward] = 1;
+      links_.findings->count(search().scans() ? pair.number : model, one);
+      const auto length = static_cast<int>(pair.bytes.size());
+      const std::string_view title = search().scans() ? "" : pair.title;  // a query's is known
+      const auto open =
+          std::make_shared<OpenHit>(Hit{model, pair.number, length, std::string{title}, parse},
+                                    std::vector<ResolvedRegion>(parse.regions), parse.regions);
       for (int r = 0; r < parse.regions; ++r) {
         const auto [first, last, segments] = reinterpret_cast<const Region*>(&parse + 1)[r];
-        ResolvedRegion& region = hit->regions[r];
+        ResolvedRegion& region = open->regions[r];
         region.sampled = segments > 0;
-        pieces.push_back(piece_of(letters.subspan(first - 1, last - first + 1),
-                                  {model, static_cast<i32>(letters.size()), segments}, region,
-                                  region.sampled ? nullptr : &region.domains.emplace_back(),
+        region.letters.assign(pair.bytes.begin() + first - 1, pair.bytes.begin() + last);
+        pieces.push_back(piece_of(region.letters, {pair.tags[kModelTag], length, segments}, open,
+                                  region, region.sampled ? nullptr : &region.domains.emplace_back(),
                                   first - 1));
       }
-      hits->emplace_back(model, std::move(hit));
     }
-    return [this, hits, pass_on = passing_on(std::move(pieces))](Store& to) {
-      for (auto& [model, hit] : *hits)
-        links_.findings->models[model].hits.push_back(std::move(hit));
-      pass_on(to);
-    };
-  }
-
-  std::string_view lasting_letters(const Record& pair, Hit& hit) const {
-    const size_t size = pair.bytes.size();
-    if (size <= kLongestProtein)
-      return hit.own_letters.assign(reinterpret_cast<const char*>(pair.bytes.data()), size);
-    const std::scoped_lock lock{links_.findings->long_targets_mutex};
-    Memory& shared = links_.findings->long_targets[pair.number];
-    if (!shared) {
-      shared = links_.next->space().allocate(std::ssize(pair.bytes));
-      std::memcpy(shared.get(), pair.bytes.data(), size);
-    }
-    return {reinterpret_cast<const char*>(shared.get()), size};
+    return passing_on(std::move(pieces));
   }
 };
 
@@ -223,6 +230,7 @@ class DomainStage final : public PieceStage {
         const auto& piece = results.item<Piece>(k);
         piece.domain != nullptr ? take_envelope(piece, *results.result<Envelope>(k))
                                 : take_samples(piece, results.result<f32>(k), found[k / kAtOnce]);
+        if (--piece.of->pieces_left == 0) close(*piece.of);
       }
     });
     Pieces envelopes;
@@ -230,15 +238,25 @@ class DomainStage final : public PieceStage {
     return passing_on(std::move(envelopes));
   }
 
-  static void take_envelope(const Piece& piece, const Envelope& envelope) {
+  void close(OpenHit& open) const {
+    Hit hit = std::move(open.hit);
+    hit.complete(open.regions, search().models->head(hit.model).forward, search().uses_null2);
+    links_.findings->add(hit);
+  }
+
+  void take_envelope(const Piece& piece, const Envelope& envelope) const {
     Domain& domain = *piece.domain;
     domain.envelope_score = envelope.score;
     domain.accuracy = envelope.accuracy;
     domain.aligned = envelope.aligned;
     domain.aligned.first += piece.before;
     domain.aligned.last += piece.before;
-    const std::span columns(reinterpret_cast<const u8*>(&envelope + 1), envelope.columns);
-    domain.columns.assign(columns.rbegin(), columns.rend());
+    if (search().keeps_alignments) {
+      const std::span columns(reinterpret_cast<const u8*>(&envelope + 1), envelope.columns);
+      domain.columns.assign(columns.rbegin(), columns.rend());
+      domain.letters.assign(piece.bytes.begin() + envelope.aligned.first - 1,
+                            piece.bytes.begin() + envelope.aligned.last);
+    }
     if (piece.region->sampled) return;
     BySymbol scores;
     for (int symbol = 0; symbol < kSymbols; ++symbol)
@@ -256,12 +274,13 @@ class DomainStage final : public PieceStage {
     ResolvedRegion& region = *piece.region;
     region.correction = static_cast<f32>(sums.back());
     region.domains.resize(found.size());
+    piece.of->pieces_left += std::ssize(found);
     for (size_t k = 0; k < found.size(); ++k) {
       const int skipped = found[k].first - 1;
       region.domains[k].correction = static_cast<f32>(sums[found[k].last] - sums[skipped]);
       envelopes.push_back(piece_of(piece.bytes.subspan(skipped, found[k].last - skipped),
-                                   {piece.tags[kModelTag], piece.tags[kTargetLengthTag], 0}, region,
-                                   &region.domains[k], piece.before + skipped));
+                                   {piece.tags[kModelTag], piece.tags[kTargetLengthTag], 0},
+                                   piece.of, region, &region.domains[k], piece.before + skipped));
     }
   }
 
@@ -280,19 +299,25 @@ RecordUse use_of_targets(const Settings& settings, int64_t columns) {
         "the target '{}' has {} residues, and must lie in memory; set host_memory to at least {}",
         name, length, size_setting_text(kCopies * length))};
   };
-  return {"*._~", "@```", describe,
+  return {kNonResidues, kNonResiduesAsKept, describe,
           std::max<int64_t>(kLongestProtein, settings.host_cap() / kCopies), refuse};
 }
 
 }  // namespace
 
-Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
-                  const std::shared_ptr<Findings>& findings) {
+Stream add_stages(const Node& node, const std::shared_ptr<Findings>& findings, Range models) {
+  const std::shared_ptr<const Library>& library = findings->search->models;
+  const auto first = static_cast<int>(models.begin);
+  ModelBatch batch{
+      {}, [library, first](int k) { return library->load(first + k); }, findings->search->kernels};
+  for (int k = first; k < models.end; ++k) batch.nodes.push_back(library->head(k).nodes);
+
   Builder& graph = node.graph;
   const Place place = graph.site().place;
   const Grain grain = graph.site().grain;
-  const auto filters = std::make_shared<TableBlock>(search, TableBlock::Kind::filters, place);
-  const auto odds = std::make_shared<TableBlock>(search, TableBlock::Kind::odds, place);
+  const auto filters = std::make_shared<TableBlock>(batch, TableBlock::Kind::filters, place);
+  const auto odds = std::make_shared<TableBlock>(batch, TableBlock::Kind::odds, place);
+  graph.reserve_host(filters->bytes() + odds->bytes());
   const int64_t columns = std::ranges::max(filters->parts(), {}, &Part::members).members;
 
   // A frame's results have room for targets of a usual length.
@@ -311,15 +336,15 @@ Stream add_stages(const Node& node, const std::shared_ptr<const Search>& search,
   const auto envelopes = later_step(Task::resolve, 1, 512);
   envelopes->chunking = OnePerChunk{3};  // they are few
 
-  // For `auto`: a cell costs the CPU about half an addition, the later stages included.
-  double nodes = 0;
-  for (const Model& model : *search->models) nodes += model.nodes;
+  // For `auto`: a cell costs the CPU about half an addition, the later stages included. A GPU
+  // starts only once, so it is worth as much to each sweep as to them all.
+  const auto nodes = static_cast<double>(library->nodes());
   filter->hints.cost = 0.5 * nodes * static_cast<double>(of_targets.room.frame) /
                        static_cast<double>(of_targets.parts * of_targets.room.result);
 
   const RecordUse use = use_of_targets(node.job.settings, columns);
   const auto links = [&](const std::shared_ptr<SearchStep>& step, std::shared_ptr<Bins> next) {
-    return Stage::Links{step, std::move(next), filters, odds, findings};
+    return Stage::Links{step, std::move(next), filters, odds, findings, first};
   };
   const Stream& in = node.in();
   Stream out = SearchStep::add(graph, in, in.ragged->parser(use, filter->bins), filter,

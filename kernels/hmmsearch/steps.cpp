@@ -16,12 +16,25 @@ constexpr int64_t kWarps = 4096;  // enough to fill a GPU
 
 }  // namespace
 
+std::string cuda_source_of(Task task) {
+  // Of a thread's 168 or 255, which the kernels' launch bounds allow.
+  const int registers = task == Task::filter ? 132 : 176;
+  std::string source = fmt::format("constexpr int kRowRegisters = {};\n", registers) +
+                       embedded::batch + embedded::hmm_layout + embedded::hmm_warp +
+                       embedded::hmm_rows + embedded::hmm_filters;
+  if (task == Task::filter) return source + embedded::hmm_screen;
+  const bool resolves = task == Task::resolve;
+  return source + (resolves ? embedded::hmm_domains : embedded::hmm_regions) +
+         fmt::format("FLOWRUN_KERNEL(__launch_bounds__(32, 8) run, 2) {{ each_item<{}>(call); }}\n",
+                     resolves ? "resolve" : "find_regions");
+}
+
 SearchStep::SearchStep(Grain grain, Task task, std::shared_ptr<TableBlock> tables,
                        Bins::Options options)
     : bins{std::make_shared<Bins>(std::move(options))},
       task_{task},
       tables_{std::move(tables)},
-      row_bytes_{int64_t{sizeof(f32)} * 3 * kLanes * tables_->deepest()},
+      row_bytes_{tables_->row_bytes()},
       judges_{std::clamp<int64_t>(grain.most / row_bytes_, 1, kWarps / 2)} {
   granule = bins->options().room.result;
   // With few models a bin of targets is soon done, and one with matrices has few items. It takes
@@ -63,19 +76,6 @@ Kernel SearchStep::cpu_kernel(int64_t) const {
     run_on_cpu(task, tables, *reinterpret_cast<const Batch*>(launch.in[0].data), launch.work,
                launch.out.data);
   };
-}
-
-std::string SearchStep::cuda_source() const {
-  // Of a thread's 168 or 255, which the kernels' launch bounds allow.
-  const int registers = task_ == Task::filter ? 132 : 176;
-  std::string source = fmt::format("constexpr int kRowRegisters = {};\n", registers) +
-                       embedded::batch + embedded::hmm_layout + embedded::hmm_warp +
-                       embedded::hmm_rows + embedded::hmm_filters;
-  if (task_ == Task::filter) return source + embedded::hmm_screen;
-  const bool resolves = task_ == Task::resolve;
-  return source + (resolves ? embedded::hmm_domains : embedded::hmm_regions) +
-         fmt::format("FLOWRUN_KERNEL(__launch_bounds__(32, 8) run, 2) {{ each_item<{}>(call); }}\n",
-                     resolves ? "resolve" : "find_regions");
 }
 
 Kernel SearchStep::cuda_kernel(const Module& module, int64_t) const {

@@ -5,6 +5,9 @@
 
 namespace flowrun::hmm {
 
+// It is the same for every search, so it can be compiled ahead of them.
+std::string cuda_source_of(Task task);
+
 // One Task on the bins that it owns. Its inputs are their frames and, on a GPU, the tables.
 class SearchStep final : public Step {
  public:
@@ -18,7 +21,7 @@ class SearchStep final : public Step {
 
   int64_t workspace(int64_t capacity, Place place) const override;
   Kernel cpu_kernel(int64_t capacity) const override;
-  std::string cuda_source() const override;
+  std::string cuda_source() const override { return cuda_source_of(task_); }
   Kernel cuda_kernel(const Module& module, int64_t capacity) const override;
   void preload() const override { tables_->tables(Place::cuda); }
 

@@ -1,5 +1,5 @@
 #include <fmt/chrono.h>
-#include <tbb/parallel_for.h>
+#include <tbb/parallel_sort.h>
 
 #include <filesystem>
 
@@ -10,112 +10,196 @@ namespace {
 
 std::string_view or_dash(std::string_view text) { return text.empty() ? "-" : text; }
 
-std::string model_fields(const Model& model) {
-  return fmt::format("{:<20} {:<10}", model.name, or_dash(model.accession));
+// Of the columns of names and accessions. A table's captions have those of its first query.
+struct Widths {
+  Widths() = default;
+  explicit Widths(const Ranked& ranked)
+      : target{std::max(kName, ranked.longest_name)},
+        target_accession{std::max(kAccession, ranked.longest_accession)},
+        query{std::max(kName, ranked.query.name.size())},
+        query_accession{std::max(kAccession, ranked.query.accession.size())} {}
+
+  std::string of_target(const Party& party) const {
+    return fields(party, target, target_accession);
+  }
+  std::string of_query(const Party& party) const { return fields(party, query, query_accession); }
+
+  static constexpr size_t kName = 20, kAccession = 10;
+  size_t target = kName, target_accession = kAccession;
+  size_t query = kName, query_accession = kAccession;
+
+ private:
+  static std::string fields(const Party& party, size_t name, size_t accession) {
+    return fmt::format("{:<{}} {:<{}}", party.name, name, or_dash(party.accession), accession);
+  }
+};
+
+// `groups` and the others are for the columns that follow the names.
+std::string captions(const Widths& widths, bool has_lengths, std::string_view groups,
+                     std::string_view names, std::string_view rules) {
+  const auto rule = [](size_t size) { return std::string(size, '-'); };
+  const auto length = [&](const char* text) { return has_lengths ? text : ""; };
+  const std::string named = fmt::format(
+      "{}{} {}{}", widths.of_target({"# target name", "accession", "", 0}), length("  tlen"),
+      widths.of_query({"query name", "accession", "", 0}), length("  qlen"));
+  return fmt::format("{:<{}} {}\n{} {}\n#{:>{}} {:>{}}{} {:>{}} {:>{}}{} {}\n", "#", named.size(),
+                     groups, named, names, rule(Widths::kName - 1), widths.target - 1,
+                     rule(Widths::kAccession), widths.target_accession, length(" -----"),
+                     rule(Widths::kName), widths.query, rule(Widths::kAccession),
+                     widths.query_accession, length(" -----"), rules);
 }
 
-Text target_rows(const Ranked& ranked) {
-  const size_t width = std::max<size_t>(20, ranked.longest_name());
-  const std::string model = model_fields(ranked.model);
-  return ranked.for_reported([&](std::string& text, size_t k) {
-    const Hit& hit = *ranked.found.hits[k];
-    print(text, "{:<{}} {:<10} {} {} {} {:5.1f} {:3} {:3} {:3} {:3} {:3} {:3} {:3} {}\n",
-          hit.name(), width, "-", model, score_text(hit.score, ranked.spaces.targets),
-          score_text(hit.domains[hit.best].score, ranked.spaces.targets), hit.parse.expected,
+std::string target_captions(const Widths& widths) {
+  return captions(widths, false,
+                  "--- full sequence ---- --- best 1 domain ---- --- domain number estimation ----",
+                  "  E-value  score  bias   E-value  score  bias   exp reg clu  ov env dom rep inc "
+                  "description of target",
+                  "--------- ------ ----- --------- ------ -----   --- --- --- --- --- --- --- --- "
+                  "---------------------");
+}
+
+std::string domain_captions(const Widths& widths) {
+  return captions(widths, true,
+                  " --- full sequence --- -------------- this domain -------------   hmm coord   "
+                  "ali coord   env coord",
+                  "  E-value  score  bias   #  of  c-Evalue  i-Evalue  score  bias  from    to  "
+                  "from    to  from    to  acc description of target",
+                  "--------- ------ ----- --- --- --------- --------- ------ ----- ----- ----- "
+                  "----- ----- ----- ----- ---- ---------------------");
+}
+
+void target_rows(const Ranked& ranked, Text& text) {
+  const Widths widths{ranked};
+  if (ranked.number == 0) text.held += target_captions(widths);
+  text.add_each(ranked.size(), [&](std::string& row, int64_t rank) {
+    const Hit hit = ranked.hit(rank);
+    const Party target = ranked.target(hit);
+    print(row, "{} {} {} {} {:5.1f} {:3} {:3} {:3} {:3} {:3} {:3} {:3} {}\n",
+          widths.of_target(target), widths.of_query(ranked.query),
+          score_text(hit.score, ranked.targets),
+          score_text(hit.domains[hit.best].score, ranked.targets), hit.parse.expected,
           hit.parse.regions, hit.sampled, hit.overlaps, hit.domains.size(), hit.domains.size(),
-          hit.reported_domains, hit.included_domains, or_dash(hit.description()));
+          hit.reported_domains, hit.included_domains, or_dash(target.description));
   });
 }
 
-Text domain_rows(const Ranked& ranked) {
-  const size_t width = std::max<size_t>(20, ranked.longest_name());
-  const std::string model = model_fields(ranked.model);
-  return ranked.for_reported([&](std::string& text, size_t k) {
-    const Hit& hit = *ranked.found.hits[k];
-    const std::string pair =
-        fmt::format("{:<{}} {:<10} {:5} {} {:5} {}", hit.name(), width, "-", hit.letters.size(),
-                    model, ranked.model.nodes, score_text(hit.score, ranked.spaces.targets));
+void domain_rows(const Ranked& ranked, Text& text) {
+  const Widths widths{ranked};
+  if (ranked.number == 0) text.held += domain_captions(widths);
+  text.add_each(ranked.size(), [&](std::string& rows, int64_t rank) {
+    const Hit hit = ranked.hit(rank);
+    const Party target = ranked.target(hit);
+    const std::string pair = fmt::format(
+        "{} {:5} {} {:5} {}", widths.of_target(target), target.length,
+        widths.of_query(ranked.query), ranked.query.length, score_text(hit.score, ranked.targets));
     for (int ordinal = 0; const Domain& domain : hit.domains) {
       if (!domain.reported) continue;
       const Segment& aligned = domain.aligned;
-      print(text, "{} {:3} {:3} {:9.2g} {} {:5} {:5} {:5} {:5} {:5} {:5} {:4.2f} {}\n", pair,
-            ++ordinal, hit.reported_domains,
-            std::exp(domain.score.log_p) * ranked.spaces.domain_targets,
-            score_text(domain.score, ranked.spaces.targets), aligned.first_node, aligned.last_node,
+      print(rows, "{} {:3} {:3} {:9.2g} {} {:5} {:5} {:5} {:5} {:5} {:5} {:4.2f} {}\n", pair,
+            ++ordinal, hit.reported_domains, std::exp(domain.score.log_p) * ranked.domain_targets,
+            score_text(domain.score, ranked.targets), aligned.first_node, aligned.last_node,
             aligned.first, aligned.last, domain.first, domain.last, domain.accuracy,
-            or_dash(hit.description()));
+            or_dash(target.description));
     }
   });
 }
 
-std::string closing_lines(const Search& search) {
+// The targets, and then all their domains in order of their own scores.
+void pfam_rows(const Ranked& ranked, Text& text) {
+  const size_t width = Widths{ranked}.target;
+  const std::string rule(Widths::kName - 1, '-');
+  const auto scores = [&](const Party& target, const Score& score) {
+    return fmt::format("{:<{}}  {:6.1f} {:9.2g}", target.name, width, score.bits,
+                       std::exp(score.log_p) * ranked.targets);
+  };
+  print(text.held, R"(# Sequence scores
+# ---------------
+#
+# {1:<{0}}   bits   E-value   n   exp  bias    description
+# {2:>{0}} ------ --------- --- ----- -----    ---------------------
+)",
+        width - 1, "name", rule);
+  std::atomic<int64_t> count = 0;
+  text.add_each(ranked.size(), [&](std::string& row, int64_t rank) {
+    const Hit hit = ranked.hit(rank);
+    const Party target = ranked.target(hit);
+    print(row, "{} {:3} {:5.1f} {:5.1f}    {}\n", scores(target, hit.score), hit.domains.size(),
+          hit.parse.expected, hit.score.bias, or_dash(target.description));
+    count += hit.reported_domains;
+  });
+
+  struct Listed {
+    double order;
+    int64_t rank;
+    int domain, ordinal;
+
+    auto operator<=>(const Listed&) const = default;
+  };
+  const Memory memory = ranked.space.allocate(count * int64_t{sizeof(Listed)});
+  const std::span listed(reinterpret_cast<Listed*>(memory.get()), count);
+  ranked.for_each([&, next = listed.begin()](int64_t rank, const Hit& hit) mutable {
+    for (int k = 0, ordinal = 0; k < std::ssize(hit.domains); ++k) {
+      if (hit.domains[k].reported)
+        *next++ = {ranked.order_of(hit.domains[k].score), rank, k, ++ordinal};
+    }
+  });
+  tbb::parallel_sort(listed);
+  print(text.held, R"(
+# Domain scores
+# -------------
+#
+# {1:<{0}}   bits   E-value   hit  bias env-st env-en ali-st ali-en hmm-st hmm-en     description
+# {2:>{0}} ------ --------- ----- ----- ------ ------ ------ ------ ------ ------      ---------------------
+)",
+        width - 1, " name", rule);
+  text.add_each(count, [&](std::string& row, int64_t k) {
+    const Hit hit = ranked.hit(listed[k].rank);
+    const Party target = ranked.target(hit);
+    const Domain& domain = hit.domains[listed[k].domain];
+    print(row, "{} {:5} {:5.1f} {:6} {:6} {:6} {:6} {:6} {:6}     {}\n",
+          scores(target, domain.score), listed[k].ordinal, domain.score.bias, domain.first,
+          domain.last, domain.aligned.first, domain.aligned.last, domain.aligned.first_node,
+          domain.aligned.last_node, or_dash(target.description));
+  });
+}
+
+std::string closing_lines(const Findings& findings) {
+  const Search& search = *findings.search;
   std::error_code unknown;
   return fmt::format(R"(#
-# Program:         hmmsearch
-# Version:         3.3.2 (its format, written by flowrun)
-# Pipeline mode:   SEARCH
-# Query file:      {0}
-# Target file:     {1}
-# Option settings: flowrun-hmmsearch {0} {1}
-# Current dir:     {2}
-# Date:            {3:%a %b %e %T %Y}
+# Program:         {}
+# Version:         {}
+# Pipeline mode:   {}
+# Query file:      {}
+# Target file:     {}
+# Option settings: {}
+# Current dir:     {}
+# Date:            {:%a %b %e %T %Y}
 # [ok]
 )",
-                     search.models_path, search.targets_path,
+                     search.name(), kVersion, search.scans() ? "SCAN" : "SEARCH",
+                     search.queries_path(), search.targets_path(), search.command,
                      std::filesystem::current_path(unknown).string(),
                      fmt::localtime(std::time(nullptr)));
 }
 
-constexpr const char* kTargetCaptions =
-    "#                                                               --- full sequence ---- ---"
-    " best 1 domain ---- --- domain number estimation ----\n"
-    "# target name        accession  query name           accession    E-value  score  bias   E"
-    "-value  score  bias   exp reg clu  ov env dom rep inc description of target\n"
-    "#------------------- ---------- -------------------- ---------- --------- ------ ----- ---"
-    "------ ------ -----   --- --- --- --- --- --- --- --- ---------------------\n";
-constexpr const char* kDomainCaptions =
-    "#                                                                            --- full sequ"
-    "ence --- -------------- this domain -------------   hmm coord   ali coord   env coord\n"
-    "# target name        accession   tlen query name           accession   qlen   E-value  sco"
-    "re  bias   #  of  c-Evalue  i-Evalue  score  bias  from    to  from    to  from    to  acc"
-    " description of target\n"
-    "#------------------- ---------- ----- -------------------- ---------- ----- --------- ----"
-    "-- ----- --- --- --------- --------- ------ ----- ----- ----- ----- ----- ----- ----- ----"
-    " ---------------------\n";
+template <auto kCaptions>
+std::string captions_if_no_queries(const Findings& findings) {
+  return findings.queries() == 0 ? kCaptions({}) : "";
+}
 
 }  // namespace
 
-std::string score_text(const Score& score, double space) {
-  return fmt::format("{:9.2g} {:6.1f} {:5.1f}", std::exp(score.log_p) * space, score.bits,
-                     score.bias);
-}
-
-size_t Ranked::longest_name() const {
-  size_t longest = 0;
-  for (const auto& hit : found.hits)
-    longest = std::max(longest, hit->reported ? hit->name().size() : 0);
-  return longest;
-}
-
-Text Ranked::for_reported(const std::function<void(std::string&, size_t)>& of) const {
-  constexpr size_t kHitsAtOnce = 128;
-  Text pieces(found.hits.size() / kHitsAtOnce + 1);
-  tbb::parallel_for(size_t{0}, pieces.size(), [&](size_t piece) {
-    for (size_t k = piece * kHitsAtOnce; k < std::min((piece + 1) * kHitsAtOnce, found.hits.size());
-         ++k) {
-      if (found.hits[k]->reported) of(pieces[piece], k);
-    }
-  });
-  std::erase(pieces, "");
-  return pieces;
-}
-
 TextFormat target_table() {
-  return {[](const Search&) { return std::string{kTargetCaptions}; }, target_rows, closing_lines};
+  return {captions_if_no_queries<target_captions>, target_rows, closing_lines};
 }
 
 TextFormat domain_table() {
-  return {[](const Search&) { return std::string{kDomainCaptions}; }, domain_rows, closing_lines};
+  return {captions_if_no_queries<domain_captions>, domain_rows, closing_lines};
+}
+
+TextFormat pfam_table() {
+  return {[](const Findings&) { return std::string{}; }, pfam_rows, closing_lines};
 }
 
 }  // namespace flowrun::hmm

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <limits>
+#include <map>
 #include <numbers>
 
 #include "runtime/base/parallel.hpp"
@@ -33,16 +34,16 @@ f32 gumbel_cut(Statistics statistics, double p) {
              : static_cast<f32>(statistics.location - std::log(-std::log1p(-p)) / statistics.slope);
 }
 
-void describe(Profile& profile, const Model& model, const Search& search) {
+void describe(Profile& profile, const Model& model, const KernelOptions& options) {
   const auto nodes = static_cast<f32>(model.nodes);
   profile.byte_entry = -std::round(kByteScale * std::log(2 / (nodes * (nodes + 1))));
-  profile.msv_cut = gumbel_cut(model.msv, search.msv_p);
-  profile.sure_cut = gumbel_cut(model.msv, search.viterbi_p);
-  profile.viterbi_cut = gumbel_cut(model.viterbi, search.viterbi_p);
-  profile.forward_cut = search.forward_p >= 1
+  profile.msv_cut = gumbel_cut(model.msv, options.msv_p);
+  profile.sure_cut = gumbel_cut(model.msv, options.viterbi_p);
+  profile.viterbi_cut = gumbel_cut(model.viterbi, options.viterbi_p);
+  profile.forward_cut = options.forward_p >= 1
                             ? kAlways
                             : static_cast<f32>(model.forward.location -
-                                               std::log(search.forward_p) / model.forward.slope);
+                                               std::log(options.forward_p) / model.forward.slope);
   std::ranges::copy(model.composition_odds(), profile.composition);
 }
 
@@ -159,15 +160,15 @@ int64_t bytes_in(const std::vector<T>& all) {
 
 }  // namespace
 
-TableBlock::TableBlock(std::shared_ptr<const Search> search, Kind kind, Place place)
-    : search_{std::move(search)}, kind_{kind}, place_{place} {
-  head_.seed = search_->seed;
-  head_.uses_bias = search_->uses_bias ? 1 : 0;
-  take(int64_t{sizeof(Tables)} + std::ssize(*search_->models) * int64_t{sizeof(Profile)});
-  for (const Model& model : *search_->models) {
+TableBlock::TableBlock(ModelBatch models, Kind kind, Place place)
+    : models_{std::move(models)}, kind_{kind}, place_{place} {
+  head_.seed = models_.options.seed;
+  head_.uses_bias = models_.options.uses_bias ? 1 : 0;
+  take(int64_t{sizeof(Tables)} + std::ssize(models_.nodes) * int64_t{sizeof(Profile)});
+  for (const int nodes : models_.nodes) {
     Profile& profile = profiles_.emplace_back();
-    profile.nodes = model.nodes;
-    profile.depth = static_cast<int>(ceil_div(model.nodes, kLanes));
+    profile.nodes = nodes;
+    profile.depth = static_cast<int>(ceil_div(nodes, kLanes));
     if (place == Place::cuda)
       profile.depth = std::max(profile.depth, class_for(profile.depth, kDeepest, shallower));
     profile.offset = take(4 * (profile.transition_count() + profile.emission_count()));
@@ -244,10 +245,10 @@ Memory TableBlock::build(Place reader) const {
   u8* block = memory.get();
   std::memcpy(block, &head_, sizeof head_);
   tbb::parallel_for(size_t{0}, profiles_.size(), [&](size_t k) {
-    const Model& model = search_->model(k);
+    const Model model = models_.load(static_cast<int>(k));
     Profile& profile = reinterpret_cast<Profile*>(block + sizeof head_)[k] = profiles_[k];
     auto* table = reinterpret_cast<f32*>(block + profile.offset);
-    describe(profile, model, *search_);
+    describe(profile, model, models_.options);
     write_transitions(table, profile, model, kind_ == Kind::filters);
     table += profile.transition_count();
     kind_ == Kind::filters ? write_scores(reinterpret_cast<i16*>(table), profile, model)

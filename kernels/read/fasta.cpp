@@ -6,8 +6,8 @@
 
 #include <cstring>
 
+#include "kernels/common/fasta_text.hpp"
 #include "kernels/read/inputs.hpp"
-#include "kernels/read/letters.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/compress.hpp"
 #include "runtime/io/decompress.hpp"
@@ -18,107 +18,9 @@
 namespace flowrun {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\r";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr int64_t kLongestRecord = GiB;
-
 // Some whole records.
-struct Parsed {
+struct Parsed : ScannedFasta {
   std::shared_ptr<Lot> lot{};
-  int64_t lines = 0;  // up to the problem, if there is one
-  int64_t column = 1;
-  std::string problem{};
-};
-
-class Scanner {
- public:
-  Scanner(std::string_view text, const RecordUse& use, const Bins& bins)
-      : text_{text}, use_{use}, bins_{bins} {
-    if (text_.starts_with(kByteOrderMark)) text_.remove_prefix(kByteOrderMark.size());
-    int64_t most = 0;
-    for (size_t at = text.find('>'); at != text.npos; at = text.find('>', at + 1)) ++most;
-    bytes_ = most * int64_t{sizeof(Record)} + std::ssize(text);
-    memory_ = bins.space().allocate(bytes_);
-    records_ = reinterpret_cast<Record*>(memory_.get());
-    out_ = reinterpret_cast<u8*>(records_ + most);
-  }
-
-  Parsed parse() && {
-    for (; at_ < text_.size() && (text_[at_] == '\n' || is_blank()); ++at_)
-      parsed_.lines += text_[at_] == '\n' ? 1 : 0;
-    if (at_ < text_.size() && !starts_record()) {
-      fail(text_.substr(at_).starts_with("HMMER")
-               ? "this is a profile file, not FASTA; are the arguments swapped?"
-               : "this isn't FASTA: a record must start with '>'");
-    }
-    size_t count = 0;
-    while (at_ < text_.size() && parsed_.problem.empty()) {
-      Record& record = *new (records_ + count) Record;
-      record.number = static_cast<int64_t>(count++);
-      read_title(record);
-      if (parsed_.problem.empty()) read_sequence(record);
-      use_.describe(record);
-    }
-    parsed_.lot = bins_.lot_of(std::span{records_, count}, std::move(memory_), bytes_);
-    return std::move(parsed_);
-  }
-
- private:
-  bool is_blank() const { return kBlanks.find(text_[at_]) != kBlanks.npos; }
-  bool starts_record() const { return text_[at_] == '>' && (at_ == 0 || text_[at_ - 1] == '\n'); }
-
-  void fail(std::string problem) {
-    parsed_.problem = std::move(problem);
-    parsed_.column = static_cast<int64_t>(at_ - text_.substr(0, at_).rfind('\n'));
-  }
-
-  void read_title(Record& record) {
-    const size_t end = std::min(text_.find('\n', at_), text_.size());
-    std::string_view title = text_.substr(at_ + 1, end - at_ - 1);
-    title.remove_prefix(std::min(title.find_first_not_of(kBlanks), title.size()));
-    if (title.empty()) return fail("this record has no name");
-    if (title.ends_with('\r')) title.remove_suffix(1);
-    if (title.substr(0, title.find_last_not_of('\r')).find('\r') != title.npos)
-      return fail("this title holds a CR; end lines with LF or CRLF, not CR alone");
-    record.title = {static_cast<char*>(std::memcpy(out_, title.data(), title.size())),
-                    title.size()};
-    out_ += title.size();
-    at_ = end;
-  }
-
-  void read_sequence(Record& record) {
-    const auto* text = reinterpret_cast<const u8*>(text_.data());
-    const u8* first = out_;
-    for (;; ++at_) {
-      const u8* in = text + at_;
-      parsed_.lines += copy_letters(in, text + text_.size(), out_);
-      at_ = in - text;
-      if (at_ == text_.size() || starts_record()) break;
-      if (is_blank()) continue;
-      const size_t mark = use_.marks.find(text_[at_]);
-      if (mark == use_.marks.npos) {
-        const std::string shown = std::isprint(*in) != 0 ? fmt::format("'{}'", text_[at_])
-                                                         : fmt::format("the byte {:#04x}", *in);
-        return fail(fmt::format("{} can't be part of a sequence, in the record '{}'", shown,
-                                record.name()));
-      }
-      *out_++ = use_.marks_become[mark];
-    }
-    record.bytes = {first, out_};
-    const int64_t length = std::ssize(record.bytes);
-    if (length > kLongestRecord) return fail("the record before this is longer than 1 GiB");
-    if (length > use_.longest) use_.refuse(record.name(), length);
-  }
-
-  std::string_view text_;
-  const RecordUse& use_;
-  const Bins& bins_;
-  size_t at_ = 0;
-  Parsed parsed_;
-  Memory memory_;  // of the Records and then their text
-  int64_t bytes_;
-  Record* records_;
-  u8* out_;
 };
 
 // The text of the one record that has not ended with the last chunk. Past its first part it lies in
@@ -127,7 +29,8 @@ class OpenRecord {
  public:
   bool ends_line() const { return ends_line_; }
   const std::string& head() const { return head_; }
-  // Of its sequence. A record that is all head is not measured.
+  // Of its sequence, or of the longest if others follow with no line end between. A record that is
+  // all head is not measured.
   int64_t length() const { return length_; }
 
   void append(std::string_view text, const StoreSpace& space, int64_t longest) {
@@ -163,16 +66,23 @@ class OpenRecord {
   static constexpr size_t kHeadBytes = 256 * KiB;
 
   void measure(std::string_view text) {
-    const size_t start = in_title_ ? text.find('\n') : 0;
-    if (start == text.npos) return;
-    in_title_ = false;
-    length_ += std::ranges::count_if(text.substr(start), [](u8 byte) { return byte > ' '; });
+    while (!text.empty()) {
+      const size_t end = std::min(text.find(in_title_ ? '\n' : '>'), text.size());
+      if (!in_title_)
+        last_length_ += std::ranges::count_if(text.substr(0, end), [](u8 c) { return c > ' '; });
+      length_ = std::max(length_, last_length_);
+      if (end == text.size()) return;
+      in_title_ = !in_title_;
+      last_length_ = 0;
+      text.remove_prefix(end);
+    }
   }
 
   std::string head_;
   std::unique_ptr<Store> rest_;
   Memory whole_;
   int64_t length_ = 0;
+  int64_t last_length_ = 0;
   bool in_title_ = true;
   bool ends_line_ = false;
 };
@@ -226,12 +136,15 @@ class FastaParser final : public ParallelHostStage {
     use_.refuse(found.empty() ? "" : static_cast<const Record*>(found[0])->name(), record.length());
   }
 
-  Parsed parse(std::string_view text) const { return Scanner{text, use_, *bins_}.parse(); }
+  Parsed parse(std::string_view text) const {
+    Parsed parsed{scan_fasta(text, use_, bins_->space())};
+    parsed.lot = bins_->lot_of(parsed.records, parsed.memory, parsed.bytes);
+    return parsed;
+  }
 
   void add(const Parsed& parsed) {
+    parsed.throw_any_problem(name_, line_);
     line_ += parsed.lines;
-    if (!parsed.problem.empty())
-      throw JobError{{fmt::format("{}:{}:{}", name_, line_, parsed.column)}, parsed.problem};
     parsed.lot->first_number = std::exchange(records_, records_ + std::ssize(parsed.lot->items));
     bins_->add(parsed.lot);
   }

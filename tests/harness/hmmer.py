@@ -1,18 +1,21 @@
-"""Runs HMMER's own hmmsearch, and compares flowrun's outputs with its."""
+"""Runs HMMER's own programs, and compares flowrun's outputs with its."""
 
 import functools
 import gzip
+import os
 import re
 import shutil
 import subprocess
+from decimal import Decimal
 
 import pytest
 
-from harness.runner import ROOT
+from harness.runner import BIN, ROOT
 
 PROFILES = ROOT / "tests" / "data" / "profiles.hmm.gz"
 PROTEINS = ROOT / "tests" / "data" / "proteins.fa.gz"
 OUTPUTS = {"output": "out.txt", "tblout": "out.tbl", "domtblout": "out.domtbl"}
+STAND_INS = BIN.parent / "libexec" / "flowrun" / "hmmer"
 FLAGS = ["-o", "out.txt", "--tblout", "out.tbl", "--domtblout", "out.domtbl"]
 
 
@@ -28,6 +31,34 @@ def models(*names):
 
 def proteins():
     return gzip.decompress(PROTEINS.read_bytes()).decode()
+
+
+def records(text):
+    """FASTA, by name."""
+    return {record.split()[0]: f">{record}\n" for record in ("\n" + text.rstrip()).split("\n>")[1:]}
+
+
+def renamed_copies(text, count):
+    """Of profiles, which hmmpress wants to have names and accessions of their own."""
+    named = re.compile(r"^(?:NAME|ACC) +\S+", re.MULTILINE)
+    return "".join(named.sub(rf"\g<0>_{copy}", text) for copy in range(count))
+
+
+def shell(folder, line, stand_in=False):
+    """Runs a command line as a pipeline would, with HMMER or with flowrun first on PATH."""
+    if not shutil.which("hmmsearch"):
+        pytest.skip("HMMER is not installed")
+    path = os.pathsep.join([str(STAND_INS)] * stand_in + [os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
+    assert done.returncode == 0 and not done.stderr, (line, done.stderr)
+    return done.stdout
 
 
 def run_peer(folder, models_text, targets_text, *flags):
@@ -85,3 +116,36 @@ def assert_agrees(ours, theirs):
     ]
     for row, wanted in zip(*domains, strict=True):
         assert_same_row(row, wanted, e_values={6, 11, 12})
+
+
+# Lines that say who wrote an output, where and how fast.
+SIGNATURES = re.compile(
+    r"# (HMMER|Copyright|Freely|This is flowrun|It is neither|CPU time|Mc/sec|Version|Date"
+    r"|Current dir|Pipeline mode)|#=GF AU"
+)
+
+
+def same_number(word, wanted):
+    """Whether two printed numbers are at most one apart in their last digit."""
+    numbers = Decimal(word), Decimal(wanted)
+    step = Decimal(10) ** min(number.as_tuple().exponent for number in numbers)
+    return abs(numbers[0] - numbers[1]) <= step
+
+
+def assert_same_text(ours, theirs):
+    """To the character, but for last digits in a line of scores, and a posterior or two."""
+    got, want = (
+        [line for line in text.splitlines() if not SIGNATURES.match(line)]
+        for text in (ours, theirs)
+    )
+    for line, wanted in zip(got, want):
+        if line == wanted:
+            continue
+        assert line.split() != wanted.split(), (line, wanted)
+        if re.search(r"\bPP(_cons)?\b", wanted):
+            assert sum(a != b for a, b in zip(line, wanted, strict=True)) <= 2, (line, wanted)
+            continue
+        assert re.search(r"\d\.\d", wanted), (line, wanted)  # so it has a score
+        for word, other in zip(line.split(), wanted.split(), strict=True):
+            assert word == other or same_number(word, other), (line, wanted)
+    assert len(got) == len(want)

@@ -2,11 +2,12 @@
 
 import gzip
 import random
+import sys
 
 import pytest
 
-from harness import hmmer
-from harness.runner import KiB, MiB
+from harness import hmmer, peak_rss, scale
+from harness.runner import BIN, KiB, MiB
 
 SHORT = ["Bacteriocin_II", "CBM_48", "Fer2_4", "Fer2_BFD", "SPASM", "XYPPX", "adh_short"]
 
@@ -44,9 +45,13 @@ def test_narrower_vectors(flowrun, simd):
 
 
 @pytest.mark.devices("test")
-def test_cuda_source_compiles(flowrun):
+def test_the_build_has_compiled_the_kernels(flowrun):
     flowrun.compile_kernels()
-    search(flowrun, hmmer.models("XYPPX"), ">one\nGYPPQ\n")
+    flowrun.env["FLOWRUN_CACHE"] = str(flowrun.notes / "empty")
+    result = search(flowrun, hmmer.models("XYPPX"), ">one\nGYPPQ\n", log_level="debug")
+    assert "compilation: " not in result.stderr
+    if any((BIN.parent / "lib" / "flowrun" / "kernels").iterdir()):
+        result.says("cache: found a GPU kernel")
 
 
 def test_degenerate_letters_and_non_residues(flowrun):
@@ -125,6 +130,61 @@ def test_small_budgets_are_kept(flowrun, budget):
     flowrun.run_within(job(), host_memory=budget, device_memory=budget)
     peer = hmmer.run_peer(flowrun.notes / "peer", models, hmmer.proteins())
     hmmer.assert_agrees(flowrun.folder, peer)
+
+
+@pytest.mark.parametrize("program", ["hmmsearch", "hmmscan", "jackhmmer"])
+def test_models_in_batches_give_the_same_as_all_at_once(flowrun, program):
+    """The targets come by a pipe, and another node reads them too."""
+    proteins = list(hmmer.records(hmmer.proteins()).values())
+    targets = "".join(proteins[-25:]).encode()
+    is_query = program == "jackhmmer"
+    models = "".join(proteins[-12:]) if is_query else hmmer.renamed_copies(hmmer.models(*SHORT), 8)
+    flowrun.save("models.hmm", models)
+    more = {"pfamtblout": "out.more"} if program == "hmmscan" else {"A": "out.more"}
+    nodes = job(targets="-", program=program, **more)
+    flowrun.save("other.hmm", hmmer.models("Aldedh"))
+    nodes.append({"op": "hmmsearch", "models": "other.hmm", "output": "other.txt"})
+    names = [*hmmer.OUTPUTS.values(), "out.more", "other.txt"]
+    whole = flowrun.run(nodes, stdin=targets)
+    want = scale.contents(flowrun, names)
+    assert hmmer.rows(flowrun.folder / "out.tbl")
+    batched = flowrun.run_within(nodes, stdin=targets, host_memory=8 * MiB)
+    assert batched.report["bytes_read"] > whole.report["bytes_read"] or flowrun.device != "cpu"
+    assert scale.contents(flowrun, names) == want
+
+
+@scale.needs_mpi
+@pytest.mark.devices("cpu")
+def test_batches_on_ranks(flowrun):
+    targets = "".join(list(hmmer.records(hmmer.proteins()).values())[-3:])
+    search(flowrun, hmmer.models(*SHORT) + hmmer.models("Pfam-B_137") * 50, targets, threads=8)
+    want = hmmer.results(flowrun.folder)
+    assert flowrun.run(job(), **scale.on_ranks(2)).report["bytes_read"] > 2 * len(targets)
+    assert hmmer.results(flowrun.folder) == want
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize(("models", "targets"), [(60, 1), (1, 60)])
+def test_more_models_or_hits_take_no_more_memory(flowrun, models, targets):
+    motif = ">long " + "n" * 3000 + "\nGYPPQGYPPQ\n"
+
+    def peak(times):
+        flowrun.save(
+            "models.hmm", hmmer.models("XYPPX") + hmmer.models("Aldedh") * (models * times - times)
+        )
+        flowrun.save("targets.fa", motif * (targets - 1) * 50 * times + motif)
+        rss = flowrun.notes / "rss"
+        prefix = [sys.executable, "-I", "-S", peak_rss.__file__, rss]
+        flowrun.run(
+            job(T=-100, F1=1, F2=1, F3=1, output="/dev/null"),
+            prefix=prefix,
+            host_memory=32 * MiB,
+            threads=1,
+        )
+        assert len(hmmer.rows(flowrun.folder / "out.tbl")) > (targets - 1) * 50 * times
+        return int(rss.read_text())
+
+    assert peak(5) < peak(1) + 10 * MiB
 
 
 def test_files_that_mix_format_versions(flowrun):

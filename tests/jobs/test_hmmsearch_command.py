@@ -99,7 +99,7 @@ def cut_after(text, lines):
         (lambda text: text.replace("amino", "DNA"), "ALPH", "DNA"),
         (lambda text: text.replace("LENG  85", "LENG  0"), "LENG", "LENG must be"),
         (lambda text: text.replace("COMPO   ", "COMPO   x"), "  COMPO", "expected a number"),
-        (lambda text: text.replace("HMMER3/f", "HMMER2.0"), 1, "HMMER3/b to HMMER3/f"),
+        (lambda text: text.replace("HMMER3/f", "HMMER3/g"), 1, "HMMER3/a to HMMER3/f"),
     ],
 )
 def test_a_bad_model_is_located(flowrun, search, spoil, line, phrase):
@@ -132,8 +132,10 @@ def test_a_bad_target_is_located(flowrun, search, content, message):
     [
         ("targets.fa models.hmm", "targets.fa:1: this is FASTA, not a profile file; are the"),
         ("models.hmm models.hmm", "models.hmm:1:1: this is a profile file, not FASTA"),
-        ("-A out.sto models.hmm targets.fa", "-A isn't supported"),
-        ("--pfamtblout x models.hmm targets.fa", "--pfamtblout isn't supported"),
+        ("--mpi models.hmm targets.fa", "--mpi isn't supported"),
+        ("--dom 1 models.hmm targets.fa", "--dom could be --domtblout or --domE"),
+        ("--max=1 models.hmm targets.fa", "--max takes no value"),
+        ("--tblout x --domtblout x models.hmm targets.fa", "is written twice"),
         ("--tformat embl models.hmm targets.fa", "--tformat must be fasta"),
         ("-E 1 -T 2 models.hmm targets.fa", "can't be combined"),
         ("--cut_ga --cut_tc models.hmm targets.fa", "--cut_tc can't be combined with --cut_ga"),

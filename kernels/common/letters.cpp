@@ -1,7 +1,7 @@
-#include "kernels/read/letters.hpp"
+#include "kernels/common/letters.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/read/letters.cpp"
+#define HWY_TARGET_INCLUDE "kernels/common/letters.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
