@@ -137,3 +137,48 @@ def test_files_that_differ_only_in_spelling_are_joined(flowrun):
     save_netcdf(flowrun, "b.nc", b)
     flowrun.run(reading("*.nc", dataset="t", meta={"units": "K"}))
     assert_close(flowrun.load("y.npy"), np.concatenate([a, b]), 0)
+
+
+@pytest.mark.parametrize("name", ["full", "short", "inner", "unwritten", "below/short"])
+def test_a_variable_is_as_long_as_its_unlimited_dimensions(flowrun, name):
+    netcdf = pytest.importorskip("netCDF4")
+    values = np.arange(7 * 5 * 3, dtype="f4").reshape(7, 5, 3)
+    written = {}
+    with netcdf.Dataset(flowrun.folder / "x.nc", "w") as file:
+        for dimension, size in {"time": None, "member": None, "x": 3}.items():
+            file.createDimension(dimension, size)
+        file.createVariable("time", "f8", ["time"])[:] = np.arange(6)
+
+        def add(path, part, **keys):
+            axes = ["time", "member", "x"]
+            variable = file.createVariable(path, "f4", axes, chunksizes=[2, 2, 2], **keys)
+            written[path] = part
+            if part.size:
+                variable[: len(part), : part.shape[1]] = part
+
+        add("full", values)
+        add("short", values[:3], fill_value=-1, compression="zlib")
+        add("inner", values[:5, :3])
+        add("unwritten", values[:0], fill_value=9)
+        add("below/short", values[:1], fill_value=-1)
+        add("unfilled", values[:3], fill_value=False)
+    with netcdf.Dataset(flowrun.folder / "x.nc") as file:
+        # With two unlimited dimensions, the library's own reading leaves some of the fill unset.
+        want = np.full(file[name].shape, file[name].get_fill_value())
+    part = written[name]
+    want[: len(part), : part.shape[1]] = part
+    flowrun.run(reading("x.nc", dataset=name, unpack=False))
+    np.testing.assert_array_equal(flowrun.load("y.npy"), want)
+    assert_refused(flowrun, reading("x.nc", dataset="unfilled"), "no fill value")
+
+
+def test_a_coordinate_under_a_plugins_filter_travels(flowrun):
+    plugins = pytest.importorskip("hdf5plugin")
+    depths = np.arange(4000.0) // 8
+    with h5py.File(flowrun.folder / "x.h5", "w") as file:
+        file["x"] = np.ones(4000)
+        file.create_dataset("depth", data=depths, **plugins.Zstd()).make_scale()
+        file["x"].dims[0].attach_scale(file["depth"])
+    flowrun.run([{"op": "read", "path": "x.h5", "dataset": "x"}, {"op": "write", "path": "y.nc"}])
+    with h5py.File(flowrun.folder / "y.nc") as file:
+        np.testing.assert_array_equal(file["depth"], depths)

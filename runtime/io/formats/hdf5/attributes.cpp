@@ -138,8 +138,8 @@ MetaEntries entries_of(const Id& dataset) {
   return entries;
 }
 
-Metadata metadata_of(const Id& file, const Id& dataset, size_t rank) {
-  Metadata meta = flowrun::metadata_of(entries_of(dataset), dimensions_of(dataset), rank);
+Metadata metadata_of(const Id& file, const Id& dataset, const Shape& shape, size_t rank) {
+  Metadata meta = flowrun::metadata_of(entries_of(dataset), dimensions_of(dataset, shape), rank);
   MetaEntries& facts = meta.facts;
   // As gravitational-wave observatories write it.
   if (facts.contains("Xspacing") && text_of(dataset, "Xunits") == "second")

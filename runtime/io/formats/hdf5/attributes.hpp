@@ -9,7 +9,8 @@ namespace flowrun::hdf5 {
 std::vector<std::string> attribute_names(const Id& object);
 
 MetaEntries entries_of(const Id& dataset);
-Metadata metadata_of(const Id& file, const Id& dataset, size_t rank);
+// Its elements may add axes to its shape, up to `rank`.
+Metadata metadata_of(const Id& file, const Id& dataset, const Shape& shape, size_t rank);
 CfAttributes cf_attributes_of(const Id& dataset);
 bool is_dimension_scale(const Id& object);
 // NetCDF keeps a dimension that has no variable as a dataset with no values.

@@ -4,7 +4,12 @@
 
 namespace flowrun::hdf5 {
 
-// One for each axis of a dataset, from its dimension scales and labels. Call under a Lock.
-std::vector<Dimension> dimensions_of(const Id& dataset);
+// One for each axis of a dataset that is read with this shape, from its dimension scales and
+// labels. Call under a Lock.
+std::vector<Dimension> dimensions_of(const Id& dataset, const Shape& shape);
+
+// In NetCDF, an unlimited dimension is as long as the longest variable on it, and so is every
+// other. Call under a Lock.
+Shape shape_as_variable(const Id& dataset);
 
 }  // namespace flowrun::hdf5

@@ -1,8 +1,11 @@
 #include "runtime/io/formats/hdf5/read.hpp"
 
 #include "runtime/base/digest.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/io/formats/datasets.hpp"
 #include "runtime/io/formats/hdf5/attributes.hpp"
+#include "runtime/io/formats/hdf5/dimensions.hpp"
+#include "runtime/io/formats/hdf5/extended.hpp"
 #include "runtime/io/formats/hdf5/virtual.hpp"
 
 namespace flowrun::hdf5 {
@@ -70,14 +73,18 @@ Target chosen_dataset(const SharedFile& file, const std::string& name) {
   refuse_dataset(name, std::move(all));
 }
 
-}  // namespace
-
-std::vector<std::string> datasets(const std::string& path) {
-  const Lock held = lock();
-  return datasets_in(std::make_shared<OpenFile>(path));
+StoredArray with_unwritten_records(const Dataset& variable, bool as_swmr, const Shape& shape) {
+  std::vector<u8> fill = variable.fill();
+  if (fill.empty() || !variable.element.is_plain) {
+    throw InputError{fmt::format("{} has values for {} of its {}, and no fill value for the rest",
+                                 variable.name, shape_text(variable.shape), shape_text(shape))};
+  }
+  return extended(variable.stored(as_swmr), shape, std::move(fill));
 }
 
-FoundArray locate(const std::string& path, const std::string& dataset, Allowance) {
+// `shape_read` gives the shape that the format takes a dataset to have.
+FoundArray locate_with(const std::string& path, const std::string& dataset,
+                       Shape (*shape_read)(const Dataset&)) {
   const Lock held = lock();
   std::optional<Target> target = chosen_dataset(std::make_shared<OpenFile>(path), dataset);
   std::vector<Reached> files = with_files_behind(*target);
@@ -86,11 +93,15 @@ FoundArray locate(const std::string& path, const std::string& dataset, Allowance
                         std::ranges::any_of(files, &Reached::has_swmr_writer)};
   if (address.as_swmr) target.reset();  // a file can't be open in both ways
   const Dataset found = target ? Dataset{target->holder, target->name} : Dataset{address};
-  const Shape shape = concat(found.shape, found.element.shape);
+  const Shape own = shape_read(found);
+  const Shape shape = concat(own, found.element.shape);
   FoundArray located{{found.element.dtype, found.element.swapped, shape,
-                      metadata_of(found.file->id, found.id, shape.size())}};
+                      metadata_of(found.file->id, found.id, own, shape.size())}};
   located.cf_attributes = cf_attributes_of(found.id);
-  if (const std::optional<FileSource::Part> part = found.part()) {
+  if (own != found.shape && elements(own) > 0) {
+    located.stored =
+        std::make_shared<StoredArray>(with_unwritten_records(found, address.as_swmr, own));
+  } else if (const std::optional<FileSource::Part> part = found.part()) {
     located.parts = {*part};
     holder.allow_appending(found.file->file, {part->offset, part->offset + part->bytes});
   } else if (address.as_swmr || !locate_sources(found, located)) {
@@ -101,6 +112,21 @@ FoundArray locate(const std::string& path, const std::string& dataset, Allowance
     located.files.push_back(std::move(file));
   }
   return located;
+}
+
+}  // namespace
+
+std::vector<std::string> datasets(const std::string& path) {
+  const Lock held = lock();
+  return datasets_in(std::make_shared<OpenFile>(path));
+}
+
+FoundArray locate(const std::string& path, const std::string& dataset, Allowance) {
+  return locate_with(path, dataset, [](const Dataset& found) { return found.shape; });
+}
+
+FoundArray locate_variable(const std::string& path, const std::string& name) {
+  return locate_with(path, name, [](const Dataset& found) { return shape_as_variable(found.id); });
 }
 
 }  // namespace flowrun::hdf5

@@ -128,10 +128,10 @@ class ClassicFile {
 
 }  // namespace
 
-FoundArray locate(const std::string& path, const std::string& dataset, Allowance allowance) {
+FoundArray locate(const std::string& path, const std::string& dataset, Allowance) {
   const File file = File::open(path, O_RDONLY);
   if (is_classic(bytes_from(file, 0)(4))) return ClassicFile{file}.locate(dataset);
-  return hdf5::locate(path, dataset, allowance);
+  return hdf5::locate_variable(path, dataset);
 }
 
 std::vector<std::string> datasets(const std::string& path) {
