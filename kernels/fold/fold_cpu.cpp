@@ -26,6 +26,7 @@ class Folder {
   static constexpr i64 kWidth = 64;
   // Wider rows than this are computed one at a time, in strips of a tile.
   static constexpr i64 kWide = 256;
+  static constexpr i64 kRowsAhead = 2;  // of a strip, that are being fetched
   // Groups of fewer values than this are folded many at a time.
   static constexpr i64 kShort = 16;
   static constexpr i64 kShortAtOnce = 256;  // which a leaf has room for
@@ -100,6 +101,7 @@ class Folder {
   HWY_INLINE void fold_strip(i64 first, i64 column, i64 rows, i64 count, Partial* __restrict out) {
     lanes_.start(count);
     for (i64 row = first; row < first + rows; ++row) {
+      if (count < columns_) call_.values.prefetch((row + kRowsAhead) * columns_ + column, count);
       const auto* in = static_cast<const In*>(
           call_.values.values(row * columns_ + column, count, computed_.data()));
       lanes_.add(in, count, row);

@@ -247,6 +247,19 @@ const void* Evaluator::values(int64_t first, int64_t count, void* scratch) {
   return scratch;
 }
 
+void Evaluator::prefetch(int64_t first, int64_t count) const {
+  constexpr int64_t kCacheLine = 64;
+  for (const CpuProgram::Instruction& leaf : program_.instructions_) {
+    if (leaf.node->op != Op::load || leaf.access.axes.size() > 1 || leaf.runs.stride != 1) continue;
+    const Buffer& in = inputs_[leaf.input];
+    const int64_t at = first + leaf.access.offset - in.begin;
+    const Range held = Range{at, at + count}.clamped(in.end - in.begin);
+    const DType dtype = leaf.node->load.dtype;
+    for (int64_t k = bytes_of(dtype, held.begin), end = bytes_of(dtype, held.end); k < end; k += kCacheLine)
+      __builtin_prefetch(in.data + k, 0, 2);
+  }
+}
+
 void Evaluator::store(int64_t first, int64_t count, DType dtype, u8* out) {
   const Scatter scatter = cpu_scatter(codec_of(dtype));
   const bool two_parts = is_complex(dtype);

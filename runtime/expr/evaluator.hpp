@@ -74,6 +74,9 @@ class Evaluator {
   // The first result for any number of elements, in `scratch` unless an input already holds it.
   const void* values(int64_t first, int64_t count, void* scratch);
 
+  // Starts to fetch the inputs of elements that lie too far ahead for the processor to guess.
+  void prefetch(int64_t first, int64_t count) const;
+
   // Computes and encodes any number of elements.
   void store(int64_t first, int64_t count, DType dtype, u8* out);
 
