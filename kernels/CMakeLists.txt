@@ -1,6 +1,9 @@
 flowrun_embed(monoids kernels/fold/monoids.hpp)
 flowrun_embed(order kernels/common/coding.hpp kernels/reduce/order.hpp)
 flowrun_embed(section kernels/iir/section.hpp)
+flowrun_embed(odd_row kernels/iir/odd_row.hpp)
+flowrun_embed(sliding_median kernels/common/coding.hpp kernels/reduce/order.hpp
+              kernels/filter/sliding_median.hpp)
 flowrun_embed(levels kernels/fir/levels.hpp)
 flowrun_embed(bins kernels/histogram/bins.hpp)
 flowrun_embed(grid kernels/common/grid.hpp)

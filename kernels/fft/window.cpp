@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 #include <numbers>
-#include <numeric>
 
 #include "runtime/base/text.hpp"
 
@@ -70,6 +69,13 @@ const std::map<std::string, Window>& windows() {
   return kWindows;
 }
 
+std::vector<double> sampled(const Window& window, int64_t size, int64_t last, double parameter) {
+  std::vector<double> values(size, 1);
+  for (int64_t k = 0; size > 1 && k < size; ++k)
+    values[k] = window.at(static_cast<double>(k), static_cast<double>(last), parameter);
+  return values;
+}
+
 }  // namespace
 
 std::vector<double> periodic_window(const Field& spec, int64_t size) {
@@ -90,23 +96,11 @@ std::vector<double> periodic_window(const Field& spec, int64_t size) {
     spec.refuse(name + " takes no number");
   const double parameter = entries.size() == 2 ? entries[1].number() : window.parameter;
   if (name == "kaiser" && !(std::abs(parameter) <= 700)) spec.refuse("beta must be at most 700");
-  std::vector<double> values(size, 1);
-  for (int64_t k = 0; size > 1 && k < size; ++k)
-    values[k] = window.at(static_cast<double>(k), static_cast<double>(size), parameter);
-  return values;
+  return sampled(window, size, size, parameter);
 }
 
-std::vector<double> lowpass_taps(int64_t size, double cutoff) {
-  std::vector<double> taps(size, 1);
-  const auto last = static_cast<double>(size - 1);
-  for (int64_t k = 0; size > 1 && k < size; ++k) {
-    const double phase = pi * cutoff * (static_cast<double>(k) - last / 2);
-    taps[k] = (phase == 0 ? 1 : std::sin(phase) / phase) *
-              windows().at("hamming").at(static_cast<double>(k), last, 0);
-  }
-  const double gain = std::accumulate(taps.begin(), taps.end(), 0.0);
-  for (double& tap : taps) tap /= gain;
-  return taps;
+std::vector<double> symmetric_window(const std::string& name, int64_t size, double parameter) {
+  return sampled(windows().at(name), size, size - 1, parameter);
 }
 
 }  // namespace flowrun

@@ -9,7 +9,7 @@ namespace flowrun {
 // scipy.signal.get_window: a name, or a list of a name and its parameter.
 std::vector<double> periodic_window(const Field& spec, int64_t size);
 
-// scipy.signal.firwin(size, cutoff), where a cutoff of 1 is the Nyquist frequency.
-std::vector<double> lowpass_taps(int64_t size, double cutoff);
+// The same with `fftbins=False`, for designing filters.
+std::vector<double> symmetric_window(const std::string& name, int64_t size, double parameter = 0);
 
 }  // namespace flowrun

@@ -34,7 +34,7 @@ bool suits_fft(int64_t taps, int64_t step, int64_t columns) {
 }
 
 Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double> taps,
-                        int64_t decimate) {
+                        int64_t lead) {
   // Beyond this, summing a quiet passage directly would cost far more than wider transforms do.
   constexpr int64_t kMostTapsInFloat32 = 8192;
   const int64_t count = std::ssize(taps);
@@ -52,9 +52,9 @@ Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double
     gain /= static_cast<double>(size);  // the inverse transform doesn't
   }
 
-  Stream samples =
-      graph.view(in, {{{0, hop * columns}, {columns, 1}, {size, columns}}, (1 - count) * columns},
-                 blocks, true);
+  Stream samples = graph.view(
+      in, {{{0, hop * columns}, {columns, 1}, {size, columns}}, (lead + 1 - count) * columns},
+      blocks, true);
   samples = graph.materialize(samples.with(to_float(samples.value, type)));
   Stream draft = transform_last_axis(graph, samples, {Transform::Form::from_real, size, type});
   const Number gains = along_axis(graph, complex_table(graph, spectrum, type), draft, 2);
@@ -63,10 +63,7 @@ Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double
 
   const double tolerance = result_type == Reg::f32 ? 1e-5 : 1e-13;
   Stream out = mended(graph, {samples, draft, in.length}, {taps, largest_gain, tolerance});
-  if (type != result_type) out = out.with(to_float(out.value, result_type));
-  if (decimate == 1) return out;
-  return graph.view(out, {{{0, decimate * columns}, {columns, 1}}},
-                    graph.lengths().scaled(in.length, 1, decimate));
+  return type == result_type ? out : out.with(to_float(out.value, result_type));
 }
 
 }  // namespace flowrun

@@ -18,11 +18,11 @@ constexpr i64 kLanes = 32;
 constexpr i64 kTileRows = 64;
 using Lanes = std::array<f64, kLanes>;
 
-HWY_NOINLINE void filter_tile(const Section section, Lanes* __restrict tile, i64 rows,
+HWY_NOINLINE void filter_tile(const Section section, Lanes* __restrict tile, i64 rows, i64 step,
                               Lanes* __restrict state) {
   Lanes z0 = state[0];
   Lanes z1 = state[1];
-  for (i64 row = 0; row < rows; ++row) {
+  for (i64 row = step > 0 ? 0 : rows - 1; rows-- > 0; row += step) {
     for (i64 lane = 0; lane < kLanes; ++lane)
       tile[row][lane] = section.next(tile[row][lane], z0[lane], z1[lane]);
   }
@@ -40,14 +40,20 @@ class Filterer {
 
   void run(Range items) {
     const Range blocks = shape_.blocks(launch_.out);
-    const i64 end =
-        shape_.task == Task::ends ? blocks.end * shape_.block_values() : launch_.out.end;
+    const i64 end = shape_.task == Task::ends
+                        ? std::min(blocks.end * shape_.block_values(), launch_.in[0].total)
+                        : launch_.out.end;
     for (i64 item = items.begin; item < items.end; item += kLanes) {
       lanes_ = std::min(kLanes, items.end - item);
       start(item);
-      for (i64 row = 0; row < shape_.block && firsts_[0] + row * shape_.columns < end;
-           row += kTileRows)
-        filter(row, std::min(kTileRows, shape_.block - row), end);
+      // Backward, a short last block must round alike whichever blocks share its lanes.
+      const i64 rows = shape_.is_backward()
+                           ? shape_.block
+                           : std::min(shape_.block, ceil_div(end - firsts_[0], shape_.columns));
+      for (i64 done = 0; done < rows; done += kTileRows) {
+        const i64 count = std::min(kTileRows, rows - done);
+        filter(shape_.is_backward() ? rows - done - count : done, count, end);
+      }
       if (shape_.task == Task::ends) save(item);
     }
   }
@@ -61,11 +67,37 @@ class Filterer {
     std::fill_n(state_.data(), 2 * shape_.sections, Lanes{});
     for (i64 lane = 0; lane < lanes_; ++lane, ++item) {
       firsts_[lane] = item / shape_.columns * shape_.block_values() + item % shape_.columns;
-      if (shape_.task != Task::continued || item < shape_.columns) continue;
-      const f64* from = launch_.in[2].at<f64>(state_index(item) - shape_.state_values());
-      for (i64 k = 0; k < 2 * shape_.sections; ++k)
-        state_.data()[k][lane] = from[k * shape_.columns];
+      outside_[lane] = 0;
+      if (!is_first(item)) {
+        if (shape_.task == Task::continued) load(item, lane);
+      } else if (shape_.way != IirShape::Way::from_rest) {
+        settle(lane);
+      }
     }
+  }
+
+  // Whether no block comes before the item's.
+  bool is_first(i64 item) const {
+    const i64 block = item / shape_.columns;
+    if (shape_.task == Task::whole) return true;
+    return shape_.is_backward() ? (block + 1) * shape_.block_values() >= launch_.in[0].total
+                                : block == 0;
+  }
+
+  void load(i64 item, i64 lane) {
+    const i64 before = shape_.is_backward() ? shape_.state_values() : -shape_.state_values();
+    const f64* from = launch_.in[2].at<f64>(state_index(item) + before);
+    for (i64 k = 0; k < 2 * shape_.sections; ++k) state_.data()[k][lane] = from[k * shape_.columns];
+  }
+
+  void settle(i64 lane) {
+    const Buffer& in = launch_.in[0];
+    const i64 rows = std::min(shape_.block, ceil_div(in.total - firsts_[lane], shape_.columns));
+    const i64 row = shape_.is_backward() ? rows - 1 : 0;
+    f64 y = outside_[lane] = *in.at<T>(firsts_[lane] + row * shape_.columns);
+    Lanes* z = state_.data();
+    for (i64 k = 0; k < shape_.sections; ++k)
+      y = launch_.in[1].at<Section>(0)[k].settle(y, z[2 * k][lane], z[2 * k + 1][lane]);
   }
 
   void save(i64 item) const {
@@ -102,11 +134,12 @@ class Filterer {
   void filter(i64 row, i64 rows, i64 end) {
     throw_if_stopping();
     if (lanes_ < kLanes || firsts_[kLanes - 1] + (row + rows - 1) * shape_.columns >= end)
-      std::fill_n(tile_.data(), rows, Lanes{});
+      std::fill_n(tile_.data(), rows, outside_);
     each_cell(row, rows, {0, end}, launch_.in[0], [](f64& cell, T x) { cell = x; });
     const Section* sections = launch_.in[1].at<Section>(0);
     for (i64 k = 0; k < shape_.sections; ++k)
-      filter_tile(sections[k], tile_.data(), rows, state_.data() + 2 * k);
+      filter_tile(sections[k], tile_.data(), rows, shape_.is_backward() ? -1 : 1,
+                  state_.data() + 2 * k);
     if (shape_.task == Task::ends) return;
     each_cell(row, rows, {launch_.out.begin, end}, launch_.out,
               [](f64 cell, T& y) { y = static_cast<T>(cell); });
@@ -117,6 +150,7 @@ class Filterer {
   Scratch<Lanes> state_;
   Scratch<Lanes> tile_;
   std::array<i64, kLanes> firsts_{};  // each lane's first element
+  Lanes outside_{};                   // and what it meets where the stream has ended
   i64 lanes_ = 0;
 };
 

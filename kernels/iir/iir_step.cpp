@@ -14,6 +14,9 @@ class IirStep final : public Step {
   IirStep(const IirShape& shape, Reg type) : shape_{shape}, type_{type} {
     hints.shares_columns = shape.columns > kHugeRow;
     hints.cost = 8 + 4 * static_cast<double>(shape.sections);
+    // The rows that are trimmed off put its blocks astride the chunks.
+    if (shape.task == Task::continued && shape.is_backward())
+      hints.worthwhile = 4 * shape.block_values();
     if (shape.task == Task::ends)
       hints.cost *= static_cast<double>(shape.block) / static_cast<double>(2 * shape.sections);
   }
@@ -27,9 +30,11 @@ class IirStep final : public Step {
            fmt::format(
                "using T = {};\nconstexpr i64 kColumns = {}, kBlock = {};\nconstexpr int kSections "
                "= "
-               "{}, kInputs = {};\nconstexpr bool kEnds = {};\n",
+               "{}, kInputs = {};\nconstexpr bool kEnds = {}, kWhole = {}, kSettles = {}, "
+               "kBackward = {};\n",
                name_of(type_), shape_.columns, shape_.block, shape_.sections, inputs.size(),
-               shape_.task == Task::ends) +
+               shape_.task == Task::ends, shape_.task == Task::whole,
+               shape_.way != IirShape::Way::from_rest, shape_.is_backward()) +
            embedded::iir;
   }
 
@@ -51,15 +56,18 @@ std::shared_ptr<Step> make_iir_step(Builder& graph, const IirShape& shape, const
   const int64_t block = shape.block_values();
   const int64_t state = shape.state_values();
   // A row needs only those before it in its block, so a slow pipe needn't fill the block first.
-  const Reach reach =
-      shape.task == Task::continued
-          ? Reach{shape.columns, shape.columns, shape.columns - block, shape.columns}
-          : Reach::blocks(shape.task == Task::ends ? state : block, block);
+  Reach reach = shape.task == Task::continued && !shape.is_backward()
+                    ? Reach{shape.columns, shape.columns, shape.columns - block, shape.columns}
+                    : Reach::blocks(shape.task == Task::ends ? state : block, block);
+  // One more row shows whether a block is the stream's last.
+  if (shape.is_backward() && shape.task != Task::whole) reach.end += shape.columns;
+  const int64_t before = shape.is_backward() ? state : -state;
   const auto step = std::make_shared<IirStep>(shape, in.value.re->type);
   step->granule = reach.out_period;
   step->inputs = {graph.input(in, reach),
                   graph.input(sections, Reach::whole(sections.frame_size()))};
-  if (states != nullptr) step->inputs.push_back(graph.input(*states, {block, state, -state, 0}));
+  if (states != nullptr)
+    step->inputs.push_back(graph.input(*states, {block, state, before, before + state}));
   return step;
 }
 

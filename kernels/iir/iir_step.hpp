@@ -12,13 +12,19 @@ struct IirShape {
     continued  // gives the rows, and each block starts from the true last state of the one before
   };
 
+  // The two ways of a zero-phase filter start as if the first row that they meet had always been
+  // there. Backward, "first", "last" and "before" are as the filter meets the rows.
+  enum class Way : std::uint8_t { from_rest, forward, backward };
+
   Task task;
+  Way way;
   int64_t sections;
   int64_t columns;
   int64_t block;
 
   int64_t block_values() const { return times(block, columns); }
   int64_t state_values() const { return times(2 * sections, columns); }
+  bool is_backward() const { return way == Way::backward; }
   // The blocks that a range of the output touches.
   Range blocks(const Buffer& out) const {
     const int64_t each = task == Task::ends ? state_values() : block_values();

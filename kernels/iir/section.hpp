@@ -19,6 +19,14 @@ struct Section {
     z1 = b2 * x - a2 * y;
     return y;
   }
+
+  // The same, had the input always been x.
+  FLOWRUN_INLINE f64 settle(f64 x, f64& z0, f64& z1) const {
+    const f64 y = x * ((b0 + b1 + b2) / (1 + a1 + a2));
+    z0 = y - b0 * x;
+    z1 = b2 * x - a2 * y;
+    return y;
+  }
 };
 
 }  // namespace flowrun

@@ -11,7 +11,7 @@ namespace {
 // and then the tiles' results are.
 std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, const TiledSource& source,
                                    int axis, const Reducer& reduce) {
-  constexpr int64_t kFewestRows = 64;  // since one thread merges the results
+  constexpr int64_t kFewestRows = 64;  // for results that are small beside their tiles
   const Blocks tiles = blocks_of(source, {}, 0);
   const Shape& tile = tiles.frame();
   const int64_t count = tiles.along(axis);
@@ -29,8 +29,9 @@ std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, const Tiled
   const int rows = graph.lengths().fixed(tiles.count() * elements(tile) / tile[axis] / columns);
   std::vector<Blocks::Edges> kept = tiles.edges();
   kept.erase(kept.begin() + axis);
-  return from_blocks(graph, reduce(reshaped(partials, {columns}, rows), {columns, count}),
-                     Blocks{std::move(kept)});
+  // Without a ring between them, a chunk would need all the tiles of a group.
+  const Stream held = reshaped(graph.cache_if_costly(partials), {columns}, rows);
+  return from_blocks(graph, reduce(held, {columns, count}), Blocks{std::move(kept)});
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/common/views.hpp"
+#include "kernels/common/lags.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/shift/shift_step.hpp"
 #include "runtime/expr/formula.hpp"
@@ -49,9 +49,7 @@ Stream covered_frames(const Node& node, const Stream& in, std::vector<int64_t> b
   const int64_t lost = before - std::min<int64_t>(0, std::ranges::min(by));
   for (int64_t& one : by) one -= before;
   node.result_meta.slice(0, static_cast<double>(before), 1);
-  return shifted(node.graph, in, by, node.graph.lengths().derived(in.length, [=](Extent frames) {
-    return Extent{std::max<int64_t>(0, frames.count - lost), frames.final};
-  }));
+  return shifted(node.graph, in, by, shortened(node.graph, in.length, lost));
 }
 
 Stream shift(const Node& node, const Stream& in) {

@@ -255,7 +255,8 @@ void Evaluator::prefetch(int64_t first, int64_t count) const {
     const int64_t at = first + leaf.access.offset - in.begin;
     const Range held = Range{at, at + count}.clamped(in.end - in.begin);
     const DType dtype = leaf.node->load.dtype;
-    for (int64_t k = bytes_of(dtype, held.begin), end = bytes_of(dtype, held.end); k < end; k += kCacheLine)
+    for (int64_t k = bytes_of(dtype, held.begin), end = bytes_of(dtype, held.end); k < end;
+         k += kCacheLine)
       __builtin_prefetch(in.data + k, 0, 2);
   }
 }

@@ -116,3 +116,47 @@ upsampling_by_fft:
   steps: {op: fir, taps: taps.npy, up: 2}
   want: f32(fir(taps, stuff(x, 2)))
   tolerance: 64
+
+designs_in_hertz:
+  given: rng.normal(size=503)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: fir, in: x, taps: {highpass: 100, n: 31}, rate: 1000}
+    - {op: write, path: high.npy}
+    - {op: fir, in: x, taps: {band: [0.1, 0.3], n: 40}}
+    - {op: write, path: band.npy}
+    - {op: fir, in: x, taps: {stop: [45, 155], n: 21}, rate: 1000}
+    - {op: write, path: stop.npy}
+    - {op: fir, in: x, taps: {lowpass: 500, n: 21}, rate: 1000, up: 2}
+    - {op: write, path: up.npy}
+  want:
+    high: fir(signal.firwin(31, 100, fs=1000, pass_zero=False), x)
+    band: fir(signal.firwin(40, [0.1, 0.3], pass_zero=False), x)
+    stop: fir(signal.firwin(21, [45, 155], fs=1000), x)
+    up: fir(2 * signal.firwin(21, 500, fs=2000), stuff(x, 2))
+
+highpass_of_even_length:
+  given: noise(9)
+  steps: {op: fir, taps: {highpass: 0.2, n: 4}}
+  refused: [odd]
+
+rate_without_a_design:
+  given: noise(9)
+  steps: {op: fir, taps: [1, 2], rate: 10}
+  refused: [designed]
+
+centered:
+  given: {x: noise(2003), taps: rng.normal(size=8)}
+  steps: {op: fir, taps: taps.npy, centered: true}
+  want: f32(np.convolve(x, taps, 'same'))
+
+centered_by_fft_with_decimation:
+  given: {x: noise(9001), taps: rng.normal(size=401)}
+  steps: {op: fir, taps: taps.npy, centered: true, decimate: 3}
+  want: f32(np.convolve(x, taps, 'same')[::3])
+  tolerance: 64
+
+centered_within_frames_with_other_rates:
+  given: {x: "noise(5, 203)", taps: rng.normal(size=11)}
+  steps: {op: fir, taps: taps.npy, centered: true, axis: 1, up: 4, decimate: 2}
+  want: f32([np.convolve(stuff(row, 4), taps, 'same')[::2] for row in x])

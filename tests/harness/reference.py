@@ -68,6 +68,12 @@ def shift(x, by, fill=0):
     return np.where((source >= 0) & (source < len(x)), moved, x.dtype.type(fill))
 
 
+def delay_sum(x, by):
+    by = np.asarray(by, np.int64)
+    times = np.arange(max(len(x) - by.max(), 0))
+    return x[times[:, None, None] + by, np.arange(by.shape[1])].sum(2)
+
+
 def overlap_add(x, hop):
     count, size = x.shape[:2]
     y = np.zeros(((count - 1) * hop + size if count else 0, *x.shape[2:]), x.dtype)

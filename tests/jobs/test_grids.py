@@ -232,3 +232,20 @@ def test_picked_frames_are_read_asynchronously(flowrun, width, engine):
         job = reading("x.bin", {"op": "slice", "step": step}, **keys)
         flowrun.run(job, "--log-level", "debug", io="direct", io_engine=engine).says("asynchronous")
         assert np.array_equal(flowrun.load("y.npy"), x[::step, 2:])
+
+
+@on_cpu
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("by", ["sum", "max", "any"])
+def test_exact_reductions_go_tile_by_tile(flowrun, axis, by):
+    shape, grid = [10, 11], [4, 5]
+    shape.insert(axis, 192)
+    grid.insert(axis, 64)
+    x = noise("i2", *shape)
+    save(flowrun, x, tuple(grid))
+    formula = "x > 32700" if by == "any" else "x - 40000"
+    steps = [{"op": "expr", "expr": formula}, {"op": "reduce", "by": by, "axis": axis}]
+    result = flowrun.run(reading("x.h5", *steps), chunk=4 * KiB)
+    want = getattr(np, by)(eval(formula, {"x": x.astype("i8")}), axis)
+    np.testing.assert_array_equal(flowrun.load("y.npy"), want, strict=True)
+    assert decoded(result) == 27

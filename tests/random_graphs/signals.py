@@ -1,9 +1,11 @@
 """More functions like those of ops.py: filters, delays, windows and the other statistics."""
 
+import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from harness import reference
 from harness.reference import wide
@@ -12,7 +14,7 @@ from random_graphs.graph import MAX_ELEMENTS, require
 from random_graphs.value import EPS64, integer, rounded, stored
 
 
-def resample(g, x):
+def polyphase(g, x):
     up, decimate, n = g.pick([2, 3, 7]), g.pick([1, 2, 6, 11]), g.pick([1, 4, 9, 30])
     require(x.is_finite and x.data.size * up <= MAX_ELEMENTS)
     taps = np.round(g.arrays.uniform(-1, 1, n), 3)
@@ -23,6 +25,65 @@ def resample(g, x):
     error, size = (apply(np.abs(taps), a) for a in (x.error, x.magnitude))
     value = rounded(apply(taps, x.data), error, x, scale=size, roundings=n + 4)
     return g.add("fir", x, value, taps=taps.tolist(), up=up, decimate=decimate)
+
+
+def resample(g, x):
+    up, down, axis = g.pick([1, 2, 3]), g.pick([1, 5, 7]), g.random.randrange(x.data.ndim)
+    require(len(x) and x.is_finite and x.data.size * up <= MAX_ELEMENTS)
+    gain = 3  # of the taps' magnitudes, in any phase
+    data = signal.resample_poly(wide(x.data), up, down, axis)
+    value = rounded(data, gain * x.error.max(), x, scale=gain * x.magnitude.max(), roundings=50)
+    return g.add("resample", x, value, up=up, down=down, axis=axis)
+
+
+def zero_phase(g, x):
+    axis = g.pick([0, 0, g.random.randrange(x.data.ndim)])
+    require(len(x) and x.is_finite and x.data.shape[axis] > 18)
+    order, form, edge = g.pick([1, 2, 5]), g.pick(["lowpass", "highpass"]), g.pick([2, 30])
+    sos = signal.butter(order, edge, form, fs=200, output="sos")
+    gain = 3 * np.abs(signal.sosfilt(sos, signal.unit_impulse(5000))).sum() ** 2
+    error = gain * (x.error.max() + (x.eps + 1e5 * EPS64) * x.magnitude.max())
+    value = rounded(signal.sosfiltfilt(sos, wide(x.data), axis), error, x)
+    design = {"butter": order, form: edge}
+    return g.add("iir", x, value, sos=design, rate=200, axis=axis, zero_phase=True)
+
+
+def running(g, x):
+    by = g.pick(["mean", "median", "min", "max", "gaussian"])
+    require(len(x) and x.is_finite and (x.is_ordered or by in ("mean", "gaussian")))
+    axes = sorted(g.random.sample(range(x.data.ndim), g.random.randint(1, min(2, x.data.ndim))))
+    sizes = [g.pick([2, 3, 5] + [30] * (x.data.size < 20_000)) for _ in axes]
+    # SciPy's reflection is wrong for windows that are much longer than their axis.
+    require(all(size <= 2 * x.data.shape[axis] for size, axis in zip(sizes, axes, strict=True)))
+    mode = g.pick(["reflect", "constant", "nearest", "wrap"])
+    name = {"mean": "uniform", "min": "minimum", "max": "maximum"}.get(by, by)
+    keys = {"sigma": [size / 8 for size in sizes]} if by == "gaussian" else {"size": sizes}
+
+    def apply(a, name=name):
+        return getattr(ndimage, name + "_filter")(a, mode=mode, axes=axes, **keys)
+
+    if by in ("mean", "gaussian"):
+        error = apply(x.error) + 1e3 * EPS64 * (x.magnitude + x.error).max()
+        value = rounded(apply(wide(x.data)), error, x, scale=abs(apply(x.magnitude)), roundings=40)
+    else:
+        data = apply(wide(x.data)).astype(x.data.dtype)
+        value = replace(x, data=data, error=apply(x.error, "maximum"))
+    return g.add("filter", x, value, by=by, axes=axes, boundary=mode, **keys)
+
+
+def delay_sum(g, x):
+    require(x.frame and x.data.size <= 20_000 and x.dtype not in (np.int64, np.uint64))
+    channels = math.prod(x.frame)
+    by = g.arrays.integers(0, g.pick([1, 5, 300]) + 1, (g.pick([1, 4]), channels))
+
+    def apply(a):
+        return reference.delay_sum(a.reshape(len(a), channels), by)
+
+    if x.is_integer:
+        value = integer(apply(x.data.astype(np.int64)))
+    else:
+        value = rounded(apply(x.data), apply(x.error), x, scale=apply(x.magnitude), roundings=34)
+    return g.add("delay_sum", x, value, by=by.tolist())
 
 
 def iir(g, x):
@@ -102,4 +163,5 @@ def grouped(g, x):
     return g.add("reduce", x, value, stream=False, **keys)
 
 
-SIGNALS = [resample, iir, shift, overlap_add, stack, statistic, statistic, grouped]
+FILTERS = [polyphase, resample, iir, zero_phase, running, running, delay_sum]
+SIGNALS = [*FILTERS, shift, overlap_add, stack, statistic, statistic, grouped]
