@@ -36,7 +36,7 @@ class Format:
     read_keys: Node = field(default_factory=dict)
     write_keys: Node = field(default_factory=dict)
     after_read: tuple[Node, ...] = ()
-    scale: float = 1  # Of the values, which otherwise reach 100.
+    values: Callable[[Array], Array] = np.asarray  # That it is given, from ones that reach 100.
 
     def reading(self, path: Path | str, x: Array) -> list[Node]:
         layout = {"dtype": x.dtype.name, "frame": list(x.shape[1:])} if self.is_raw else {}
@@ -106,7 +106,7 @@ FORMATS = {
         dtypes=("float32",),
         frames=CHANNELS,
         write_keys=SOUND | {"dtype": "int24"},
-        scale=1 / 128,
+        values=lambda x: x / 128,
         computes=True,
     ),
     "sigmf": Format(
@@ -138,6 +138,7 @@ FORMATS = {
         fields.save_float8,
         dtypes=("float32",),
         write_keys={"dtype": "float8_e4m3fn"},
+        values=lambda x: x // 8,
         computes=True,
     ),
     "tiff": tiff(fields.save_tiff, 1, dtypes=CAMERA),

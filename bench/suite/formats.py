@@ -34,7 +34,7 @@ class Contest:
 
     def __init__(self, rig: Rig, trial: Trial, form: Format, folder: Path) -> None:
         self.rig, self.trial, self.form = rig, trial, form
-        self.x = trial.sample() if form.scale == 1 else trial.sample() * form.scale
+        self.x = form.values(trial.sample())
         self.copy_as = form if form.writes else FORMATS["npy"]
         self.theirs = folder / f"peer{form.suffix}"
         self.ours = folder / "flowrun"

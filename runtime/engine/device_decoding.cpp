@@ -99,8 +99,8 @@ int64_t DeviceDecoding::stage_tile(Decoder& decoder, int64_t k, Bytes room, cons
                                  {decoder.memory + decoder.room.buffer_offset(1, k),
                                   decoder.memory + decoder.room.buffer_offset(0, k)}};
   std::optional<TileTasks> tasks;
-  if (const std::optional<Bytes> bytes = tile.stored_bytes ? array.fetch(copy, room) : std::nullopt)
-    tasks = TileTasks::of(stored.codecs, *bytes, tile_bytes, memory);
+  if (const auto fetched = tile.stored_bytes ? array.fetch(copy, room) : std::nullopt)
+    tasks = TileTasks::of(stored.codecs, fetched->stored, fetched->decoded_bytes, memory);
   if (tasks) {
     tile.stored_bytes = std::ssize(tasks->stored);
   } else {

@@ -201,14 +201,14 @@ void TiledArray::decode(const TileCopy& copy, Bytes to, Loader& loader) try {
   throw InputError{fmt::format("can't read '{}': {}", copy.part->path, error.what())};
 }
 
-std::optional<Bytes> TiledArray::fetch(const TileCopy& copy, Bytes room) try {
+std::optional<TiledArray::Fetched> TiledArray::fetch(const TileCopy& copy, Bytes room) try {
   const std::optional<TileLocation> at = copy.part->array->where(copy.tile);
   if (!at || at->skipped != 0 || at->bytes < 0 || at->bytes > std::ssize(room)) return std::nullopt;
   const std::shared_ptr<Loader> loader = borrow_loader();
   File& file = loader->fetched_from;
   if (!file || file.name() != at->path) file = File::open(at->path, O_RDONLY | O_NONBLOCK);
   file.read_at(at->offset, room.first(at->bytes));
-  return room.first(at->bytes);
+  return Fetched{room.first(at->bytes), copy.part->array->grid.tile_bytes() - at->optional_bytes};
 } catch (const Error&) {
   return std::nullopt;  // `decode` says what is wrong, and with which tile
 }

@@ -85,7 +85,11 @@ class TiledArray {
   // For a GPU, which does the copies itself. `decode` gives the whole tile. `fetch` gives its
   // stored bytes, if it has some that fit `room` and went through all of its codecs.
   void decode(const TileCopy& copy, Bytes to) { decode(copy, to, *borrow_loader()); }
-  std::optional<Bytes> fetch(const TileCopy& copy, Bytes room);
+  struct Fetched {
+    Bytes stored;
+    int64_t decoded_bytes;  // fewer than the tile has, if it may end with the array
+  };
+  std::optional<Fetched> fetch(const TileCopy& copy, Bytes room);
   std::span<const StoredPart> parts() const { return parts_; }
   int64_t tiles() const { return tiles_; }
 

@@ -54,6 +54,16 @@ def test_stacks(flowrun, dtype, options):
     assert_reads(flowrun, "x.tif", x)
 
 
+@pytest.mark.devices("test", "cuda")
+@pytest.mark.parametrize("compression", ["zlib", "zstd"])
+def test_the_gpu_decodes_even_a_short_last_strip(flowrun, compression):
+    x = smooth("u2", 5, 40, 48)
+    save(flowrun, x, compression=compression, rowsperstrip=16)
+    result = flowrun.run(reading("x.tif", {"op": "expr", "expr": "x + 1"}), decode="device")
+    assert (flowrun.load("y.npy") == x + 1).all()
+    assert result.report["chunks_decoded"] == {"cpu": 0, "device": 15}
+
+
 @on_cpu
 @pytest.mark.parametrize("planar", ["contig", "separate"])
 @pytest.mark.parametrize(

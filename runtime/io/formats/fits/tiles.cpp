@@ -130,6 +130,11 @@ class Tiles {
              table.offset + table.bytes};
     choose_codecs(cards);
     read_quantization(cards);
+    // PLIO and HCOMPRESS have no such limit.
+    constexpr int64_t kBestRatio = 1 << 16;
+    const bool is_bounded = !gives_integers() || codecs_[0].kind == CodecKind::rice;
+    if (is_bounded && elements(own_.shape) / kBestRatio > table.bytes)
+      throw InputError{"it is damaged: its table has too few bytes for its image"};
   }
 
   const std::vector<TileCodec>& codecs() const { return codecs_; }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <array>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/base/library.hpp"
 #include "runtime/io/formats/bytes.hpp"
@@ -24,12 +26,8 @@ struct Libtiff {
   FLOWRUN_TIFF(IsBigTIFF);
   FLOWRUN_TIFF(IsTiled);
   FLOWRUN_TIFF(IsCODECConfigured);
-  FLOWRUN_TIFF(LastDirectory);
-  FLOWRUN_TIFF(ReadDirectory);
   FLOWRUN_TIFF(SetSubDirectory);
   FLOWRUN_TIFF(CurrentDirOffset);
-  FLOWRUN_TIFF(FindField);
-  FLOWRUN_TIFF(GetField);
   FLOWRUN_TIFF(GetFieldDefaulted);
   FLOWRUN_TIFF(SetField);
   FLOWRUN_TIFF(GetStrileOffset);
@@ -57,6 +55,38 @@ bool has_own_codec(int compression) {
              compression) > 0;
 }
 
+constexpr int kMetaMorphPlanes = 33629;
+
+// All that decides a Page, but for its description and where its tiles lie.
+std::string kind_of(Directory& tags) {
+  std::string kind;
+  for (const int tag :
+       {TIFFTAG_SUBFILETYPE, TIFFTAG_OSUBFILETYPE, TIFFTAG_IMAGEWIDTH, TIFFTAG_IMAGELENGTH,
+        TIFFTAG_BITSPERSAMPLE, TIFFTAG_COMPRESSION, TIFFTAG_PHOTOMETRIC, TIFFTAG_FILLORDER,
+        TIFFTAG_SAMPLESPERPIXEL, TIFFTAG_ROWSPERSTRIP, TIFFTAG_PLANARCONFIG, TIFFTAG_PREDICTOR,
+        TIFFTAG_TILEWIDTH, TIFFTAG_TILELENGTH, TIFFTAG_SAMPLEFORMAT, TIFFTAG_DATATYPE,
+        TIFFTAG_YCBCRSUBSAMPLING, TIFFTAG_IMAGEDEPTH}) {
+    const std::string_view values = tags.bytes(tag, 4);
+    kind.append(1, static_cast<char>(values.size())).append(values);
+  }
+  for (const int tag : {TIFFTAG_STRIPOFFSETS, TIFFTAG_STRIPBYTECOUNTS, TIFFTAG_TILEOFFSETS,
+                        TIFFTAG_TILEBYTECOUNTS, TIFFTAG_SUBIFD, kMetaMorphPlanes})
+    kind += to_bytes(tags.count(tag));
+  return kind;
+}
+
+// No more than a page like this one has.
+std::vector<Range> stated_tiles(Directory& tags, const Page& like) {
+  const bool is_tiled = tags.count(TIFFTAG_TILEOFFSETS) > 0;
+  const std::vector<int64_t> offsets =
+      tags.numbers(is_tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, std::ssize(like.tiles));
+  const std::vector<int64_t> sizes = tags.numbers(
+      is_tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, std::ssize(like.tiles));
+  std::vector<Range> tiles(std::min(offsets.size(), sizes.size()));
+  for (size_t k = 0; k < tiles.size(); ++k) tiles[k] = {offsets[k], offsets[k] + sizes[k]};
+  return tiles;
+}
+
 }  // namespace
 
 Shape Image::shape() const {
@@ -81,12 +111,12 @@ int Reader::note_warning(TIFF*, void* reader, const char* module, const char* fo
 void Reader::fail() const {
   const std::string& why = error_.empty() ? doubt_ : error_;
   throw InputError{
-      fmt::format("it is damaged or truncated: {}", why.empty() ? "its pages form a loop" : why)};
+      fmt::format("it is damaged or truncated: {}", why.empty() ? "libtiff refuses it" : why)};
 }
 
 // It is neither mapped, which a file that shrinks would punish, nor are its strips chopped.
 Reader::Reader(const std::string& path)
-    : file_{File::open(path, O_RDONLY)}, tiles_left_{file_.size()} {
+    : file_{File::open(path, O_RDONLY)}, bytes_left_{file_.size()} {
   if (container_starting_with(bytes_from(file_, 0)(8)) != "TIFF")
     throw InputError{"it is not a TIFF file"};
   const Libtiff& library = libtiff();
@@ -113,37 +143,9 @@ int64_t Reader::field(int tag) const {
   return value;
 }
 
-// The library gives its value only beside some of its own codecs, and tifffile uses it with others.
-int Reader::predictor() const {
-  if (libtiff().FindField(tiff_.get(), TIFFTAG_PREDICTOR, TIFF_ANY) == nullptr)
-    return PREDICTOR_NONE;
-  const bool is_big = libtiff().IsBigTIFF(tiff_.get()) != 0;
-  const int64_t count_bytes = is_big ? 8 : 2;
-  const int64_t entry_bytes = is_big ? 20 : 12;
-  const std::string count = bytes_at(file_, directory(), count_bytes);
-  const std::string entries =
-      bytes_at(file_, directory() + count_bytes,
-               entry_bytes *
-                   from_bytes<u16>(count.substr(is_swapped() ? count_bytes - 2 : 0), is_swapped()));
-  for (std::string_view entry = entries; !entry.empty(); entry.remove_prefix(entry_bytes)) {
-    if (from_bytes<u16>(entry, is_swapped()) != TIFFTAG_PREDICTOR) continue;
-    const std::string_view value = entry.substr(is_big ? 12 : 8);
-    if (from_bytes<u16>(entry.substr(2), is_swapped()) == TIFF_LONG)
-      return from_bytes<i32>(value, is_swapped());
-    return from_bytes<u16>(value, is_swapped());
-  }
-  return PREDICTOR_NONE;
-}
-
-std::string Reader::problem_of(const Page& page) const {
-  constexpr u32 kMetaMorphPlanes = 33629;
+std::string Reader::problem_of(const Page& page, const Directory& tags) const {
   const int compression = page.storage.compression;
-  if (libtiff().FindField(tiff_.get(), kMetaMorphPlanes, TIFF_ANY) != nullptr) {
-    u32 planes = 0;
-    void* values = nullptr;
-    libtiff().GetField(tiff_.get(), kMetaMorphPlanes, &planes, &values);
-    if (planes > 1) return "MetaMorph's stack in one page";
-  }
+  if (tags.count(kMetaMorphPlanes) > 1) return "MetaMorph's stack in one page";
   if (field<u32>(TIFFTAG_IMAGEDEPTH) > 1) return "a volume in one page (ImageDepth)";
   if (compression == COMPRESSION_NONE && page.storage.predictor > PREDICTOR_NONE)
     return "a predictor but no compression, about which libtiff and tifffile disagree";
@@ -162,7 +164,7 @@ std::string Reader::problem_of(const Page& page) const {
   return "";
 }
 
-Page Reader::current_page(bool is_first) {
+Page Reader::current_page(Directory& tags) {
   const Libtiff& library = libtiff();
   TIFF* const tiff = tiff_.get();
   Page page{};
@@ -175,7 +177,9 @@ Page Reader::current_page(bool is_first) {
   image.is_planar &= image.samples > 1;
   Storage& storage = page.storage;
   storage.compression = static_cast<int>(field<u16>(TIFFTAG_COMPRESSION));
-  storage.predictor = predictor();
+  // The library gives this only beside some of its own codecs, and tifffile uses it with others.
+  const std::vector<int64_t> predictor = tags.numbers(TIFFTAG_PREDICTOR, 1);
+  storage.predictor = predictor.empty() ? PREDICTOR_NONE : static_cast<u16>(predictor[0]);
   storage.is_tiled = library.IsTiled(tiff) != 0;
   storage.tile_width = storage.is_tiled ? field<u32>(TIFFTAG_TILEWIDTH) : image.width;
   storage.tile_height = storage.is_tiled ? field<u32>(TIFFTAG_TILELENGTH)
@@ -187,8 +191,7 @@ Page Reader::current_page(bool is_first) {
   const int64_t count = times(
       times(ceil_div(image.height, storage.tile_height), ceil_div(image.width, storage.tile_width)),
       image.is_planar ? image.samples : 1);
-  if ((tiles_left_ -= count) < 0)
-    throw InputError{"it is damaged or truncated: it has more strips or tiles than bytes"};
+  claim_bytes(count);
   page.tiles.reserve(count);
   const auto bounded = [](u64 number) {
     return static_cast<int64_t>(std::min<u64>(number, kMaxElements));
@@ -203,38 +206,65 @@ Page Reader::current_page(bool is_first) {
   storage.needs_library = !has_own_codec(storage.compression) ||
                           field<u16>(TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB ||
                           (start.size() == 2 && start[0] == 0 && (start[1] & 1) != 0);
-  page.directory = directory();
-  const char* description = "";
-  library.GetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description);
-  if (description != nullptr &&
-      (is_first || (description[0] == '{' && std::strstr(description, "\"shape\":") != nullptr)))
-    page.description = description;
   page.is_auxiliary =
       (field<u32>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
-  u16 subpages = 0;
-  void* offsets = nullptr;
-  page.has_subpages = library.GetField(tiff, TIFFTAG_SUBIFD, &subpages, &offsets) != 0;
-  page.problem = problem_of(page);
-  if (library.FindField(tiff, TIFFTAG_GDAL_NODATA, TIFF_ANY) != nullptr &&
-      std::ranges::any_of(page.tiles, [](Range tile) { return tile.end == 0; }))
-    page.problem = "absent tiles that stand for GDAL's nodata";
+  page.has_subpages = tags.count(TIFFTAG_SUBIFD) > 0;
+  page.problem = problem_of(page, tags);
   return page;
 }
 
+// Pages that share their lists could otherwise take memory as the square of the file's size.
+void Reader::claim_bytes(int64_t count) {
+  if ((bytes_left_ -= count) < 0)
+    throw InputError{"it is damaged or truncated: its pages list more than it has bytes for"};
+}
+
+// The library takes ten times as long for a page as its tags do, and longer than all cores take to
+// read its samples. So it isn't asked about a page like one whose tiles it left as they were
+// stated.
 std::vector<Page> Reader::pages() {
-  std::vector<Page> all{current_page(true)};
-  while (libtiff().LastDirectory(tiff_.get()) == 0) {
-    error_.clear();
-    if (libtiff().ReadDirectory(tiff_.get()) == 0) fail();
-    all.push_back(current_page(false));
+  Directory tags{file_, file_.size(), libtiff().IsBigTIFF(tiff_.get()) != 0, is_swapped()};
+  std::vector<Page> all;
+  std::unordered_map<std::string, size_t> models;
+  std::unordered_set<int64_t> seen;
+  for (int64_t offset = directory(); offset != 0; offset = tags.next()) {
+    if (!seen.insert(offset).second) throw InputError{"it is damaged: its pages form a loop"};
+    tags.move_to(offset);
+    std::string kind = kind_of(tags);
+    if (const auto model = models.find(kind); model != models.end()) {
+      const Page& like = all[model->second];
+      claim_bytes(std::ssize(like.tiles));
+      all.push_back({like.image, like.storage, offset, stated_tiles(tags, like), "",
+                     like.is_auxiliary, like.has_subpages, like.problem});
+    } else {
+      move_to(offset);
+      Page& page = all.emplace_back(current_page(tags));
+      page.directory = offset;
+      const auto is_same = [](Range a, Range b) { return a.begin == b.begin && a.end == b.end; };
+      if (std::ranges::equal(page.tiles, stated_tiles(tags, page), is_same))
+        models[std::move(kind)] = all.size() - 1;
+    }
+    Page& page = all.back();
+    if (all.size() == 1 || tags.bytes(TIFFTAG_IMAGEDESCRIPTION, 9) == "{\"shape\":") {
+      const std::string_view text = tags.bytes(TIFFTAG_IMAGEDESCRIPTION);
+      claim_bytes(std::ssize(text));
+      page.description = text.substr(0, text.find('\0'));
+    }
+    if (tags.count(TIFFTAG_GDAL_NODATA) > 0 && std::ranges::count(page.tiles, 0, &Range::end) > 0)
+      page.problem = "absent tiles that stand for GDAL's nodata";
   }
   return all;
+}
+
+void Reader::move_to(int64_t page) {
+  error_.clear();
+  if (directory() != page && libtiff().SetSubDirectory(tiff_.get(), page) == 0) fail();
 }
 
 size_t Reader::decode(const Page& page, int64_t tile, Bytes to) {
   const Libtiff& library = libtiff();
   TIFF* const tiff = tiff_.get();
-  if (directory() != page.directory && library.SetSubDirectory(tiff, page.directory) == 0) fail();
+  move_to(page.directory);
   if (page.storage.compression == COMPRESSION_JPEG &&
       field<u16>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR)
     library.SetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);

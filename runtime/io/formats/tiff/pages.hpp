@@ -4,6 +4,7 @@
 #include <tiffio.h>
 
 #include "runtime/io/formats/format.hpp"
+#include "runtime/io/formats/tiff/directory.hpp"
 
 namespace flowrun::tiff {
 
@@ -75,14 +76,15 @@ class Reader {
 
   template <class T>
   int64_t field(int tag) const;
-  int predictor() const;
-  Page current_page(bool is_first);
-  std::string problem_of(const Page& page) const;
+  void move_to(int64_t page);
+  void claim_bytes(int64_t count);
+  Page current_page(Directory& tags);
+  std::string problem_of(const Page& page, const Directory& tags) const;
 
   File file_;
-  std::string error_;   // the first since it was cleared
-  std::string doubt_;   // likewise, of the warnings that mean that data is missing
-  int64_t tiles_left_;  // a file can't list more than it has bytes
+  std::string error_;  // the first since it was cleared
+  std::string doubt_;  // likewise, of the warnings that mean that data is missing
+  int64_t bytes_left_;
   std::shared_ptr<TIFF> tiff_;
 };
 
