@@ -97,15 +97,16 @@ def compete(bench: Harness, case: Input, rows: list[list[str]]) -> None:
     path = folder / ("x.h5" if is_hdf5 else "x.zarr")
     (save_hdf5 if is_hdf5 else save_zarr)(path, case.codec, frames, count)
     job, output, report_file = (folder / name for name in ("job.yaml", "y.npy", "report.json"))
-    nodes = [
-        {"op": "read", "path": str(path)},
-        {"op": "reduce", "by": "sum", "axis": 0},
-        {"op": "write", "path": str(output)},
-    ]
-    job.write_text(json.dumps({"nodes": nodes}))
-    want = repeats * frames.sum(0, np.float64)
+    of_frames = repeats * frames.sum(0, np.float64)
+    of_each = np.tile(frames.sum((1, 2), np.float64), repeats)
 
-    def ours(device: str, decoder: str) -> Sample:
+    def ours(device: str, decoder: str, axes: list[int], want: Array) -> Sample:
+        nodes = [
+            {"op": "read", "path": str(path)},
+            {"op": "reduce", "by": "sum", "axis": axes},
+            {"op": "write", "path": str(output)},
+        ]
+        job.write_text(json.dumps({"nodes": nodes}))
         flags = ["--device", device, "--decode", decoder, "--device-memory", "8GiB"]
         with bench.start("flowrun", job, "--quiet", *flags, "--report", report_file) as child:
             child.finish()
@@ -117,14 +118,16 @@ def compete(bench: Harness, case: Input, rows: list[list[str]]) -> None:
         return {"rate": count * CHUNK / report["streaming_seconds"], "report": report}
 
     contenders: Contenders = {
-        "ours": partial(ours, "cuda", "device"),
-        "cpu": partial(ours, "cpu", "cpu"),
+        "ours": partial(ours, "cuda", "device", [0], of_frames),
+        "each frame": partial(ours, "cuda", "device", [1, 2], of_each),
+        "cpu": partial(ours, "cpu", "cpu", [0], of_frames),
         "feed": partial(bench.limit, "feed", bench.cached_input(min(bench.size, 4 * GiB))),
     }
     medians = bench.alternate(f"decode {case}", contenders)
-    rate, on_cpu, feed = (medians[name]["rate"] for name in contenders)
+    rate, each, on_cpu, feed = (medians[name]["rate"] for name in contenders)
     if case.over_feed:
         rows.append(compare(str(case), rate, "feed limit", feed, "GB/s", at_least=case.over_feed))
+        rows.append(compare(f"{case}, each frame's sum", each, "feed limit", feed, "GB/s"))
     rows.append(compare(str(case), rate, "all on the CPU", on_cpu, "GB/s", at_least=1))
     shutil.rmtree(folder)
 
@@ -137,7 +140,7 @@ def decode(bench: Harness) -> Table:
         bench.attempt(f"decode {case}", partial(compete, bench, case, rows))
     return Table(
         "decode: a sum over chunks of 2 MiB that the GPU decodes, streaming, in 8 GiB of its\n"
-        "memory. The targets are set for --size 32GiB.",
+        "memory. The targets are set for --size 32GiB. Each frame's sum sends almost nothing back.",
         rows,
     )
 

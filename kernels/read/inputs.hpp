@@ -48,6 +48,8 @@ struct Stored {
 };
 Stored read_files(const Node& node, const std::vector<std::string>& paths);
 Stored read_in_order(const Node& node, const std::vector<std::string>& paths);
+// Nothing unless `decode` asks for the GPU, and this is one compressed file that suits it.
+std::optional<Stored> read_members(const Node& node, const std::vector<std::string>& paths);
 
 bool is_pipe(const std::string& path);
 void refuse_pipe_in_list(const std::string& path);  // if it is one

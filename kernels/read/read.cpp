@@ -81,7 +81,8 @@ Stream read_arrays(const Node& node, const std::vector<std::string>& paths) {
   };
   const bool in_order =
       node.once([&] { return is_pipe(paths[0]) || std::ranges::any_of(paths, is_compressed); });
-  const Stored stored = in_order ? read_in_order(node, paths) : read_files(node, paths);
+  const std::optional<Stored> members = read_members(node, paths);
+  const Stored stored = members ? *members : (in_order ? read_in_order : read_files)(node, paths);
   node.result_meta = stored.layout.meta;
   Stream stream = samples_of(node, stored);
   const bool is_empty = node.args.has("count") && node.args["count"].integer(0) == 0;

@@ -39,6 +39,7 @@ std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, const Tiled
 std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vector<int>& axes,
                                 bool needs_whole_groups, const Reducer& reduce) {
   constexpr int64_t kFewestRows = 16;  // that repay putting the results together
+  constexpr int64_t kLargestSmallBand = 32 * MiB;
   constexpr int64_t kLargestHeld = 64 * MiB;
   const TiledSource* source = tiles_behind(graph, in);
   if (source == nullptr || axes.size() == source->shape().size()) return std::nullopt;
@@ -62,7 +63,8 @@ std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vec
 
   int64_t bytes = 4 * graph.site().grain.preferred;
   const int64_t band = source->largest_band();
-  if (fits_a_chunk(graph, band) && (band <= 2 * bytes || rows < kFewestRows)) return std::nullopt;
+  const bool is_small = band <= std::min(2 * bytes, kLargestSmallBand);
+  if (fits_a_chunk(graph, band) && (is_small || rows < kFewestRows)) return std::nullopt;
   Blocks blocks = blocks_of(*source, axes, bytes);
   while (!adds_alike(columns_of(blocks.frame()), all_columns))
     blocks = blocks_of(*source, axes, bytes *= 2);

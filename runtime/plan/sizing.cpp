@@ -299,7 +299,8 @@ Sizing size_segments(const Graph& graph, std::span<Segment> segments, const Sett
 Grain grain_for(Place place, const Settings& settings, Footprint limits) {
   constexpr int64_t kBytesPerElement = 4;
   constexpr int64_t kPiecesInMemory = 32;
-  const int64_t chunk = settings.chunk.value_or(place == Place::cuda ? kGpuChunk : cpu_chunk());
+  const int64_t on_gpu = settings.decode == Decode::device ? kDecodedChunk : kGpuChunk;
+  const int64_t chunk = settings.chunk.value_or(place == Place::cuda ? on_gpu : cpu_chunk());
   const int64_t memory = place == Place::cuda ? std::min(limits.device, limits.host) : limits.host;
   const int64_t most = std::max<int64_t>(1, memory / kPiecesInMemory / kBytesPerElement);
   return {std::clamp<int64_t>(chunk / kBytesPerElement, 1, most), most, limits};

@@ -7,6 +7,7 @@
 // microseconds each. With FLOWRUN_TEST_CORE=n they are near that core, and refuse launches from
 // threads that may run elsewhere. With FLOWRUN_TEST_CROWDED_AT=n, other processes take all but 4
 // MiB of its memory just before its n-th operation, and while more is held no kernel can be loaded.
+// FLOWRUN_TEST_MORE_GIB=n adds to the 2 GiB that it says are free.
 #include "tests/device/test_device.hpp"
 
 #include <sched.h>
@@ -196,7 +197,9 @@ class TestDevice final : public Accelerator {
   explicit TestDevice(double launch_seconds) : pace_{launch_seconds} {}
 
   std::vector<int> near_cores() const override { return near_core(); }
-  int64_t free_memory() override { return is_crowded() ? kLeftByOthers - *held_ : 2 * GiB; }
+  int64_t free_memory() override {
+    return is_crowded() ? kLeftByOthers - *held_ : (2 + setting("FLOWRUN_TEST_MORE_GIB")) * GiB;
+  }
   Memory allocate(int64_t bytes) override {
     require_room(bytes);
     Memory memory = poisoned(bytes);

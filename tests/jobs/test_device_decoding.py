@@ -2,19 +2,21 @@
 
 import gzip
 import re
+import struct
 import zlib
 
 import h5py
 import numpy as np
 import pytest
 
-from harness.formats import noise, reading
-from harness.runner import KiB, MiB, flags
+from harness.formats import noise, npy_bytes, reading, writing
+from harness.runner import PRELOAD_FAULTS, KiB, MiB, flags
 from harness.scale import run_everywhere
 
 hdf5plugin = pytest.importorskip("hdf5plugin")
 numcodecs = pytest.importorskip("numcodecs")
 zarr = pytest.importorskip("zarr")
+zstandard = pytest.importorskip("zstandard")
 
 pytestmark = [
     pytest.mark.devices("test", "cuda"),
@@ -255,6 +257,95 @@ def test_chunks_that_are_larger_than_a_staging_piece(flowrun):
     assert decoded(flowrun, job, x.sum(1)) == (0, 5)
 
 
+def pieces(content, size):
+    return [content[k : k + size] for k in range(0, len(content), size)]
+
+
+def bgzf(content, size=65280):
+    """From the SAM specification, section 4.1. An empty member marks the end."""
+
+    def member(piece):
+        body = gzip.compress(piece)[10:]
+        header = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
+        return header + struct.pack("<H", len(body) + 17) + body
+
+    return b"".join(map(member, [*pieces(content, size), b""]))
+
+
+def zstd_frames(content, size, **keys):
+    skipped = b"\x50\x2a\x4d\x18\x02\0\0\0ab"
+    return skipped + b"".join(map(zstandard.ZstdCompressor(**keys).compress, pieces(content, size)))
+
+
+@pytest.mark.parametrize(
+    "name, compress, members",
+    [
+        ("x.npy.gz", bgzf, 5),
+        ("x.npy.zst", lambda content: zstd_frames(content, 50_000, write_checksum=True), 7),
+        ("x.npy.zst", lambda content: zstd_frames(content, 50_000, write_content_size=False), 0),
+        ("x.npy.zst", lambda content: zstd_frames(content, 50_001), 0),  # which cuts items
+        ("x.npy.gz", gzip.compress, 0),
+    ],
+)
+def test_a_compressed_file_whose_members_can_be_found(flowrun, name, compress, members):
+    x = counts(">u2")
+    flowrun.save(name, compress(npy_bytes(x)))
+    for settings in ({}, {"chunk": 64 * KiB}):
+        assert decoded(flowrun, reading(name, TWICE), 2 * x, **settings) == (0, members)
+
+
+def test_a_zst_file_that_flowrun_wrote(flowrun):
+    flowrun.save("x.npy", x := counts("f8", (3000, 100)))
+    flowrun.run(writing("x.npy.zst"))
+    job = reading("x.npy.zst", {"op": "reduce", "by": "sum"})
+    assert decoded(flowrun, job, x.sum(0)) == (0, 3)
+
+
+def test_raw_members_after_an_offset(flowrun):
+    x = counts()
+    flowrun.save("x.bin.gz", bgzf(bytes(70_000) + x.tobytes()))
+    job = reading("x.bin.gz", TWICE, dtype="uint16", frame=[44, 70], offset=70_000)
+    assert decoded(flowrun, job, 2 * x) == (0, 5)
+
+    flowrun.save("x.bin.gz", bgzf(npy_bytes(x)))
+    job = reading("x.bin.gz", TWICE, dtype="uint16")
+    errors = [flowrun.run(job, status=2, decode=where).stderr for where in ("cpu", "device")]
+    assert errors[0] == errors[1]
+
+
+@pytest.mark.parametrize("name", ["x.npy.gz", "x.npy.zst"])
+def test_damaged_members_never_give_a_wrong_result(flowrun, name):
+    x = counts(shape=(12_000,))
+    content = npy_bytes(x)
+    valid = bgzf(content, 8000) if "gz" in name else zstd_frames(content, 8000, write_checksum=True)
+    random = np.random.default_rng(2)
+    refused = 0
+    for at in [*range(2, 22, 3), *random.integers(len(valid), size=5), len(valid) - 6]:
+        for damaged in (valid[:at] + bytes([valid[at] ^ 16]) + valid[at + 1 :], valid[: -at - 29]):
+            flowrun.save(name, damaged)
+            result = flowrun.run(reading(name, TWICE), status=None, decode="device")
+            if result.status == 0:
+                np.testing.assert_array_equal(flowrun.load("y.npy"), 2 * x)
+            else:
+                result.expect(2).says(f"can't read '{name}'")
+                refused += 1
+    assert refused > 18
+
+
+@pytest.mark.devices("test")
+def test_a_large_job_has_a_thousand_streams_in_flight(flowrun):
+    shape = (16384, 1024, 1024)
+    zarr.create_array(flowrun.folder / "x.zarr", shape=shape, chunks=(1, *shape[1:]), dtype="u2")
+    flowrun.env["FLOWRUN_TEST_MORE_GIB"] = "70"
+    job = reading("x.zarr", {"op": "reduce", "by": "sum"})
+    text = plan(flowrun, job, decode="device", device_memory="8GiB", host_memory="32GiB")
+    assert "128 chunks of 256.0 MiB, 8 in flight" in text and "batches of 128," in text
+
+    zarr.create_array(flowrun.folder / "x.zarr", shape=(2920, 360, 720), dtype="f4", overwrite=True)
+    text = plan(flowrun, job, decode="device", device_memory="8GiB", host_memory="32GiB")
+    assert "stored read" not in text  # its tiles go straight to the sum, through no ring
+
+
 def test_several_devices_and_ranks(flowrun):
     save_zarr(flowrun, x := counts(), chunks=(2, 44, 70))
     for result in run_everywhere(flowrun, reading("x.zarr", TWICE), decode="device", chunk=1):
@@ -274,3 +365,20 @@ def test_a_device_that_fails_at_any_point_ends_the_job(flowrun):
         result.says("injected device failure")
         assert "y.npy" not in flowrun.files()
     assert result.status == 0 and operation > 15
+
+
+@pytest.mark.devices("test")
+@pytest.mark.parametrize("later", ["device", "cpu"])
+def test_a_killed_job_resumes_or_restarts(flowrun, later):
+    save_hdf5(flowrun, x := counts("f4", (400_000,)), (20_000,), shuffle=True)
+    job = reading("x.h5", {"op": "fir", "taps": [1, 1]})
+    settings = {"chunk": 64 * KiB, "in_flight": 2, "checkpoint": "200us"}
+    env = {"LD_PRELOAD": PRELOAD_FAULTS, "FLOWRUN_TEST_IO_DELAY": "300"}
+    for call in range(30, 600, 30):
+        killing = env | {"FLOWRUN_TEST_IO_KILL_AT": str(call)}
+        killed = flowrun.run(job, status=None, env=killing, decode="device", **settings)
+        result = flowrun.run(job, decode=later, **settings)
+        np.testing.assert_array_equal(flowrun.load("y.npy"), x + np.r_[0, x[:-1]])
+        if result.report["resumed"] or killed.status == 0:
+            break
+    assert result.report["resumed"] or later == "cpu"

@@ -49,3 +49,13 @@ def test_short_chunk(flowrun, name):
         x = file.create_dataset("x", data=counts("i2"), chunks=(15, 301), **FILTERS[name])
         x.id.write_direct_chunk((15, 0), x.id.read_direct_chunk((15, 0))[1][:-40])
     assert_refused(flowrun, reading("x.h5"), "[15, 0]", "damaged")
+
+
+@pytest.mark.parametrize("size", [1, 33, 65_536, 200_001])
+def test_fletcher32_of_long_chunks_and_the_largest_sums(flowrun, size):
+    x = np.random.default_rng(size).integers(0, 256, (2, size), np.uint8)
+    x[0] = 255
+    with h5py.File(flowrun.folder / "x.h5", "w") as file:
+        file.create_dataset("x", data=x, chunks=(1, size), fletcher32=True)
+    flowrun.run(reading("x.h5"))
+    np.testing.assert_array_equal(flowrun.load("y.npy"), x)

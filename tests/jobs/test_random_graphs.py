@@ -12,7 +12,7 @@ import pytest
 
 from harness.compare import assert_within, from_npy, from_raw
 from harness.containers import from_container
-from harness.runner import seeds
+from harness.runner import MiB, seeds
 from harness.scale import SCHEMES, needs_mpi, on_ranks, on_two_gpus
 from random_graphs.build import random_graph, random_settings
 from random_graphs.functions import functions
@@ -78,7 +78,10 @@ def test_graph_matches_numpy_also_with_one_chunk_in_flight(flowrun, seed, chunke
 def test_graph_matches_numpy_when_the_gpu_decodes(flowrun, seed):
     graph = prepare(flowrun, seed + 1000, chunked=True)
     set_up = on_two_gpus(flowrun, SCHEMES[seed % 3], cpu=seed % 8 == 0) if seed % 4 == 0 else {}
-    run_and_check(flowrun, graph, settings_for(graph) | set_up | {"decode": "device"})
+    settings = settings_for(graph) | set_up | {"decode": "device"}
+    if seed % 3 > 0:  # since small caps leave the decoding to the CPU
+        settings |= {"device_memory": 256 * MiB, "host_memory": 256 * MiB}
+    run_and_check(flowrun, graph, settings)
 
 
 @pytest.mark.devices("cuda")

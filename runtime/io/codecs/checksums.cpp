@@ -1,5 +1,7 @@
 #include <isa-l/crc.h>
 
+#include <array>
+
 #include "runtime/io/codecs/steps.hpp"
 #include "runtime/io/file.hpp"
 
@@ -41,12 +43,28 @@ ConstBytes without_fletcher32(ConstBytes chunk) {
   const ConstBytes data = before_checksum(chunk);
   u64 sum = 0;
   u64 sum_of_sums = 0;
-  for (size_t at = 0; at < data.size(); at += 2) {
-    sum_of_sums += sum += data[at] << 8 | (at + 1 < data.size() ? data[at + 1] : 0);
-    if (at % (1 << 20) != 0) continue;
+  // Each column of the rows has sums of its own, which fill vectors and can't overflow.
+  constexpr size_t kColumns = 32;
+  constexpr size_t kRows = 2048;
+  ConstBytes rest = data;
+  while (const size_t rows = std::min(kRows, rest.size() / kColumns)) {
+    const u8* bytes = take(rest, rows * kColumns).data();
+    std::array<u32, kColumns> sums{};
+    std::array<u32, kColumns> sums_of_sums{};
+    for (size_t row = 0; row < rows; ++row, bytes += kColumns) {
+      for (size_t k = 0; k < kColumns; ++k) sums_of_sums[k] += sums[k] += bytes[k];
+    }
+    sum_of_sums += sum * rows * kColumns / 2;
+    for (size_t k = 0; k < kColumns; ++k) {
+      const u64 weight = k % 2 == 0 ? 256 : 1;
+      sum += weight * sums[k];
+      sum_of_sums += weight * (u64{sums_of_sums[k]} * kColumns / 2 - u64{sums[k]} * (k / 2));
+    }
     sum %= kModulus;
     sum_of_sums %= kModulus;
   }
+  for (size_t at = 0; at < rest.size(); at += 2)
+    sum_of_sums += sum += rest[at] << 8 | (at + 1 < rest.size() ? rest[at + 1] : 0);
   const ConstBytes stored = chunk.last(kChecksumBytes);
   const auto matches = [&](int low, int high) {
     return (stored[low] | stored[high] << 8) % kModulus == sum % kModulus &&
