@@ -10,8 +10,8 @@ const Registry& builtin_ops() {
       transpose_op(), stack_op(),       concat_op(), pad_op(),    take_op(),     shift_op(),
       fft_op(),       overlap_add_op(), fir_op(),    iir_op(),    resample_op(), filter_op(),
       delay_sum_op(), stencil_op(),     reduce_op(), scan_op(),   stats_op(),    histogram_op(),
-      select_op(),    sort_op(),        matmul_op(), kernel_op(), plugin_op(),   python_op(),
-      hmmsearch_op()};
+      select_op(),    sort_op(),        top_op(),    matmul_op(), kernel_op(),   plugin_op(),
+      python_op(),    hmmsearch_op()};
   return kOps;
 }
 

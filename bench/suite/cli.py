@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from suite import (
+    analysis,
     batch,
     cached,
     calls,
@@ -55,7 +56,9 @@ WORKLOADS: dict[str, Callable[[Harness], Table]] = {
     "histogram": cached.histogram,
     "cpu": cached.cpu,
     "ops": ops.ops,
+    "axes": analysis.ops,
     "everyday": jobs.everyday,
+    "analyses": analysis.jobs,
     "plugin": own_code.plugin,
     "arrays": own_code.arrays,
     "calls": calls.calls,

@@ -49,25 +49,6 @@ Expr stored_bits(const Expr& value, DType dtype) {
   return cast(size | (binary(Op::shift_right, bits, integer(16)) & integer(0x8000)), Reg::u64);
 }
 
-// The reverse. Higher bits are zero.
-Expr stored_value(const Expr& bits, DType dtype) {
-  const int width = info(dtype).bits / parts_of(dtype);
-  if (dtype == DType::float16) {
-    const Expr half = cast(bits, Reg::i32, Bounds{0, 0xffff});
-    const Expr size = binary(Op::shift_left, half & integer(0x7fff), integer(13));
-    const Expr value =
-        where(size < integer(0x7c00 << 13), bits_as(size, Reg::f32) * real(kHalfScale, Reg::f32),
-              bits_as(size | integer(0x7f800000), Reg::f32));
-    return where(half < integer(0x8000), value, -value);
-  }
-  if (is_inexact(dtype))
-    return width == 64 ? bits_as(bits, Reg::f64) : bits_as(cast(bits, Reg::i32), Reg::f32);
-  if (info(dtype).kind != Kind::signed_int || width == 64)
-    return cast(bits, register_of(dtype), bounds_of(dtype));
-  const Expr sign = integer(Int128{1} << (width - 1));
-  return cast(binary(Op::bit_xor, bits, sign) - sign, register_of(dtype), bounds_of(dtype));
-}
-
 class PlainOrRefused final : public SerialHostStage {
  public:
   PlainOrRefused(std::vector<RecordField> fields, std::function<void(const std::string&)> refuse)
@@ -92,6 +73,24 @@ class PlainOrRefused final : public SerialHostStage {
 };
 
 }  // namespace
+
+Expr stored_value(const Expr& bits, DType dtype) {
+  const int width = info(dtype).bits / parts_of(dtype);
+  if (dtype == DType::float16) {
+    const Expr half = cast(bits, Reg::i32, Bounds{0, 0xffff});
+    const Expr size = binary(Op::shift_left, half & integer(0x7fff), integer(13));
+    const Expr value =
+        where(size < integer(0x7c00 << 13), bits_as(size, Reg::f32) * real(kHalfScale, Reg::f32),
+              bits_as(size | integer(0x7f800000), Reg::f32));
+    return where(half < integer(0x8000), value, -value);
+  }
+  if (is_inexact(dtype))
+    return width == 64 ? bits_as(bits, Reg::f64) : bits_as(cast(bits, Reg::i32), Reg::f32);
+  if (info(dtype).kind != Kind::signed_int || width == 64)
+    return cast(bits, register_of(dtype), bounds_of(dtype));
+  const Expr sign = integer(Int128{1} << (width - 1));
+  return cast(binary(Op::bit_xor, bits, sign) - sign, register_of(dtype), bounds_of(dtype));
+}
 
 // The result is an expression that computes every input at each place and keeps one.
 Stream stacked(Builder& graph, std::span<const Stream> inputs) {

@@ -19,6 +19,9 @@ Stream words_of(Builder& graph, const Fields& record, std::vector<Stream> after 
 // The reverse, for fields of these names and types.
 Stream from_words(Builder& graph, const Stream& words, const Fields& like);
 
+// The real value that is stored as these bits, in the low end of a uint64. It takes no bfloat16.
+Expr stored_value(const Expr& bits, DType dtype);
+
 // A uint64 that sorts as this field does, with NaN last either way.
 Stream sorting_key(const Stream& column, bool descending);
 

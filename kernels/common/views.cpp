@@ -114,6 +114,17 @@ Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& op
   return re.with(Number::inexact(re.value.re, im.value.re));
 }
 
+Stream by_polar_parts(const Stream& in, const std::function<Stream(const Stream&)>& multiply,
+                      const std::function<Stream(const Stream&)>& add) {
+  const Number wide = to_float(in.value, Reg::f64);
+  const Stream sizes = multiply(in.with(apply_function("abs", std::array{wide})));
+  const Expr angle = add(in.with(apply_function("angle", std::array{wide}))).value.re;
+  const Expr size = sizes.value.re;
+  return sizes.with(
+      to_float(Number::inexact(size * unary(Op::cos, angle), size * unary(Op::sin, angle)),
+               in.value.precision));
+}
+
 Stream as_stream(Builder& graph, const Stream& in) {
   if (in.axis == StreamAxis::present) return in;
   if (in.axis == StreamAxis::single || in.frame.empty()) return reshaped(in, in.frame, in.length);

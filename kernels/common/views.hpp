@@ -38,6 +38,10 @@ Number along_axis(Builder& graph, const Stream& table, const Stream& like, int a
 // Applies a real operation to each part of a stream of floats.
 Stream by_parts(const Stream& in, const std::function<Stream(const Stream&)>& operation);
 
+// A product of complex floats, from real operations on their sizes and angles in float64.
+Stream by_polar_parts(const Stream& in, const std::function<Stream(const Stream&)>& multiply,
+                      const std::function<Stream(const Stream&)>& add);
+
 // The whole array as a stream. A result that has no stream axis lends its first axis.
 Stream as_stream(Builder& graph, const Stream& in);
 // The reverse, for a stream of known length.

@@ -56,21 +56,14 @@ class FoldStep final : public Step {
     granule = pieces.columns * item_elements;
     measured = in.length;
     hints.shares_columns = pieces.columns > kHugeRow;
-    reports =
-        program_.can_overflow() || (finishes && kind == Fold::sum && program_.type(0) < Reg::u64);
+    reports = program_.can_overflow() || (finishes && may_overflow(kind, program_.type(0)));
     hints.cost = (program_.cost() + cost_to_fold(kind, program_.type(0))) *
                  static_cast<double>(pieces.piece_rows) / static_cast<double>(item_elements);
-    // A short piece at the end of each period lets the others run up to a piece ahead of an even
-    // pace.
-    const Reach uneven{granule * pieces.per_period(), pieces.period, -1,
-                       pieces.period + pieces.piece_rows + 1, true};
-    inputs = through_blocks(program_.inputs, block_of(pieces),
-                            is_even(pieces) ? Reach::blocks(granule, 1) : uneven);
+    inputs = through_blocks(program_.inputs, block_of(pieces), reach_of(pieces, granule));
   }
 
-  static bool is_even(const Pieces& pieces) { return pieces.period % pieces.piece_rows == 0; }
   static int64_t block_of(const Pieces& pieces) {
-    return times(pieces.columns, is_even(pieces) ? pieces.piece_rows : 1);
+    return times(pieces.columns, rows_in_a_block(pieces));
   }
 
   Kernel cpu_kernel(int64_t) const override {
@@ -128,13 +121,6 @@ Stream as_folded(const Stream& in, Fold kind) {
   return type == value->type ? in : in.with(Number::data(dtype_of(type), cast(value, type)));
 }
 
-DType folded_dtype(Fold kind, Reg type) {
-  if (kind == Fold::min || kind == Fold::max) return dtype_of(type);
-  if (kind == Fold::argmax) return DType::int64;
-  if (kind == Fold::variance) return DType::float64;
-  return dtype_of(is_float(type) ? Reg::f64 : std::max(type, Reg::i64));
-}
-
 // Has the host merge each `per_group` frames of partials, or all of them, into a frame of results.
 Stream merged(Builder& graph, const Stream& partials, Fold kind, Reg type, int64_t per_group,
               bool needs_values, int length) {
@@ -146,6 +132,28 @@ Stream merged(Builder& graph, const Stream& partials, Fold kind, Reg type, int64
 }
 
 }  // namespace
+
+DType folded_dtype(Fold kind, Reg type) {
+  if (kind == Fold::min || kind == Fold::max) return dtype_of(type);
+  if (kind == Fold::argmax) return DType::int64;
+  if (kind == Fold::variance) return DType::float64;
+  return dtype_of(is_float(type) ? Reg::f64 : std::max(type, Reg::i64));
+}
+
+bool may_overflow(Fold kind, Reg type) {
+  return (kind == Fold::sum || kind == Fold::prod) && type < Reg::u64;
+}
+
+int64_t rows_in_a_block(const Pieces& pieces) {
+  return pieces.period % pieces.piece_rows == 0 ? pieces.piece_rows : 1;
+}
+
+// A short piece at the end of each period lets the others run up to a piece ahead of an even pace.
+Reach reach_of(const Pieces& pieces, int64_t granule) {
+  if (pieces.period % pieces.piece_rows == 0) return Reach::blocks(granule, 1);
+  return {granule * pieces.per_period(), pieces.period, -1, pieces.period + pieces.piece_rows + 1,
+          true};
+}
 
 MonoidInfo monoid_info(Fold kind, Reg type) {
   return visit_monoid(kind, type, []<class Monoid>(Monoid, const std::string& name) {
@@ -171,8 +179,14 @@ Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& groupin
   const auto& [columns, group, given_period, labels, label_count, is_held, all_columns] = grouping;
   if (labels) {
     const Stream values = as_folded(in, kind);
-    return merged(graph, partials_by_label(graph, values, kind, grouping), kind,
-                  values.value.re->type, 0, false, graph.lengths().fixed(1));
+    Stream pieces = folded_by_label(graph, values, kind, grouping);
+    const Reg type = values.value.re->type;
+    if (given_period == 0)
+      return merged(graph, pieces, kind, type, 0, false, graph.lengths().fixed(1));
+    const int64_t per_period = pieces_by_label(in, grouping).per_period();
+    if (per_period == 1) return pieces;
+    return merged(graph, pieces, kind, type, per_period, false,
+                  graph.lengths().scaled(in.length, in.frame_size() / columns, given_period));
   }
   const int64_t leaf_rows = leaf_rows_for(std::max(columns, all_columns));
   const int64_t most = most_piece_rows(in, columns, leaf_rows, graph.site().grain);

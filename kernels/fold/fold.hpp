@@ -5,11 +5,12 @@
 namespace flowrun {
 
 // `argmax` gives a row, counted from the stream's start.
-enum class Fold : std::uint8_t { sum, mean, min, max, stats, variance, argmax };
+enum class Fold : std::uint8_t { sum, mean, min, max, stats, variance, argmax, prod };
 
 // A real stream seen as rows of `columns` values, and the groups of rows that are folded. Groups
 // start afresh every `period` rows, so the last before that may be short. No `group` means all
 // rows. With `labels`, one int32 for each row, those are sorted into `groups`, or into none by -1.
+// Each `period` then has groups of its own, and labels with no stream axis serve every period.
 struct Grouping {
   int64_t columns;
   int64_t group = 0;
@@ -29,7 +30,8 @@ inline bool adds_alike(int64_t columns, int64_t all_columns) {
 
 // One frame of [columns] for each group, or one of [groups * columns] for labels, in the type that
 // the fold accumulates in. `stats` has a monoid::Summary for each column, as six words of that
-// type, and `variance` a monoid::Spread. The result doesn't depend on chunks or grain.
+// type, `variance` a monoid::Spread, and `prod` of floats a monoid::FloatProduct. The result
+// doesn't depend on chunks or grain.
 Stream fold(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
 
 // The narrowest register that folds and scans take these values in.

@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/fold/fold_parts.hpp"
 #include "kernels/fold/lanes.hpp"
@@ -111,7 +112,9 @@ class Folder {
 
   HWY_INLINE void fold_leaf(const In* __restrict in, i64 first_row, i64 rows, i64 columns,
                             Partial* __restrict out) {
-    if (columns == 1) {
+    if constexpr (std::is_same_v<Monoid, monoid::ExactProduct<In>>) {
+      fold_side_by_side(in, rows, columns, out);
+    } else if (columns == 1) {
       *out = fold_column(in, first_row, rows);
     } else if constexpr (std::is_same_v<Monoid, monoid::ArgMax<In>>) {
       fold_few(in, first_row, rows, columns, out);
@@ -132,6 +135,8 @@ class Folder {
       return extreme_of<true>(in, rows);
     } else if constexpr (std::is_same_v<Monoid, monoid::Extreme<In, false>>) {
       return extreme_of<false>(in, rows);
+    } else if constexpr (std::is_same_v<Monoid, monoid::Product<In>>) {
+      return product_of(in, rows);
     } else if constexpr (std::is_floating_point_v<In>) {
       return Monoid::close(sum_of(in, rows), rows);
     } else {

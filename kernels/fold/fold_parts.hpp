@@ -21,6 +21,13 @@ auto visit_monoid(Fold kind, Reg type, Visit visit) {
     if (kind == Fold::min) return visit(Extreme<T, false>{}, named("Extreme<{}, false>"));
     if (kind == Fold::max) return visit(Extreme<T, true>{}, named("Extreme<{}, true>"));
     if (kind == Fold::argmax) return visit(ArgMax<T>{}, named("ArgMax<{}>"));
+    if (kind == Fold::prod) {
+      if constexpr (std::is_floating_point_v<T>) {
+        return visit(Product<T>{}, named("Product<{}>"));
+      } else {
+        return visit(ExactProduct<T>{}, named("ExactProduct<{}>"));
+      }
+    }
     if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
       if (kind == Fold::variance) return visit(WideVariance<T>{}, named("WideVariance<{}>"));
       if (kind == Fold::stats) return visit(WideStats<T>{}, named("WideStats<{}>"));
@@ -66,8 +73,17 @@ std::string pieces_source(const monoid::Pieces& pieces);
 std::shared_ptr<SerialHostStage> make_merger(Fold kind, Reg type, int64_t columns,
                                              int64_t per_group, bool needs_values);
 
-// A frame of partials for each piece, with one for each label and column.
-Stream partials_by_label(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
+// Which rows some outputs need, if each piece has a granule of them. Pieces that don't divide their
+// period count single rows, and others count whole pieces.
+Reach reach_of(const monoid::Pieces& pieces, int64_t granule);
+int64_t rows_in_a_block(const monoid::Pieces& pieces);
+
+DType folded_dtype(Fold kind, Reg type);
+bool may_overflow(Fold kind, Reg type);
+
+// A frame for each piece, with a partial for each label and column, or a result if it is a period.
+monoid::Pieces pieces_by_label(const Stream& in, const Grouping& grouping);
+Stream folded_by_label(Builder& graph, const Stream& in, Fold kind, const Grouping& grouping);
 
 // Merges rows of partials along the binary tree over their positions, as a binary counter carries.
 // Any run of 2^k rows that starts at a multiple of 2^k is a subtree, so it may be merged

@@ -25,12 +25,14 @@ FLOWRUN_KERNEL(fold, kInputs, kScalars) {
     for (i64 label = own; works && label < kGroups; label += kClasses)
       cells[label * kColumns] = {Monoid::start(), 0};
 
-    const i64 first = (call.out.begin / kGranule + piece) * kPieceRows;
-    const i64 end = scalar::min(first + kPieceRows, labels.end);
+    constexpr monoid::Pieces cut = kPieces;
+    const i64 first = cut.first_row(call.out.begin / kGranule + piece);
+    const i64 end = cut.end_row(call.out.begin / kGranule + piece, call.frames);
+    const i64 first_labelled = kRepeats ? first / cut.period * cut.period : 0;
     Cell held{Monoid::start(), 0};
     i64 held_label = own;
     for (i64 row = first; row < end; row += 32) {
-      const i32 seen = row + lane < end ? *labels.at<i32>(row + lane) : -1;
+      const i32 seen = row + lane < end ? *labels.at<i32>(row + lane - first_labelled) : -1;
       for (u32 rows = __ballot_sync(~0U, seen >= 0 && seen % kClasses == own); rows != 0;
            rows &= rows - 1) {
         const int next = __ffs(rows) - 1;
@@ -48,8 +50,14 @@ FLOWRUN_KERNEL(fold, kInputs, kScalars) {
     if (!works) continue;
     cells[held_label * kColumns] = held;
     for (i64 label = own; label < kGroups; label += kClasses) {
-      reinterpret_cast<Monoid::Partial*>(call.out.data)[cell + label * kColumns] =
+      const i64 at = cell + label * kColumns;
+      const auto partial =
           Monoid::close(cells[label * kColumns].leaf, cells[label * kColumns].count);
+      if constexpr (kFinishes) {
+        reinterpret_cast<Monoid::Out*>(call.out.data)[at] = Monoid::finish(partial, overflow);
+      } else {
+        reinterpret_cast<Monoid::Partial*>(call.out.data)[at] = partial;
+      }
     }
   }
   if (overflow != 0) call.status->overflow = overflow;

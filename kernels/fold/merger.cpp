@@ -87,7 +87,8 @@ class Merger final : public SerialHostStage {
       for (int64_t k = 0; k < strip.size(); ++k)
         results[k] = Monoid::finish(merged.data()[k], overflow);
       if (overflow != 0)
-        throw Error{"integer overflow in reduce: a sum doesn't fit in int64; compute it in floats"};
+        throw Error{
+            "integer overflow in reduce: the result doesn't fit in int64; compute it in floats"};
     });
     rows_ = 0;
   }

@@ -89,6 +89,67 @@ struct Mean : Sum<T, f64> {
   static FLOWRUN_INLINE f64 finish(Partial all, u64&) { return canonical(all.sum / all.count); }
 };
 
+// fraction * 2^exponent, so that no part of a product overflows unless the whole does.
+struct Scaled {
+  f64 fraction;
+  i64 exponent;
+
+  FLOWRUN_INLINE Scaled times(f64 factor, i64 more = 0) const {
+    constexpr u64 kField = u64{0x7ff} << 52;
+    const u64 bits = scalar::bit_cast<u64>(fraction * factor);
+    const i64 own = i64((bits & kField) >> 52);
+    const i64 moved = own != 0 && own != 0x7ff ? own - 1022 : 0;
+    return {scalar::bit_cast<f64>(bits - (u64(moved) << 52)), exponent + more + moved};
+  }
+  FLOWRUN_INLINE f64 value() const {
+    const i64 all = scalar::max(scalar::min(exponent, 2040L), -2040L);
+    return canonical(fraction * power(all / 2) * power(all - all / 2));
+  }
+  static FLOWRUN_INLINE f64 power(i64 of_two) {
+    return scalar::bit_cast<f64>(u64(of_two + 1023) << 52);
+  }
+};
+
+struct FloatProduct {
+  f64 value;
+  Scaled scaled;  // for a scan to go on from
+};
+
+template <class T>
+struct Product : Simple<T, Scaled> {
+  using Out = FloatProduct;
+  static FLOWRUN_INLINE Scaled start() { return {0.5, 1}; }
+  static FLOWRUN_INLINE Scaled add(Scaled product, T value) { return product.times(value); }
+  static FLOWRUN_INLINE Scaled merge(Scaled a, Scaled b) { return a.times(b.fraction, b.exponent); }
+  static FLOWRUN_INLINE Out finish(Scaled all, u64&) { return {all.value(), all}; }
+};
+
+// A wrapped product is off by at least 2^64, far more than its estimate. That is NaN only if it
+// overflowed and then met a zero.
+template <class T>
+struct ExactProduct {
+  struct Leaf {
+    u64 wrapped;
+    f64 estimate;
+  };
+  using In = T;
+  using Partial = Leaf;
+  using Out = u64;
+
+  static FLOWRUN_INLINE Leaf start() { return {1, 1}; }
+  static FLOWRUN_INLINE Leaf merge(Leaf a, Leaf b) {
+    return {a.wrapped * b.wrapped, a.estimate * b.estimate};
+  }
+  static FLOWRUN_INLINE Leaf add(Leaf product, T value) {
+    return merge(product, {u64(value), f64(value)});
+  }
+  static FLOWRUN_INLINE Partial close(Leaf leaf, i64) { return leaf; }
+  static FLOWRUN_INLINE Out finish(Partial all, u64& overflow) {
+    overflow |= u64(T(-1) < T(1) && scalar::fabs(all.estimate - f64(i64(all.wrapped))) > 0x1p62);
+    return all.wrapped;
+  }
+};
+
 template <class T, bool kLargest>
 struct Extreme : Simple<T, T> {
   static FLOWRUN_INLINE T start() {
@@ -114,7 +175,7 @@ struct Summary {
 };
 
 struct Spread {
-  f64 nan_count, variance;
+  f64 nan_count, count, variance;
 };
 
 // A leaf sums distances from its first finite value, which lies near enough to its mean that
@@ -178,7 +239,7 @@ template <class T>
 struct Variance : Stats<T> {
   using Out = Spread;
   static FLOWRUN_INLINE Out finish(typename Stats<T>::Partial all, u64&) {
-    return {all.nan_count, canonical(all.spread / all.count)};
+    return {all.nan_count, all.count, canonical(all.spread / all.count)};
   }
 };
 
@@ -240,7 +301,7 @@ template <class T>
 struct WideVariance : WideStats<T> {
   using Out = Spread;
   static FLOWRUN_INLINE Out finish(typename WideStats<T>::Partial all, u64&) {
-    return {0, canonical(all.spread / all.count)};
+    return {0, all.count, canonical(all.spread / all.count)};
   }
 };
 
@@ -293,6 +354,9 @@ struct Pieces {
   FLOWRUN_INLINE i64 per_period() const { return (period + piece_rows - 1) / piece_rows; }
   FLOWRUN_INLINE i64 first_row(i64 piece) const {
     return piece / per_period() * period + piece % per_period() * piece_rows;
+  }
+  FLOWRUN_INLINE i64 piece_of(i64 row) const {
+    return row / period * per_period() + row % period / piece_rows;
   }
   FLOWRUN_INLINE i64 end_row(i64 piece, i64 frames) const {
     const i64 period_end = (piece / per_period() + 1) * period;

@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "kernels/fold/monoids.hpp"
 #include "runtime/base/range.hpp"
@@ -135,6 +136,35 @@ HWY_INLINE f64 sum_of(const T* values, i64 count) {
   }
   for (i64 k = count - count % kLanes; k < count; ++k) sum += values[k];
   return sum;
+}
+
+// Likewise. Four float32 can't overflow a float64, so those are scaled only once.
+template <class T>
+HWY_INLINE monoid::Scaled product_of(const T* values, i64 count) {
+  using Product = monoid::Product<T>;
+  constexpr i64 kLanes = 8;
+  constexpr i64 kAtOnce = sizeof(T) == 4 ? 4 : 1;
+  monoid::Scaled product = Product::start();
+  const i64 whole = round_down(count, kLanes * kAtOnce);
+  if (whole > 0) {
+    f64 fractions[kLanes];
+    i64 exponents[kLanes]{};
+    std::fill_n(fractions, kLanes, 1);
+    for (i64 first = 0; first < whole; first += kLanes * kAtOnce) {
+#pragma GCC unroll 1
+      for (i64 k = 0; k < kLanes; ++k) {
+        f64 factor = 1;
+        for (i64 row = 0; row < kAtOnce; ++row) factor *= values[first + row * kLanes + k];
+        const monoid::Scaled next = monoid::Scaled{fractions[k], exponents[k]}.times(factor);
+        fractions[k] = next.fraction;
+        exponents[k] = next.exponent;
+      }
+    }
+    product = product.times(std::accumulate(fractions, fractions + kLanes, 1.0, std::multiplies{}),
+                            std::accumulate(exponents, exponents + kLanes, i64{}));
+  }
+  for (i64 k = whole; k < count; ++k) product = Product::add(product, values[k]);
+  return product;
 }
 
 // NaN if there is one. The last vector overlaps the one before.

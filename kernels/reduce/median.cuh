@@ -1,5 +1,6 @@
 // The middle values of groups that are held whole. The generated source before this defines Word,
-// kOrder, kPieces, kSkipsNan and kTeam, which is one thread, one warp or, if 0, one block.
+// kOrder, kPieces, kSkipsNan and kTeam, which is one thread, one warp or, if 0, one block. The
+// one scalar is the quantile's fraction.
 
 template <class T, class Merge>
 FLOWRUN_INLINE T across_team(T value, Merge merge) {
@@ -16,7 +17,8 @@ FLOWRUN_INLINE T across_team(T value, Merge merge) {
   return value;
 }
 
-FLOWRUN_KERNEL(middles, 1) {
+FLOWRUN_KERNEL(middles, 1, 1) {
+  const Quantile quantile{scalar::bit_cast<f64>(call.scalars[0]), kSkipsNan};
   constexpr monoid::Pieces pieces = kPieces;
   constexpr Order<Word> order = kOrder;
   const int team = kTeam > 0 ? kTeam : blockDim.x;
@@ -36,7 +38,7 @@ FLOWRUN_KERNEL(middles, 1) {
     const u32 numbers = rows - nans;
     Word low = 0;
     for (Word bit = order.kTop; bit != 0; bit /= 2) {
-      if (count([&](Word x) { return order.key(x) < Word(low | bit); }) <= (numbers - 1) / 2)
+      if (count([&](Word x) { return order.key(x) < Word(low | bit); }) <= quantile.low(numbers))
         low |= bit;
     }
     Word next = order.kLast;
@@ -48,8 +50,8 @@ FLOWRUN_KERNEL(middles, 1) {
     if (lane != 0) continue;
     const bool is_nan = numbers == 0 || (nans > 0 && !kSkipsNan);
     *call.out.at<Word>(2 * item) = order.word(is_nan ? order.kLast : low);
-    *call.out.at<Word>(2 * item + 1) = order.word(is_nan                    ? order.kLast
-                                                  : up_to_low > numbers / 2 ? low
-                                                                            : next);
+    *call.out.at<Word>(2 * item + 1) = order.word(is_nan                               ? order.kLast
+                                                  : up_to_low > quantile.high(numbers) ? low
+                                                                                       : next);
   }
 }

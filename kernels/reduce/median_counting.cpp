@@ -17,7 +17,7 @@ struct Pass {
   int64_t columns;
   int64_t slots;
   int64_t piece_rows;
-  bool skip_nan;
+  Quantile quantile;
 
   int64_t piece_words() const { return times(slots, digits.words()); }
 };
@@ -147,8 +147,8 @@ class DigitPicker final : public SerialHostStage {
     if (digits_.first) {
       const i64 numbers =
           std::accumulate(tally + digits_.counts(0), tally + digits_.counts(1), i64{});
-      const bool is_nan = numbers == 0 || (tally[digits_.nans()] > 0 && !pass_.skip_nan);
-      search = {{}, {is_nan ? -1 : (numbers - 1) / 2, numbers / 2}};
+      const bool is_nan = numbers == 0 || (tally[digits_.nans()] > 0 && !pass_.quantile.skips_nan);
+      search = {{}, {is_nan ? -1 : pass_.quantile.low(numbers), pass_.quantile.high(numbers)}};
     }
     if (search.ranks[0] < 0) return;
     const bool shared = search.prefixes[0] == search.prefixes[1];
@@ -178,7 +178,7 @@ bool counts_quickly(const Builder& graph, const Stream& in, int64_t slots) {
 }
 
 Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping& grouping,
-                           bool skip_nan) {
+                           Quantile quantile) {
   const int64_t columns = grouping.columns;
   const int64_t slots = times(columns, grouping.groups);
   const bool is_roomy = slots == 1 && graph.site().grain.most >= 1 << 21;
@@ -193,7 +193,7 @@ Stream middles_by_counting(Builder& graph, const Stream& stream, const Grouping&
   std::optional<Stream> found;
   for (int left = info(in.dtype()).bits; left > 0;) {
     const int bits = std::min(left, most_bits);
-    Pass pass{{bits, left -= bits, !found}, in.dtype(), columns, slots, 1, skip_nan};
+    Pass pass{{bits, left -= bits, !found}, in.dtype(), columns, slots, 1, quantile};
     const int64_t ample =
         std::clamp<int64_t>(values_per_word * pass.piece_words(), 1 << 16, 1 << 26);
     pass.piece_rows = ceil_div(std::min(ample, graph.site().grain.most), columns);

@@ -89,20 +89,22 @@ class Bisector {
     Word* keys = keys_->data();
     Count dropped = 0;
     while (rows_ >= 32 * kSample && numbers > 0) {
-      const i64 rank = (numbers - 1) / 2 - dropped;
+      const i64 rank = call_.quantile.low(numbers) - dropped;
       std::array<Word, kSample> sample;
       for (i64 k = 0; k < kSample; ++k) sample[k] = keys[k * rows_ / kSample];
-      const auto near_rank = [&](i64 offset) {
-        const auto at =
-            sample.begin() + std::clamp<i64>(rank * kSample / rows_ + offset, 0, kSample - 1);
-        std::ranges::nth_element(sample, at);
-        return *at;
+      const auto in_sample = [&](i64 place) {
+        std::ranges::nth_element(sample, sample.begin() + place);
+        return sample[place];
       };
-      const Word low = near_rank(-kMargin);
-      const Word end = near_rank(kMargin) + 1;
+      const i64 middle = rank * kSample / rows_;
+      const Word low = middle < kMargin ? 0 : in_sample(middle - kMargin);
+      const Word end =
+          middle + kMargin >= kSample ? Order<Word>::kLast : in_sample(middle + kMargin) + 1;
       const Count below = count_below({low})[0];
       const Count within = count_below({end})[0];
-      if (below > rank || within <= rank + 1 || within - below > rows_ / 2) break;
+      if (below > rank || within <= call_.quantile.high(numbers) - dropped ||
+          within - below > rows_ / 2)
+        break;
       keep_between(low, end);
       dropped += below;
     }
@@ -133,12 +135,13 @@ class Bisector {
     const Counts numbers = order_.has_nan() ? count_below(guess) : sizes_;
     Count dropped = 0;
     if constexpr (kLanes == 1 && sizeof(Word) > 1) dropped = close_in(numbers[0]);
+    Counts ranks;
+    for (i64 k = 0; k < kLanes; ++k) ranks[k] = call_.quantile.low(numbers[k]) - dropped;
     Words low{};
     for (Word bit = Order<Word>::kTop; bit != 0; bit /= 2) {
       for (i64 k = 0; k < kLanes; ++k) guess[k] = low[k] | bit;
       const Counts below = count_below(guess);
-      for (i64 k = 0; k < kLanes; ++k)
-        low[k] = below[k] <= Count(Count(numbers[k] - 1) / 2 - dropped) ? guess[k] : low[k];
+      for (i64 k = 0; k < kLanes; ++k) low[k] = below[k] <= ranks[k] ? guess[k] : low[k];
     }
     Counts up_to_low{};
     Words next;
@@ -151,8 +154,8 @@ class Bisector {
       }
     }
     for (i64 k = 0; k < lanes; ++k) {
-      const bool is_nan = numbers[k] == 0 || (numbers[k] < sizes_[k] && !call_.skip_nan);
-      const Word high = up_to_low[k] > numbers[k] / 2 - dropped ? low[k] : next[k];
+      const bool is_nan = numbers[k] == 0 || (numbers[k] < sizes_[k] && !call_.quantile.skips_nan);
+      const Word high = up_to_low[k] > call_.quantile.high(numbers[k]) - dropped ? low[k] : next[k];
       out[2 * k] = order_.word(is_nan ? kLast : low[k]);
       out[2 * k + 1] = order_.word(is_nan ? kLast : high);
     }

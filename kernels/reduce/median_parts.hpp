@@ -31,7 +31,7 @@ std::string order_source(DType dtype);
 struct MiddlesCall {
   DType dtype;
   monoid::Pieces pieces;
-  bool skip_nan;
+  Quantile quantile;
 };
 int64_t middles_workspace(const MiddlesCall& call);
 void middles_on_cpu(const MiddlesCall& call, const Launch& launch);
@@ -42,6 +42,10 @@ bool counts_quickly(const Builder& graph, const Stream& in, int64_t slots);
 // Of all rows, or of those with each label, in a few passes that hold none of them. A third value
 // after each pair is nonzero if the median is NaN.
 Stream middles_by_counting(Builder& graph, const Stream& in, const Grouping& grouping,
-                           bool skip_nan);
+                           Quantile quantile);
+
+// The same three for each label of each period, which is sorted.
+Stream middles_by_sorting(Builder& graph, const Stream& in, const Grouping& grouping,
+                          Quantile quantile);
 
 }  // namespace flowrun

@@ -1,5 +1,5 @@
-// The keys that a median is sought among, for both devices. NVRTC compiles this file too, so it
-// includes nothing there.
+// The keys that a median or another quantile is sought among, for both devices. NVRTC compiles this
+// file too, so it includes nothing there.
 #pragma once
 
 #ifndef __CUDACC_RTC__
@@ -20,6 +20,17 @@ struct Order {
   FLOWRUN_INLINE bool is_nan(Word word) const { return has_nan() && key(word) == kLast; }
   FLOWRUN_INLINE Word key(Word word) const { return coding.key_of(word); }
   FLOWRUN_INLINE Word word(Word key) const { return coding.stored_of(key); }
+};
+
+// The two values that a quantile lies between are its middles. These are their ranks among so many.
+struct Quantile {
+  f64 fraction;
+  bool skips_nan;
+
+  FLOWRUN_INLINE i64 low(i64 numbers) const { return i64(f64(numbers - 1) * fraction); }
+  FLOWRUN_INLINE i64 high(i64 numbers) const {
+    return i64(scalar::ceil(f64(numbers - 1) * fraction));
+  }
 };
 
 // The search for the lower and the upper middle key of some values, digit by digit from the top.

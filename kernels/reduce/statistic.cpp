@@ -6,6 +6,7 @@
 #include "kernels/common/columns.hpp"
 #include "kernels/common/records.hpp"
 #include "kernels/common/views.hpp"
+#include "kernels/fold/monoids.hpp"
 #include "kernels/reduce/median.hpp"
 
 namespace flowrun {
@@ -29,9 +30,26 @@ class Reduction {
     return as_sums_of(sums, in_.value, grouping_.group > 0 ? grouping_.group : rows);
   }
 
+  Stream product() const {
+    const auto multiply = [&](const Stream& factors) {
+      const Stream products = fold(graph_, factors, Fold::prod, grouping_);
+      return is_float_ ? word_of(products, 0, sizeof(monoid::FloatProduct) / 8) : products;
+    };
+    const auto add = [&](const Stream& terms) { return folded(terms, Fold::sum); };
+    if (in_.value.im) return by_polar_parts(nan_as(1, 0), multiply, add);
+    return is_float_ ? in_precision(multiply(nan_as(1))) : multiply(in_);
+  }
+
+  Stream count_numbers() const {
+    Stream counts = count(is_float_ ? ~is_nan_ : truth(true));
+    counts.value.resolution = {0, kMaxElements, 1};
+    return counts;
+  }
+
   Stream mean() const {
     // Counting once for each label, not for each column too, halves what the host must merge.
-    if (!skips_ && !(is_float_ && grouping_.labels)) return in_precision(folded(in_, Fold::mean));
+    if (!skips_ && !(is_float_ && has_labels_for_all_rows()))
+      return in_precision(folded(in_, Fold::mean));
     const Stream sums = folded(nan_as(0), Fold::sum);
     return in_precision(sums.with(apply_binary("/", sums.value, numbers().value)));
   }
@@ -52,20 +70,23 @@ class Reduction {
     return found.with(result);
   }
 
-  Stream spread(bool root) const {
+  Stream spread(bool root, double ddof) const {
     Stream out;
     Expr variance;
     for (int part = 0; part < (in_.value.im ? 2 : 1); ++part) {
       const Stream values = in_.value.im ? nan_as(NAN).part(part) : in_;
-      const Stream pairs = fold(graph_, values, Fold::variance, grouping_);
-      const int64_t count = pairs.frame_size() / 2;
-      const auto entry = [&](int64_t k) {
-        return graph_.view(pairs, {{{0, 2 * count}, {count, 2}}, k}, pairs.length);
-      };
-      out = entry(1);
-      const Expr own =
-          skips_ ? out.value.re
-                 : where(integer(0) < entry(0).value.re, real(NAN, Reg::f64), out.value.re);
+      const Stream spreads = fold(graph_, values, Fold::variance, grouping_);
+      const auto entry = [&](int64_t k) { return word_of(spreads, k, sizeof(monoid::Spread) / 8); };
+      out = entry(2);
+      Expr own = out.value.re;
+      if (ddof != 0) {
+        const Expr numbers = entry(1).value.re;
+        const Expr freedom = numbers - real(ddof, Reg::f64);
+        // np.var divides by zero, where np.nanvar gives NaN.
+        own = where(integer(0) < freedom, own * numbers / freedom,
+                    skips_ ? real(NAN, Reg::f64) : own / integer(0));
+      }
+      if (!skips_) own = where(integer(0) < entry(0).value.re, real(NAN, Reg::f64), own);
       variance = variance ? variance + own : own;
     }
     return in_precision(out.with(Number::inexact(root ? unary(Op::sqrt, variance) : variance)));
@@ -85,6 +106,7 @@ class Reduction {
     Expr row = found.value.re;
     if (grouping_.period > grouping_.group) row = binary(Op::mod, row, integer(grouping_.period));
     if (grouping_.group > 0) row = binary(Op::mod, row, integer(grouping_.group));
+    if (grouping_.labels) row = where(found.value.re < integer(0), integer(-1), row);
     Stream rows = found.with(Number::data(DType::int64, row));
     rows.value.resolution = {-1, kMaxElements, 1};
     return skips_ ? unless_empty(rows, integer(-1)) : rows;
@@ -98,6 +120,14 @@ class Reduction {
   }
 
  private:
+  bool has_labels_for_all_rows() const { return grouping_.labels && grouping_.period == 0; }
+
+  // Of results that have several `words` each.
+  Stream word_of(const Stream& results, int64_t k, int64_t words) const {
+    const int64_t count = results.frame_size() / words;
+    return graph_.view(results, {{{0, words * count}, {count, words}}, k}, results.length);
+  }
+
   Stream folded(const Stream& in, Fold kind) const {
     return by_parts(in, [&](const Stream& part) { return fold(graph_, part, kind, grouping_); });
   }
@@ -108,7 +138,7 @@ class Reduction {
 
   // How many values each result is of.
   Stream numbers() const {
-    if (skips_) return count(~is_nan_);
+    if (skips_ || !has_labels_for_all_rows()) return count(skips_ ? ~is_nan_ : truth(true));
     // Labels are counted a thousand at a time. A ring spares wide rows from coming in such chunks.
     Stream labels = *grouping_.labels;
     if (grouping_.columns >= kWideRow)
@@ -120,12 +150,13 @@ class Reduction {
                        sizes.length);
   }
 
-  Stream nan_as(double value) const {
+  Stream nan_as(double value) const { return nan_as(value, value); }
+  Stream nan_as(double re, double im) const {
     if (!skips_) return in_;
-    const auto replaced = [&](const Expr& part) {
+    const auto replaced = [&](const Expr& part, double value) {
       return part ? where(is_nan_, real(value, part->type), part) : part;
     };
-    return in_.with(Number::inexact(replaced(in_.value.re), replaced(in_.value.im)));
+    return in_.with(Number::inexact(replaced(in_.value.re, re), replaced(in_.value.im, im)));
   }
 
   Stream unless_empty(const Stream& found, const Expr& otherwise) const {
@@ -148,8 +179,9 @@ class Reduction {
 }  // namespace
 
 const std::vector<std::string>& statistic_names() {
-  static const std::vector<std::string> kNames{"sum",    "mean",   "min",    "max", "std", "var",
-                                               "median", "argmin", "argmax", "any", "all"};
+  static const std::vector<std::string> kNames{"sum", "mean",   "min",    "max",      "std",
+                                               "var", "median", "argmin", "argmax",   "any",
+                                               "all", "prod",   "count",  "quantile", "mad"};
   return kNames;
 }
 
@@ -173,7 +205,7 @@ Stream summary(Builder& graph, const Stream& in) {
 }
 
 Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,
-                 bool skip_nan) {
+                 bool skip_nan, double parameter) {
   const Reduction reduction{graph, in, grouping, skip_nan};
   switch (which) {
     case Statistic::sum:
@@ -182,7 +214,11 @@ Stream statistic(Builder& graph, const Stream& in, Statistic which, const Groupi
       return reduction.mean();
     case Statistic::std:
     case Statistic::var:
-      return reduction.spread(which == Statistic::std);
+      return reduction.spread(which == Statistic::std, parameter);
+    case Statistic::prod:
+      return reduction.product();
+    case Statistic::count:
+      return reduction.count_numbers();
     case Statistic::any:
     case Statistic::all:
       return reduction.holds(which == Statistic::all);
@@ -191,6 +227,8 @@ Stream statistic(Builder& graph, const Stream& in, Statistic which, const Groupi
   }
   if (in.value.im) throw InputError{"complex numbers have no order; take abs(x) first"};
   if (which == Statistic::median) return median(graph, in, grouping, skip_nan);
+  if (which == Statistic::quantile) return quantile(graph, in, grouping, parameter, skip_nan);
+  if (which == Statistic::mad) return median_deviation(graph, in, grouping, skip_nan);
   if (which >= Statistic::argmin) return reduction.position(which == Statistic::argmin);
   return reduction.extreme(which == Statistic::min ? Fold::min : Fold::max);
 }

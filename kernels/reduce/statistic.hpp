@@ -15,8 +15,16 @@ enum class Statistic : std::uint8_t {
   argmin,
   argmax,
   any,
-  all
+  all,
+  prod,
+  count,
+  quantile,
+  mad
 };
+
+inline bool needs_whole_groups(Statistic which) {
+  return which == Statistic::median || which == Statistic::quantile || which == Statistic::mad;
+}
 
 const std::vector<std::string>& statistic_names();  // in that order
 
@@ -24,7 +32,8 @@ const std::vector<std::string>& statistic_names();  // in that order
 Stream summary(Builder& graph, const Stream& in);
 
 // What `reduce` gives for each group, in the frames of `fold` and in the type that users get.
+// The `parameter` is `ddof` for `std` and `var`, and `q` for `quantile`.
 Stream statistic(Builder& graph, const Stream& in, Statistic which, const Grouping& grouping,
-                 bool skip_nan);
+                 bool skip_nan, double parameter = 0);
 
 }  // namespace flowrun

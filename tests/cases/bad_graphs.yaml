@@ -145,12 +145,6 @@ reshape_to_more_elements_than_64_bits_count:
   refused: []
   line: 3
 
-fft_on_the_stream_axis:
-  given: noise(8)
-  steps: {op: fft}
-  refused: []
-  line: 3
-
 real_fft_of_complex:
   given: cnoise(2, 8)
   steps: {op: fft, real: true}

@@ -131,3 +131,29 @@ nan_spoils_one_frame:
   given: "put(noise(40, 16), {(7, 3): nan})"
   steps: {op: fft, real: true}
   want: c64(np.fft.rfft(f64(x)))
+
+along_axis_0_of_a_pipe:
+  stdin: noise(300, 4)
+  nodes:
+    - {op: read, path: "-", dtype: float32, frame: [4]}
+    - {op: fft, axes: [1, 0], real: true}
+    - {op: write, path: y.npy}
+  want: c64(np.fft.rfftn(f64(stdin), axes=[1, 0]))
+
+longer_than_memory:
+  given: noise(30_030, 2)
+  args: [--host-memory, 512KiB, --device-memory, 512KiB]
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: fft, axis: 0, shift: true, n: 32_001}
+    - {op: write, path: centred.npy}
+    - {op: fft, in: x, axis: 0, real: true}
+    - {op: fft, axis: 0, real: true, inverse: true}
+    - {op: write, path: back.npy}
+  want: {centred: "c64(np.fft.fftshift(np.fft.fft(f64(x), 32_001, 0), 0))", back: x}
+
+a_prime_longer_than_memory:
+  given: c128(cnoise(10_007))
+  args: [--host-memory, 512KiB, --device-memory, 512KiB]
+  steps: {op: fft, inverse: true}
+  want: np.fft.ifft(x)

@@ -175,3 +175,67 @@ a_null_axis_means_all_as_in_numpy:
   given: ints(i16, 301, 3, 2)
   steps: {op: reduce, by: sum, axis: null}
   want: i64(x).sum(axis=None)
+
+products_counts_and_degrees_of_freedom:
+  given: "put(1 + noise(3001, 3) / 99, {(7, 1): nan})"
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: prod, axis: all, skip_nan: true}
+    - {op: write, path: all.npy}
+    - {op: reduce, in: x, by: prod, axis: 1}
+    - {op: write, path: frames.npy}
+    - {op: reduce, in: x, by: count}
+    - {op: write, path: count.npy}
+    - {op: reduce, in: x, by: std, ddof: 2, axis: 1, skip_nan: true}
+    - {op: write, path: std.npy}
+  want:
+    all: f32(np.nanprod(f64(x)))
+    frames: f32(f64(x).prod(1))
+    count: (x == x).sum(0)
+    std: "f32(np.where(np.isnan(x).any(1), nan, f64(x).std(1, ddof=2)))"
+
+a_product_with_a_zero_is_zero_however_large_the_rest:
+  given: "put(ints(i32, 5000, 2, low=2), {(4000, 0): 0, (0, 1): 0})"
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: prod}
+    - {op: write, path: integers.npy}
+    - {op: expr, in: x, expr: 1.0 * x}
+    - {op: reduce, by: prod}
+    - {op: write, path: floats.npy}
+  want: {integers: "np.zeros(2, i64)", floats: np.zeros(2)}
+
+a_product_that_overflows:
+  given: np.full((3, 64), 2, u8)
+  steps: {op: reduce, by: prod, axis: 1}
+  fails: 1
+  says: [overflow]
+
+labels_within_frames:
+  given:
+    x: ints(u16, 5, 211, 199)
+    k: ints(i16, 211, 199, low=-2, high=29)
+    own: ints(u8, 5, 211, high=3)
+  nodes:
+    - {op: read, path: k.npy, name: k}
+    - {op: read, path: own.npy, name: own}
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: sum, axis: [1, 2], group: k}
+    - {op: write, path: sums.npy}
+    - {op: reduce, in: x, by: argmax, axis: [1, 2], group: k, groups: 31}
+    - {op: write, path: places.npy}
+    - {op: reduce, in: x, by: mean, axis: 1, group: own}
+    - {op: write, path: means.npy}
+  want:
+    sums: i64([np.bincount(k[k >= 0], frame[k >= 0]) for frame in x])
+    places: "np.array([[np.where(k == j, i64(a), -1).argmax() for j in range(30)] + [-1] for a in x])"
+    means: f32([[a[mine == j].mean(0) for j in range(4)] for a, mine in zip(x, own)])
+
+labels_within_frames_above_the_last_group:
+  given: {x: "noise(3, 4)", k: "np.array([0, -1, 2, 1])"}
+  nodes:
+    - {op: read, path: k.npy, name: k}
+    - {op: read, path: x.npy}
+    - {op: reduce, by: sum, axis: 1, group: k, groups: 2}
+    - {op: write, path: y.npy}
+  refused: [1 label lies outside 0 to 1]

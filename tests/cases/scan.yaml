@@ -39,3 +39,47 @@ twice_then_sliced:
     - {op: scan}
     - {op: slice, start: 4000, step: 9}
   want: x.cumsum().cumsum()[4000::9]
+
+extremes_keep_the_type:
+  given: {a: "ints(i16, 3001, 3)", b: "put(f16(noise(3001, 3)), {(2000, 1): nan})"}
+  nodes:
+    - {op: read, path: a.npy}
+    - {op: scan, by: max}
+    - {op: write, path: most.npy}
+    - {op: read, path: b.npy}
+    - {op: scan, by: min}
+    - {op: scan, by: max, axis: 1}
+    - {op: write, path: least.npy}
+  want: {most: np.maximum.accumulate(a), least: "np.maximum.accumulate(np.minimum.accumulate(b), 1)"}
+  tolerance: 0
+
+a_product_stays_zero_before_a_block_that_would_overflow:
+  given: "put(np.full(5000, 200.0), {3: 0})"
+  steps: {op: scan, by: prod}
+  want: x.cumprod()
+
+products:
+  given: {a: "1 + noise(3001, 2) / 99", b: "ints(i8, 70, 9)[:, :8]", c: 1 + cnoise(2001) / 99}
+  nodes:
+    - {op: read, path: a.npy}
+    - {op: scan, by: prod}
+    - {op: write, path: floats.npy}
+    - {op: read, path: b.npy}
+    - {op: scan, by: prod, axis: 1}
+    - {op: write, path: integers.npy}
+    - {op: read, path: c.npy}
+    - {op: scan, by: prod}
+    - {op: write, path: complex.npy}
+  want: {floats: f32(f64(a).cumprod(0)), integers: i64(b).cumprod(1), complex: c64(c128(c).cumprod())}
+
+a_product_that_overflows:
+  given: np.full(3000, 2, u8)
+  steps: {op: scan, by: prod}
+  fails: 1
+  says: [overflow]
+
+lines_larger_than_memory_start_afresh:
+  given: ints(i32, 3, 50_003, 2)
+  args: [--host-memory, 300KiB, --device-memory, 300KiB]
+  steps: {op: scan, axis: 1}
+  want: i64(x).cumsum(1)

@@ -84,3 +84,56 @@ complex_numbers:
   given: cnoise(9)
   steps: {op: sort}
   refused: [complex]
+
+each_line_along_an_axis:
+  given: "put(np.round(noise(37, 300, 5) * 9), {(1, 2, 3): nan, (1, 9, 3): -inf})"
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: sort, axis: 0}
+    - {op: write, path: columns.npy}
+    - {op: sort, in: x, axis: 1, indices: true, descending: true}
+    - {op: write, path: places.npy}
+    - {op: sort, in: x, axis: 1, limit: 7}
+    - {op: write, path: first.npy}
+    - {op: expr, in: x, expr: x / 7, dtype: float64}
+    - {op: sort, axis: -1, indices: true}
+    - {op: write, path: short.npy}
+  want:
+    columns: np.sort(x, 0)
+    places: order(x, 1, descending=True)
+    first: np.sort(x, 1)[:, :7]
+    short: order(x, 2)
+  tolerance: 0
+
+lines_larger_than_memory:
+  given: ints(i16, 2, 20_011, low=-999, high=999)
+  args: [--host-memory, 512KiB, --device-memory, 512KiB]
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: sort, axis: 1}
+    - {op: write, path: values.npy}
+    - {op: sort, in: x, axis: 1, indices: true}
+    - {op: write, path: places.npy}
+  want: {values: "np.sort(x, 1)", places: "order(x, 1)"}
+
+records_by_a_fields_name:
+  given: ints(i64, 500)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: expr, expr: x % 9 / 2, name: score}
+    - {op: stack, in: {id: x, score: score}, name: rows}
+    - {op: sort, key: score}
+    - {op: expr, expr: x.id}
+    - {op: write, path: ids.npy}
+    - {op: sort, in: rows, key: score, indices: true, limit: 20}
+    - {op: write, path: places.npy}
+  want: {ids: "x[order(x % 9)]", places: "order(x % 9)[:20]"}
+
+a_field_that_is_not_there:
+  given: noise(9)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: stack, in: {mean: x, other: x}}
+    - {op: sort, key: meen}
+    - {op: write, path: y.npy}
+  refused: ["no field", mean]

@@ -61,3 +61,13 @@ different_lengths:
     - {op: stack, in: [a, b]}
     - {op: write, path: y.npy}
   refused: [differ in length]
+
+a_reduction_beside_a_stream:
+  given: noise(50, 50)
+  nodes:
+    - {op: read, path: x.npy, name: x}
+    - {op: reduce, by: max, name: down}
+    - {op: reduce, in: x, by: max, axis: 1, name: across}
+    - {op: stack, in: [down, across]}
+    - {op: write, path: y.npy}
+  want: np.stack([x.max(0), x.max(1)], -1)

@@ -29,6 +29,7 @@ import ml_dtypes
 import numpy as np
 import scipy.ndimage
 import scipy.signal
+import scipy.stats
 import yaml
 
 from harness import reference
@@ -143,5 +144,6 @@ def _vocabulary(rng):
         **scalar_types,
         **{"noise": noise, "cnoise": cnoise, "ints": ints, "put": put, "rng": rng},
         **{"np": np, "signal": scipy.signal, "ndimage": scipy.ndimage},
+        "median_abs_deviation": scipy.stats.median_abs_deviation,
         **{"nan": np.nan, "inf": np.inf, "pi": np.pi},
     }

@@ -126,3 +126,27 @@ def stats(x):
     kept = x[~np.isnan(x)]
     moments = [kept.min(), kept.max(), kept.mean(), kept.std()] if kept.size else [np.nan] * 4
     return dict(zip(STATS_FIELDS, [x.size, x.size - kept.size, *moments], strict=True))
+
+
+def order(x, axis=0, descending=False):
+    """A stable argsort, with NaN last either way."""
+    keys = x if not descending else -wide(x) if x.dtype.kind not in "biu" else ~x
+    return np.argsort(keys, axis, kind="stable")
+
+
+def top_places(x, k, axis=0, smallest=False):
+    return order(x, axis, not smallest).take(range(min(k, x.shape[axis])), axis)
+
+
+def top(x, k, axis=0, smallest=False):
+    return np.take_along_axis(x, top_places(x, k, axis, smallest), axis)
+
+
+def mad(x, axis=None, median=np.median):
+    return median(np.abs(x - median(x, axis=axis, keepdims=True)), axis=axis)
+
+
+def by_label(function, x, labels, groups):
+    """`function` of the values that have each label, in each frame."""
+    labels = np.broadcast_to(labels, x.shape)
+    return np.array([[function(a[own == k]) for k in range(groups)] for a, own in zip(x, labels)])

@@ -302,3 +302,58 @@ def test_climatology(flowrun):
     for name, want in (("mean", air.mean("time")), ("std", air.std("time"))):
         labelled.xarray.testing.assert_allclose(got[name], want, rtol=1e-5)
         assert got[name].units == "K"
+
+
+def test_azimuthal(flowrun, run_graph):
+    rng = np.random.default_rng(0)
+    frames = rng.poisson(50, (6, 150, 131)).astype(np.uint16)
+    mask = rng.random(frames.shape[1:]) < 0.1
+    frames[:, mask] = 65535
+    flowrun.save("frames.npy", frames)
+    flowrun.save("mask.npy", mask)
+    run_graph(
+        "azimuthal", input="frames.npy", mask="mask.npy", row=70.5, column=61.25, rings=40, width=2
+    )
+    down, across = np.indices(mask.shape)
+    rings = np.where(mask, -1, np.hypot(down - 70.5, across - 61.25) // 2)
+    want = [ndimage.mean(frame, rings, range(40)) for frame in frames]
+    assert_close(flowrun.load("rings.npy"), np.float32(want))
+
+
+def test_anomalies(flowrun):
+    labelled = pytest.importorskip("harness.labelled")
+    air = labelled.temperatures(100)
+    air[3, 1, 2] = np.nan
+    labelled.save_netcdf(flowrun, "air.nc", air, zlib=True)
+    flowrun.run(GRAPHS / "anomalies.yaml", "input=air.nc", "variable=t", "first_month=3")
+    got = labelled.xarray.load_dataset(flowrun.folder / "anomalies.nc")
+    months = air.groupby(
+        labelled.xarray.DataArray((np.arange(100) + 2) % 12, dims="time", name="month")
+    )
+    anomaly = (months - months.mean()).drop_vars("month")
+    np.testing.assert_allclose(got.normal, months.mean(), rtol=1e-6)
+    np.testing.assert_allclose(got.anomaly, anomaly, atol=1e-4)
+    np.testing.assert_allclose(got.percentile, anomaly.quantile(0.9, "time"), atol=1e-4)
+    assert got.anomaly.dims == air.dims and got.percentile.units == "K"
+    np.testing.assert_array_equal(got.lat, air.lat)
+
+
+def test_neighbours(flowrun):
+    rng = np.random.default_rng(0)
+    embeddings, queries = (rng.standard_normal((n, 32), np.float32) for n in (5000, 40))
+    flowrun.save("x.npy", embeddings)
+    flowrun.save("q.npy", queries)
+    flowrun.run(GRAPHS / "neighbours.yaml", "input=x.npy", "queries=q.npy", chunk="64KiB")
+    cosines = 1 - spatial.distance.cdist(queries, embeddings, "cosine")
+    np.testing.assert_array_equal(flowrun.load("rows.npy"), np.argsort(-cosines)[:, :10])
+    assert_close(flowrun.load("cosines.npy"), np.float32(-np.sort(-cosines)[:, :10]))
+
+
+def test_correlator(flowrun, run_graph):
+    parts = np.random.default_rng(0).integers(-99, 99, (3 * 8 * 16 + 5, 64, 2), np.int8)
+    flowrun.save("voltages.bin", parts)
+    run_graph("correlator", input="voltages.bin", channels=16, spectra=8)
+    blocks = reference.wide(reference.from_iq(parts))[:-5].reshape(3, 8, 16, 64)
+    spectra = np.fft.fftshift(np.fft.fft(blocks, axis=2), 2)
+    want = np.einsum("tsca,tscb->tcab", spectra, spectra.conj()) / 8
+    assert_close(flowrun.load("visibilities.npy"), np.complex64(want))

@@ -28,11 +28,21 @@ nodes:
   - {op: write, path: groups.png}
   - {op: histogram, in: x, bins: 16}
   - {op: write, path: counts.json}
+  - {op: top, in: x, k: 500, indices: true}
+  - {op: write, path: best.npy}
   - {op: reduce, in: x, by: max, name: peak}
   - {op: expr, in: {x: x, peak: peak}, expr: "(peak - x) * gain", dtype: int8}
   - {op: write, path: below.bin}
 """
-OUTPUTS = {"sums.npy", "kept.npy", "groups.csv", "groups.png", "counts.json", "below.bin"}
+OUTPUTS = {
+    "sums.npy",
+    "kept.npy",
+    "groups.csv",
+    "groups.png",
+    "counts.json",
+    "below.bin",
+    "best.npy",
+}
 GIVEN = {"job.yaml", "x.npy"}
 SETTINGS = {"chunk": 16 * KiB, "checkpoint": "200us"}
 KILLS = 100  # on each of two devices
@@ -67,6 +77,7 @@ def assert_right(flowrun, x, gain=3):
     assert np.array_equal(flowrun.load("sums.npy"), x.cumsum(0))
     assert np.array_equal(flowrun.load("kept.npy"), filtered)
     assert np.array_equal(groups, np.add.reduceat(x.astype(int), range(0, len(x), 9001)))
+    assert np.array_equal(flowrun.load("best.npy"), reference.top_places(x, 500))
     assert flowrun.read("below.bin") == below.tobytes()
     assert flowrun.files() == GIVEN | OUTPUTS
 

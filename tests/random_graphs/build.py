@@ -6,11 +6,13 @@ import numpy as np
 
 from harness.runner import KiB, MiB
 from random_graphs.graph import HUGE_ROW, Graph, Unsuitable
+from random_graphs.indexing import INDEXING
 from random_graphs.joins import JOINS
 from random_graphs.kernels import KERNELS
 from random_graphs.ops import OPS
 from random_graphs.records import RECORDS
 from random_graphs.signals import SIGNALS
+from random_graphs.statistics import STATISTICS
 from random_graphs.tiled import TILED
 
 
@@ -26,7 +28,17 @@ def random_graph(seed, devices, more_ops=(), chunked=False):
             x = g.streams[-1] if g.chance(0.7) else g.pick(g.streams)
             if len(x) < 3 and g.chance(0.7):
                 x = g.pick(g.streams)
-            g.pick(OPS + SIGNALS + TILED + KERNELS + JOINS + RECORDS + list(more_ops))(g, x)
+            g.pick(
+                OPS
+                + INDEXING
+                + STATISTICS
+                + SIGNALS
+                + TILED
+                + KERNELS
+                + JOINS
+                + RECORDS
+                + list(more_ops)
+            )(g, x)
     g.add_writes()
     return g
 

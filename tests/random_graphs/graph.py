@@ -73,7 +73,8 @@ class Graph:
             node["in"] = inputs.name
             self._used.add(inputs.name)
         node.update({key: setting for key, setting in keys.items() if setting is not None})
-        self._used.update(node[key] for key in ("by", "group") if isinstance(node.get(key), str))
+        naming = ("by", "group", "indices")
+        self._used.update(node[key] for key in naming if isinstance(node.get(key), str))
         self._note_origin(op, value, inputs, keys)
         if self.devices and op != "read" and self.chance(0.4):
             node["device"] = self.pick(self.devices)

@@ -121,9 +121,9 @@ def windows(g, x):
 
 
 def fft(g, x):
-    require(x.frame)
-    axis = g.random.randrange(1, x.data.ndim)
+    axis = g.pick([x.data.ndim - 1, g.random.randrange(x.data.ndim)])
     n = x.data.shape[axis]
+    require(n > 0)
     kind = g.pick(["fft", "ifft"] if x.is_complex else ["fft", "ifft", "rfft", "rfft"])
     window = g.pick([None, "hann", "hamming"]) if kind != "ifft" and n > 1 else None
     shift = kind == "fft" and g.chance(0.3)
@@ -218,7 +218,12 @@ def reduce_axes(g, x, axes=None, keepdims=None):
 
 
 def scan(g, x):
-    return g.add("scan", x, fold(x, "cumsum", lambda function, a: function(a, axis=0)))
+    axis, by = g.pick([0, g.random.randrange(x.data.ndim)]), g.pick(["sum", "sum", "min", "max"])
+    running = {np.sum: np.add, np.min: np.minimum, np.max: np.maximum}
+    value = fold(x, by, lambda function, a: running[function].accumulate(a, axis))
+    if by != "sum":
+        value = replace(value, dtype=x.dtype)
+    return g.add("scan", x, value, by=by, axis=axis)
 
 
 def stats(g, x):
