@@ -12,8 +12,7 @@ namespace flowrun {
 // stored bytes cross the bus, and kernels decode them and put them in place.
 //
 // A tile that the GPU can't take is decoded by the CPU's library as it is fetched, and crosses
-// whole. One that the GPU rejects goes that way in the next batch, so the library has the last
-// word.
+// whole. One that the GPU rejects goes that way in the next batch, which settles it.
 //
 // A Pipeline owns it, and calls it for a slot from the stage that has that slot.
 class DeviceDecoding {

@@ -32,8 +32,7 @@ bool decodes_on_gpu(const Instance& instance);
 // A chunk that has more tiles than this room takes several batches.
 DecodingRoom room_to_decode(const Instance& instance);
 
-// What keeps a GPU from decoding a tiled value, as words that follow "since"; empty if nothing
-// does.
+// What keeps a GPU from decoding a tiled value, as words that follow "since"; or else empty.
 std::string obstacle_to_decoding(const Value& value, const Settings& settings, Footprint room);
 
 // Sets each instance's `decoding`.

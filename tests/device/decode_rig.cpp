@@ -26,7 +26,6 @@ DecodeRig::DecodeRig(Accelerator& device, int64_t largest_tile)
 
 std::optional<DecodeRig::Data> DecodeRig::decode(CodecChain chain, ConstBytes stored,
                                                  int64_t tile_bytes, int skew) {
-  if (TileTasks::obstacle_in(chain, tile_bytes)) return std::nullopt;
   return run(stored, tile_bytes, skew, [&](const TileTasks::Memory& memory) {
     return TileTasks::of(chain, stored, tile_bytes, memory);
   });

@@ -368,17 +368,15 @@ def test_a_device_that_fails_at_any_point_ends_the_job(flowrun):
 
 
 @pytest.mark.devices("test")
-@pytest.mark.parametrize("later", ["device", "cpu"])
-def test_a_killed_job_resumes_or_restarts(flowrun, later):
-    save_hdf5(flowrun, x := counts("f4", (400_000,)), (20_000,), shuffle=True)
+def test_a_killed_job_resumes(flowrun):
+    save_hdf5(flowrun, x := counts("f4", (1_200_000,)), (20_000,))
     job = reading("x.h5", {"op": "fir", "taps": [1, 1]})
-    settings = {"chunk": 64 * KiB, "in_flight": 2, "checkpoint": "200us"}
-    env = {"LD_PRELOAD": PRELOAD_FAULTS, "FLOWRUN_TEST_IO_DELAY": "300"}
-    for call in range(30, 600, 30):
-        killing = env | {"FLOWRUN_TEST_IO_KILL_AT": str(call)}
-        killed = flowrun.run(job, status=None, env=killing, decode="device", **settings)
-        result = flowrun.run(job, decode=later, **settings)
+    settings = {"decode": "device", "chunk": 64 * KiB, "in_flight": 2, "checkpoint": "200us"}
+    env = {"LD_PRELOAD": PRELOAD_FAULTS, "FLOWRUN_TEST_IO_DELAY": "1000"}
+    for call in list(range(40, 160, 20)) * 5:
+        flowrun.run(job, status=None, env=env | {"FLOWRUN_TEST_IO_KILL_AT": str(call)}, **settings)
+        result = flowrun.run(job, **settings)
         np.testing.assert_array_equal(flowrun.load("y.npy"), x + np.r_[0, x[:-1]])
-        if result.report["resumed"] or killed.status == 0:
-            break
-    assert result.report["resumed"] or later == "cpu"
+        if result.report["resumed"]:
+            return
+    pytest.fail("no run resumed")

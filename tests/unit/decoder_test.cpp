@@ -330,6 +330,17 @@ TEST_P(Decoders, EveryKindOfBlock) {
   }
 }
 
+TEST_P(Decoders, AChainThatTheyCanUndoOnlyInPartIsLeftToTheCpu) {
+  const Data data = mixture(2000, random_);
+  const TileCodec::Differences floats{TileCodec::Differences::Of::floats, 4};
+  for (const Chain& chain :
+       {Chain{{.kind = delta, .item_bytes = 4, .differences = floats}, {lz4}},
+        Chain{{.kind = transpose, .shape = {30, 70}, .order = {1, 0}}, {lz4}}}) {
+    EXPECT_TRUE(TileTasks::obstacle_in(chain, 2000));
+    EXPECT_FALSE(decoded(chain, encode(chain, data), data.size()));
+  }
+}
+
 TEST_P(Decoders, AStreamOfAnotherSizeIsRejected) {
   const Data data = mixture(2000, random_);
   for (const size_t bytes : {1, 1999, 2001}) {

@@ -102,6 +102,7 @@ std::optional<std::string> TileTasks::obstacle_in(CodecChain chain, int64_t tile
 
 std::optional<TileTasks> TileTasks::of(CodecChain chain, ConstBytes stored, int64_t tile_bytes,
                                        const Memory& memory) {
+  if (std::ssize(stored) > most_encoded_bytes(chain, tile_bytes)) return std::nullopt;
   TileTasks tasks{stored, static_cast<u32>(tile_bytes), memory};
   const auto take_last = [&](Role role) -> const TileCodec* {
     if (chain.empty() || role_of(chain.back(), tile_bytes) != role) return nullptr;
@@ -116,6 +117,7 @@ std::optional<TileTasks> TileTasks::of(CodecChain chain, ConstBytes stored, int6
       copy_stream(stored, 0, tile_bytes, tasks);
     }
     while (const TileCodec* codec = take_last(Role::filter)) undo_filter(*codec, tasks);
+    if (!chain.empty()) unusual();
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -26,7 +26,7 @@ struct TileTasks {
   static int64_t most_decompressions(int64_t tile_bytes) { return tile_bytes / 4096 + 32; }
   static int64_t most_rearrangements(CodecChain chain) { return std::ssize(chain) + 1; }
 
-  // For a chain with no obstacle. It verifies the checksums of the stored bytes. Returns nothing if
+  // It verifies the checksums of the stored bytes. Returns nothing if the chain has an obstacle, or
   // the tile is damaged or unusual, which the CPU's library must then judge.
   static std::optional<TileTasks> of(CodecChain chain, ConstBytes stored, int64_t tile_bytes,
                                      const Memory& memory);
