@@ -58,6 +58,8 @@ def run_everywhere(flowrun, job, *args, set_ups=set_ups, **settings):
     for set_up in set_ups(flowrun):
         for name in outputs:
             (flowrun.folder / name).unlink()
+        for store in {name.partition("/")[0] for name in outputs if ".zarr/" in name}:
+            shutil.rmtree(flowrun.folder / store)
         results.append(result := flowrun.run(job, *args, **settings, **set_up))
         assert flowrun.files() == inputs | outputs, result.transcript
         differing = [name for name, got in contents(flowrun, outputs).items() if got != want[name]]

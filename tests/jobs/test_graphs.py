@@ -357,3 +357,79 @@ def test_correlator(flowrun, run_graph):
     spectra = np.fft.fftshift(np.fft.fft(blocks, axis=2), 2)
     want = np.einsum("tsca,tscb->tcab", spectra, spectra.conj()) / 8
     assert_close(flowrun.load("visibilities.npy"), np.complex64(want))
+
+
+def table(flowrun, name):
+    return np.genfromtxt(flowrun.folder / name, delimiter=",", names=True, ndmin=1)
+
+
+def test_bursts(flowrun, run_graph):
+    megahertz, step = 1465.0 - 7 * np.arange(48), 0.004
+    dms = np.linspace(0, 1000, 2048)
+    delays = np.int64(np.round(4148.808 * dms[:, None] * (megahertz**-2 - 1465.0**-2) / step))
+    rng = np.random.default_rng(4)
+    x = np.uint8(rng.normal(128, 8, (1000, 48)))
+    x[:, 20] = rng.integers(0, 200, 1000)
+    x[200 + delays[973], np.arange(48)] += 20
+    for lag in range(16):
+        x[500 + lag + delays[300], np.arange(48)] += 4
+    header = {"nchans": 48, "nbits": 8, "nifs": 1, "tsamp": step, "fch1": 1465.0, "foff": -7.0}
+    flowrun.save("burst.fil", formats.filterbank(x.tobytes(), **header))
+    run_graph("bursts", "1MiB", input="burst.fil")
+    clean = np.int16(x) * (np.arange(48) != 20)
+    times = np.arange(1000 - delays.max())[:, None]
+    series = sum(clean[times + delays[:, k], k] for k in range(48))
+    one = (series - clean.sum(1).mean()) / clean.sum(1).std()
+    boxcars = [ndimage.uniform_filter1d(one, n, 0, mode="constant") * n**0.5 for n in (1, 4, 16)]
+    sigmas = np.max(boxcars, 0)
+    got = table(flowrun, "candidates.csv")
+    samples = [200, 300 + sigmas[300:].max(1).argmax()]
+    assert got["sample"].tolist() == samples and abs(got["dm"][0] - 475) < 3
+    np.testing.assert_allclose(got["sigmas"], sigmas[samples].max(1), rtol=1e-5)
+    np.testing.assert_allclose(got["dm"], dms[sigmas[samples].argmax(1)], atol=1e-3)
+
+
+def test_spikes(flowrun, run_graph):
+    rng = np.random.default_rng(5)
+    x = rng.normal(0, 20, (9000, 25)) + 300 * np.sin(np.arange(9000) / 9)[:, None]
+    for sample, channel in [(700, 3), (4000, 20), (4003, 11), (8800, 0)]:
+        x[sample - 2 : sample + 3, channel] -= [100, 200, 300, 200, 100]
+    flowrun.save("probe.bin", np.int16(x))
+    run_graph("spikes", input="probe.bin", channels=25, probes=24)
+    sos = signal.butter(3, [300, 6000], "band", fs=30000, output="sos")
+    band = signal.sosfiltfilt(sos, np.float64(np.int16(x[:, :24])), axis=0)
+    clean = band - np.median(band, 1, keepdims=True)
+    np.testing.assert_allclose(flowrun.load("cleaned.npy"), clean, atol=1e-3)
+    noise = np.median(np.abs(clean - np.median(clean, 0)), 0) / 0.6745
+    where = np.nonzero((clean == ndimage.minimum_filter(clean, (31, 9))) & (clean < -5 * noise))
+    got = table(flowrun, "spikes.csv")
+    assert len(got) >= 4
+    np.testing.assert_array_equal([got["sample"], got["channel"]], where)
+    np.testing.assert_allclose(got["depth"], clean[where], atol=1e-3)
+
+
+def test_trigger(flowrun, run_graph):
+    x = np.random.default_rng(6).normal(0, 100, 40_000)
+    x[9000:9500] *= 10
+    x[30_000:31_000] *= 3000
+    flowrun.save("trace.npy", x := np.int32(x))
+    run_graph("trigger", input="trace.npy")
+    sta, lta = (np.convolve(np.float64(x) ** 2, np.ones(n) / n)[: len(x)] for n in (100, 3000))
+    ratio = np.where(np.arange(len(x)) >= 2999, sta / lta, 0)
+    onsets = 1 + np.flatnonzero((ratio[:-1] <= 4) & (ratio[1:] > 4))
+    got = table(flowrun, "onsets.csv")
+    assert len(got) >= 2
+    np.testing.assert_array_equal(got["sample"], onsets)
+    np.testing.assert_allclose(got["ratio"], ratio[onsets], rtol=1e-9)
+
+
+def test_pyramid(flowrun, run_graph):
+    zarr = pytest.importorskip("zarr")
+    x = np.random.default_rng(7).poisson(900, (24, 36, 44)).astype(np.uint16)
+    zarr.create_array(flowrun.folder / "volume.zarr", data=x, chunks=(8, 16, 16))
+    run_graph("pyramid", input="volume.zarr")
+    levels = zarr.open_group(flowrun.folder / "pyramid.zarr", mode="r")
+    want = ndimage.median_filter(x, 3)
+    for name, n in {"0": 1, "1": 2, "2": 4}.items():
+        means = want.reshape(24 // n, n, 36 // n, n, 44 // n, n).mean((1, 3, 5))
+        np.testing.assert_array_equal(levels[name][:], np.uint16(np.rint(means)), strict=True)
