@@ -10,7 +10,10 @@
 
 #include <filesystem>
 #include <flowrun/errors.hpp>
+#include <iterator>
+#include <sstream>
 
+#include "runtime/base/environment.hpp"
 #include "runtime/device/code_cache.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/paths.hpp"
@@ -20,9 +23,7 @@ namespace {
 
 class PrivateFolder {
  public:
-  PrivateFolder() {
-    const char* base = std::getenv("TMPDIR");
-    path_ = fmt::format("{}/flowrun-XXXXXX", base != nullptr ? base : "/tmp");
+  PrivateFolder() : path_{temporary_folder() + "/flowrun-XXXXXX"} {
     if (mkdtemp(path_.data()) == nullptr) throw IoError{failure_text("create", path_, errno)};
   }
   PrivateFolder(const PrivateFolder&) = delete;
@@ -45,19 +46,21 @@ class PrivateFolder {
   std::string path_;
 };
 
+// Such as "ccache g++", or the path of one program, which may have blanks.
+std::vector<std::string> chosen_compiler() {
+  const std::string chosen = from_environment("CXX").value_or("c++");
+  std::istringstream text{chosen};
+  std::vector<std::string> words{std::istream_iterator<std::string>{text}, {}};
+  if (words.empty() || access(chosen.c_str(), X_OK) == 0) return {chosen};
+  return words;
+}
+
 std::vector<std::string> compiler_command() {
-  const char* chosen = std::getenv("CXX");
+  std::vector<std::string> words = chosen_compiler();
   // Unfused products round as they do on the GPU.
-  std::vector<std::string> words{chosen != nullptr && *chosen != 0 ? chosen : "c++",
-                                 "-std=c++20",
-                                 "-O3",
-                                 "-ffp-contract=off",
-                                 "-fno-math-errno",
-                                 "-fno-trapping-math",
-                                 "-fvisibility=hidden",
-                                 "-fPIC",
-                                 "-shared",
-                                 "-Wl,-z,defs"};
+  words.insert(words.end(),
+               {"-std=c++20", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
+                "-fvisibility=hidden", "-fPIC", "-shared", "-Wl,-z,defs"});
 #ifdef __x86_64__
   // Unlike -march=native, this says in the cache's key which machines can run the code.
   if (__builtin_cpu_supports("avx2")) words.emplace_back("-mavx2");

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "runtime/base/digest.hpp"
+#include "runtime/base/environment.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/own_file.hpp"
 
@@ -23,8 +24,8 @@ namespace fs = std::filesystem;
 
 fs::path cache_folder() {
   if (const char* own = std::getenv("FLOWRUN_CACHE")) return own;
-  if (const char* caches = std::getenv("XDG_CACHE_HOME")) return fs::path{caches} / "flowrun";
-  if (const char* home = std::getenv("HOME")) return fs::path{home} / ".cache/flowrun";
+  if (const auto caches = from_environment("XDG_CACHE_HOME")) return fs::path{*caches} / "flowrun";
+  if (const auto home = from_environment("HOME")) return fs::path{*home} / ".cache/flowrun";
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 
+#include "runtime/base/environment.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/hostcall/descriptor_path.hpp"
@@ -139,10 +140,7 @@ void each_in_parallel(size_t count, const std::function<void(size_t)>& work) {
   }
 }
 
-std::string temporary_folder() {
-  const char* named = std::getenv("TMPDIR");
-  return named != nullptr ? named : "/tmp";
-}
+std::string temporary_folder() { return from_environment("TMPDIR").value_or("/tmp"); }
 
 std::string read_small_file(const std::string& path) {
   constexpr int64_t kLimit = 256 * MiB;

@@ -179,3 +179,14 @@ def test_cached_gpu_code_that_will_not_load_is_built_again(flowrun):
         entry.write_bytes(host_code)
     (flowrun.folder / "y.npy").unlink()
     assert_adds(flowrun, KERNEL, 2)
+
+
+@on_cpu
+def test_a_compiler_of_several_words_and_empty_variables(flowrun, monkeypatch):
+    monkeypatch.delenv("FLOWRUN_CACHE", raising=False)
+    home = flowrun.notes / "home"
+    flowrun.env = {"CXX": "env c++ -DGAIN=7", "TMPDIR": "", "XDG_CACHE_HOME": "", "HOME": str(home)}
+    flowrun.save("k.cu", FUNCTION)
+    assert_adds(flowrun, KERNEL, 7)
+    assert any((home / ".cache" / "flowrun").iterdir())
+    assert not (flowrun.folder / "flowrun").exists()
