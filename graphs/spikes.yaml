@@ -22,7 +22,7 @@ nodes:
   - op: expr # zero, but at a trough that is the deepest within 0.5 ms and 4 channels
     in: [clean, noise, least]
     expr: "where(clean == least and clean < -threshold * noise / 0.6745, clean, 0)"
-  - {op: reshape, frame: [], name: depth}
+  - {op: reshape, frame: [], flatten: true, name: depth}
   - {op: expr, expr: i // probes, name: sample}
   - {op: expr, expr: i % probes, name: channel}
   - {op: stack, in: {sample: sample, channel: channel, depth: depth}}

@@ -5,19 +5,18 @@
 #include "runtime/base/text.hpp"
 
 namespace flowrun {
-namespace {
 
-// Each tile is reduced along the axis while it is still in the cache of the core that decoded it,
-// and then the tiles' results are.
-std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, const TiledSource& source,
-                                   int axis, const Reducer& reduce) {
+std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, int axis,
+                                   const Reducer& reduce) {
   constexpr int64_t kFewestRows = 64;  // for results that are small beside their tiles
-  const Blocks tiles = blocks_of(source, {}, 0);
+  const TiledSource* source = tiles_behind(graph, in);
+  if (source == nullptr) return std::nullopt;
+  const Blocks tiles = blocks_of(*source, {}, 0);
   const Shape& tile = tiles.frame();
   const int64_t count = tiles.along(axis);
   const bool is_large = elements(tile) >= graph.site().grain.preferred;
   if (graph.site().place != Place::cpu || !is_large || count == 1 || tile[axis] < kFewestRows ||
-      count * tile[axis] != source.shape()[axis] || tile.size() == 1)
+      count * tile[axis] != source->shape()[axis] || tile.size() == 1)
     return std::nullopt;
   const std::optional<Stream> values = in_blocks(graph, in, tiles);
   if (!values) return std::nullopt;
@@ -33,8 +32,6 @@ std::optional<Stream> tile_by_tile(Builder& graph, const Stream& in, const Tiled
   const Stream held = reshaped(graph.cache_if_costly(partials), {columns}, rows);
   return from_blocks(graph, reduce(held, {columns, count}), Blocks{std::move(kept)});
 }
-
-}  // namespace
 
 std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vector<int>& axes,
                                 bool needs_whole_groups, const Reducer& reduce) {
@@ -92,17 +89,13 @@ std::optional<Stream> by_blocks(Builder& graph, const Stream& in, const std::vec
 
 Stream along_one_axis_first(Builder& graph, const Stream& in, const std::vector<int>& axes,
                             const Reducer& reduce) {
-  const TiledSource* source = tiles_behind(graph, in);
-  if (source == nullptr) return in;
+  const TiledSource* source = axes.size() > 1 ? tiles_behind(graph, in) : nullptr;
+  if (source == nullptr || fits_a_chunk(graph, source->largest_band()) ||
+      fits_a_chunk(graph, source->in_blocks(blocks_of(*source, axes, 0)).block_bytes()))
+    return in;
   Shape shape = source->shape();
   const int longest = std::ranges::max(axes, {}, [&](int axis) { return shape[axis]; });
-  std::optional<Stream> shorter;
-  if (axes.size() == 1) {
-    shorter = tile_by_tile(graph, in, *source, longest, reduce);
-  } else if (!fits_a_chunk(graph, source->largest_band()) &&
-             !fits_a_chunk(graph, source->in_blocks(blocks_of(*source, axes, 0)).block_bytes())) {
-    shorter = by_blocks(graph, in, {longest}, false, reduce);
-  }
+  const std::optional<Stream> shorter = by_blocks(graph, in, {longest}, false, reduce);
   if (!shorter) return in;
   shape[longest] = 1;
   return reshaped(*shorter, {shape.begin() + 1, shape.end()}, graph.lengths().fixed(shape[0]));

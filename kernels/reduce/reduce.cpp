@@ -83,8 +83,8 @@ Stream reduce(const Node& node, Stream in, double parameter) {
       return statistic(graph, values, which, grouping, node.args["skip_nan"].flag(), parameter);
     });
   };
-  if (every == 0 && !labelled && is_exact_in_stages(which, in))
-    in = along_one_axis_first(graph, in, axes, apply);
+  const bool may_take_stages = every == 0 && !labelled && is_exact_in_stages(which, in);
+  if (may_take_stages) in = along_one_axis_first(graph, in, axes, apply);
 
   std::vector<int> order;
   std::vector<int> after;
@@ -102,12 +102,14 @@ Stream reduce(const Node& node, Stream in, double parameter) {
   }
   order.insert(order.end(), after.begin(), after.end());
 
-  if (std::optional<Stream> out = every == 0 && !labelled
-                                      ? by_blocks(graph, in, axes, needs_whole_groups(which), apply)
-                                      : std::nullopt) {
-    out = reshaped(*out, frame, first > 0 ? in.length : graph.lengths().fixed(1));
-    if (first == 0) out->axis = keepdims ? StreamAxis::single : StreamAxis::absent;
-    return *out;
+  std::optional<Stream> of_tiles;
+  if (may_take_stages && axes.size() == 1) of_tiles = tile_by_tile(graph, in, first, apply);
+  if (!of_tiles && every == 0 && !labelled)
+    of_tiles = by_blocks(graph, in, axes, needs_whole_groups(which), apply);
+  if (of_tiles) {
+    Stream out = reshaped(*of_tiles, frame, first > 0 ? in.length : graph.lengths().fixed(1));
+    if (first == 0) out.axis = keepdims ? StreamAxis::single : StreamAxis::absent;
+    return out;
   }
   const Stream rows = transposed(graph, in, order);
   if (first > 0) {
