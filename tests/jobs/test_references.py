@@ -55,7 +55,8 @@ def test_random_graphs_use_every_op_and_have_tight_bounds():
     assert {node["op"] for graph in graphs for node in graph.nodes} == {
         *("read", "write", "generate", "expr", "reshape", "fft", "reduce", "stats", "slice"),
         *("transpose", "fir", "stencil", "scan", "histogram", "select", "stack", "shift"),
-        *("overlap_add", "iir", "sort", "matmul", "kernel"),
+        *("overlap_add", "iir", "sort", "matmul", "kernel", "concat", "pad", "take", "top"),
+        *("filter", "resample", "delay_sum"),
     }
     values = [value for graph in graphs for value in graph.outputs.values() if value.data.size]
     tight = [value.error.max() <= 1e-3 * value.magnitude.max() for value in values]
