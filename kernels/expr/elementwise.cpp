@@ -66,7 +66,7 @@ class Elementwise {
 
   Stream apply(const Formula& formula) {
     find_operands(formula);
-    choose_grid();
+    rephrasing([&] { choose_grid(); }, [&](const char* problem) { explain_lookups(problem); });
     const Number number = in_fit_precision(formula);
     for (size_t k = 1; k < inputs_.size(); ++k) {
       if (!used_[k]) throw InputError{fmt::format("the input '{}' is never used", names_[k])};
@@ -210,6 +210,17 @@ class Elementwise {
       indices.push_back(whole_constant(part.args[arg], "an index"));
     const int source = sources_.try_emplace({*k, indices}, new_source()).first->second;
     operands_.emplace(&part, Operand{indices.empty() ? in : entry_of(in, indices), source});
+  }
+
+  // NumPy would take x[k] to pick frames.
+  void explain_lookups(const char* problem) const {
+    for (const auto& [part, operand] : lookups_) {
+      if (operand.stream.axis != StreamAxis::present || indexes_frames(operand.stream, *part))
+        continue;
+      throw InputError{
+          fmt::format("{}; {}[...] picks within each frame, and take picks whole frames", problem,
+                      part->args[0].text)};
+    }
   }
 
   void choose_grid() {

@@ -4,6 +4,7 @@
 #include "kernels/common/joining.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
+#include "kernels/permute/permute.hpp"
 #include "kernels/reduce/by_blocks.hpp"
 #include "kernels/reduce/labels.hpp"
 #include "kernels/reduce/statistic.hpp"
@@ -55,6 +56,13 @@ bool is_exact_in_stages(Statistic which, const Stream& in) {
   return which == Statistic::min || which == Statistic::max ||
          (which == Statistic::sum &&
           in.value.re->bounds.within({-(Int128{1} << 32), Int128{1} << 32}));
+}
+
+// Whether groups within frames are so large that they must go to axis 0, where none need be held.
+bool is_better_counted(const Builder& graph, const Stream& in, int64_t values) {
+  constexpr int64_t kAlwaysHeld = 1 << 16;
+  return graph.lengths().known(in.length) > 0 &&
+         values > std::max(kAlwaysHeld, 4 * graph.site().grain.most);
 }
 
 // The reduced axes are brought together, so the array becomes [outer, rows, columns].
@@ -121,6 +129,11 @@ Stream reduce(const Node& node, Stream in, double parameter) {
       add_labels_within_frames(node, rows, reduced, grouping);
       frame.insert(frame.begin() + first - 1, grouping.groups);
       return reshaped(apply(rows, grouping), frame, in.length);
+    }
+    if (every == 0 && needs_whole_groups(which) && is_better_counted(graph, in, period * columns)) {
+      const int64_t count = graph.lengths().guess(in.length) * in.frame_size() / period / columns;
+      const Stream lines = reshaped(rows, {period, columns}, graph.lengths().fixed(count));
+      return reshaped(apply(moved_axis(graph, lines, 1, 0), {count * columns}), frame, in.length);
     }
     const int64_t group = every > 0 ? std::min(times(every, inner_rows), period) : period;
     return reshaped(apply(rows, {columns, group, period}), frame, in.length);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <filesystem>
 
 #include "kernels/common/coefficients.hpp"
 #include "kernels/common/lookup.hpp"
@@ -19,9 +20,12 @@ struct Listed {
 };
 
 Coefficients numbers_of(const Node& node, const Field& field) {
-  const bool is_one_number =
-      field.is_scalar() && field.text().find_first_not_of("0123456789+-*/() ") == std::string::npos;
+  const bool is_one_number = field.is_scalar() && field.text().find_first_not_of(
+                                                      "0123456789.+-*/() ") == std::string::npos;
   if (is_one_number) return {{}, {static_cast<double>(field.integer())}};
+  if (std::error_code unreadable;
+      field.is_scalar() && !std::filesystem::exists(node.job.folder / field.text(), unreadable))
+    field.refuse(fmt::format("no node or file is named '{}'", field.text()));
   return read_coefficients(node, field);
 }
 

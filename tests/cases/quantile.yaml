@@ -29,6 +29,12 @@ of_a_long_line_near_its_ends:
   want: {low: "np.quantile(f64(x), 0.001, 1)", high: "np.quantile(f64(x), 0.99999, 1)"}
   tolerance: 0
 
+of_lines_larger_than_memory:
+  given: ints(i16, 2, 200_003, 2)
+  args: [--host-memory, 512KiB, --device-memory, 512KiB]
+  steps: {op: reduce, by: quantile, q: 0.3, axis: 1}
+  want: f32(np.quantile(f64(x), 0.3, 1))
+
 deviations_from_the_median:
   given: {x: "ints(i16, 1009, 10)", k: "ints(u8, 1009, high=2)"}
   nodes:

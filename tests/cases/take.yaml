@@ -129,3 +129,14 @@ too_few_computed_indices:
   given: noise(9, 2, 3)
   steps: {op: expr, expr: "x[index(1)]"}
   refused: [2 computed indices, take]
+
+frames_are_not_looked_up:
+  given: {x: "noise(20, 3)", k: np.arange(7)}
+  formulas:
+    x[k]: x[k]
+  refused: [differ in length, take picks whole frames]
+
+a_name_that_is_neither_node_nor_file:
+  given: noise(9)
+  steps: {op: take, indices: order}
+  refused: [no node or file is named 'order']
