@@ -51,5 +51,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Jobs load these libraries and run the compiler only when they need them.
 string(REGEX MATCH "[0-9]+$" hdf5_abi "${HDF5_SONAME}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "libfftw3-single3, libfftw3-double3, libhdf5-${hdf5_abi}-1 | libhdf5-${hdf5_abi}, libsndfile1, libblosc1, liblz4-1, libdeflate0, libopenblas0, g++")
+    "libfftw3-single3, libfftw3-double3, libhdf5-${hdf5_abi}-1 | libhdf5-${hdf5_abi}, libsndfile1, libtiff6, libexpat1, libcfitsio10, libblosc1, liblz4-1, libdeflate0, libopenblas0, g++")
 include(CPack)

@@ -50,7 +50,7 @@ hdf5 = partial(Format, ".h5", peers.load_hdf5, needs=("h5py",))
 IMAGES = [(250, 301), (1000, 1001)]
 CAMERA = ("uint8", "uint16", "float32")
 tiff = partial(Format, ".tif", fields.load_tiff, needs=("tifffile", "imagecodecs"), frames=IMAGES)
-coded_tiff = partial(tiff, share=1 / 4, dtypes=("uint16",), writes=False)
+coded_tiff = partial(tiff, share=1, dtypes=("uint16",), writes=False)
 fits = partial(Format, ".fits", needs=("astropy",), frames=IMAGES, computes=True)
 segy = partial(
     Format,
@@ -131,7 +131,7 @@ FORMATS = {
         partial(peers.save_hdf5, compression=1, shuffle=True), 1 / 32, writes=False
     ),
     "npz": npz(np.savez, 1),
-    "npz, compressed": npz(np.savez_compressed, 1 / 32),
+    "npz, compressed": npz(np.savez_compressed, 1 / 8),
     "safetensors": tensors(fields.load_safetensors, fields.save_safetensors, dtypes=tuple(REAL)),
     "safetensors, 8-bit floats": tensors(
         fields.load_float8,
@@ -151,7 +151,7 @@ FORMATS = {
     "fits, Rice": fits(
         fields.load_fits,
         partial(fields.save_fits, kind="CompImageHDU"),
-        1 / 16,
+        1,
         dtypes=("int16",),
         writes=False,
     ),
@@ -184,7 +184,7 @@ FORMATS = {
         ".flac",
         fields.load_flac,
         fields.save_flac,
-        1 / 8,
+        1,
         ("soundfile",),
         ("int16",),
         CHANNELS,
