@@ -5,7 +5,7 @@
 namespace flowrun {
 namespace {
 
-constexpr size_t kMaxNodes = 2000;
+constexpr size_t kMaxNodes = 50000;
 
 const Item& section(const Item& root, std::string_view key) {
   static const Item kAbsent;

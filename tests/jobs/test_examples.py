@@ -153,8 +153,10 @@ def test_job_in_the_manual_writes_its_outputs(flowrun, block):
     assert len(made) == len(outputs)
 
 
-def test_python_page(tmp_path):
-    output_of([sys.executable, "-c", "\n".join(blocks("python.md", "python"))], tmp_path)
+@pytest.mark.parametrize("page", ["python.md", "array.md", "../README.md"])
+def test_python_in_the_manual(page, tmp_path):
+    np.save(tmp_path / "movie.npy", X.reshape(-1, 8, 8))
+    output_of([sys.executable, "-c", "\n".join(blocks(page, "python"))], tmp_path)
 
 
 def test_the_python_pages_model(gpu, tmp_path):

@@ -41,7 +41,7 @@ def _chunks_of(array: Any) -> list[int] | None:
     return [max(1, max(size) if isinstance(size, tuple) else int(size)) for size in chunks]
 
 
-def _dtype_of(array: Any) -> Any:
+def dtype_of(array: Any) -> Any:
     """netCDF4 states the stored type, but its slices are unpacked."""
     is_unpacked = hasattr(array, "set_auto_scale") and all(array.shape)
     return array[(slice(1),) * len(array.shape)].dtype if is_unpacked else array.dtype
@@ -138,7 +138,7 @@ class Slicer:
             np.copyto(view_of(to.contents, None), part, "safe")
 
         like, callback = (
-            _like(array.shape, _dtype_of(array)),
+            _like(array.shape, dtype_of(array)),
             self._callback(_native.Load, load, name),
         )
         grid = sizes(chunks) if chunks else None
