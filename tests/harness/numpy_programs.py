@@ -56,9 +56,11 @@ a.cumsum()
 np.dot(a, a.T); np.outer(a, b)
 np.einsum('...i,...i', a, a); np.einsum('i...,j...->ji', a, a)
 np.einsum('ij...,ik...->k...j', a, a)
+np.nanargmax(a, AXIS); np.average(a, -1, np.arange(1, 1 + a.shape[-1]))
+np.average(a, AXIS, a * 0 + 1, keepdims=True); np.fft.hfft(a, 4); np.linalg.norm(a, 1)
 np.tensordot(a, a, (0, 0)); np.linalg.norm(a, axis=AXIS); np.cov(a.T); np.trace(a)
 np.fft.fft(a, axis=AXIS); np.fft.rfft(a, 6, AXIS); np.fft.irfft(a + 0j, axis=AXIS)
-np.fft.ifftn(a, norm='ortho')
+np.fft.ifftn(a + 0j, norm='ortho')
 """
 STEPS = [
     (text.strip(), group is EXACT)
@@ -176,7 +178,7 @@ def program(fr, seed, steps=10):
         with warnings.catch_warnings(action="ignore"):
             try:
                 expected = np.asarray(_evaluate(text, eager))
-            except (TypeError, ValueError, IndexError, OverflowError):
+            except (TypeError, ValueError, IndexError, ArithmeticError):
                 continue
             if expected.size > 2000 or expected.ndim > 5:
                 continue

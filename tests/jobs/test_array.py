@@ -225,10 +225,14 @@ def test_the_standards_namespace(x):
     equal(np.asarray(xp.unique_counts(xp.asarray([3, 1, 3])).counts), np.array([1, 2]))
 
 
-def test_a_file_that_has_grown_is_refused(fr, x):
-    np.save("x.npy", np.concatenate([X, X]))
-    with pytest.raises(fr.InputError, match="when it was opened"):
-        x[-1].compute()
+def test_files_that_have_changed_are_refused(fr, x):
+    x.save("x.zarr")
+    opened = [x, fr.open("*.npy"), fr.open("x.zarr")]
+    for path in ("x.npy", "x.zarr"):
+        fr.asarray(X + 1).save(path)
+    for array in opened:
+        with pytest.raises(fr.InputError, match="changed since it was opened"):
+            array[-1].compute()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ NumPy 2 follows the standard, and lazy arrays answer NumPy's functions, so most 
 NumPy's own. The rest make arrays, or have keywords that NumPy lacks.
 """
 
-import builtins
 import functools
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -18,21 +17,7 @@ from flowrun._lazy.numpy_shapes import as_shape
 
 __array_api_version__ = "2024.12"
 
-_AS_IN_NUMPY = """
-bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
-e inf nan newaxis pi __array_namespace_info__ astype can_cast isdtype result_type
-abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_invert bitwise_left_shift
-bitwise_or bitwise_right_shift bitwise_xor ceil clip conj copysign cos cosh divide equal exp expm1
-floor floor_divide greater greater_equal hypot imag isfinite isinf isnan less less_equal log log10
-log1p log2 logaddexp logical_and logical_not logical_or logical_xor maximum minimum multiply
-negative not_equal positive pow real reciprocal remainder round sign signbit sin sinh sqrt square
-subtract tan tanh trunc matmul matrix_transpose tensordot vecdot
-broadcast_arrays broadcast_to concat flip moveaxis permute_dims repeat reshape roll squeeze stack
-tile unstack take take_along_axis argmax argmin count_nonzero nonzero searchsorted where
-max mean min prod std sum var all any diff tril triu empty_like full_like ones_like zeros_like
-cumulative_prod cumulative_sum meshgrid unique_all unique_counts unique_inverse unique_values
-"""
-globals().update({name: getattr(np, name) for name in _AS_IN_NUMPY.split() if hasattr(np, name)})
+__array_namespace_info__ = getattr(np, "__array_namespace_info__", None)  # since NumPy 2.1
 
 
 def _made_by(function: Any) -> Callable[..., Array]:
@@ -45,12 +30,16 @@ def _made_by(function: Any) -> Callable[..., Array]:
 
 arange, linspace, eye, from_dlpack = map(_made_by, (np.arange, np.linspace, np.eye, np.from_dlpack))
 
-fft = SimpleNamespace(
-    **{name: getattr(np.fft, name) for name in np.fft.__all__ if not name.endswith("freq")},
-    fftfreq=lambda n, /, *, dtype=None, **keys: asarray(np.fft.fftfreq(n, **keys), dtype=dtype),
-    rfftfreq=lambda n, /, *, dtype=None, **keys: asarray(np.fft.rfftfreq(n, **keys), dtype=dtype),
-)
-linalg = np.linalg
+
+def _frequencies(function: Any) -> Callable[..., Array]:
+    def made(n: int, /, *, d: float = 1.0, dtype: Any = None, device: Any = None) -> Array:
+        return _lazy.asarray(function(n, d, device=device), dtype)
+
+    return made
+
+
+fft = SimpleNamespace(**{name: getattr(np.fft, name) for name in np.fft.__all__})
+fft.fftfreq, fft.rfftfreq = _frequencies(np.fft.fftfreq), _frequencies(np.fft.rfftfreq)
 
 
 def asarray(obj: Any, /, *, dtype: Any = None, device: Any = None, copy: Any = None) -> Array:
@@ -94,22 +83,40 @@ def iinfo(type: Any, /) -> Any:
     return np.iinfo(type.dtype if isinstance(type, Array) else type)
 
 
+def clip(x: Array, /, min: Any = None, max: Any = None) -> Any:
+    """Limited to the range, in its own dtype."""
+    return np.clip(x, min, max).astype(x.dtype)
+
+
+def broadcast_arrays(*arrays: Array) -> list[Any]:
+    """Each, stretched to their common shape."""
+    return list(np.broadcast_arrays(*arrays))
+
+
+def meshgrid(*arrays: Array, indexing: Any = "xy") -> list[Any]:
+    """The coordinates of each point of a grid."""
+    return list(np.meshgrid(*arrays, indexing=indexing))
+
+
 def expand_dims(x: Array, /, axis: Any = 0) -> Any:
     """With a new axis of size 1."""
     return np.expand_dims(x, axis)
 
 
-def sort(
-    x: Array, /, *, axis: int = -1, descending: builtins.bool = False, stable: builtins.bool = True
-) -> Any:
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Any:
     """Sorted along an axis. It is always stable."""
     return np.flip(np.sort(np.flip(x, axis), axis), axis) if descending else np.sort(x, axis)
 
 
-def argsort(
-    x: Array, /, *, axis: int = -1, descending: builtins.bool = False, stable: builtins.bool = True
-) -> Any:
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Any:
     """The places that `sort` takes its entries from."""
     if not descending:
         return np.argsort(x, axis)
     return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis), axis)
+
+
+def __getattr__(name: str) -> Any:
+    """The other names are NumPy's, with those beyond the standard that xarray expects."""
+    if name.startswith("_") or not hasattr(np, name):
+        raise AttributeError(f"module 'flowrun.array_api' has no attribute '{name}'")
+    return getattr(np, name)

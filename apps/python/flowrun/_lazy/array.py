@@ -3,15 +3,13 @@
 import html
 import importlib
 import inspect
-import operator
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
 from flowrun import _slices
@@ -19,6 +17,7 @@ from flowrun._arrays import unmasked
 from flowrun._lazy import elementwise, indexing, layout, running
 from flowrun._lazy.elementwise import Operand
 from flowrun._lazy.graph import DType, Node, Shape, Unsupported, bound, full, unsupported
+from flowrun._lazy.methods import NumpyMethods
 from flowrun._lazy.running import PendingSave
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,31 +34,20 @@ def implements(*functions: Any) -> Callable[[_Function], _Function]:
     return register
 
 
-def _method(function: Any) -> Callable[..., Any]:
-    def method(self: "Array", /, *args: Any, **keywords: Any) -> Any:
-        return function(self, *args, **keywords)
-
-    method.__name__ = function.__name__
-    method.__doc__ = f"`numpy.{function.__name__}` of this array."
-    return method
-
-
-def _in_place(name: str) -> Callable[..., Any]:
-    def method(self: "Array", other: Any) -> Any:
-        # NumPy's results without axes are scalars, which are replaced and never changed.
-        own = f"__i{name}__" if self.ndim else f"__{name}__"
-        return getattr(NDArrayOperatorsMixin, own)(self, other)
-
-    return method
-
-
 class _Assignments:
     """Counts those made to any of the arrays that in NumPy would be views of one another."""
 
     count = 0
 
 
-class Array(NDArrayOperatorsMixin):
+class _Uncut(tuple[tuple[int], ...]):
+    """One chunk. It is false, or xarray would write a Zarr array as one chunk too."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class Array(NumpyMethods):
     """An array that NumPy's functions and operators work on without computing it.
 
     `flowrun.open` and `flowrun.asarray` make one, and `compute` and `save` run it.
@@ -121,10 +109,10 @@ class Array(NDArrayOperatorsMixin):
         """Where its results arrive. `flowrun.options` says where they are computed."""
         return "cpu"
 
-    T = property(np.transpose, doc="With its axes reversed.")
-    mT = property(np.matrix_transpose, doc="With its last two axes swapped.")
-    real = property(np.real, doc="The real part.")
-    imag = property(np.imag, doc="The imaginary part.")
+    @property
+    def chunks(self) -> tuple[tuple[int], ...]:
+        """For xarray, which knows a lazy array by this. The planner cuts it only when it runs."""
+        return _Uncut((size,) for size in self.shape)
 
     def compute(self, *, out: Any = None, **runtime: Any) -> Any:
         """Runs it, and gives a NumPy array or scalar, or fills `out`. See `flowrun.compute`."""
@@ -183,44 +171,11 @@ class Array(NDArrayOperatorsMixin):
         """A copy with one axis."""
         return Array(layout.flat(self._node))
 
-    def reshape(self, *shape: Any, **keywords: Any) -> Any:
-        """`numpy.reshape` of this array."""
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **keywords)
-
-    def transpose(self, *axes: Any) -> Any:
-        """`numpy.transpose` of this array."""
-        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-
-    def item(self) -> Any:
-        """Computes its one element, as a Python number."""
-        if self.size != 1:
-            raise ValueError("can only convert an array of size 1 to a Python scalar")
-        return self.compute().item()
-
     def to_device(self, device: str, /, *, stream: None = None) -> "Array":
         """Only the `device` that it has will do."""
         if device != self.device:
             raise ValueError(f"unknown device {device!r}; choose one with flowrun.options")
         return self
-
-    all, any, sum, prod = map(_method, (np.all, np.any, np.sum, np.prod))
-    min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
-    mean, std, var, dot = map(_method, (np.mean, np.std, np.var, np.dot))
-    cumsum, cumprod, clip, round = map(_method, (np.cumsum, np.cumprod, np.clip, np.round))
-    conj, conjugate, ravel, squeeze = map(_method, (np.conj, np.conj, np.ravel, np.squeeze))
-    swapaxes, take, repeat, nonzero = map(_method, (np.swapaxes, np.take, np.repeat, np.nonzero))
-    argsort, searchsorted = map(_method, (np.argsort, np.searchsorted))
-
-    __iadd__, __isub__, __imul__, __ipow__ = map(_in_place, ("add", "sub", "mul", "pow"))
-    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, ("truediv", "floordiv", "mod"))
-    __iand__, __ior__, __ixor__ = map(_in_place, ("and", "or", "xor"))
-    __ilshift__, __irshift__ = map(_in_place, ("lshift", "rshift"))
-
-    def __getattr__(self, name: str) -> Any:
-        is_numpys = not name.startswith("_") and hasattr(np.ndarray, name)
-        raise AttributeError(
-            str(unsupported(f".{name}")) if is_numpys else f"flowrun.Array has no '{name}'"
-        )
 
     def __repr__(self) -> str:
         return f"<flowrun.Array {self.dtype} {self.shape}, {running.size_text(self.nbytes)}>"
@@ -236,46 +191,6 @@ class Array(NDArrayOperatorsMixin):
 
     def __deepcopy__(self, memo: object) -> "Array":
         return self.copy()
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator["Array"]:
-        return (self[k] for k in range(len(self)))
-
-    def __contains__(self, value: Any) -> bool:
-        return bool(np.any(self == value))
-
-    def _scalar(self) -> Any:
-        if self.ndim:
-            raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-        return self.item()
-
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(f"the truth of {self.size} elements is ambiguous; use any() or all()")
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self._scalar())
-
-    def __float__(self) -> float:
-        return float(self._scalar())
-
-    def __complex__(self) -> complex:
-        return complex(self._scalar())
-
-    def __index__(self) -> int:
-        if self.dtype.kind not in "iu":
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return operator.index(self._scalar())
-
-    def __pow__(self, exponent: Any) -> Any:
-        # NumPy's own shortcut, which gives truth values another type.
-        is_square = type(exponent) is int and exponent == 2
-        return np.square(self) if is_square else super().__pow__(exponent)
 
     def __getitem__(self, key: Any) -> "Array":
         entries = _entries(key)
@@ -307,8 +222,16 @@ class Array(NDArrayOperatorsMixin):
             raise ValueError("a lazy array has no memory to share; leave out copy=False")
         return np.asarray(running.results([self._node])[0], dtype)
 
-    def __dlpack__(self, **keywords: Any) -> Any:
-        return np.asarray(self).__dlpack__(**keywords)
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: Any = None,
+    ) -> Any:
+        asked = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
+        return np.asarray(self).__dlpack__(**{k: to for k, to in asked.items() if to is not None})
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return np.empty(0).__dlpack_device__()

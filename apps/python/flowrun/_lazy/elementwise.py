@@ -77,6 +77,8 @@ _FORMULAS = {
     "f": {
         **_REAL,
         "reciprocal": "1 / {0}",
+        "square": "{0} ** 2",  # which takes no root for that of a complex number's size
+        "sign": "sign({0}) + 0",  # which has no negative zero
         "fmod": "copysign(abs({0}) % abs({1}), {0})",
         "logaddexp": f"where({{0}} == {{1}}, {{0}} + {_LN2}, "
         "maximum({0}, {1}) + log1p(exp(-abs({0} - {1}))))",
@@ -86,7 +88,7 @@ _FORMULAS = {
         "log1p({0} - 1 + sqrt({0} - 1) * sqrt({0} + 1)))",
         "arctanh": "copysign(log1p(2 * abs({0}) / (1 - abs({0}))) / 2, {0})",
     },
-    "c": {**_ANY_KIND, "reciprocal": "1 / {0}", "sign": "where({0} == 0, {0}, {0} / abs({0}))"},
+    "c": {**_ANY_KIND, "reciprocal": "1 / {0}", "sign": "where({0} == 0, 0, {0} / abs({0}))"},
 }
 # Their low bits are the same for signed and unsigned operands, and uint64 wraps.
 _MODULAR = {"add", "subtract", "multiply", "negative", "square", "left_shift", "power"}

@@ -39,8 +39,9 @@ class Node:
     shape: Shape
     dtype: DType
     is_stream: bool
-    data: Any = None  # what a `read` is bound to, or else must outlive
+    data: Any = None  # what a `read` is bound to
     value: Any = None  # of every element, if they are known to be the same
+    stamps: Any = None  # of a `read`'s files, when they were opened
 
     @property
     def ndim(self) -> int:

@@ -125,6 +125,38 @@ if hasattr(np, "cumulative_sum"):  # since NumPy 2.1
     _cumulative(np.cumulative_prod, np.cumprod, 1)
 
 
+def _place_among_numbers(function: Any, plain: Any, worst: float) -> None:
+    @implements(function)
+    def place(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+        if a.dtype.kind == "f":
+            if np.isnan(a).all(axis).any():  # which takes a pass
+                raise ValueError("All-NaN slice encountered")
+            a = np.where(np.isnan(a), worst, a)
+        return plain(a, axis, keepdims=keepdims)
+
+
+_place_among_numbers(np.nanargmin, np.argmin, math.inf)
+_place_among_numbers(np.nanargmax, np.argmax, -math.inf)
+
+
+@implements(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    a = Array(node_of(a))
+    if weights is None:
+        return a.mean(axis, keepdims=keepdims)
+    weights = Array(node_of(weights))
+    if weights.shape != a.shape:
+        if type(axis) is not int or weights.shape != (a.shape[axis],):
+            raise unsupported("weights that have neither the array's shape nor its one axis's")
+        weights = weights.reshape(-1, *[1] * (a.ndim - 1 - axis % a.ndim))
+    dtype = np.result_type(a, weights, *[float] * (a.dtype.kind in "biu"))
+    total = weights.sum(axis, dtype) if weights.shape == a.shape else weights.sum(None, dtype)
+    if (total == 0).any():
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    sums = (a.astype(dtype) * weights).sum(axis, keepdims=keepdims)
+    return sums / (total.reshape(sums.shape) if total.ndim else total)
+
+
 @implements(np.count_nonzero)
 def count_nonzero(a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
     return a.astype(bool).sum(axis, keepdims=keepdims)

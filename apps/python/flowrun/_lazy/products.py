@@ -94,6 +94,7 @@ def fft(x: Node, n: int | None, axis: int, norm: str | None, inverse: bool, real
     if real and not inverse and x.dtype.kind == "c":
         raise TypeError("a real transform takes no complex input")
     complex_type = np.result_type(x.dtype, 1j)
+    is_half = x.dtype == np.float16
     real_type = np.finfo(complex_type).dtype
     shape = resized(x.shape, axis, n // 2 + 1 if real and not inverse else n)
     dtype = real_type if real and inverse else complex_type
@@ -102,4 +103,5 @@ def fft(x: Node, n: int | None, axis: int, norm: str | None, inverse: bool, real
     x = as_stream(astype(x, real_type if real and not inverse else complex_type))
     out = x.then("fft", shape, dtype, axis=axis, n=n, inverse=inverse, real=real)
     power = {"ortho": 0.5, "forward": 1.0}.get(norm or "", 0) * (1 if inverse else -1)
-    return apply(np.multiply, out, float(n) ** power) if power else out
+    out = apply(np.multiply, out, float(n) ** power) if power else out
+    return astype(out, np.float16) if real and inverse and is_half else out

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import dataclasses
+import glob
 import json
 import math
 import os
@@ -19,7 +20,7 @@ from flowrun._jobs import _plain
 from flowrun._lazy.graph import Job, Node, Unsupported, bound, in_order
 from flowrun._lazy.layout import restreamed
 from flowrun._native import InputError
-from flowrun._plan import NodeType, Plan
+from flowrun._plan import Plan
 
 _defaults: contextvars.ContextVar[Mapping[str, Any]] = contextvars.ContextVar("flowrun.options")
 _persisted: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -92,19 +93,23 @@ def plan(x: Node, runtime: Mapping[str, Any]) -> Plan:
     )
 
 
-def _planned_type(x: Node) -> NodeType:
-    return plan(x, {}).nodes[-2]
-
-
 def _require_unchanged(x: Node) -> None:
-    """Shapes have gone into the graph, so a file that has grown would give wrong results."""
-    now = _planned_type(x)
-    has_shape = now.shape in (x.shape, (None, *x.shape[1:]))
-    if not has_shape or now.dtype not in (x.dtype.name, "bfloat16"):
-        raise InputError(
-            f"{x.keys['path']} held {x.dtype} {x.shape} when it was opened, "
-            f"but now {now.dtype} {now.shape}"
-        )
+    """NumPy would have the old values, and the old shape has gone into the graph."""
+    if _stamps(x.keys) != x.stamps:
+        raise InputError(f"{x.keys['path']} has changed since it was opened; open it again")
+
+
+def _stamps(keys: Mapping[str, Any]) -> list[object]:
+    """Of a Zarr group, only the array counts, so that others may be added."""
+    stamps: list[object] = []
+    for path in keys["path"] if isinstance(keys["path"], list) else [keys["path"]]:
+        for match in [path] if os.path.exists(path) else sorted(glob.glob(path)):
+            array = Path(match, str(keys.get("dataset", "")).lstrip("/"))
+            own = array if array.is_dir() else Path(match)
+            for file in [own, *own.glob("zarr.json"), *own.glob(".zarray")]:
+                status = file.stat()
+                stamps.append((file, status.st_ino, status.st_size, status.st_mtime_ns))
+    return stamps
 
 
 def results(
@@ -132,7 +137,7 @@ def results(
         return found
     job, names = _job([nodes[k] for k in places])
     for x in job.names:
-        if x.op == "read" and "path" in x.keys:
+        if x.stamps is not None:
             _require_unchanged(x)
     outputs = {name: given[k] for name, k in zip(names, places) if nodes[k].op != "write"}
     arrays = _engine.run(
@@ -156,7 +161,8 @@ def results(
 
 def planned(op: str, keys: Mapping[str, Any], inputs: tuple[Node, ...] = ()) -> Node:
     """A node whose shape and dtype only the planner knows. Its inputs are streams."""
-    own = _planned_type(Node(op, keys, inputs, (), np.dtype(bool), True))
+    stamps = _stamps(keys) if op == "read" else None
+    own = plan(Node(op, keys, inputs, (), np.dtype(bool), True), {}).nodes[-2]
     if own.dtype == "record":
         raise Unsupported(f"a flowrun.Array can't hold the records of this {op}; use flowrun.run")
     is_bfloat = own.dtype == "bfloat16"  # which NumPy lacks
@@ -164,7 +170,7 @@ def planned(op: str, keys: Mapping[str, Any], inputs: tuple[Node, ...] = ()) -> 
     shape = tuple(size or 0 for size in own.shape)
     if op == "python":  # so that the function isn't tried again
         keys = {**keys, "dtype": own.dtype, "frame": shape[1:]}
-    x = Node(op, keys, inputs, shape, dtype, bool(shape))
+    x = Node(op, keys, inputs, shape, dtype, bool(shape), stamps=stamps)
     if own.shape[:1] == (None,):  # it shows only at the end, so it is counted
         ones = x.then("expr", (), expr="where(x == x, 1, 1)")
         total = results([ones.then("reduce", (), np.int64, by="sum", axis="all")])[0]
