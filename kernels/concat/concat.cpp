@@ -28,11 +28,22 @@ void require_one_shape(const Node& node, std::span<const Stream> inputs, int axi
   }
 }
 
+void keep_common_quantity(const Node& node) {
+  Metadata common;
+  common.keep_quantity(node.in().meta);
+  for (const Stream& in : node.inputs) {
+    Metadata own;
+    own.keep_quantity(in.meta);
+    std::erase_if(common.facts, [&](const auto& fact) { return !own.facts.contains(fact.first) || own.facts.at(fact.first) != fact.second; });
+  }
+  node.result_meta.keep_quantity(common);
+}
+
 // An axis keeps what all the inputs say of it. Of the joined one, that can be only a rate in time.
 void keep_common_axes(const Node& node, int joined) {
   Metadata& meta = node.result_meta;
   node.keep_axes();
-  meta.keep_quantity(node.in().meta);
+  keep_common_quantity(node);
   for (int axis = 0; axis < std::ssize(meta.axes); ++axis) {
     Scale& own = meta.axes[axis];
     const bool is_common = std::ranges::all_of(node.inputs, [&](const Stream& in) {

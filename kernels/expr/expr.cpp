@@ -63,6 +63,9 @@ void keep_axes(const Node& node, const Formula& formula, const Stream& out) {
   for (size_t k = 0; k < node.inputs.size(); ++k) {
     const Stream& in = node.inputs[k];
     const size_t end = first_moved_axis(node, formula, k);
+    for (size_t axis = std::max<size_t>(end, hidden(in)); axis <= in.frame.size(); ++axis) {
+      if (axis == 0 || in.meta.axis(axis - hidden(in)).is_time()) node.result_meta.forget_start();
+    }
     for (size_t axis = hidden(in); axis < end; ++axis) {
       const bool runs_along = axis == 0 ? in.axis == out.axis
                                         : in.frame.size() == out.frame.size() &&

@@ -34,7 +34,7 @@ bool suits_fft(int64_t taps, int64_t step, int64_t columns) {
 }
 
 Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double> taps,
-                        int64_t lead) {
+                        int64_t lead, int length) {
   // Beyond this, summing a quiet passage directly would cost far more than wider transforms do.
   constexpr int64_t kMostTapsInFloat32 = 8192;
   const int64_t count = std::ssize(taps);
@@ -43,7 +43,7 @@ Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double
   const int64_t columns = in.frame_size();
   const int64_t size = block_size(count);
   const int64_t hop = size - count + 1;
-  const int blocks = graph.lengths().scaled(in.length, 1, hop);
+  const int blocks = graph.lengths().scaled(length, 1, hop);
 
   std::vector<std::complex<double>> spectrum = spectrum_of(taps, size);
   double largest_gain = 0;
@@ -62,7 +62,7 @@ Stream convolved_by_fft(Builder& graph, const Stream& in, std::span<const double
                               {Transform::Form::to_real, size, type});
 
   const double tolerance = result_type == Reg::f32 ? 1e-5 : 1e-13;
-  Stream out = mended(graph, {samples, draft, in.length}, {taps, largest_gain, tolerance});
+  Stream out = mended(graph, {samples, draft, length}, {taps, largest_gain, tolerance});
   return type == result_type ? out : out.with(to_float(out.value, result_type));
 }
 

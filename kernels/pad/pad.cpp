@@ -1,9 +1,12 @@
+#include <cmath>
+
 #include "kernels/common/joining.hpp"
 #include "kernels/common/lookup.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/ops.hpp"
 #include "kernels/permute/known_length.hpp"
 #include "kernels/permute/permute.hpp"
+#include "runtime/expr/codec.hpp"
 #include "runtime/expr/formula.hpp"
 
 namespace flowrun {
@@ -20,12 +23,29 @@ Halo edges_of(const Args& args) {
   return {widths.front(), widths.back(), boundary};
 }
 
+// A fraction is rounded, as NumPy would. But a fill mustn't become infinite, nor a whole number, which
+// may mark missing data, another one.
+bool can_hold(DType floats, double fill) {
+  if (!std::isfinite(fill) || fill != std::floor(fill)) return true;
+  if (floats == DType::float16) return codec::float16::decode(codec::float16::encode(static_cast<float>(fill))) == fill;
+  if (floats == DType::bfloat16) return codec::bfloat16::decode(codec::bfloat16::encode(static_cast<float>(fill))) == fill;
+  // Beyond 2^53 every float64 is whole, whatever was typed.
+  const double narrow = static_cast<float>(fill);
+  return narrow == fill || (std::abs(fill) > 0x1p53 && std::isfinite(narrow));
+}
+
+Stream widened_for(const Stream& in, const Number& fill) {
+  const double value = constant_value(fill.re).value_or(0);
+  if (!is_inexact(in.dtype()) || in.value.precision == Reg::f64 || can_hold(in.dtype(), value)) return in;
+  return in.with(to_float(in.value, can_hold(DType::float32, value) ? Reg::f32 : Reg::f64));
+}
+
 Stream with_edges(const Node& node, const Stream& in, int axis, const Halo& edges) {
   Builder& graph = node.graph;
   const Field fill = node.args["fill"];
   const Number constant = fill.blame([&] { return evaluate(parse_formula(fill.formula()), {}); });
   if (constant.im || constant_value(constant.re) != 0)
-    return extended(graph, in, axis, edges, constant);
+    return extended(graph, widened_for(in, constant), axis, edges, constant);
   if (axis == 0 && edges.frames() > 0 && edges.boundary != Boundary::constant) {
     graph.lengths().derived(in.length, [](Extent frames) {
       if (frames.final && frames.count == 0)

@@ -57,3 +57,20 @@ a_fill_that_would_be_ignored:
   given: noise(5)
   steps: {op: pad, width: 1, boundary: wrap, fill: 3}
   refused: ["boundary: constant"]
+
+a_fill_neither_overflows_nor_becomes_another_whole_number:
+  given: {half: "f16([1, 2])", single: "f32([1, 2])"}
+  nodes:
+    - {op: read, path: half.npy}
+    - {op: pad, width: [1, 0], fill: -9999}
+    - {op: write, path: mark.npy}
+    - {op: read, path: single.npy, name: single}
+    - {op: pad, width: [0, 1], fill: 1e40}
+    - {op: write, path: huge.npy}
+    - {op: pad, in: single, width: [0, 1], fill: 1e30}
+    - {op: write, path: large.npy}
+  want:
+    mark: f32([-9999, 1, 2])
+    huge: f64([1, 2, 1e40])
+    large: f32([1, 2, 1e30])
+  tolerance: 0

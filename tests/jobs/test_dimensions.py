@@ -182,3 +182,26 @@ def test_a_coordinate_under_a_plugins_filter_travels(flowrun):
     flowrun.run([{"op": "read", "path": "x.h5", "dataset": "x"}, {"op": "write", "path": "y.nc"}])
     with h5py.File(flowrun.folder / "y.nc") as file:
         np.testing.assert_array_equal(file["depth"], depths)
+
+
+def test_joined_values_keep_only_the_units_that_they_share(flowrun):
+    save_netcdf(flowrun, "x.nc", temperatures())
+    for other, units in (("x", "K"), ("x - 273.15", None)):
+        nodes = [
+            {"op": "read", "path": "x.nc", "dataset": "t", "name": "t"},
+            {"op": "expr", "expr": other, "name": "other"},
+            {"op": "concat", "in": ["t", "other"]},
+            {"op": "write", "path": "y.h5"},
+        ]
+        flowrun.run(nodes)
+        with h5py.File(flowrun.folder / "y.h5") as file:
+            assert file["data"].attrs.get("units") == units
+
+
+@pytest.mark.parametrize(("formula", "is_kept"), [("x[7 - index(0)]", False), ("2 * x", True)])
+def test_a_lookup_in_time_loses_the_start(flowrun, formula, is_kept):
+    flowrun.save("x.npy", np.arange(8.0))
+    read = {"op": "read", "path": "x.npy", "meta": {"sample_rate": 1, "tstart": 60000}}
+    flowrun.run([read, {"op": "expr", "expr": formula}, {"op": "write", "path": "y.h5"}])
+    with h5py.File(flowrun.folder / "y.h5") as file:
+        assert ("tstart" in file["data"].attrs) == is_kept
