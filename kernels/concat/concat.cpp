@@ -34,7 +34,9 @@ void keep_common_quantity(const Node& node) {
   for (const Stream& in : node.inputs) {
     Metadata own;
     own.keep_quantity(in.meta);
-    std::erase_if(common.facts, [&](const auto& fact) { return !own.facts.contains(fact.first) || own.facts.at(fact.first) != fact.second; });
+    std::erase_if(common.facts, [&](const auto& fact) {
+      return !own.facts.contains(fact.first) || own.facts.at(fact.first) != fact.second;
+    });
   }
   node.result_meta.keep_quantity(common);
 }

@@ -53,7 +53,8 @@ Stream filtered(Builder& graph, const Stream& in, const Filter& filter) {
   if (axis == 0 && filter.channels() == 1 &&
       suits_fft(filter.count, filter.up * std::min(filter.decimate, kMostTaps), columns)) {
     const Stream stuffed = zero_stuffed(graph, in, filter.up);
-    const Stream out = convolved_by_fft(graph, stuffed, filter.taps, filter.lead, shortened(graph, stuffed.length, filter.dropped));
+    const Stream out = convolved_by_fft(graph, stuffed, filter.taps, filter.lead,
+                                        shortened(graph, stuffed.length, filter.dropped));
     if (filter.decimate == 1) return reshaped(out, in.frame, out.length);
     const Access kept{{{0, filter.decimate * columns}, {columns, 1}}};
     return reshaped(graph.view(out, kept, type.length), in.frame, type.length);

@@ -23,12 +23,14 @@ Halo edges_of(const Args& args) {
   return {widths.front(), widths.back(), boundary};
 }
 
-// A fraction is rounded, as NumPy would. But a fill mustn't become infinite, nor a whole number, which
-// may mark missing data, another one.
+// A fraction is rounded, as NumPy would. But a fill mustn't become infinite, nor a whole number,
+// which may mark missing data, another one.
 bool can_hold(DType floats, double fill) {
   if (!std::isfinite(fill) || fill != std::floor(fill)) return true;
-  if (floats == DType::float16) return codec::float16::decode(codec::float16::encode(static_cast<float>(fill))) == fill;
-  if (floats == DType::bfloat16) return codec::bfloat16::decode(codec::bfloat16::encode(static_cast<float>(fill))) == fill;
+  if (floats == DType::float16)
+    return codec::float16::decode(codec::float16::encode(static_cast<float>(fill))) == fill;
+  if (floats == DType::bfloat16)
+    return codec::bfloat16::decode(codec::bfloat16::encode(static_cast<float>(fill))) == fill;
   // Beyond 2^53 every float64 is whole, whatever was typed.
   const double narrow = static_cast<float>(fill);
   return narrow == fill || (std::abs(fill) > 0x1p53 && std::isfinite(narrow));
@@ -36,7 +38,8 @@ bool can_hold(DType floats, double fill) {
 
 Stream widened_for(const Stream& in, const Number& fill) {
   const double value = constant_value(fill.re).value_or(0);
-  if (!is_inexact(in.dtype()) || in.value.precision == Reg::f64 || can_hold(in.dtype(), value)) return in;
+  if (!is_inexact(in.dtype()) || in.value.precision == Reg::f64 || can_hold(in.dtype(), value))
+    return in;
   return in.with(to_float(in.value, can_hold(DType::float32, value) ? Reg::f32 : Reg::f64));
 }
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,16 +128,11 @@ JOBS = [
 ]
 
 
-@pytest.mark.devices("cpu")
-@pytest.mark.parametrize("block", JOBS)
-def test_job_in_the_manual_writes_its_outputs(flowrun, block):
-    """A list of nodes alone is a part of a job."""
-    job = yaml.safe_load(block)
-    if isinstance(job, list):
-        last = [] if job[-1]["op"] == "write" else [{"op": "write", "path": "y.npy"}]
-        job = {"params": {"input": "a.npy"}, "nodes": job + last}
+def save_inputs(flowrun, block):
+    """The files that the manual names."""
     flowrun.save("capture.bin", np.zeros(2**16, np.int8))
-    for name, array in {"a": X, "b": X.T.copy(), "delays": np.arange(64)}.items():
+    tables = {"order": np.array([3, 0]), "trials": np.arange(128).reshape(2, 64)}
+    for name, array in {"a": X, "b": X.T.copy(), "delays": np.arange(64), **tables}.items():
         flowrun.save(f"{name}.npy", array)
     (flowrun.folder / "night").mkdir()
     for name in ("speech.wav", "night/1.wav"):
@@ -146,6 +142,30 @@ def test_job_in_the_manual_writes_its_outputs(flowrun, block):
         (flowrun.folder / "era5").mkdir()
         air.to_netcdf(flowrun.folder / "era5" / "2000.nc")
         air.to_zarr(flowrun.folder / "era5-2000.zarr", consolidated=False)
+    if "movie.zarr" in block:
+        pytest.importorskip("zarr").create_array(flowrun.folder / "movie.zarr", data=X)
+    if ".safetensors" in block:
+        tensors = {"lm_head.weight": X}
+        pytest.importorskip("safetensors.numpy").save_file(
+            tensors, flowrun.folder / "model.safetensors"
+        )
+    if ".fits" in block:
+        fits = pytest.importorskip("astropy.io.fits")
+        fits.ImageHDU(X, name="SCI").writeto(flowrun.folder / "night" / "1.fits")
+    if "guppi" in block:
+        recording = Path(pytest.importorskip("baseband.data").SAMPLE_PUPPI)
+        flowrun.save("guppi_58132_J1810.0000.raw", recording.read_bytes())
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("block", JOBS)
+def test_job_in_the_manual_writes_its_outputs(flowrun, block):
+    """A list of nodes alone is a part of a job."""
+    job = yaml.safe_load(block)
+    if isinstance(job, list):
+        last = [] if job[-1]["op"] == "write" else [{"op": "write", "path": "y.npy"}]
+        job = {"params": {"input": "a.npy"}, "nodes": job + last}
+    save_inputs(flowrun, block)
     before = flowrun.files() | {"job.yaml"}
     flowrun.run(job if block.startswith("-") else block)
     outputs = {node["path"] for node in job["nodes"] if node["op"] == "write"}

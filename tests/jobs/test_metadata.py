@@ -237,7 +237,7 @@ def test_it_labels_pictures(flowrun):
 def test_keys_that_the_format_cannot_use(flowrun):
     assert_refused(flowrun, writing("y.npy", source="x.fil", meta={"tsamp": 1}), "no place")
     assert_refused(flowrun, writing("y.h5", source="x.fil", meta={"tsamp": "fast"}), "not a number")
-    assert_refused(flowrun, writing("y.npy", source="x.fil", dataset="a"), "HDF5")
+    assert_refused(flowrun, writing("y.npy", source="x.fil", dataset="a"), "has no datasets")
     assert_refused(flowrun, writing("y.npy", source="x.fil", dtype="int24"), ".wav")
     assert_refused(flowrun, reading("x.fil", dataset="a"), "HDF5")
 
