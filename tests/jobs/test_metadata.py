@@ -239,7 +239,7 @@ def test_keys_that_the_format_cannot_use(flowrun):
     assert_refused(flowrun, writing("y.h5", source="x.fil", meta={"tsamp": "fast"}), "not a number")
     assert_refused(flowrun, writing("y.npy", source="x.fil", dataset="a"), "has no datasets")
     assert_refused(flowrun, writing("y.npy", source="x.fil", dtype="int24"), ".wav")
-    assert_refused(flowrun, reading("x.fil", dataset="a"), "HDF5")
+    assert_refused(flowrun, reading("x.fil", dataset="a"), "has no datasets")
 
 
 def test_read_gives_raw_data_what_a_header_would(flowrun):
