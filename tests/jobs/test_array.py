@@ -4,6 +4,8 @@ import gc
 import gzip
 import runpy
 import sys
+from functools import partial
+from itertools import pairwise
 
 import h5py
 import numpy as np
@@ -74,6 +76,14 @@ def test_results_and_files_share_their_passes(fr, x):
     np.testing.assert_allclose(np.load("z.npy"), z(X), atol=3e-3)
     nodes = yaml.safe_load((z(x) + z(x)).to_yaml())["nodes"]
     assert sorted(node["by"] for node in nodes if "by" in node) == ["mean", "std"]
+
+
+@pytest.mark.parametrize("by", [np.nanmean, np.argmax, np.median, partial(np.std, ddof=1)])
+def test_a_loop_over_equal_runs_is_one_node(x, by):
+    edges = [0, 3, *range(10, 2000, 7), 2400, 2403, 2406]
+    pooled = lambda a: np.stack([by(a[start:stop], axis=0) for start, stop in pairwise(edges)])
+    close(np.asarray(pooled(x) + 1), pooled(X) + 1)
+    assert pooled(x).to_yaml().count("reduce") == 4
 
 
 def test_its_yaml_runs_as_a_job_and_its_plan_is_shown(fr, x):

@@ -92,6 +92,7 @@ def test_the_engine_reads_the_variables(fr, path):
         "ds.air.groupby('time.month').mean()",
         "(ds.air.groupby('time.month') - ds.air.groupby('time.month').mean()).std('time')",
         "ds.air.resample(time='QS').max()",
+        "ds.air.resample(time='W').mean()",
         "ds.air.rolling(time=7, center=True, min_periods=3).mean()",
         "ds.air.rolling(lon=2).std()",
         "ds.air.coarsen(time=4).mean()",

@@ -1,6 +1,8 @@
 """The same elements in other places."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -87,11 +89,53 @@ def take(x: Node, indices: Node, axis: int) -> Node:
     return reshape(taken, shape)
 
 
+def _reduced_run(x: Node) -> tuple[Node, dict[str, Any], range] | None:
+    """The stream, the op's keys and the frames, if this is one result of a run of frames."""
+    if x.op != "reshape" or x.shape != (1, *x.inputs[0].shape):
+        return None
+    reduced = x.inputs[0]
+    if reduced.op != "reduce" or reduced.keys.get("axis") != (0,):
+        return None
+    run = reduced.inputs[0]
+    if run.op != "slice" or (run.keys.get("axis"), run.keys.get("step")) != (0, 1):
+        return None
+    start = run.keys.get("start", -1)
+    is_plain = run.is_stream and type(start) is int and start >= 0
+    if not is_plain or reduced.keys.keys() - {"by", "axis", "skip_nan", "ddof"}:
+        return None
+    return run.inputs[0], dict(reduced.keys), range(start, start + run.shape[0])
+
+
+def _with_runs_merged(parts: Sequence[Node]) -> Iterator[Node]:
+    """A loop over equal runs of frames, as in xarray's `resample`, becomes one `reduce`.
+
+    Each node would otherwise take buffers of its own.
+    """
+
+    def pattern(numbered: tuple[int, Node]) -> object:
+        k, part = numbered
+        if (run := _reduced_run(part)) is None:
+            return k
+        x, keys, frames = run
+        return x, keys, len(frames), frames.start - k * len(frames)
+
+    for _, numbered in itertools.groupby(enumerate(parts), pattern):
+        first, *others = (part for _, part in numbered)
+        if not others or (run := _reduced_run(first)) is None:
+            yield first
+            continue
+        x, keys, frames = run
+        count = 1 + len(others)
+        x = sliced(x, 0, range(frames.start, frames.start + count * len(frames)))
+        yield x.then("reduce", (count, *first.shape[1:]), first.dtype, every=len(frames), **keys)
+
+
 def concatenate(parts: Sequence[Node], axis: int) -> Node:
     """They have one dtype, and differ only along the axis."""
     first = parts[0]
     shape = resized(first.shape, axis, sum(part.shape[axis] for part in parts))
     parts = [part for part in parts if part.size]
+    parts = list(_with_runs_merged(parts)) if axis == 0 else parts
     if len(parts) < 2:
         return parts[0] if parts else full(shape, 0, first.dtype)
     if len(parts) > _MOST_JOINED:

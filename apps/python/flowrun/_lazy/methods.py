@@ -99,6 +99,9 @@ class NumpyMethods(NDArrayOperatorsMixin):
     def __complex__(self: Any) -> complex:
         return complex(self._scalar())
 
+    def __round__(self: Any, digits: int | None = None) -> Any:
+        return round(self._scalar()) if digits is None else np.round(self, digits)
+
     def __index__(self: Any) -> int:
         if self.dtype.kind not in "iu":
             raise TypeError("only integer scalar arrays can be converted to a scalar index")

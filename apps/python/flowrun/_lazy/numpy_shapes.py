@@ -120,7 +120,8 @@ def full_like(
     a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Any = None
 ) -> Node:
     a.to_device(device or a.device)
-    fill = elementwise.astype(node_of(fill_value), a.dtype if dtype is None else dtype)
+    given = fill_value if type(fill_value) is int else node_of(fill_value)
+    fill = elementwise.converted(given, a.dtype if dtype is None else dtype)
     return elementwise.broadcast_to(fill, a.shape if shape is None else as_shape(shape))
 
 

@@ -219,7 +219,10 @@ def round(a: Array, decimals: int = 0) -> Any:
         raise unsupported(f"rounding {a.dtype} to decimals")
     scale = 10.0 ** abs(operator.index(decimals))
     rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
-    return rounded.astype(a.dtype)
+    # An integer that is rounded past its type's limit wraps.
+    return (
+        rounded.astype(np.int64) if a.dtype.kind in "iu" and a.itemsize < 8 else rounded
+    ).astype(a.dtype)
 
 
 def _part(a: Array, name: str) -> Array:
