@@ -5,6 +5,7 @@
 #include "kernels/ops.hpp"
 #include "kernels/permute/known_length.hpp"
 #include "kernels/permute/permute.hpp"
+#include "runtime/base/voxels.hpp"
 
 namespace flowrun {
 namespace {
@@ -56,7 +57,14 @@ void keep_common_axes(const Node& node, int joined) {
     if (!is_common) own = {.dimension = own.dimension};
     if (axis != joined) continue;
     own.captures = nullptr;
-    own.dimension.coordinate = nullptr;
+    // Voxels of one size continue the first input's grid.
+    std::shared_ptr<const Coordinate>& labels = own.dimension.coordinate;
+    for (size_t k = 1; k < node.inputs.size(); ++k) {
+      const auto next = node.inputs[k].meta.axis(axis).dimension.coordinate;
+      labels = next && voxel_size(next.get()) == voxel_size(labels.get())
+                   ? with_more_voxels(labels.get(), 0, std::ssize(next->values))
+                   : nullptr;
+    }
   }
   if (joined == 0 || node.in().meta.axis(joined).is_time()) meta.forget_start();
 }

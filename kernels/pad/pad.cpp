@@ -6,6 +6,7 @@
 #include "kernels/ops.hpp"
 #include "kernels/permute/known_length.hpp"
 #include "kernels/permute/permute.hpp"
+#include "runtime/base/voxels.hpp"
 #include "runtime/expr/codec.hpp"
 #include "runtime/expr/formula.hpp"
 
@@ -59,7 +60,8 @@ Stream with_edges(const Node& node, const Stream& in, int axis, const Halo& edge
   return extended(graph, in, axis, edges);
 }
 
-void move_start(const Node& node, int axis, int64_t before) {
+void move_start(const Node& node, int axis, const Halo& edges) {
+  const int64_t before = edges.before;
   node.keep_axes();
   node.result_meta.keep_quantity(node.in().meta);
   Scale scale = node.in().meta.axis(axis);
@@ -67,7 +69,8 @@ void move_start(const Node& node, int axis, int64_t before) {
   if (before > 0) scale.captures = nullptr;
   if (before > 0 && node.in().meta.axis(axis).captures) node.result_meta.forget_tuning();
   scale.start -= static_cast<double>(before) * scale.step();
-  scale.dimension.coordinate = nullptr;
+  scale.dimension.coordinate =
+      with_more_voxels(scale.dimension.coordinate.get(), before, edges.frames() - before);
   node.result_meta.set_axis(axis, scale);
 }
 
@@ -75,7 +78,7 @@ Stream pad(const Node& node, const Stream& in) {
   Builder& graph = node.graph;
   const int axis = axis_of(node.args["axis"], in.frame.size() + 1, node.in().meta);
   const Halo edges = edges_of(node.args);
-  move_start(node, axis, edges.before);
+  move_start(node, axis, edges);
   if (axis == 0 || !is_too_long_to_hold(graph, in, axis, in.frame[axis - 1] + edges.frames()))
     return with_edges(node, in, axis, edges);
   const Stream whole = as_stream(graph, with_known_length(node));

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "kernels/common/allowance.hpp"
@@ -115,7 +116,7 @@ std::shared_ptr<TiledArray> tiled_array(std::span<const Examined> files, const I
 }
 
 // Unless their times show that the next file doesn't continue the recording.
-void drop_overlap(Examined& file, const Examined& next) {
+void drop_overlap(Examined& file, Examined& next) {
   const InputLayout& layout = file.layout;
   if (layout.overlap == 0 || next.elements == 0) return;
   const int64_t frames = *layout.frames - layout.overlap;
@@ -131,10 +132,39 @@ void drop_overlap(Examined& file, const Examined& next) {
         std::max(static_cast<double>(layout.overlap) * *step / 2, kPrecisionOfAnMjd))
       return;
   }
+  // The copies may differ, so the same one goes as within a file: the later of GUPPI's, which are
+  // tiled, and the earlier of DADA's.
+  if (!next.tiled.empty() && next.layout.frames > layout.overlap) {
+    next.tiled[0].frames.begin += layout.overlap;
+    next.layout.meta.slice(0, static_cast<double>(layout.overlap), 1);
+    *next.layout.frames -= layout.overlap;
+    next.elements = *next.layout.frames * elements(next.layout.frame);
+    return;
+  }
   file.elements = frames * elements(layout.frame);
   if (!file.tiled.empty()) file.tiled.back().frames.end -= layout.overlap;
   int64_t left = bytes_of(layout.dtype, *file.elements);
   for (FileSource::Part& part : file.parts) left -= part.bytes = std::min(part.bytes, left);
+}
+
+// Where the files differ in byte order, the host swaps the big-endian ones as they are read.
+void settle_byte_order(std::span<Examined> files) {
+  const auto is_swapped = [](const Examined& file) { return file.layout.swapped; };
+  const auto is_simple = [&](const Examined& file) {
+    const InputLayout& layout = file.layout;
+    return layout.dtype == files[0].layout.dtype && layout.packing == Packing::none &&
+           layout.frame_header == 0;
+  };
+  if (std::ranges::all_of(files, is_swapped) || !std::ranges::all_of(files, is_simple)) return;
+  for (Examined& file : files) {
+    if (!std::exchange(file.layout.swapped, false)) continue;
+    const int64_t item = bytes_of(file.layout.dtype, 1);
+    const int64_t part = item / parts_of(file.layout.dtype);
+    file.convert = [=](const u8* from, int64_t count, u8* to) {
+      std::memmove(to, from, count * item);
+      for (u8* at = to; at < to + count * item; at += part) std::reverse(at, at + part);
+    };
+  }
 }
 
 Joined join(const Node& node, const std::vector<std::string>& paths) {
@@ -148,6 +178,7 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
   each_in_parallel(paths.size(),
                    [&](size_t k) { files[k] = examine_file(node.args, paths[k], share); });
   if (node.args["unpack"].flag()) unpack(files);
+  settle_byte_order(files);
   for (size_t k = 1; k < files.size() && !node.args["stack"].flag(); ++k)
     drop_overlap(files[k - 1], files[k]);
   Joined all{joined_layout(node.args, files)};

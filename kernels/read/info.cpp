@@ -34,12 +34,12 @@ std::string describe_chunks(const Examined& input, std::string_view indent) {
                      shape_text(part->array->grid.tile), fmt::join(codecs, ", "));
 }
 
-std::string describe_array(const Format& format, const std::string& path,
-                           const std::string& dataset, std::string_view indent) {
+Examined examined(const Format& format, const std::string& path, const std::string& dataset,
+                  const std::string& tail) {
   const Location at{"flowrun"};
   Item keys{Item::Form::map, at};
   for (const auto& [key, value] :
-       {std::pair{"path", path}, {"dataset", dataset}, {"tail", "drop"}, {"format", format.name}}) {
+       {std::pair{"path", path}, {"dataset", dataset}, {"tail", tail}, {"format", format.name}}) {
     keys.keys.push_back(Item::scalar(key, at));
     keys.items.push_back(value.empty() ? Item{} : Item::scalar(value, at));
   }
@@ -49,6 +49,21 @@ std::string describe_array(const Format& format, const std::string& path,
                        ? examine_file(args, path, [] { return Allowance{0, 1}; })
                        : examine_in_order(args, path);
   unpack({&input, 1});
+  return input;
+}
+
+// A file with a ragged end is described as far as it is whole.
+std::string describe_array(const Format& format, const std::string& path,
+                           const std::string& dataset, std::string_view indent) {
+  std::string problem;
+  const Examined input = [&] {
+    try {
+      return examined(format, path, dataset, "");
+    } catch (const InputError& error) {
+      problem = error.what();
+      return examined(format, path, dataset, "drop");
+    }
+  }();
   const InputLayout& layout = input.layout;
   std::vector<std::string> sizes;
   if (layout.has_stream_axis)
@@ -65,6 +80,7 @@ std::string describe_array(const Format& format, const std::string& path,
   }
   if (std::ranges::count(names, "null") < std::ssize(names))
     text += fmt::format("{}dimensions: [{}]\n", indent, fmt::join(names, ", "));
+  if (!problem.empty()) text += fmt::format("{}problem: {}\n", indent, value_text(problem));
   text += describe_chunks(input, indent);
   const MetaEntries entries = layout.meta.entries();
   if (!entries.empty()) text += fmt::format("{}meta:\n", indent);

@@ -1,6 +1,7 @@
 #include "kernels/read/joined_labels.hpp"
 
 #include "kernels/read/calendar.hpp"
+#include "runtime/base/voxels.hpp"
 
 namespace flowrun {
 namespace {
@@ -56,6 +57,7 @@ class Axis {
       const std::shared_ptr<const Coordinate> own = of(input).coordinate;
       is_whole = is_whole && (own || input.elements == 0);
       if (!own) continue;
+      if (voxel_size(own.get()) != voxel_size(like.get())) all.attributes.erase(kVoxelSize);
       const bool is_same_measure = measure_of(*like) == measure_of(*own);
       const auto values = is_same_measure ? own->values : in_units_of(*like, *own);
       if (!values) refuse_units(*first, input);

@@ -9,6 +9,7 @@
 #include "kernels/permute/known_length.hpp"
 #include "kernels/permute/permute.hpp"
 #include "kernels/take/frames.hpp"
+#include "runtime/base/voxels.hpp"
 
 namespace flowrun {
 namespace {
@@ -69,6 +70,7 @@ void describe_axes(const Node& node, int axis, size_t rank, const Listed* listed
     if (!kept.coordinate) return;
     const auto picked = std::make_shared<Coordinate>(*kept.coordinate);
     picked->values.clear();
+    if (listed->entries.size() > 1) picked->attributes.erase(kVoxelSize);
     for (const int64_t entry : listed->entries)
       picked->values.push_back(kept.coordinate->values[entry]);
     kept.coordinate = picked;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/base/exact.hpp"
+#include "runtime/base/voxels.hpp"
 
 namespace flowrun {
 namespace {
@@ -16,11 +17,14 @@ bool holds(DType dtype, long double value) {
 }
 
 // What describes the range or the spacing of the old values isn't true of the new.
-std::shared_ptr<Coordinate> emptied(const Coordinate& old) {
+std::shared_ptr<Coordinate> emptied(const Coordinate& old, double stretch) {
   auto fresh = std::make_shared<Coordinate>(Coordinate{old.dtype});
-  for (const char* name : {"units", "calendar", "long_name", "standard_name", "axis", "positive"}) {
+  for (const char* name :
+       {"units", "calendar", "long_name", "standard_name", "axis", "positive", "placed_by",
+        kCellAngleNames[0], kCellAngleNames[1], kCellAngleNames[2]}) {
     if (old.attributes.contains(name)) fresh->attributes[name] = old.attributes.at(name);
   }
+  if (voxel_size(&old) > 0) fresh->attributes[kVoxelSize] = voxel_size(&old) * stretch;
   return fresh;
 }
 
@@ -44,7 +48,7 @@ Dimension Dimension::sliced(double first, double step, std::optional<int64_t> co
   if (!coordinate || std::isnan(first) || step != std::floor(step)) return {name};
   const auto size = static_cast<double>(coordinate->values.size());
   if (first == 0 && step == 1 && (!count || static_cast<double>(*count) >= size)) return *this;
-  const std::shared_ptr<Coordinate> kept = emptied(*coordinate);
+  const std::shared_ptr<Coordinate> kept = emptied(*coordinate, std::abs(step));
   for (int64_t k = 0; !count || k < *count; ++k) {
     const double at = first + static_cast<double>(k) * step;
     if (std::isnan(at) || at < 0 || at >= size) break;
@@ -55,7 +59,8 @@ Dimension Dimension::sliced(double first, double step, std::optional<int64_t> co
 
 Dimension Dimension::coarsened(int64_t every) const {
   if (!coordinate) return *this;
-  const std::shared_ptr<Coordinate> means = emptied(*coordinate);
+  const std::shared_ptr<Coordinate> means = emptied(
+      *coordinate, static_cast<double>(std::min<int64_t>(every, std::ssize(coordinate->values))));
   for (std::span rest{coordinate->values}; !rest.empty();) {
     const std::span run = rest.first(std::min<size_t>(every, rest.size()));
     means->values.push_back(std::reduce(run.begin(), run.end()) / run.size());

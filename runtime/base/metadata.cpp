@@ -5,7 +5,7 @@
 #include <cmath>
 #include <ctime>
 #include <flowrun/errors.hpp>
-#include <set>
+#include <span>
 
 namespace flowrun {
 namespace {
@@ -13,13 +13,24 @@ namespace {
 using Unit = Scale::Unit;
 
 // Facts about a recording as a whole. Any other may describe the values or the shape.
-const std::set<std::string_view> kLastingText{
-    "INSTRUME",    "OBJECT", "OBSERVER", "TELESCOP",    "author",   "datetime",
-    "description", "hw",     "license",  "rawdatafile", "recorder", "source_name"};
-const std::set<std::string_view> kLastingNumbers{
+constexpr std::string_view kLastingText[]{"INSTRUME", "OBJECT",      "OBSERVER",    "TELESCOP",
+                                          "author",   "datetime",    "description", "hw",
+                                          "license",  "rawdatafile", "recorder",    "source_name"};
+constexpr std::string_view kLastingNumbers[]{
     "az_start", "barycentric", "center_frequency", "ibeam",   "machine_id", "nbeams",
     "period",   "refdm",       "pulsarcentric",    "src_dej", "src_raj",    "telescope_id",
     "tstart",   "za_start"};
+
+bool is_among(std::span<const std::string_view> names, std::string_view name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+// Which library a safetensors file is for. Loaders refuse a file that doesn't say.
+bool names_framework(const std::string& name, const MetaValue& value) {
+  constexpr std::string_view kFrameworks[]{"flax", "mlx", "np", "paddle", "pt", "tf"};
+  const auto* text = std::get_if<std::string>(&value);
+  return name == "format" && text != nullptr && is_among(kFrameworks, *text);
+}
 
 // An ISO 8601 time in UTC, some seconds later.
 std::optional<std::string> later(const std::string& datetime, double seconds) {
@@ -165,10 +176,10 @@ const std::vector<std::string>& axis_entry_names() {
   return kNames;
 }
 
-bool is_text_entry(const std::string& name) { return kLastingText.contains(name); }
+bool is_text_entry(const std::string& name) { return is_among(kLastingText, name); }
 
 bool is_numeric_entry(const std::string& name) {
-  return kLastingNumbers.contains(name) || std::ranges::count(axis_entry_names(), name) > 0;
+  return is_among(kLastingNumbers, name) || std::ranges::count(axis_entry_names(), name) > 0;
 }
 
 void Metadata::set_axis(size_t k, const Scale& scale) {
@@ -270,7 +281,8 @@ void Metadata::adopt(const std::string& name, const MetaValue& value, size_t ran
 Metadata Metadata::lasting() const {
   Metadata rest{{}, facts, wav_dtype, unscaled};
   std::erase_if(rest.facts, [](const auto& fact) {
-    return !kLastingText.contains(fact.first) && !kLastingNumbers.contains(fact.first);
+    return !is_among(kLastingText, fact.first) && !is_among(kLastingNumbers, fact.first) &&
+           !names_framework(fact.first, fact.second);
   });
   return rest;
 }

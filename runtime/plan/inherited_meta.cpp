@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "runtime/base/voxels.hpp"
 
 namespace flowrun {
 namespace {
@@ -98,9 +99,10 @@ void drop_mixed_labels(Stream& result, const Stream& other) {
     if (lines_up && !opposite.empty() && opposite != own.name) own = {};
     for (const Scale& theirs : other.meta.axes) {
       const auto& [name, coordinate] = theirs.dimension;
-      if (name == own.name && coordinate && own.coordinate &&
-          !are_alike(*coordinate, *own.coordinate))
-        own.coordinate = nullptr;
+      if (name != own.name || !coordinate || !own.coordinate) continue;
+      const bool is_part_of_grid = voxel_size(own.coordinate.get()) > 0 &&
+                                   coordinate->values.size() < own.coordinate->values.size();
+      if (!is_part_of_grid && !are_alike(*coordinate, *own.coordinate)) own.coordinate = nullptr;
     }
   }
 }

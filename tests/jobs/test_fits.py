@@ -205,6 +205,23 @@ def test_extensions_are_written_together_and_never_lost(flowrun):
     assert_close(data_of(flowrun, "y.fits.gz"), x, 0)
 
 
+@on_cpu
+@pytest.mark.parametrize("name", ["SCI", None])
+def test_cards_without_data_are_never_lost(flowrun, name):
+    x = noise("f4", 5, 6)
+    flowrun.save("x.npy", x)
+    job = writing("y.fits", **({"dataset": name} if name else {}))
+    image = fits.ImageHDU(2 * x, name=name)
+    save(flowrun, scaled(None, EXPTIME=30), image, name="y.fits")
+    assert_refused(flowrun, job, "primary" if name else "number 1", "would lose")
+    save(flowrun, image, scaled(None, fits.ImageHDU, HISTORY="flat"), name="y.fits")
+    assert_refused(flowrun, job, "number 2", "would lose")
+    assert_close(data_of(flowrun, "y.fits"), 2 * x, 0)
+    save(flowrun, image, name="y.fits")
+    flowrun.run(job)
+    assert_close(data_of(flowrun, "y.fits"), x, 0)
+
+
 def psrfits(flowrun, samples, bits, mode="SEARCH", middles=None, frequencies=None, **cards):
     """`samples` is [rows, spectra, polarisations, channels]. Returns the values that they mean."""
     rows, spectra, products, channels = samples.shape

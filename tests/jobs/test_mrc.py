@@ -78,6 +78,37 @@ def test_voxels_follow_slices_and_binning(flowrun):
         assert file.header.origin.item() == (-6, 0, 16.25)
 
 
+BIN = {"op": "reduce", "by": "mean", "every": 3}
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "steps, depth, start",
+    [
+        ([BIN], 9, 33),
+        ([BIN | {"every": 20}], 24, 40.5),
+        ([BIN, {"op": "slice", "step": -1}], 9, 33),
+        ([{"op": "pad", "width": [2, 1]}], 3, 24),
+        ([{"op": "pad", "axis": "y", "width": [0, 2]}], 3, 30),
+        ([{"op": "slice", "start": 3, "stop": 4}], 3, 39),
+        ([{"op": "slice", "axis": "y", "stop": 4}], 3, 30),
+        ([{"op": "take", "indices": [2, 4]}], 6, 36),
+        ([{"op": "take", "indices": [0, 1, 5]}], 0, 0),
+        ([{"op": "concat", "in": ["x", "x"]}], 3, 30),
+        ([{"op": "reduce", "by": "max", "keepdims": True}], 0, 0),
+    ],
+    ids=str,
+)
+def test_the_cell_stays_true(flowrun, steps, depth, start):
+    cell = {"origin": (10, 20, 30), "cellb": (80, 110, 95)}
+    save(flowrun, noise("f4", 8, 10, 12), voxel_size=(1, 2, 3), **cell)
+    flowrun.run(reading("x.mrc", *steps, to="y.mrc", name="x"))
+    with opened(flowrun, "y.mrc") as file:
+        assert file.voxel_size.item() == (1, 2, depth)
+        assert file.header.origin.item() == (10, 20, start)
+        assert file.header.cellb.item() == cell["cellb"]
+
+
 @on_cpu
 def test_stacks_stay_stacks(flowrun):
     x = noise("u1", 4, 5, 6)

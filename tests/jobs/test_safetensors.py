@@ -42,6 +42,16 @@ def test_every_type_both_ways(flowrun):
 
 
 @on_cpu
+def test_the_framework_outlasts_ops_and_conversions(flowrun):
+    facts = {"format": "pt", "checksum": "abc"}
+    library.save_file({"w": noise("f4", 4, 4)}, flowrun.folder / "x.safetensors", facts)
+    for steps in ([], [{"op": "expr", "expr": "2 * x"}]):
+        flowrun.run(writing("y.safetensors", *steps, source="x.safetensors", dtype="float16"))
+        with safetensors.safe_open(flowrun.folder / "y.safetensors", "np") as file:
+            assert file.metadata() == {"format": "pt"}
+
+
+@on_cpu
 def test_length_and_rate_of_a_pipe(flowrun):
     x = noise("i2", 1234, 3)
     keys = {"dtype": "int16", "frame": [3], "meta": {"sample_rate": 8000}}

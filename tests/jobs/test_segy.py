@@ -81,3 +81,5 @@ def test_refusals(flowrun):
         assert_refused(flowrun, reading("x.sgy"), problem)
     assert_refused(flowrun, reading("other.sgy", to="y.sgy"), "read but not written")
     assert_reads(flowrun, "x.sgy", x[:-1], tail="drop")
+    assert "truncated" in info(flowrun, "x.sgy")["problem"]
+    assert "problem" not in info(flowrun, "other.sgy")

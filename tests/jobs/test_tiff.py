@@ -165,6 +165,7 @@ def test_several_series_need_a_dataset(flowrun, ome):
     assert_refused(flowrun, reading("x.tif"), "several datasets", "0, 1, 2")
     for k, x in enumerate(arrays):
         assert_reads(flowrun, "x.tif", x, dataset=k)
+    assert_refused(flowrun, writing("x.tif", source="y.npy"), "3 series", "would lose")
 
 
 @on_cpu
@@ -214,6 +215,9 @@ def test_variants_are_refused_by_name(flowrun):
     assert_refused(flowrun, reading("x.tif"), "ImageDepth", "Python")
     save(flowrun, noise("u1", 8, 8), extratags=[(33629, 4, 12, tuple(range(12)))])
     assert_refused(flowrun, reading("x.tif"), "MetaMorph")
+    save(flowrun, noise("u1", 2, 5, 6, 7), ome=True, metadata={"axes": "THYX"})
+    assert_refused(flowrun, reading("x.tif"), "modulo", "dataset: pages")
+    assert_refused(flowrun, reading("x.tif", to="y.ome.tif", dataset="pages"), "OME-TIFF")
     save(flowrun, noise("u1", 16, 16), compression="png")
     assert_refused(flowrun, reading("x.tif"), "compression number 34933")
 
@@ -257,3 +261,36 @@ def test_axes_keep_their_names(flowrun):
     with tifffile.TiffFile(flowrun.folder / "y.tif") as file:
         assert file.series[0].axes == "TCYX"
         assert_close(file.asarray(), x.max(1), 0)
+    swap = {"op": "transpose", "axes": [0, 1, 2, 4, 3]}
+    flowrun.run(reading("x.tif", {"op": "slice", "axis": "y", "stop": 3}, swap, to="y.tif"))
+    with tifffile.TiffFile(flowrun.folder / "y.tif") as file:
+        assert file.series[0].axes == "TZCXY" and file.pages[0].samplesperpixel == 1
+        assert_close(file.asarray(), x[..., :3, :].swapaxes(3, 4), 0)
+
+
+@on_cpu
+@pytest.mark.parametrize("shape", [(3, 5, 7), (5, 4, 7, 3)])
+def test_planar_colour_stays_colour(flowrun, shape):
+    x = noise("u1", *shape)
+    save(flowrun, x, photometric="rgb", planarconfig="separate")
+    flowrun.run(reading("x.tif", to="y.tif"))
+    with tifffile.TiffFile(flowrun.folder / "y.tif") as file:
+        assert file.pages[0].photometric.name == "RGB" and file.pages[0].axes == "SYX"
+        assert_close(np.stack([page.asarray() for page in file.pages]).reshape(shape), x, 0)
+    assert_reads(flowrun, "y.tif", x)
+
+
+@on_cpu
+def test_a_smaller_image_of_other_proportions_is_no_thumbnail(flowrun):
+    for shape in [(64, 64), (50, 41)]:
+        save(flowrun, noise("u1", *shape), append=True)
+    assert_refused(flowrun, reading("x.tif"), "several datasets")
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib", "predictor": True}], ids=str)
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_lists_of_both_byte_orders(flowrun, dtype, options):
+    x = noise(dtype, 3, 33, 20)
+    for k, order in enumerate("><>"):
+        save(flowrun, x[k], f"{k}.tif", byteorder=order, **options)
+    assert_reads(flowrun, "?.tif", x, stack=True)

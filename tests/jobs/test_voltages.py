@@ -116,6 +116,22 @@ def test_files_of_one_recording_overlap_and_keep_their_times(flowrun, suffix, pa
 
 
 @on_cpu
+def test_guppi_keeps_the_same_copy_of_an_overlap_between_files(flowrun):
+    x = voltages(4 * 80 + 20, 2, 4)
+    blocks = [
+        guppi_blocks(np.roll(x, k, axis=2), 100, 20, dec_str="-0:1:3.36")[k] for k in range(4)
+    ]
+    files = {"all.raw": blocks, "0.raw": blocks[:1], "1.raw": blocks[1:2], "2.raw": blocks[2:]}
+    for name, own in files.items():
+        flowrun.save(name, bytes_of(own))
+    assert_reads(flowrun, "?.raw", by_baseband(guppi, flowrun, "all.raw"))
+    flowrun.run(reading("?.raw", {"op": "slice", "start": 200}, to="y.h5"))
+    meta = info(flowrun, "y.h5")["datasets"]["/data"]["meta"]
+    assert meta["tstart"] == pytest.approx(60000.5 + 200e-4 / 86400, abs=2e-11)
+    assert meta["src_dej"] == -103.36
+
+
+@on_cpu
 def test_refusals(flowrun):
     x = voltages(200, 2, 4)
     raw, recorded = bytes_of(guppi_blocks(x, 100)), bytes_of(dada_frames(x, 200))
@@ -131,3 +147,4 @@ def test_refusals(flowrun):
         assert_refused(flowrun, reading(name), problem)
     assert_refused(flowrun, reading("x.raw", dtype="cint8"), "format: guppi")
     assert_reads(flowrun, "x.raw", x[:100], tail="drop")
+    assert "truncated" in info(flowrun, "x.raw")["problem"]

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/base/text.hpp"
+#include "runtime/base/voxels.hpp"
 #include "runtime/io/formats/bytes.hpp"
 #include "runtime/io/formats/file_sink.hpp"
 
@@ -120,9 +121,12 @@ void describe_axes(const Words& words, Header& header) {
     const double start = has_origin ? words.real(kOrigin + own)
                                     : size * static_cast<double>(words.whole(kStarts + k));
     if (is_known && std::isfinite(start) && !is_stack && header.shape[axis] <= kLongestLabelled) {
-      Coordinate described{DType::float64, {}, {{"units", kAngstrom}}};
-      const double angle = words.real(kCellAngles + own);
-      if (angle > 0 && angle < 180 && angle != 90) described.attributes["cell_angle"] = angle;
+      Coordinate described{DType::float64, {}, {{"units", kAngstrom}, {kVoxelSize, size}}};
+      for (int opposite = 0; opposite < 3; ++opposite) {
+        const double angle = words.real(kCellAngles + opposite);
+        if (angle > 0 && angle < 180 && angle != 90)
+          described.attributes[kCellAngleNames[opposite]] = angle;
+      }
       if (has_origin) described.attributes["placed_by"] = "origin";
       dimension.coordinate = positions(k, std::move(described), header.shape[axis], start, size);
     }
@@ -162,21 +166,29 @@ struct Spacing {
   void take(const Coordinate& labels) {
     const std::vector<long double>& at = labels.values;
     const long double step = at.size() > 1 ? (at.back() - at[0]) / (at.size() - 1) : 0;
-    for (size_t k = 0; k < at.size(); ++k) {
+    size = voxel_size(&labels);
+    for (size_t k = 0; k < at.size() && size == 0; ++k) {
       if (!(std::abs(at[0] + k * step - at[k]) <= 1e-4 * std::abs(step))) return;
     }
-    size = static_cast<double>(std::abs(step));
-    start = static_cast<double>(std::min(at[0], at.back()));
+    if (size == 0) size = static_cast<double>(std::abs(step));
+    start = static_cast<double>(descends(labels) ? at.back() : at[0]);
     by_origin = labels.text("placed_by") == "origin";
-    if (labels.attributes.contains("cell_angle"))
-      angle = number_in(labels.attributes.at("cell_angle")).value_or(90);
   }
 
   double size = 0;
   double start = 0;
-  double angle = 90;
   bool by_origin = false;  // rather than by the number of its first voxel
 };
+
+// Any axis that still has its coordinate knows them all.
+double cell_angle(std::span<const Dimension> dimensions, int opposite) {
+  for (const Dimension& dimension : dimensions) {
+    const Coordinate* labels = dimension.coordinate.get();
+    if (labels != nullptr && labels->attributes.contains(kCellAngleNames[opposite]))
+      return number_in(labels->attributes.at(kCellAngleNames[opposite])).value_or(90);
+  }
+  return 90;
+}
 
 class HeaderWriter {
  public:
@@ -199,7 +211,7 @@ class HeaderWriter {
     for (int k = 0; k < 3; ++k) set<i32>(kSizes + k, sizes.at(k));
     set<i32>(kMode, std::ranges::find(kModes, array.dtype, &std::pair<i32, DType>::second)->first);
     set<i32>(kSpaceGroup, is_images ? kImages : given.size() == 3 ? kVolume : kVolumes);
-    set_cell(array.meta, dimensions, {shape[3], shape[2], is_images ? 1 : shape[1]});
+    set_cell(array.meta, dimensions, {shape[3], shape[2], is_images ? 1 : shape[1]}, is_images);
     // The standard's way to say that the statistics aren't known.
     set<f32>(kGreatest, -1);
     set<f32>(kMean, -2);
@@ -218,16 +230,19 @@ class HeaderWriter {
 
   // Axes that are named x, y and z stay those, in whatever order they now are.
   void set_cell(const Metadata& meta, const std::array<Dimension, 3>& dimensions,
-                const std::array<int64_t, 3>& counts) {
+                const std::array<int64_t, 3>& counts, bool is_images) {
     std::array<int, 3> order{};
     for (int k = 0; k < 3; ++k)
       order.at(k) = static_cast<int>(std::ranges::find(kAxisNames, dimensions.at(k).name) -
                                      kAxisNames.begin());
+    // Which they were in the input. An image's depth is the one that is left.
+    std::array were{order[0], order[1], 3 - order[0] - order[1]};
+    if (!std::ranges::is_permutation(were, std::array{0, 1, 2})) were = {0, 1, 2};
     if (!std::ranges::is_permutation(order, std::array{0, 1, 2})) order = {0, 1, 2};
     std::vector<Spacing> spacings;
     for (int k = 0; k < 3; ++k)
       spacings.emplace_back(meta, dimensions.at(k), kAxisNames.at(order.at(k)));
-    if (spacings[2].size == 0 && counts[2] == 1) spacings[2].size = spacings[0].size;
+    if (spacings[2].size == 0 && is_images) spacings[2].size = spacings[0].size;
     const bool by_origin = std::ranges::any_of(spacings, &Spacing::by_origin);
     for (int k = 0; k < 3; ++k) {
       const Spacing& spacing = spacings[k];
@@ -235,7 +250,7 @@ class HeaderWriter {
       set<i32>(kAxisOrder + k, own + 1);
       set<i32>(kIntervals + own, counts.at(k));
       set<f32>(kCellLengths + own, spacing.size * static_cast<double>(counts.at(k)));
-      set<f32>(kCellAngles + own, spacing.angle);
+      set<f32>(kCellAngles + own, cell_angle(dimensions, were.at(k)));
       if (by_origin) {
         set<f32>(kOrigin + own, spacing.start);
       } else if (spacing.start != 0) {

@@ -95,13 +95,15 @@ std::string text_cards(std::string start, std::string_view text) {
   return cards + card(line + '\'');
 }
 
-// "-12:34:56.7" is -123456.7, as SIGPROC has it.
+// "-12:34:56.7" is -123456.7, as SIGPROC has it. Recorders may leave out a field's leading zero.
 std::optional<double> sexagesimal(std::string text) {
-  if (text.size() < 7 || std::ranges::count(text, ':') != 2) return std::nullopt;
-  const size_t first = text.find(':');
-  if (text.rfind(':') != first + 3 || std::min(text.find('.'), text.size()) != first + 6)
-    return std::nullopt;
-  std::erase(text, ':');
+  if (std::ranges::count(text, ':') != 2) return std::nullopt;
+  for (int field = 0; field < 2; ++field) {
+    const size_t colon = text.find(':');
+    const size_t digits = std::min(text.find_first_of(":.", colon + 1), text.size()) - colon - 1;
+    if (digits < 1 || digits > 2) return std::nullopt;
+    text.replace(colon, 1, 2 - digits, '0');
+  }
   return number_in(plain_value(text));
 }
 

@@ -81,18 +81,26 @@ std::vector<Hdu> hdus_at(const std::string& path) {
   return hdus_in(bytes_from_start(*feed), [](const Hdu&) { return false; });
 }
 
+// Without data, its cards may still describe the observation.
+bool has_content(const Hdu& hdu) {
+  return hdu.bytes > 0 || std::ranges::any_of(hdu.cards.values(), [&](const auto& card) {
+           return !is_structural(card.first) &&
+                  hdu.cards.text(card.first).find_first_not_of('\n') != std::string::npos;
+         });
+}
+
 std::string other_content(const std::string& path, std::span<const ArrayInfo> arrays) {
   const std::vector<Hdu> all = hdus_at(path);
-  const bool is_lone =
-      std::ranges::count_if(all, [](const Hdu& hdu) { return hdu.bytes > 0; }) <= 1;
+  const bool is_lone = std::ranges::count_if(all, has_content) <= 1;
   for (const Hdu& hdu : all) {
     const auto replaces = [&](const ArrayInfo& array) {
       if (!array.dataset.empty()) return hdu.is_called(array.dataset);
       return !hdu.cards.has("EXTNAME") && (is_lone || hdu.number < std::ssize(arrays));
     };
     const bool is_version = hdu.cards.number("EXTVER").value_or(1) != 1;
-    if (hdu.bytes == 0 || (hdu.is_image() && !is_version && std::ranges::any_of(arrays, replaces)))
-      continue;
+    const bool can_be_replaced = (hdu.is_image() || hdu.bytes == 0) && !is_version;
+    if (!has_content(hdu) || (can_be_replaced && std::ranges::any_of(arrays, replaces))) continue;
+    if (hdu.number == 0 && hdu.bytes == 0) return "cards in its primary HDU";
     return fmt::format("other HDUs, such as {}",
                        hdu.cards.has("EXTNAME") ? fmt::format("{:?}", hdu.cards.text("EXTNAME"))
                                                 : fmt::format("number {}", hdu.number));

@@ -46,6 +46,7 @@ struct Document {
     name.remove_prefix(name.rfind(':') + 1);
     document.is_in_uuid =
         name == "UUID" && !document.images.empty() && !document.images.back().runs.empty();
+    document.has_modulo |= name.starts_with("ModuloAlong");
     if (name != "OME" && name != "Pixels" && name != "TiffData") return;
     Element element;
     for (; *pairs != nullptr; pairs += 2) element.attributes[pairs[0]] = pairs[1];
@@ -65,6 +66,7 @@ struct Document {
   std::string uuid;
   std::vector<Pixels> images;
   bool is_in_uuid = false;
+  bool has_modulo = false;
 };
 
 Series refused(std::string problem) { return {.pages = {0}, .problem = std::move(problem)}; }
@@ -138,6 +140,8 @@ std::vector<Series> ome_series(std::span<const Page> pages) {
   for (const Pixels& pixels : document.images) {
     if (pixels.runs.empty()) continue;
     used += all.emplace_back(series_of(pixels, pages, document.uuid)).pages.size();
+    if (document.has_modulo)
+      all.back().problem = "its OME description has modulo axes, which flowrun doesn't read";
     if (used > pages.size() + document.images.size())
       return {refused("its OME description uses pages more than once")};
   }

@@ -50,6 +50,11 @@ std::optional<Series> stated_shape(const Page& page) {
     const zarr::Json description = zarr::parse_object(page.description);
     Series series{.shape = zarr::sizes_in(description, "shape", 1),
                   .axes = zarr::text_in(description, "axes", "")};
+    // Nothing else would tell planar colour from a stack.
+    const Shape own = page.image.shape();
+    if (series.axes.empty() && page.image.axes() == "SYX" && series.shape.size() >= own.size() &&
+        std::equal(own.rbegin(), own.rend(), series.shape.rbegin()))
+      series.axes = std::string(series.shape.size() - own.size(), ' ') + page.image.axes();
     const int64_t page_size = elements(page.image.shape());
     if (elements(series.shape) % page_size != 0) return std::nullopt;
     series.repeats =

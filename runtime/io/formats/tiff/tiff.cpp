@@ -248,7 +248,8 @@ std::vector<std::string> names_of(std::span<const Series> all) {
   return names;
 }
 
-// Some writers don't mark their thumbnails and levels, which are then told by their size.
+// Some writers don't mark their thumbnails and levels, which are then told by their size:
+// smaller, and in the same proportions to within a pixel.
 Series chosen(std::span<const Page> pages, const std::string& dataset) {
   const std::vector<Series> all = dataset == kPages ? undescribed_series(pages) : series_in(pages);
   const std::vector<std::string> names = names_of(all);
@@ -256,6 +257,8 @@ Series chosen(std::span<const Page> pages, const std::string& dataset) {
   const bool has_one = std::ranges::all_of(std::span{all}.subspan(1), [&](const Series& other) {
     const Image& image = pages[other.pages[0]].image;
     return image.height < first.height && image.width < first.width &&
+           std::abs(times(image.height, first.width) - times(image.width, first.height)) <
+               std::max(first.height, first.width) &&
            other.pages.size() <= all[0].pages.size();
   });
   if (dataset == kPages && !has_one) throw InputError{"its pages differ in shape or type"};

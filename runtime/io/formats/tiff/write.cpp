@@ -1,9 +1,12 @@
 // The first page's directory, then all the samples unbroken, and then the other directories. The
 // description has the shape, as tifffile writes it.
+#include <fcntl.h>
+
 #include "runtime/base/text.hpp"
 #include "runtime/io/formats/bytes.hpp"
 #include "runtime/io/formats/file_sink.hpp"
-#include "runtime/io/formats/tiff/pages.hpp"
+#include "runtime/io/formats/flat_container.hpp"
+#include "runtime/io/formats/tiff/series.hpp"
 
 namespace flowrun::tiff {
 namespace {
@@ -19,9 +22,14 @@ class Layout {
       if (!rest.empty()) rest.pop_back();
       return size;
     };
-    samples_ = is_colour() ? take_last() : 1;
+    is_planar_ = could_be_colour(3) && name_from_end(3) == "sample";
+    // As for tifffile, a last axis of 3 or 4 is colour, unless it is known for something else.
+    const bool is_interleaved =
+        !is_planar_ && could_be_colour(1) && name_from_end(1) != "x" && name_from_end(1) != "y";
+    samples_ = is_interleaved ? take_last() : 1;
     width_ = take_last();
     height_ = take_last();
+    if (is_planar_) samples_ = take_last();
     pages_ = elements(rest);
     if (std::max(width_, height_) > UINT32_MAX)
       throw InputError{"a TIFF page's height and width have only 32 bits"};
@@ -51,11 +59,14 @@ class Layout {
   }
 
  private:
-  // As for tifffile, a last axis of 3 or 4 is, unless it is known for something else.
-  bool is_colour() const {
-    if (shape_.size() < 3 || (shape_.back() != 3 && shape_.back() != 4) || is_complex(array_.dtype))
-      return false;
-    return array_.meta.axis(shape_.size() - 1).dimension.name != "x";
+  bool could_be_colour(size_t from_end) const {
+    if (shape_.size() < 3 || is_complex(array_.dtype)) return false;
+    const int64_t size = shape_[shape_.size() - from_end];
+    return size == 3 || size == 4;
+  }
+
+  std::string name_from_end(size_t from_end) const {
+    return array_.meta.axis(shape_.size() - from_end).dimension.name;
   }
 
   std::string offset(int64_t value) const { return to_bytes(value).substr(0, is_big_ ? 8 : 4); }
@@ -73,7 +84,13 @@ class Layout {
       const AxisName* known = std::ranges::find(kAxisNames, name, &AxisName::name);
       axes += known == std::end(kAxisNames) ? 'Q' : known->letter;
     }
-    const bool is_known = axes.ends_with(samples_ > 1 ? "YXS" : "YX");
+    // A page's axes that have no name get the usual one, if that is free.
+    const std::string usual = samples_ > 1 && !is_planar_ ? "YXS" : "YX";
+    const bool is_known = axes.size() >= usual.size() && axes.find_first_not_of('Q') != axes.npos;
+    for (size_t k = 0; is_known && k < usual.size(); ++k) {
+      char& letter = axes[axes.size() - usual.size() + k];
+      if (letter == 'Q' && axes.find(usual[k]) == axes.npos) letter = usual[k];
+    }
     return fmt::format(R"({{"shape": {}{}}})", shape_text(shape_),
                        is_known ? R"(, "axes": ")" + axes + '"' : "") +
            '\0';
@@ -94,8 +111,11 @@ class Layout {
     const auto size = [](u16 tag, int64_t value) {
       return Entry{tag, TIFF_LONG, 1, to_bytes(static_cast<u32>(value))};
     };
-    const auto extent = [&](u16 tag, int64_t value) {
-      return Entry{tag, static_cast<u16>(is_big_ ? TIFF_LONG8 : TIFF_LONG), 1, offset(value)};
+    const int64_t strips = is_planar_ ? samples_ : 1;
+    const auto extents = [&](u16 tag, int64_t first, int64_t step) {
+      Entry entry{tag, static_cast<u16>(is_big_ ? TIFF_LONG8 : TIFF_LONG), strips, ""};
+      for (int64_t k = 0; k < strips; ++k) entry.values += offset(first + k * step);
+      return entry;
     };
     const Kind kind = info(array_.dtype).kind;
     std::vector<Entry> entries{
@@ -104,11 +124,11 @@ class Layout {
         shorts(TIFFTAG_BITSPERSAMPLE, info(array_.dtype).bits, samples_),
         shorts(TIFFTAG_COMPRESSION, COMPRESSION_NONE),
         shorts(TIFFTAG_PHOTOMETRIC, samples_ > 1 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK),
-        extent(TIFFTAG_STRIPOFFSETS, start_ + page * page_bytes_),
+        extents(TIFFTAG_STRIPOFFSETS, start_ + page * page_bytes_, page_bytes_ / strips),
         shorts(TIFFTAG_SAMPLESPERPIXEL, samples_),
         size(TIFFTAG_ROWSPERSTRIP, height_),
-        extent(TIFFTAG_STRIPBYTECOUNTS, page_bytes_),
-        shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG),
+        extents(TIFFTAG_STRIPBYTECOUNTS, page_bytes_ / strips, 0),
+        shorts(TIFFTAG_PLANARCONFIG, is_planar_ ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG),
         shorts(TIFFTAG_SAMPLEFORMAT,
                kind == Kind::unsigned_int ? SAMPLEFORMAT_UINT
                : kind == Kind::signed_int ? SAMPLEFORMAT_INT
@@ -141,11 +161,19 @@ class Layout {
   Shape shape_;
   int64_t start_;
   int64_t samples_, width_, height_, pages_, page_bytes_;
+  bool is_planar_ = false;
   bool is_big_ = false;
 };
 
 [[noreturn]] void refuse_empty() {
   throw InputError{"a TIFF file can't hold an array with no frames"};
+}
+
+std::string other_content(const std::string& path, std::span<const ArrayInfo>) {
+  if (container_starting_with(bytes_from(File::open(path, O_RDONLY), 0)(8)) != "TIFF") return "";
+  const std::vector<Page> pages = Reader{path}.pages();
+  const size_t count = std::max(series_in(pages).size(), undescribed_series(pages).size());
+  return count > 1 ? fmt::format("{} series", count) : "";
 }
 
 }  // namespace
@@ -156,9 +184,13 @@ DType written_as(DType dtype) {
 }
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
+  if (const std::string name = lower_case(file.name());
+      name.ends_with(".ome.tif") || name.ends_with(".ome.tiff"))
+    throw InputError{"OME-TIFF can be read but not written; leave .ome out of the name"};
   require_length(file, array);
   require_whole(file, "TIFF");
   if (array.frames == 0) refuse_empty();
+  refuse_to_lose(file, {&array, 1}, other_content);
   const int64_t room = Layout::most_header_bytes(array);
   const auto header = [=](int64_t frames, int64_t alignment) {
     const int64_t start = round_up(room, std::max<int64_t>(alignment, 16));
