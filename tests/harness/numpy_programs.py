@@ -33,7 +33,7 @@ np.concatenate([a, b, a], AXIS); np.concatenate([a, a], AXIS); np.stack([a, a[::
 np.hstack([a, a])
 np.repeat(a, 2, AXIS); np.tile(a, (2, 1)); np.pad(a, (1, 2), MODE); np.diff(a, axis=AXIS)
 np.tril(a, 1)
-np.round(a, -1); np.full_like(a, 100)
+np.round(a // 2, -1); np.full_like(a, 100)
 np.diagonal(a, -1); np.zeros_like(a); np.full_like(a, 3); windows(a, 2, AXIS)
 a.max(AXES); a.min(AXES, keepdims=True); a.argmax(AXIS); a.argmin(); a.any(AXES); a.all(AXES)
 np.nanmax(a, AXES)

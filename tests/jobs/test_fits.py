@@ -215,7 +215,7 @@ def test_cards_without_data_are_never_lost(flowrun, name):
     save(flowrun, scaled(None, EXPTIME=30), image, name="y.fits")
     assert_refused(flowrun, job, "primary" if name else "number 1", "would lose")
     save(flowrun, image, scaled(None, fits.ImageHDU, HISTORY="flat"), name="y.fits")
-    assert_refused(flowrun, job, "number 2", "would lose")
+    assert_refused(flowrun, job, "number 2" if name else "other HDUs", "would lose")
     assert_close(data_of(flowrun, "y.fits"), 2 * x, 0)
     save(flowrun, image, name="y.fits")
     flowrun.run(job)

@@ -219,10 +219,9 @@ def round(a: Array, decimals: int = 0) -> Any:
         raise unsupported(f"rounding {a.dtype} to decimals")
     scale = 10.0 ** abs(operator.index(decimals))
     rounded = np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
-    # An integer that is rounded past its type's limit wraps.
-    return (
-        rounded.astype(np.int64) if a.dtype.kind in "iu" and a.itemsize < 8 else rounded
-    ).astype(a.dtype)
+    if a.dtype.kind in "iu" and a.itemsize < 8:  # past its type's limit, it wraps
+        rounded = rounded.astype(np.int64)
+    return rounded.astype(a.dtype)
 
 
 def _part(a: Array, name: str) -> Array:
