@@ -23,11 +23,14 @@ flowrun_embed_by_name(stdio_headers runtime/include ${stdio_headers})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(flowrun_kernels STATIC ${sources})
-target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
+target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR}
+                           ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)
 # Otherwise g++ copies Highway's tables to the stack for every vector that it compresses.
 set_source_files_properties(sort/quicksort.cpp select/compact.cpp PROPERTIES
   COMPILE_OPTIONS -fmerge-all-constants)
+# Complex products would otherwise each be tested for infinities.
+set_source_files_properties(fft/kissfft.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 # Highway steps a pointer back by adding a size that has wrapped.
 set_property(SOURCE sort/quicksort.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 

@@ -5,10 +5,10 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(flowrun_runtime STATIC ${sources})
 target_include_directories(flowrun_runtime
   PUBLIC "${PROJECT_SOURCE_DIR}" include "${PROJECT_BINARY_DIR}/generated")
-target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
-target_include_directories(flowrun_runtime SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${SNDFILE_INCLUDE_DIRS}
+target_include_directories(flowrun_runtime SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(flowrun_runtime SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIRS}
                            ${CODECS_INCLUDE_DIRS} ${TIFF_INCLUDE_DIRS})
-set_source_files_properties(io/formats/hdf5/library.cpp PROPERTIES
+set_source_files_properties(base/library.cpp PROPERTIES
   COMPILE_DEFINITIONS "FLOWRUN_HDF5_SONAME=\"${HDF5_SONAME}\"")
 target_link_libraries(flowrun_runtime
   PUBLIC flowrun::hostcall TBB::tbb fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
@@ -34,6 +34,8 @@ if(FLOWRUN_CUDA)
   target_sources(flowrun_runtime PRIVATE ${cuda_sources})
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_root)
   target_compile_definitions(flowrun_runtime PUBLIC FLOWRUN_CUDA_ROOT="${cuda_root}")
+  set_source_files_properties(device/cuda/toolkit.cpp PROPERTIES
+    COMPILE_DEFINITIONS FLOWRUN_CUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR})
   # A target of its own, since nvcc doesn't take the runtime's options.
   add_library(flowrun_fixed_kernels STATIC device/cuda/copies.cu device/cuda/decoders.cu)
   target_include_directories(flowrun_fixed_kernels PRIVATE "${PROJECT_SOURCE_DIR}" include)

@@ -1,6 +1,5 @@
 #include "apps/flowrun/cli.hpp"
 
-#include <tbb/info.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,8 +8,10 @@
 #include "apps/flowrun/reference.hpp"
 #include "apps/flowrun/tune.hpp"
 #include "kernels/read/inputs.hpp"
+#include "runtime/base/arena.hpp"
 #include "runtime/cluster/launch.hpp"
 #include "runtime/cluster/ranks.hpp"
+#include "runtime/device/cuda/toolkit.hpp"
 
 namespace flowrun {
 namespace {
@@ -92,14 +93,25 @@ void hand_over_to_python(char** argv) {
 }
 
 std::string list_devices(const Platform& platform) {
-  std::string text =
-      fmt::format("cpu     {} threads, {} available\n", tbb::info::default_concurrency(),
-                  size_text(available_host_memory()));
+  std::string text = fmt::format("cpu     {} threads, {} available\n", default_threads(),
+                                 size_text(available_host_memory()));
   std::string absence;
   const int count = platform.count(absence);
   for (int ordinal = 0; ordinal < count; ++ordinal)
     text += fmt::format("cuda:{}  {}\n", ordinal, platform.describe(ordinal));
   return count > 0 ? text : text + "no GPU: " + absence + "\n";
+}
+
+std::string list_libraries() {
+  std::string text;
+  for (const auto& some : {host_libraries(), toolkit_libraries()}) {
+    for (const OptionalLibrary* library : some) {
+      const bool found = can_load(*library);
+      text += fmt::format("{:8}{:11}for {}{}{}\n", found ? "found" : "missing", library->name,
+                          library->use, found ? "" : ": ", found ? "" : library->how_to_get);
+    }
+  }
+  return text;
 }
 
 std::string hmmer_folder() {
@@ -116,7 +128,7 @@ std::string dispatch(const Arguments& arguments, const Platform& platform, const
                      char** argv) {
   const std::string& command = arguments.words[0];
   const auto rest = std::span{arguments.words}.subspan(1);
-  if (command == "devices") return list_devices(platform);
+  if (command == "devices") return list_devices(platform) + "\n" + list_libraries();
   if (command == "hmmer-path") return hmmer_folder();
   if (command == "schema") return job_schema(registry);
   if (command == "ops") {
@@ -157,7 +169,7 @@ int complain(const char* prefix, const std::exception& error, int status) {
 }  // namespace
 
 void run_job(Session& session, const JobSource& source, const Arguments& arguments) {
-  std::unique_ptr<Transport> transport = start_mpi_if_launched();
+  std::unique_ptr<Transport> transport = start_mpi_if_launched(session.log);
   prepare_process(session);
   if (!transport) return run_and_report(session, source, arguments);
   Ranks ranks{std::move(transport), interrupted};

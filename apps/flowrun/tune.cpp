@@ -2,12 +2,11 @@
 // measured afresh, since the best of many noisy trials always looks better than it is.
 #include "apps/flowrun/tune.hpp"
 
-#include <tbb/info.h>
-
 #include <bit>
 #include <cstring>
 
 #include "apps/flowrun/trials.hpp"
+#include "runtime/base/arena.hpp"
 #include "runtime/plan/layout.hpp"
 
 namespace flowrun {
@@ -44,7 +43,7 @@ std::vector<Knob> knobs_for(const Plan& plan, const Settings& settings) {
   const double chunk = static_cast<double>(heaviest.ticks) *
                        (bytes.read > 0 ? bytes.read : work_per_tick(graph, heaviest));
   const auto rounded = static_cast<int64_t>(std::bit_floor(static_cast<u64>(1.5 * chunk + 1)));
-  const int cores = tbb::info::default_concurrency();
+  const int cores = default_threads();
   const int threads = settings.threads.value_or(cores);
 
   std::vector<Knob> knobs{

@@ -25,7 +25,7 @@ endforeach()
 if(FLOWRUN_DEVELOP)
   set(usual_gpus 90)
 else()
-  set(usual_gpus 80 86 89 90 100 120)
+  set(usual_gpus 75 80 86 89 90 100 120)
 endif()
 set(FLOWRUN_SEARCH_GPUS "${usual_gpus}" CACHE STRING
     "The compute capabilities that profile search is compiled for ahead of time")

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <tbb/task_arena.h>
-
+#include "runtime/base/arena.hpp"
 #include "runtime/io/formats/format.hpp"
 #include "runtime/plan/host_share.hpp"
 #include "runtime/plan/op.hpp"
@@ -20,7 +19,7 @@ inline Allowance allowance_in(const Node& node) {
       node.once([&] { return HostShare{kForAll / static_cast<double>(users)}; });
   const Settings& settings = node.job.settings;
   return {static_cast<int64_t>(share.fraction * static_cast<double>(settings.host_cap())),
-          settings.threads.value_or(tbb::this_task_arena::max_concurrency())};
+          settings.threads.value_or(default_threads())};
 }
 
 }  // namespace flowrun

@@ -40,21 +40,22 @@ bool suits_chirps(const Transform& transform) {
          transform.precision == Reg::f32;
 }
 
-Stream by_chirps(Builder& graph, const Stream& in, const Transform& transform) {
-  const int64_t size = transform.size;
-  const int64_t wide = convenient_size(2 * size - 1);
-  const double turn = (transform.form == Form::forward ? -std::numbers::pi : std::numbers::pi) /
-                      static_cast<double>(size);
-  std::vector<std::complex<double>> chirp(size);
+Chirp::Chirp(int64_t size, bool inverse) : factors(size), spectrum(convenient_size(2 * size - 1)) {
+  const int64_t wide = std::ssize(spectrum);
+  const double turn = (inverse ? std::numbers::pi : -std::numbers::pi) / static_cast<double>(size);
   std::vector<std::complex<double>> taps(wide);
   for (int64_t k = 0; k < size; ++k) {
-    chirp[k] = std::polar(1.0, turn * static_cast<double>(k * k % (2 * size)));
-    taps[k] = taps[(wide - k) % wide] = std::conj(chirp[k]) / static_cast<double>(wide);
+    factors[k] = std::polar(1.0, turn * static_cast<double>(Int128{k} * k % (2 * size)));
+    taps[k] = taps[(wide - k) % wide] = std::conj(factors[k]) / static_cast<double>(wide);
   }
-  std::vector<std::complex<double>> spectrum(wide);
-  plan_fftw({Form::forward, wide, Reg::f64}, 1)(reinterpret_cast<u8*>(taps.data()),
-                                                reinterpret_cast<u8*>(spectrum.data()));
+  plan_cpu_fft({Form::forward, wide, Reg::f64}, 1)(reinterpret_cast<u8*>(taps.data()),
+                                                   reinterpret_cast<u8*>(spectrum.data()));
+}
 
+Stream by_chirps(Builder& graph, const Stream& in, const Transform& transform) {
+  const int64_t size = transform.size;
+  const auto [chirp, spectrum] = Chirp{size, transform.form == Form::inverse};
+  const int64_t wide = std::ssize(spectrum);
   const int last = static_cast<int>(in.frame.size());
   Stream out = graph.materialize(times_table(graph, in, chirp));
   out = transform_last_axis(graph, padded(graph, out, last, 0, wide - size),

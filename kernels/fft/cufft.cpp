@@ -4,6 +4,7 @@
 
 #ifdef FLOWRUN_CUDA_ROOT
 #include <cufftXt.h>
+#include <fmt/format.h>
 
 #include <memory>
 #include <mutex>
@@ -14,7 +15,7 @@ namespace flowrun {
 namespace {
 
 const Library& cufft() {
-  static const Library kLibrary = toolkit_library(fmt::format("libcufft.so.{}", CUFFT_VER_MAJOR));
+  static const Library kLibrary{kCufft};
   return kLibrary;
 }
 

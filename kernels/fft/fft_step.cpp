@@ -43,7 +43,7 @@ class FftStep final : public Step {
 
   Kernel cpu_kernel(int64_t) const override {
     return [this, fill = fill_.cpu_kernel(0),
-            fft = plan_fftw(transform_, cpu_batch(), measured_plan_)](const Launch& launch) {
+            fft = plan_cpu_fft(transform_, cpu_batch(), measured_plan_)](const Launch& launch) {
       const int64_t batch = cpu_batch();
       const Range all = frames_of(launch);
       u8* spare = launch.work + input_bytes(batch);

@@ -4,9 +4,11 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "kernels/fft/transform.hpp"
 #include "runtime/base/library.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/device/code_cache.hpp"
 #include "runtime/device/host_memory.hpp"
 
@@ -34,20 +36,21 @@ bool is_loaded(const std::string& name) {
 
 // FFTW's planner is one for the whole process, and a host program may use it too. It takes a lock
 // only if asked to, and never for its wisdom.
-Fftw load_fftw(const std::string& name, const std::string& prefix) {
+std::optional<Fftw> load_fftw(const OptionalLibrary& threads, const std::string& name,
+                              const std::string& prefix) {
   const bool is_shared = is_loaded(name);
-  const Library library{{name + "_threads.so.3"},
-                        "install FFTW (libfftw3-single3 and libfftw3-double3 on Debian)"};
+  if (!can_load(threads)) return std::nullopt;
+  const Library library{threads};
   library.symbol<void (*)()>(prefix + "make_planner_thread_safe")();
-  return {library, prefix, is_shared};
+  return Fftw{library, prefix, is_shared};
 }
 
-const Fftw& open_fftw(Reg precision) {
+const std::optional<Fftw>& open_fftw(Reg precision) {
   if (precision == Reg::f32) {
-    static const Fftw kSingle = load_fftw("libfftw3f", "fftwf_");
+    static const std::optional<Fftw> kSingle = load_fftw(kFftwSingle, "libfftw3f", "fftwf_");
     return kSingle;
   }
-  static const Fftw kDouble = load_fftw("libfftw3", "fftw_");
+  static const std::optional<Fftw> kDouble = load_fftw(kFftwDouble, "libfftw3", "fftw_");
   return kDouble;
 }
 
@@ -62,12 +65,9 @@ const Fftw& open_fftw(Reg precision) {
   }
 }
 
-}  // namespace
-
-CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
+CpuFft plan_fftw(const Fftw& fftw, const Transform& transform, int64_t batch, bool measured) {
   using Form = Transform::Form;
   using Dims = const fftw_iodim64*;
-  const Fftw& fftw = open_fftw(transform.precision);
   const fftw_iodim64 one{transform.size, 1, 1};
   const fftw_iodim64 many{batch, transform.in_count(), transform.out_count()};
   const Memory in = allocate_host(batch * transform.in_bytes());
@@ -113,6 +113,17 @@ CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured) {
                                     }};
   return [owner, execute = fftw.function<void(void*, void*, void*)>("execute_" + form)](
              u8* from, u8* to) { execute(owner.get(), from, to); };
+}
+
+}  // namespace
+
+CpuFft plan_cpu_fft(const Transform& transform, int64_t batch, bool measured) {
+  if (const std::optional<Fftw>& fftw = open_fftw(transform.precision))
+    return plan_fftw(*fftw, transform, batch, measured);
+  log_at(measured ? LogLevel::warn : LogLevel::debug,
+         "transforms would be several times faster with FFTW ({})",
+         (transform.precision == Reg::f32 ? kFftwSingle : kFftwDouble).how_to_get);
+  return plan_kissfft(transform, batch);
 }
 
 }  // namespace flowrun

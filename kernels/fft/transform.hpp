@@ -41,7 +41,9 @@ struct Transform {
 // Both arrays must be aligned to 16 bytes. A `measured` plan is faster, but takes a few tenths of a
 // second to find the first time.
 using CpuFft = std::function<void(u8* in, u8* out)>;
-CpuFft plan_fftw(const Transform& transform, int64_t batch, bool measured = false);
+CpuFft plan_cpu_fft(const Transform& transform, int64_t batch, bool measured = false);
+// What that gives where there is no FFTW.
+CpuFft plan_kissfft(const Transform& transform, int64_t batch);
 
 using CudaFft = std::function<void(u8* in, u8* out, u8* work, void* stream)>;
 CudaFft plan_cufft(const Transform& transform, int64_t batch, int64_t work_bytes);

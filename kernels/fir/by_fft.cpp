@@ -19,8 +19,8 @@ std::vector<std::complex<double>> spectrum_of(std::span<const double> taps, int6
   std::vector<double> padded_taps(size);
   std::vector<std::complex<double>> spectrum(transform.out_count());
   std::ranges::copy(taps, padded_taps.begin());
-  plan_fftw(transform, 1)(reinterpret_cast<u8*>(padded_taps.data()),
-                          reinterpret_cast<u8*>(spectrum.data()));
+  plan_cpu_fft(transform, 1)(reinterpret_cast<u8*>(padded_taps.data()),
+                             reinterpret_cast<u8*>(spectrum.data()));
   return spectrum;
 }
 

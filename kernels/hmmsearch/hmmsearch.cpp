@@ -1,10 +1,10 @@
-#include <tbb/task_arena.h>
 
 #include "kernels/hmmsearch/calibration.hpp"
 #include "kernels/hmmsearch/model_file.hpp"
 #include "kernels/hmmsearch/results.hpp"
 #include "kernels/hmmsearch/stages.hpp"
 #include "kernels/ops.hpp"
+#include "runtime/base/arena.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/io/paths.hpp"
 #include "runtime/plan/binned.hpp"
@@ -28,7 +28,7 @@ struct Allowance {
 
   explicit Allowance(const Node& node) {
     const Settings& settings = node.job.settings;
-    const int64_t threads = settings.threads.value_or(tbb::this_task_arena::max_concurrency());
+    const int64_t threads = settings.threads.value_or(default_threads());
     const auto host = static_cast<double>(node.graph.site().grain.room.host);
     // A sweep with this much for each thread takes a hundred times as long as reading its input.
     const int64_t worthwhile = settings.place == Place::cuda ? 2 * GiB : threads * 16 * MiB;
@@ -194,6 +194,8 @@ Stream lower_search(const Node& node) {
   if (!node.in().ragged) throw InputError{"its input must be FASTA, straight from a read"};
   std::vector<hmm::TextOutput> outputs;
   std::vector<std::pair<std::string, Location>> paths;
+  using enum OutputFile::Existing;
+  const OutputFile::Existing existing = node.args["in_place"].flag() ? fill : replace;
   for (const auto& [key, format] : {std::pair{"output", hmm::main_text()},
                                     {"A", hmm::stockholm()},
                                     {"tblout", hmm::target_table()},
@@ -201,9 +203,8 @@ Stream lower_search(const Node& node) {
                                     {"pfamtblout", hmm::pfam_table()}}) {
     if (!is_written(node.args, key)) continue;
     const Field path = node.args[key];
-    outputs.push_back({path.blame([&] { return OutputFile{path.text()}; }), format});
-    OutputFile& file = outputs.back().file;
-    if (node.args["in_place"].flag()) file.keep_existing_file();
+    outputs.push_back({path.blame([&] { return OutputFile{path.text(), existing}; }), format});
+    const OutputFile& file = outputs.back().file;
     const auto is_same = [&](const auto& listed) { return listed.first == file.target(); };
     // Outputs may follow each other on one stream.
     if (file.is_regular() || std::ranges::none_of(paths, is_same))

@@ -11,9 +11,7 @@
 #include "kernels/kernel/host_compiler.hpp"
 #include "kernels/kernel/user_source.hpp"
 #include "runtime/device/code_cache.hpp"
-#ifdef FLOWRUN_CUDA_ROOT
 #include "runtime/device/cuda/toolkit.hpp"
-#endif
 
 namespace flowrun {
 namespace {
@@ -31,9 +29,7 @@ std::vector<std::string> include_folders() {
     for (std::string folder; std::getline(list, folder, ':');)
       folders.push_back(folder.empty() ? "." : folder);
   }
-#ifdef FLOWRUN_CUDA_ROOT
   std::ranges::copy(toolkit_include_folders(), std::back_inserter(folders));
-#endif
   return folders;
 }
 

@@ -27,7 +27,8 @@ std::vector<hostcall::AllowedFile> allowed_files(const Node& node) {
     }
     require_single_run(node.job.settings, "its kernel writes a file itself");
     files.push_back({path.text(), hostcall::Access::kWrite, alias});
-    const OutputFile file = path.blame([&] { return OutputFile{path.text()}; });
+    const OutputFile file =
+        path.blame([&] { return OutputFile{path.text(), OutputFile::Existing::fill}; });
     node.lowering.written_paths.emplace_back(file.target(), path.item().at);
   }
   return files;

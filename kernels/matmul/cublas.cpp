@@ -6,6 +6,7 @@
 
 #ifdef FLOWRUN_CUDA_ROOT
 #include <cublasLt.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
@@ -19,8 +20,7 @@ namespace flowrun {
 namespace {
 
 const Library& cublas() {
-  static const Library kLibrary =
-      toolkit_library(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR));
+  static const Library kLibrary{kCublas};
   return kLibrary;
 }
 

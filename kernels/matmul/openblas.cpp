@@ -15,7 +15,7 @@ namespace flowrun {
 namespace {
 
 const Library& openblas() {
-  static const Library kLibrary{{"libopenblas.so.0"}, "install OpenBLAS (libopenblas0 on Debian)"};
+  static const Library kLibrary{kOpenBlas};
   return kLibrary;
 }
 

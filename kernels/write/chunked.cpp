@@ -1,11 +1,10 @@
 #include "kernels/write/chunked.hpp"
 
-#include <tbb/task_arena.h>
-
 #include "kernels/common/tiled.hpp"
 #include "kernels/common/views.hpp"
 #include "kernels/write/chunking.hpp"
 #include "kernels/write/encode_step.hpp"
+#include "runtime/base/arena.hpp"
 #include "runtime/io/output_folder.hpp"
 
 namespace flowrun {
@@ -106,7 +105,7 @@ void write_chunked(const Node& node, const Format& format, Samples samples) {
       tiled_as_asked(node.args, samples.array, chunks_behind(graph, node.in()), *container);
 
   const Builder::Site site = graph.site();
-  const int threads = node.job.settings.threads.value_or(tbb::this_task_arena::max_concurrency());
+  const int threads = node.job.settings.threads.value_or(default_threads());
   graph.reserve_host(container->memory_for(array));
   graph.sink(container->add(array),
              encoded_tiles(graph, as_rows(graph, samples, array.grid.shape), array, threads));

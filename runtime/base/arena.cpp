@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/cgroup.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -53,7 +55,14 @@ void with_own_workers(int threads, const std::function<void()>& work) {
 
 }  // namespace
 
+int default_threads() {
+  const int threads = tbb::this_task_arena::max_concurrency();
+  return static_cast<int>(std::min<int64_t>(threads, cpu_quota().value_or(threads)));
+}
+
 void in_arena(std::optional<int> threads, const std::function<void()>& work) {
+  if (!threads && default_threads() < tbb::this_task_arena::max_concurrency())
+    threads = default_threads();
   if (getpid() != kFirstProcess && (threads || !has_own_workers))
     return with_own_workers(threads.value_or(tbb::this_task_arena::max_concurrency()), work);
   if (!threads) return work();

@@ -5,7 +5,10 @@
 
 namespace flowrun {
 
-// Calls `work` in a TBB arena of so many threads, or else in the caller's.
+// Those of the caller's arena, or fewer under a quota of CPU time.
+int default_threads();
+
+// Calls `work` in a TBB arena of so many threads, or else in the caller's if the quota allows.
 void in_arena(std::optional<int> threads, const std::function<void()>& work);
 
 // For work so brief that to wake another thread would only slow it down.

@@ -5,11 +5,34 @@
 
 #include <array>
 #include <climits>
+#include <filesystem>
+#include <set>
 #include <utility>
 
 namespace flowrun {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+// A scheduler hides GPUs by that variable, or by denying their device files. Asking the driver
+// would start it.
+size_t hash_of_visible_gpus() {
+  const char* listed = std::getenv("CUDA_VISIBLE_DEVICES");
+  std::set<std::string> names{listed != nullptr ? listed : "all"};
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator{"/dev", absent}) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("nvidia") && std::isdigit(name[6]) != 0 &&
+        access(entry.path().c_str(), R_OK) == 0)
+      names.insert(name);
+  }
+  std::string all;
+  for (const std::string& name : names) all += name + " ";
+  return std::hash<std::string>{}(all);
+}
+
+}  // namespace
 
 Ranks::Ranks(std::unique_ptr<Transport> transport, std::atomic<bool>& stop)
     : transport_{std::move(transport)},
@@ -85,7 +108,7 @@ bool Ranks::await_farewells(bool failed) {
   constexpr auto kPatience = 10s;
   tell_others(farewell, failed ? "failed" : "");
   std::unique_lock lock{mutex_};
-  peers_[rank_] = {{}, true, failed};
+  peers_[rank_] = {{}, {}, true, failed};
   const auto all_left = [&] { return std::ranges::all_of(peers_, &Peer::left); };
   while (!all_left() && !failed && !stop_) heard_.wait_for(lock, 50ms);
   return heard_.wait_for(lock, kPatience, all_left);
@@ -95,19 +118,23 @@ void Ranks::find_neighbours() {
   struct Seat {
     std::array<char, HOST_NAME_MAX + 1> host;
     cpu_set_t cores;
+    size_t gpus;
   } own{};
+  own.gpus = hash_of_visible_gpus();
   gethostname(own.host.data(), HOST_NAME_MAX);
   if (const char* name = std::getenv("FLOWRUN_HOST"))
     std::strncpy(own.host.data(), name, HOST_NAME_MAX);
   sched_getaffinity(0, sizeof own.cores, &own.cores);
-  neighbours_ = {0, 0, 0, false};
+  neighbours_ = {0, 0, 0, 0, false};
   const std::vector<Seat> seats = gather(own);
   for (int rank = 0; rank < size_; ++rank) {
     const bool here = seats[rank].host == own.host;
     neighbours_.several_hosts |= !here;
-    neighbours_.rank += here && rank < rank_ ? 1 : 0;
     neighbours_.count += here ? 1 : 0;
     neighbours_.on_same_cores += here && CPU_EQUAL(&seats[rank].cores, &own.cores) ? 1 : 0;
+    const bool same_gpus = here && seats[rank].gpus == own.gpus;
+    neighbours_.on_same_gpus += same_gpus ? 1 : 0;
+    neighbours_.rank_on_gpus += same_gpus && rank < rank_ ? 1 : 0;
   }
 }
 
@@ -149,14 +176,29 @@ std::vector<std::string> Ranks::exchange(Kind kind, std::string own) {
   return all;
 }
 
+std::vector<std::string> Ranks::exchange_aside(std::string own, const std::stop_token& stop) {
+  tell_others(aside, own);
+  std::unique_lock lock{mutex_};
+  peers_[rank_].asides.push_back(std::move(own));
+  std::vector<std::string> all;
+  for (Peer& peer : peers_) {
+    if (!heard_.wait(lock, stop, [&] { return !peer.asides.empty(); })) throw Cancelled{};
+    all.push_back(std::move(peer.asides.front()));
+    peer.asides.pop_front();
+  }
+  urgent_ = false;
+  return all;
+}
+
 void Ranks::send(int to, Memory data, int64_t bytes) {
   const std::scoped_lock lock{mutex_};
   outbox_.emplace_back(Transport::Envelope{to, message, bytes}, std::move(data));
 }
 
 void Ranks::listen(Listener listener) {
-  const std::scoped_lock lock{listener_mutex_};
+  const std::scoped_lock lock{listener_mutex_, mutex_};
   listener_ = std::move(listener);
+  for (Peer& peer : peers_) peer.asides.clear();
 }
 
 // MPI can only be polled. While chunks stream, others in flight hide a long nap, and the core is
@@ -200,7 +242,9 @@ void Ranks::receive(Transport::Envelope from) {
   std::string text = bytes.substr(sizeof length, length);
   const std::scoped_lock lock{mutex_};
   Peer& peer = peers_[from.peer];
-  if (from.kind != farewell) {
+  if (from.kind == aside) {
+    peer.asides.push_back(std::move(text));
+  } else if (from.kind != farewell) {
     if (from.kind == verdict && !text.empty()) stop_attempt_ = true;
     peer.notes.push_back({static_cast<Kind>(from.kind), std::move(text)});
   } else {

@@ -26,9 +26,10 @@ class Ranks {
 
   // How the ranks lie on the hosts.
   struct Neighbours {
-    int rank = 0;  // among those on this host
-    int count = 1;
-    int on_same_cores = 1;  // this one included
+    int count = 1;  // on this host; this one is included in each count
+    int on_same_cores = 1;
+    int on_same_gpus = 1;
+    int rank_on_gpus = 0;  // among those
     bool several_hosts = false;
   };
 
@@ -53,16 +54,18 @@ class Ranks {
   void meet() { gather_bytes(""); }
   template <class Value>
   std::vector<Value> gather(Value own) {
-    Archive out;
-    out(own);
-    std::vector<Value> all;
-    for (std::string& bytes : gather_bytes(std::move(out.bytes())))
-      Archive{std::move(bytes)}(all.emplace_back());
-    return all;
+    return restored<Value>(gather_bytes(saved(own)));
   }
   template <class Value>
   Value least(Value own) {
     return std::ranges::min(gather(own));
+  }
+
+  // Like `gather`, for one other thread, between two calls of `listen`. It also throws Cancelled
+  // when that thread is asked to stop.
+  template <class Value>
+  std::vector<Value> gather_aside(Value own, const std::stop_token& stop) {
+    return restored<Value>(exchange_aside(saved(own), stop));
   }
 
   // From any thread. The size is a multiple of Transport::kUnit.
@@ -71,7 +74,7 @@ class Ranks {
   void listen(Listener listener);
 
  private:
-  enum Kind : std::uint8_t { message, note, verdict, farewell };
+  enum Kind : std::uint8_t { message, note, verdict, aside, farewell };
 
   // A verdict ends a rank's attempt. It is empty, or says what went wrong.
   struct Note {
@@ -81,12 +84,27 @@ class Ranks {
 
   struct Peer {
     std::deque<Note> notes;
+    std::deque<std::string> asides;
     bool left = false;
     bool failed = false;
   };
 
+  template <class Value>
+  static std::string saved(Value& value) {
+    Archive archive;
+    archive(value);
+    return std::move(archive.bytes());
+  }
+  template <class Value>
+  static std::vector<Value> restored(std::vector<std::string> texts) {
+    std::vector<Value> all;
+    for (std::string& bytes : texts) Archive{std::move(bytes)}(all.emplace_back());
+    return all;
+  }
+
   void tell_others(Kind kind, std::string text);
   std::vector<std::string> exchange(Kind kind, std::string own);
+  std::vector<std::string> exchange_aside(std::string own, const std::stop_token& stop);
   bool has_attempt_failed() const;
   void find_neighbours();
   void serve(const std::stop_token& stop);
@@ -101,7 +119,7 @@ class Ranks {
   Neighbours neighbours_;
 
   std::mutex mutex_;
-  std::condition_variable heard_;
+  std::condition_variable_any heard_;
   std::condition_variable urged_;
   bool urgent_ = false;  // someone is waiting for the others
   std::vector<std::pair<Transport::Envelope, std::shared_ptr<const void>>> outbox_;

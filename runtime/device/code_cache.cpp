@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <flowrun/errors.hpp>
 #include <fstream>
 #include <sstream>
 #include <thread>
@@ -16,6 +20,7 @@
 #include "runtime/base/environment.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/own_file.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flowrun {
 namespace {
@@ -61,6 +66,44 @@ class MakersLock {
   int descriptor_;
 };
 
+std::string content_of(const fs::path& file) {
+  std::ostringstream content;
+  content << std::ifstream{file, std::ios::binary}.rdbuf();
+  return std::move(content).str();
+}
+
+int64_t size_limit() {
+  const std::optional<std::string> text = from_environment("FLOWRUN_CACHE_SIZE");
+  try {
+    return text ? parse_size(*text) : GiB;
+  } catch (const Error& error) {
+    throw InputError{fmt::format("FLOWRUN_CACHE_SIZE: {}", error.what())};
+  }
+}
+
+// What was used longest ago goes first. The folder may hold other files too, so only one that has
+// our kind of name and our seal is removed.
+void trim(const fs::path& folder) {
+  std::vector<std::tuple<std::pair<time_t, long>, int64_t, fs::path>> entries;
+  int64_t excess = -size_limit();
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, ignored}) {
+    struct stat found{};
+    if (entry.path().filename().native().size() != digest("").size() ||
+        lstat(entry.path().c_str(), &found) != 0 || !S_ISREG(found.st_mode))
+      continue;
+    entries.emplace_back(std::pair{found.st_atim.tv_sec, found.st_atim.tv_nsec}, found.st_size,
+                         entry.path());
+    excess += found.st_size;
+  }
+  std::ranges::sort(entries);
+  for (const auto& [used, size, path] : entries) {
+    if (excess <= 0) return;
+    if (unsealed(content_of(path))) unlink(path.c_str());
+    excess -= size;
+  }
+}
+
 }  // namespace
 
 std::string cached_code(const char* what, const std::string& key,
@@ -68,16 +111,15 @@ std::string cached_code(const char* what, const std::string& key,
   const std::string name = digest(key);
   std::string useless;  // what a file held that was refused
   const auto find_in = [&](const fs::path& folder) -> std::optional<std::string> {
-    std::ostringstream stored;
-    stored << std::ifstream{folder / name, std::ios::binary}.rdbuf();
-    if (stored.view().empty() || stored.view() == useless) return std::nullopt;
-    if (const std::optional<std::string_view> whole = unsealed(stored.view())) {
+    std::string stored = content_of(folder / name);
+    if (stored.empty() || stored == useless) return std::nullopt;
+    if (const std::optional<std::string_view> whole = unsealed(stored)) {
       if (std::string code{*whole}; !is_usable || is_usable(code)) {
         log_at(LogLevel::debug, "cache: found {} in {}", what, (folder / name).native());
         return code;
       }
     }
-    useless = stored.view();
+    useless = std::move(stored);
     return std::nullopt;
   };
 
@@ -100,7 +142,8 @@ std::string cached_code(const char* what, const std::string& key,
          useless.empty() ? "it isn't in the cache" : "the cached one is of no use");
   std::string code = build();
 
-  const fs::path draft = fmt::format("{}.{}", path.string(), gettid());
+  trim(folder);
+  const fs::path draft = fmt::format("{}.{}", path.string(), syscall(SYS_gettid));
   std::ofstream{draft, std::ios::binary} << sealed(code);
   if (rename(draft.c_str(), path.c_str()) != 0) {
     unlink(draft.c_str());

@@ -61,6 +61,10 @@ class Platform {
   // Whether this process, through any library, has paid for that GPU's start. It starts nothing.
   virtual bool is_started(int /*ordinal*/) const { return false; }
   virtual std::optional<GpuPeaks> peaks(int /*ordinal*/) const { return std::nullopt; }
+  // Throws Error unless kernels can be made for it.
+  virtual void require_kernels(int /*ordinal*/) const {}
+  // Whether its memory is the host's.
+  virtual bool is_integrated(int /*ordinal*/) const { return false; }
   virtual std::unique_ptr<Accelerator> open(int ordinal) const = 0;
 
   // For a host program's arrays.

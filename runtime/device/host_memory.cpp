@@ -4,8 +4,9 @@
 
 #include <flowrun/errors.hpp>
 #include <fstream>
-#include <sstream>
 
+#include "runtime/base/cgroup.hpp"
+#include "runtime/base/linux.hpp"
 #include "runtime/base/parallel.hpp"
 #include "runtime/base/recent.hpp"
 #include "runtime/base/text.hpp"
@@ -26,36 +27,14 @@ u8* checked(void* mapping, int64_t bytes) {
   return static_cast<u8*>(mapping);
 }
 
-int64_t number_in(const std::string& path) {
-  int64_t number = 0;
-  return std::ifstream{path} >> number ? number : kNoLimit;
-}
-
-// The least limit of this process's cgroup and its ancestors, in either version's layout.
-int64_t cgroup_limit() {
-  int64_t limit = kNoLimit;
-  std::ifstream groups{"/proc/self/cgroup"};
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    const std::string file = unified ? "/memory.max" : "/memory.limit_in_bytes";
-    const std::string group = line.substr(line.find('/')) + "/";
-    for (size_t end = 0; end != std::string::npos; end = group.find('/', end + 1)) {
-      limit = std::min(limit, number_in(std::string{root}.append(group, 0, end).append(file)));
-    }
-  }
-  return limit;
-}
-
 int64_t read_available() {
-  static const int64_t kLimit = cgroup_limit();
+  const int64_t limit = memory_quota().value_or(kNoLimit);
   int64_t available = kNoLimit;
   std::ifstream lines{"/proc/meminfo"};
   for (std::string word; lines >> word;) {
-    if (word == "MemAvailable:" && lines >> available) return std::min(available * KiB, kLimit);
+    if (word == "MemAvailable:" && lines >> available) return std::min(available * KiB, limit);
   }
-  return std::min(4 * GiB, kLimit);
+  return std::min(4 * GiB, limit);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <flowrun/errors.hpp>
 
 #include "runtime/device/captures.hpp"
+#include "runtime/device/cuda/toolkit.hpp"
 #include "runtime/device/device.hpp"
 #include "runtime/device/pacer.hpp"
 #include "runtime/device/profiled_range.hpp"
@@ -10,6 +11,8 @@ namespace flowrun {
 
 void await_stream(void*) {}
 void keep_clear_of_captures() {}
+std::span<const OptionalLibrary* const> toolkit_libraries() { return {}; }
+std::vector<std::string> toolkit_include_folders() { return {}; }
 
 const Platform& cuda_platform() {
   static constexpr const char* kReason = "flowrun was built without the CUDA toolkit";

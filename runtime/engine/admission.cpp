@@ -41,6 +41,13 @@ void Admission::inspect(const std::function<void()>& look) {
   look();
 }
 
+bool Admission::during_pass(const std::function<void()>& look) {
+  const Lock lock{mutex_};
+  if (entries_.empty() || failure_.stopping()) return false;
+  look();
+  return true;
+}
+
 // At first only the segments at the sources pause, which lets the rings behind them drain.
 bool Admission::while_idle(const std::function<void()>& look, const std::stop_token& stop) {
   constexpr double kDrainingSeconds = 0.25;
@@ -125,7 +132,8 @@ bool Admission::is_stalled() const {
   bool waiting = false;
   for (const Entry& entry : entries_) {
     const bool ticket_is_coming = !entry.scheduler->exhausted() && entry.tickets == 0;
-    if (entry.scheduler->is_busy() || ticket_is_coming) return false;
+    if (entry.scheduler->is_busy() || entry.scheduler->is_halting() || ticket_is_coming)
+      return false;
     waiting |= !entry.scheduler->exhausted();
   }
   const auto any_scheduler = [&](bool (ChunkScheduler::*holds)() const) {

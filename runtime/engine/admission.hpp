@@ -43,8 +43,9 @@ class Admission {
 
   // Calls `look` while no scheduler changes.
   void inspect(const std::function<void()>& look);
-  // Holds chunks back until none is in flight, and then does the same. Returns false, without the
-  // call, if no pass is under way or the run is stopping.
+  // Returns false, without that call, if no pass is under way or the run is stopping.
+  bool during_pass(const std::function<void()>& look);
+  // The same, after holding chunks back until none is in flight.
   bool while_idle(const std::function<void()>& look, const std::stop_token& stop);
 
  private:

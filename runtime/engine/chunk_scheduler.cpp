@@ -49,7 +49,7 @@ ChunkScheduler::DeviceQueue& ChunkScheduler::add_queue(const Segment* layout,
     const int64_t chunk_bytes = bytes_of(graph_.values[instance.value].dtype, instance.capacity);
     if (follows) store->start(reader, (ceil_div(ticks, segment_.ticks) + 1) * chunk_bytes);
   }
-  release_before(next_tick_);
+  release_before(first_tick_kept());
   return queue;
 }
 
@@ -134,17 +134,20 @@ Slot* ChunkScheduler::admit(DeviceQueue& queue, const std::vector<Extent>& lengt
   if (exhausted_) return nullptr;
   if (queue.layout == nullptr) return admit_received(queue, lengths);
   if (is_past_end(next_tick_, lengths) || has_its_share(queue, lengths)) return nullptr;
+  if (halt_ && next_tick_ >= *halt_) return nullptr;
   // Results wait in every rank's memory for those of the slowest.
   if (is_dealt() && has_ordered_results_ &&
       next_tick_ - frontier.tick > 4 * deal_.ranks * (span_ + deal_.stripe))
     return nullptr;
   for (const Drain& drain : segment_.drains) {
     const Store* store = graph_.outputs[drain.output].store.get();
-    if (store != nullptr && store->full()) return nullptr;
+    // Its reader may have halted already.
+    if (store != nullptr && store->full() && !halt_) return nullptr;
   }
   // A layout has room for any part of one of its own chunks.
   Range ticks{next_tick_, round_up(next_tick_ + 1, queue.layout->ticks)};
   if (is_dealt()) ticks.end = std::min(ticks.end, round_up(next_tick_ + 1, deal_.stripe));
+  if (halt_) ticks.end = std::min(ticks.end, *halt_);
   if (!always_ready_ && !is_ready(ticks, lengths)) {
     if (waiting_since_ == 0) waiting_since_ = now();
     if (waiting_since_ > overdue || (ticks = ready_part(ticks, lengths)).empty()) return nullptr;
@@ -171,7 +174,7 @@ void ChunkScheduler::retire(DeviceQueue& queue, Slot& slot) {
   queue.done_ticks += slot.ticks.size();
   queue.first_ticks[&slot - queue.slots.data()] = kIdle;
   if (readers_.empty() && tiers_.empty()) return;
-  int64_t oldest = next_tick_;
+  int64_t oldest = first_tick_kept();
   for (const DeviceQueue& any : queues_)
     oldest = std::min(oldest, std::ranges::min(any.first_ticks));
   release_before(oldest);
@@ -181,6 +184,14 @@ int64_t ChunkScheduler::done_ticks() const {
   int64_t ticks = next_tick_;
   for (const DeviceQueue& queue : queues_) ticks -= queue.busy_ticks;
   return ticks;
+}
+
+// A checkpoint is made of the first rank's stores, so those keep what the others' next chunks need.
+int64_t ChunkScheduler::first_tick_kept() const { return deal_.rank == 0 ? own_end_ : next_tick_; }
+
+bool ChunkScheduler::has_halted() const {
+  const bool has_all = next_tick_ >= *halt_ && (!has_ordered_results_ || frontier.tick >= *halt_);
+  return (exhausted_ || has_all) && !is_busy();
 }
 
 void ChunkScheduler::release_before(int64_t oldest) {
@@ -205,11 +216,13 @@ void ChunkScheduler::finish_reading() {
 }
 
 void ChunkScheduler::archive(Archive& archive) {
-  archive(next_tick_, closed_);
+  int64_t done = halt_.value_or(next_tick_);
+  archive(done, closed_);
   if (!archive.restoring()) return;
   exhausted_ = closed_;
-  frontier.tick = next_tick_;
-  release_before(next_tick_);
+  frontier.tick = own_end_ = done;
+  next_tick_ = deal_.first_own(done);
+  release_before(first_tick_kept());
   if (closed_) finish_reading();
 }
 

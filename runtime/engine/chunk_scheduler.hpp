@@ -50,6 +50,11 @@ class ChunkScheduler {
   // Ends the sinks once the last chunk has retired. Returns whether that happened now.
   bool close(const std::vector<Extent>& lengths);
   void archive(Archive& archive);
+  // For a checkpoint of several ranks: no chunk passes this tick, until none is given.
+  void halt_at(std::optional<int64_t> tick) { halt_ = tick; }
+  bool is_halting() const { return halt_.has_value(); }
+  bool has_halted() const;
+  int64_t own_end() const { return own_end_; }  // of this rank's latest chunk
   void abandon() { exhausted_ = true; }
 
   bool exhausted() const { return exhausted_; }  // safe without the lock
@@ -89,6 +94,7 @@ class ChunkScheduler {
   Slot* admit_received(DeviceQueue& queue, const std::vector<Extent>& lengths);
   bool has_its_share(const DeviceQueue& queue, const std::vector<Extent>& lengths) const;
   void finish_reading();
+  int64_t first_tick_kept() const;
   void release_before(int64_t oldest);
   bool is_ready(Range ticks, const std::vector<Extent>& lengths);
   Range ready_part(Range whole, const std::vector<Extent>& lengths);
@@ -110,6 +116,7 @@ class ChunkScheduler {
   std::map<int64_t, OrderedResult> received_;
   int64_t heard_end_ = 0;
   int64_t own_end_ = 0;
+  std::optional<int64_t> halt_;
   ChunkRanges ranges_;
   int64_t next_tick_;
   int64_t sequence_ = 0;

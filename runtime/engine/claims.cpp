@@ -20,8 +20,8 @@ void add_named_files(const Field& field, Key::Takes takes, const JobSpec& job,
   }
   if (is_stream(field.text())) return;
   const std::filesystem::path target = place_of(field.text());
-  if (std::error_code absent;
-      !std::filesystem::is_directory(target, absent) && !OutputFile{target}.is_regular())
+  if (std::error_code absent; !std::filesystem::is_directory(target, absent) &&
+                              !OutputFile{target, OutputFile::Existing::fill}.is_regular())
     return;
   files.written_paths.emplace_back(target, field.item().at);
   if (glob_matches(job.each_pattern, field.text())) {

@@ -148,15 +148,6 @@ void Exchange::receive(int64_t bytes, const std::function<void(u8*)>& into) {
   admission_.review();
 }
 
-void Exchange::finish_parts() {
-  for (size_t k = 0; k < context_.deliveries.size() && !ranks_.is_first(); ++k) {
-    FileWriter* file = context_.graph.outputs[k].sink->roles().file;
-    if (file != nullptr && context_.deliveries[k] == Delivery::direct) file->persist();
-  }
-  context_.failure.rethrow();
-  ranks_.meet();
-}
-
 bool Exchange::all_satisfied() {
   if (!std::exchange(satisfied_, true)) send(pack({{.segment = kSatisfied}}));
   return others_satisfied_ == ranks_.size() - 1;

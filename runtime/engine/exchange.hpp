@@ -29,8 +29,6 @@ class Exchange {
   OrderedResult publish(OrderedResult result);
   // Says that this rank needs no more chunks from the others, and returns whether all have said so.
   bool all_satisfied();
-  // Returns once what every rank wrote is safe, so that the first may commit.
-  void finish_parts();
 
  private:
   struct Message {

@@ -59,11 +59,9 @@ class Execution {
 
   void run(Report& report) {
     start_services();
-    if (std::optional<Archive> state =
-            journal_.begin(resumable_ ? structure_of(plan_) : "", plan_.limits)) {
-      checkpointer_.archive(*state);
-      report.resumed = true;
-    }
+    if (ranks_ != nullptr) resumable_ = ranks_->gather(resumable_ ? 1 : 0)[0] == 1;
+    report.resumed =
+        checkpointer_.restore(journal_.begin(resumable_ ? structure_of(plan_) : "", plan_.grains));
     const Stopping stopping = [this] { return failure_.stopping(); };
     if (exchange_) {
       exchange_->open_sinks(stopping);
@@ -86,7 +84,11 @@ class Execution {
       throw;
     }
     require_unchanged(inputs_);
-    if (exchange_) exchange_->finish_parts();
+    if (ranks_ != nullptr) {
+      if (!ranks_->is_first()) checkpointer_.persist_drafts();
+      failure_.rethrow();
+      ranks_->meet();
+    }
     if (ranks_ == nullptr || ranks_->is_first()) commit();
 
     meters_.add_to(report);
@@ -155,9 +157,7 @@ class Execution {
     std::jthread saver;
     if (resumable_ && context_.settings.checkpoint != 0.0) {
       saver = std::jthread{[this](const std::stop_token& stop) {
-        failure_.attempt([&] {
-          checkpointer_.keep_saving(admission_, journal_, context_.settings.checkpoint, stop);
-        });
+        failure_.attempt([&] { checkpointer_.keep_saving(journal_, stop); });
       }};
     }
     // Until its readers have started, nothing would hold a pipe back.
@@ -324,7 +324,7 @@ class Execution {
   Journal& journal_;
   std::span<const InputFile> inputs_;
   bool resumable_;
-  Checkpointer checkpointer_{graph_, schedulers_, meters_, context_.space};
+  Checkpointer checkpointer_{context_, admission_, schedulers_, ranks_};
   std::optional<Exchange> exchange_;
 };
 

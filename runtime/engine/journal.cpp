@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kMagic = "flowrun journal 2\n";
+constexpr std::string_view kMagic = "flowrun journal 3\n";
 
 // Tells a file from any other that has had its name, or is 0 if there is none. An inode number
 // alone is soon given out again.
@@ -155,13 +155,13 @@ bool Journal::finish_renaming(const Record& record) {
   return true;
 }
 
-std::optional<Footprint> Journal::pinned_limits() const {
-  return found_ && found_->job == own_.job ? std::optional{found_->limits} : std::nullopt;
+std::optional<Grains> Journal::saved_grains() const {
+  return found_ && found_->job == own_.job ? std::optional{found_->grains} : std::nullopt;
 }
 
-std::optional<Archive> Journal::begin(const std::string& plan, Footprint limits) {
+std::optional<Archive> Journal::begin(const std::string& plan, const Grains& grains) {
   own_.plan = digest(plan);
-  own_.limits = limits;
+  own_.grains = grains;
   bool usable = found_ && found_->job == own_.job && found_->plan == own_.plan;
   for (size_t k = 0; usable && k < found_->targets.size(); ++k) usable = found_->has_draft(k);
   if (!usable) {

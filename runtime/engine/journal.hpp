@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "runtime/io/file.hpp"
-#include "runtime/plan/op.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace flowrun {
 
@@ -33,11 +33,11 @@ class Journal {
   bool has_outputs() const { return !targets_.empty(); }
   // That renaming was all that was left of this same job.
   bool job_is_done() const { return done_; }
-  // The caps under which this job's checkpoint was planned, if it has one.
-  std::optional<Footprint> pinned_limits() const;
+  // What this job's checkpoint was planned with, if it has one.
+  std::optional<Grains> saved_grains() const;
 
   // Gives the checkpoint's state if it was made by this job and plan, and otherwise clears it.
-  std::optional<Archive> begin(const std::string& plan, Footprint limits);
+  std::optional<Archive> begin(const std::string& plan, const Grains& grains);
   void save(Store& state);
   // For one of many runs, whose folders are synced once after the last.
   void leave_folders_unsynced() { syncs_folders_ = false; }
@@ -55,7 +55,7 @@ class Journal {
     std::vector<int64_t> sizes{};
     bool complete = false;
     std::string plan{};
-    Footprint limits{};
+    Grains grains{};
     // The state comes before the record in their file, since it may be too large to hold.
     int64_t state_bytes = 0;
     std::string state_digest{};
@@ -63,7 +63,7 @@ class Journal {
     // Whether that target's draft is still the same file, and no shorter.
     bool has_draft(size_t k) const;
     void archive(Archive& archive) {
-      archive(job, targets, births, sizes, complete, plan, limits, state_bytes, state_digest);
+      archive(job, targets, births, sizes, complete, plan, grains, state_bytes, state_digest);
     }
   };
 

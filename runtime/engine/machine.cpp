@@ -1,5 +1,7 @@
 #include "runtime/engine/machine.hpp"
 
+#include <future>
+
 #include "runtime/device/captures.hpp"
 
 namespace flowrun {
@@ -24,6 +26,17 @@ CachingAllocator& Machine::gpu(int ordinal) {
   gpu = std::make_unique<CachingAllocator>(platform_.open(ordinal), keepers_);
   has_open_gpu_ = true;
   return *gpu;
+}
+
+// The compiler loads while the GPU starts.
+void Machine::try_out(int ordinal) {
+  if (const std::scoped_lock lock{mutex_}; tried_out_.contains(ordinal)) return;
+  Accelerator& device = gpu(ordinal);
+  auto kernels = std::async(std::launch::async, [&] { platform_.require_kernels(ordinal); });
+  device.allocate_pinned(kPageBytes);
+  kernels.get();
+  const std::scoped_lock lock{mutex_};
+  tried_out_.insert(ordinal);
 }
 
 std::shared_ptr<void> Machine::recycle_memory() {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "runtime/base/idle_timer.hpp"
 #include "runtime/device/budget.hpp"
@@ -26,6 +27,8 @@ class Machine {
   int gpu_count() const;
   // Throws InputError if there is no such GPU.
   CachingAllocator& gpu(int ordinal);
+  // Throws Error if that GPU is busy or too old, or if CUDA lacks a part or can't pin memory.
+  void try_out(int ordinal);
   bool has_open_gpu() const { return has_open_gpu_; }
   KeptPlans& plans() { return plans_; }
   // While the result lives, jobs take over the GPU buffers of earlier ones.
@@ -52,6 +55,7 @@ class Machine {
   std::mutex mutex_;
   std::atomic<int> keepers_ = 0;
   std::map<int, std::unique_ptr<CachingAllocator>> gpus_;
+  std::set<int> tried_out_;
   std::atomic<bool> has_open_gpu_ = false;
   KeptPlans plans_;
   IdleTimer idle_{std::chrono::seconds{1}, [this] { return give_back(); }};

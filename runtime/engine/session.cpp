@@ -1,7 +1,5 @@
 #include "runtime/engine/session.hpp"
 
-#include <tbb/task_arena.h>
-
 #include "runtime/base/arena.hpp"
 #include "runtime/base/digest.hpp"
 #include "runtime/cluster/ranks.hpp"
@@ -17,9 +15,7 @@
 namespace flowrun {
 namespace {
 
-int threads_for(const Settings& settings) {
-  return settings.threads.value_or(tbb::this_task_arena::max_concurrency());
-}
+int threads_for(const Settings& settings) { return settings.threads.value_or(default_threads()); }
 
 std::string devices_of(const Report& report) {
   std::set<std::string> names;
@@ -227,9 +223,7 @@ Outcome Session::carry_out(Planner& planner, const Settings& settings, Journal& 
 
 Outcome Session::plan_and_execute(Planner& planner, const Settings& settings, Journal& journal,
                                   const RunOptions& options) {
-  // More memory than at the first attempt mustn't change the plan that its checkpoint is for.
-  auto [share, plan] =
-      placement.await_room(planner, settings, journal.pinned_limits().value_or(machine_.caps()));
+  auto [share, plan] = placement.await_room(planner, settings);
   explain(plan);
   Outcome outcome{.has_effects = has_effects(plan, planner.lowering())};
   if (keep && planner.is_small()) {
@@ -278,16 +272,21 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunO
   check_files(source, planner.lowering());
   if (is_wanted && !is_wanted(planner.lowering())) return {};
   if (!options.restart && !options.trial) refuse_to_replace_live(planner.lowering());
-  if (options.trial || planner.lowering().written_paths.empty() ||
-      (job.settings.ranks > 1 && !placement.ranks->is_first())) {
+  if (options.trial || planner.lowering().written_paths.empty()) {
     Journal none{{}, "", false};
     return sweep_and_carry_out(job, planner, none, options);
   }
 
   const bool is_repeatable = options.resumes && !planner.reads_a_pipe();
-  Journal journal{planner.lowering(), source.identity(), options.restart || !is_repeatable};
+  Ranks* ranks = job.settings.ranks > 1 ? placement.ranks : nullptr;
+  const LoweringState no_files;
+  Journal journal{ranks == nullptr || ranks->is_first() ? planner.lowering() : no_files,
+                  source.identity(), options.restart || !is_repeatable};
   if (is_wanted) journal.leave_folders_unsynced();
-  if (journal.job_is_done()) return {.report = {.device = {}, .resumed = true}};
+  const auto as_on_first = [&](auto own) { return ranks != nullptr ? ranks->gather(own)[0] : own; };
+  if (as_on_first(journal.job_is_done() ? 1 : 0) == 1)
+    return {.report = {.device = {}, .resumed = true}};
+  planner.saved_grains = as_on_first(journal.saved_grains());
   RunOptions own = options;
   if (options.give_up) {
     own.give_up = [&](Cancelled error) {
@@ -313,7 +312,7 @@ Outcome Session::run_one(const JobSource& source, const JobSpec& job, const RunO
 }
 
 // With many files each rank takes whole ones, and with few they share each in turn.
-Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions options,
+Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, const RunOptions& options,
                               const RunJob& run) {
   constexpr size_t kFilesPerRank = 4;
   Ranks& ranks = *placement.ranks;
@@ -332,7 +331,6 @@ Outcome Session::run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions op
     return with_all_failures(
         ranks, [&] { return run_each(jobs, registry_, source.identity(), options, run); });
   }
-  options.resumes = false;
   jobs.change_settings([&ranks](Settings& settings) { settings.ranks = ranks.size(); });
   return jobs.has_each() ? run_each_on(ranks, jobs, options, run) : run(jobs.front(), options, {});
 }

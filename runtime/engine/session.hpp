@@ -35,7 +35,8 @@ class Session {
   Log log;  // gets the planner's decisions
 
  private:
-  Outcome run_on_ranks(Jobs& jobs, const JobSource& source, RunOptions options, const RunJob& run);
+  Outcome run_on_ranks(Jobs& jobs, const JobSource& source, const RunOptions& options,
+                       const RunJob& run);
   bool prints_or_pipes(const JobSpec& job);
   Planner open(const JobSpec& job, Wiring wiring, const RunOptions& options);
   EarlyResult compute_early(const JobSpec& job, const EarlyJob& early, LoweringState so_far,

@@ -2,6 +2,7 @@
 
 #include <liburing.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <flowrun/errors.hpp>
@@ -51,10 +52,10 @@ Disk::~Disk() {
 
 void Disk::transfer(Direction direction, const std::shared_ptr<const DiskFile>& file,
                     int64_t offset, Bytes bytes, const std::shared_ptr<DoneGroup>& group) {
-  const auto submit_range = [&](const File& through, int64_t begin, int64_t end) {
+  const auto submit_range = [&](bool is_direct, int64_t begin, int64_t end) {
     for (int64_t at = begin; at < end; at += kLargestTransfer) {
       const Bytes part = bytes.subspan(at - offset, std::min(kLargestTransfer, end - at));
-      submit({direction, {file, &through}, at, part, group});
+      submit({direction, file, is_direct, at, part, group});
     }
   };
   const int64_t end = offset + std::ssize(bytes);
@@ -63,9 +64,9 @@ void Disk::transfer(Direction direction, const std::shared_ptr<const DiskFile>& 
   if (file->direct && !aligned && direction == Direction::read && pages.size() >= 64 * KiB)
     return read_skewed(file, offset, bytes, group);
   if (!file->direct || !aligned || pages.empty()) pages = {end, end};
-  submit_range(file->direct, pages.begin, pages.end);
-  submit_range(file->buffered, offset, pages.begin);
-  submit_range(file->buffered, pages.end, end);
+  submit_range(true, pages.begin, pages.end);
+  submit_range(false, offset, pages.begin);
+  submit_range(false, pages.end, end);
 }
 
 // Whole pages land a little too high, where the buffer is aligned, and are then moved down. Until
@@ -87,17 +88,33 @@ void Disk::read_skewed(const std::shared_ptr<const DiskFile>& file, int64_t offs
   transfer(Direction::read, file, offset + head + std::ssize(pages), *tail, parts);
 }
 
+// A file system may let a file be opened for direct transfers, and then refuse them.
+bool Disk::Request::advance(int64_t result) {
+  if (result == -EINTR || result == -EAGAIN) return true;
+  if ((result == -EINVAL || result == -EFAULT) && std::exchange(is_direct, false)) return true;
+  if (result <= 0) {
+    const char* action = direction == Direction::read ? "read" : "write";
+    group->fail(std::make_exception_ptr(
+        IoError{failure_text(action, through().name(), static_cast<int>(-result))}));
+    return false;
+  }
+  offset += result;
+  bytes = bytes.subspan(result);
+  return !bytes.empty();
+}
+
 void Disk::submit(Request request) {
   if (ring_) return enqueue(new Request{std::move(request)});
-  workers_->post([request = std::move(request)]() mutable {
-    const std::shared_ptr<DoneGroup> group = std::move(request.group);
-    group->attempt([&] {
-      if (request.direction == Direction::read) {
-        request.file->read_at(request.offset, request.bytes);
-      } else {
-        request.file->write_at(request.offset, request.bytes);
-      }
-    });
+  workers_->post([posted = std::move(request)]() mutable {
+    Request own = std::move(posted);
+    for (bool again = true; again;) {
+      const int descriptor = own.through().descriptor();
+      const ssize_t count =
+          own.direction == Direction::read
+              ? pread(descriptor, own.bytes.data(), own.bytes.size(), own.offset)
+              : pwrite(descriptor, own.bytes.data(), own.bytes.size(), own.offset);
+      again = own.advance(count < 0 ? -errno : count);
+    }
   });
 }
 
@@ -109,7 +126,7 @@ void Disk::enqueue(Request* request) {
     io_uring_prep_nop(entry);
   } else {
     io_uring_prep_rw(request->direction == Direction::read ? IORING_OP_READ : IORING_OP_WRITE,
-                     entry, request->file->descriptor(), request->bytes.data(),
+                     entry, request->through().descriptor(), request->bytes.data(),
                      request->bytes.size(), request->offset);
   }
   io_uring_sqe_set_data(entry, request);
@@ -125,15 +142,7 @@ void Disk::reap() {
     const int result = completion->res;
     io_uring_cqe_seen(ring_.get(), completion);
     if (!request) return;
-    if (result <= 0 && result != -EINTR && result != -EAGAIN) {
-      const char* action = request->direction == Direction::read ? "read" : "write";
-      request->group->fail(
-          std::make_exception_ptr(IoError{failure_text(action, request->file->name(), -result)}));
-    } else if (const int moved = std::max(result, 0); moved < std::ssize(request->bytes)) {
-      request->offset += moved;
-      request->bytes = request->bytes.subspan(moved);
-      enqueue(request.release());
-    }
+    if (request->advance(result)) enqueue(request.release());
   }
 }
 

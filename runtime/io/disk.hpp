@@ -59,10 +59,15 @@ class Disk {
  private:
   struct Request {
     Direction direction;
-    std::shared_ptr<const File> file;
+    std::shared_ptr<const DiskFile> file;
+    bool is_direct;
     int64_t offset;
     Bytes bytes;
     std::shared_ptr<DoneGroup> group;
+
+    const File& through() const { return is_direct ? file->direct : file->buffered; }
+    // Takes the system's answer, a count or minus an error, and returns whether to ask again.
+    bool advance(int64_t result);
   };
 
   void read_skewed(const std::shared_ptr<const DiskFile>& file, int64_t offset, Bytes to,

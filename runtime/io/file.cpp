@@ -10,6 +10,8 @@
 #include <flowrun/errors.hpp>
 #include <system_error>
 
+#include "runtime/device/host_memory.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -66,7 +68,16 @@ struct stat File::status() const {
 
 int64_t File::size() const { return lseek(descriptor_, 0, SEEK_END); }
 
+// Transfers are aligned to pages, and some file systems need more.
 File File::direct(int flags) const {
+#ifdef STATX_DIOALIGN
+  struct statx needs{};
+  if (statx(descriptor_, "", AT_EMPTY_PATH, STATX_DIOALIGN, &needs) == 0 &&
+      (needs.stx_mask & STATX_DIOALIGN) != 0 &&
+      (needs.stx_dio_offset_align == 0 ||
+       std::max(needs.stx_dio_offset_align, needs.stx_dio_mem_align) > kPageBytes))
+    return {};
+#endif
   return {::open(link().c_str(), flags | O_DIRECT | O_CLOEXEC), name_};
 }
 

@@ -3,21 +3,35 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/uio.h>
 
 #include "runtime/device/host_memory.hpp"
 
 namespace flowrun {
 namespace {
 
-// Linux calls every page cached in a file that we may not write, which selects buffered reads.
-bool is_cached(const File& file, int64_t offset) {
-  void* page = mmap(nullptr, kPageBytes, PROT_READ, MAP_SHARED, file.descriptor(),
-                    round_down(offset, kPageBytes));
-  if (page == MAP_FAILED) return true;
+bool is_said_to_be_cached(const File& file, int64_t page) {
+  void* mapped = mmap(nullptr, kPageBytes, PROT_READ, MAP_SHARED, file.descriptor(), page);
+  if (mapped == MAP_FAILED) return true;
   unsigned char state = 1;
-  mincore(page, kPageBytes, &state);
-  munmap(page, kPageBytes);
+  mincore(mapped, kPageBytes, &state);
+  munmap(mapped, kPageBytes);
   return (state & 1) != 0;
+}
+
+// Linux says that of every page in a file that we may not write. A read that mustn't wait tells the
+// truth, but also fetches the page, which has to go again or it would mislead the next run.
+bool is_cached(const std::string& path, int64_t offset) {
+  const File file = File::open(path, O_RDONLY);
+  const int64_t page = round_down(offset, kPageBytes);
+  if (!is_said_to_be_cached(file, page)) return false;
+  posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
+  u8 byte = 0;
+  const iovec into{&byte, 1};
+  if (preadv2(file.descriptor(), &into, 1, page, RWF_NOWAIT) >= 0 || errno != EAGAIN) return true;
+  file.read_at(page, {&byte, 1});
+  posix_fadvise(file.descriptor(), page, kPageBytes, POSIX_FADV_DONTNEED);
+  return false;
 }
 
 }  // namespace
@@ -42,7 +56,7 @@ bool FileSource::mostly_cached() const {
     const int64_t offset = ends_.back() / (int64_t{2} * kProbes) * (2 * probe + 1);
     const size_t k = part_at(offset);
     const Part& part = parts_[k];
-    cached += is_cached(open(k)->buffered, part.offset + part.bytes - (ends_[k] - offset)) ? 1 : 0;
+    cached += is_cached(part.path, part.offset + part.bytes - (ends_[k] - offset)) ? 1 : 0;
   }
   return 2 * cached > kProbes;
 }

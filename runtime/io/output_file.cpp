@@ -62,7 +62,8 @@ void put_draft_in_place(const fs::path& target, const std::string& name) {
     throw IoError{failure_text("replace", name, errno)};
 }
 
-OutputFile::OutputFile(std::string path) : path_{std::move(path)} {
+OutputFile::OutputFile(std::string path, Existing existing)
+    : path_{std::move(path)}, existing_{existing} {
   const auto refuse = [&](int error) { throw InputError{failure_text("write", path_, error)}; };
   struct stat found{};
   target_ = path_ == "-" ? kStandardOutput : without_links(path_);
@@ -85,6 +86,7 @@ OutputFile::OutputFile(std::string path) : path_{std::move(path)} {
     refuse(errno);
   }
   if (access(target_.parent_path().c_str(), W_OK | X_OK) != 0) refuse(errno);
+  if (!replaces_ || existing == Existing::replace) require_replaceable(target_, path_);
 }
 
 void OutputFile::open(const Stopping& stopping) {
@@ -142,7 +144,7 @@ bool OutputFile::share(Ranks& ranks) {
   if (share_unnamed(ranks, file_->buffered, path_)) return true;
   name_draft();
   if (!share_at(ranks, file_->buffered, draft_of(target_), path_)) return false;
-  if (ranks.is_first()) return true;
+  if (ranks.is_first() || resumed_) return true;
   unfinished_ = {new bool{true}, [draft = draft_of(target_)](const bool* unfinished) {
                    if (*unfinished) unlink(draft.c_str());
                    delete unfinished;
@@ -262,7 +264,7 @@ bool OutputFile::fill_existing() const {
 
 void OutputFile::commit() {
   if (!is_regular()) return file_.reset();
-  if (fills_existing_ && fill_existing()) return;
+  if (existing_ == Existing::fill && fill_existing()) return;
   published_ ? published_->valid_bytes.reset() : put_draft_in_place(target_, path_);
 }
 

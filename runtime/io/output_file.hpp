@@ -23,8 +23,11 @@ void sync_folder_of(const std::filesystem::path& target);
 // is never committed. Pipes, devices and descriptors, such as /dev/stderr, are written in place.
 class OutputFile {
  public:
+  // What becomes of a file that is there. Callers that hold it open need the draft copied into it.
+  enum class Existing : std::uint8_t { replace, fill };
+
   // Checks the path, and touches nothing. "-" is standard output.
-  explicit OutputFile(std::string path);
+  explicit OutputFile(std::string path, Existing existing = Existing::replace);
 
   // Sends all that is appended through it.
   void compress(std::shared_ptr<Compressor> compressor) { compressor_ = std::move(compressor); }
@@ -41,8 +44,6 @@ class OutputFile {
   // These come before `open`. After a restore, it continues the draft that was saved.
   void make_private() { private_ = true; }
   void make_live() { live_ = is_regular(); }
-  // The finished draft is copied into an existing file, for callers that hold that one open.
-  void keep_existing_file() { fills_existing_ = true; }
   void archive(Archive& archive);
 
   void open(const Stopping& stopping);
@@ -80,6 +81,7 @@ class OutputFile {
   void write(ConstBytes bytes);
 
   std::string path_;
+  Existing existing_;
   std::filesystem::path target_;
   Kind kind_ = Kind::regular;
   bool replaces_ = false;  // a file, so its draft is private until it takes that one's permissions
@@ -87,7 +89,6 @@ class OutputFile {
   bool private_ = false;
   bool resumed_ = false;
   bool live_ = false;
-  bool fills_existing_ = false;
   std::shared_ptr<Published> published_;
   int64_t appended_ = 0;
   std::shared_ptr<DiskFile> file_;

@@ -27,15 +27,14 @@ OutputFolder::OutputFolder(std::string path) : path_{std::move(path)}, target_{p
   if (stat(target_.parent_path().c_str(), &parent) != 0 ||
       access(target_.parent_path().c_str(), W_OK | X_OK) != 0)
     refuse(errno);
-  struct statx found{};
-  if (statx(AT_FDCWD, target_.c_str(), 0, STATX_TYPE, &found) != 0) {
+  require_replaceable(target_, path_);
+  struct stat found{};
+  if (stat(target_.c_str(), &found) != 0) {
     if (errno != ENOENT || path_.empty()) refuse(errno);
     return;
   }
-  if (!S_ISDIR(found.stx_mode)) refuse(ENOTDIR);
+  if (!S_ISDIR(found.st_mode)) refuse(ENOTDIR);
   if (access(target_.c_str(), R_OK | W_OK | X_OK) != 0) refuse(errno);
-  if ((found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0)
-    throw InputError{fmt::format("'{}' is a mount point; write to a folder within it", path_)};
 }
 
 OutputFolder::~OutputFolder() {
@@ -68,7 +67,7 @@ bool OutputFolder::share(Ranks& ranks, const std::string& key) {
   File mark = ranks.is_first() ? open_file(key, O_CREAT) : File{};
   if (!share_at(ranks, mark, draft_of(target_) + "/" + key, path_)) return false;
   if (!ranks.is_first()) open_draft();
-  removes_draft_ = !ranks.is_first();
+  removes_draft_ = !ranks.is_first() && !resumed_;
   return true;
 }
 

@@ -1,12 +1,20 @@
 #include "runtime/io/permissions.hpp"
 
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/capability.h>
 #include <linux/posix_acl.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
+#include <flowrun/errors.hpp>
 #include <sstream>
 #include <utility>
+
+#include "runtime/base/linux.hpp"
 
 // After <sys/xattr.h>, whose names it would otherwise define first.
 #include <linux/posix_acl_xattr.h>
@@ -69,7 +77,32 @@ void withhold_from_group(std::string& acl, mode_t mode) {
   }
 }
 
+bool may_act_as_any_owner() {
+  __user_cap_header_struct own{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
+  return syscall(SYS_capget, &own, held.data()) == 0 &&
+         (held[0].effective & CAP_TO_MASK(CAP_FOWNER)) != 0;
+}
+
 }  // namespace
+
+void require_replaceable(const std::filesystem::path& target, const std::string& name) {
+  const auto refuse = [&](const char* reason) {
+    throw InputError{fmt::format("can't replace '{}': {}", name, reason)};
+  };
+  struct statx folder{};
+  struct statx old{};
+  statx(AT_FDCWD, target.parent_path().c_str(), 0, STATX_MODE | STATX_UID, &folder);
+  if ((folder.stx_attributes & STATX_ATTR_APPEND) != 0)
+    refuse("nothing in its folder may be renamed; write to another");
+  if (statx(AT_FDCWD, target.c_str(), 0, STATX_UID, &old) != 0) return;
+  if ((old.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0)
+    refuse("it is a mount point; write within a mounted folder");
+  if ((old.stx_attributes & STATX_ATTR_APPEND) != 0) refuse("it may only be appended to");
+  if ((folder.stx_mode & S_ISVTX) != 0 && geteuid() != old.stx_uid && geteuid() != folder.stx_uid &&
+      !may_act_as_any_owner())
+    refuse("it is another user's, in a folder with the sticky bit; write to another name");
+}
 
 void take_permissions(const File& draft, const std::string& replaced) {
   struct stat old{};

@@ -126,11 +126,12 @@ Plan Planner::draft(const LoweringChoices& choices) {
   return plan;
 }
 
-Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpus,
-                      int64_t grain_divisor, int64_t set_aside) {
+Plan Planner::attempt(const LoweringChoices& choices, Footprint limits,
+                      const std::vector<int>& gpus, int64_t set_aside) {
   if (lowering_.stopping && lowering_.stopping()) throw Cancelled{};
   const Team team = team_of(threads_, gpus);
-  Plan plan = draft(choices_for(place, limits, team, grain_divisor));
+  Plan plan = draft(choices);
+  plan.grains = {choices.cpu_grain, choices.cuda_grain};
   plan.limits = limits;
   plan.gpus = gpus;
   plan.graph.reserved_host_bytes += job_.listed_bytes + set_aside;
@@ -145,8 +146,14 @@ Plan Planner::attempt(Place place, Footprint limits, const std::vector<int>& gpu
 
 std::optional<Plan> Planner::fitting(Place place, Footprint limits, const std::vector<int>& gpus,
                                      int64_t set_aside) {
+  if (saved_grains) {
+    auto [cpu, cuda] = *saved_grains;
+    cpu.several_hosts = cuda.several_hosts = job_.settings.several_hosts;
+    if (Plan plan = attempt({place, cpu, cuda}, limits, gpus, set_aside); fits(plan)) return plan;
+  }
+  const Team team = team_of(threads_, gpus);
   for (const int64_t divisor : {int64_t{1}, int64_t{16}, kMaxElements}) {
-    Plan plan = attempt(place, limits, gpus, divisor, set_aside);
+    Plan plan = attempt(choices_for(place, limits, team, divisor), limits, gpus, set_aside);
     if (fits(plan)) return plan;
   }
   return std::nullopt;

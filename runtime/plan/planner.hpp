@@ -7,6 +7,9 @@
 
 namespace flowrun {
 
+// The CPU's and the GPU's. With the job, they decide its graph.
+using Grains = std::array<Grain, 2>;
+
 // All that was decided about a job before its first chunk. The Session that runs it owns it, and
 // may leave it with the Machine as a KeptPlan.
 struct Plan {
@@ -16,6 +19,7 @@ struct Plan {
   Footprint limits;
   std::vector<int> gpus;  // ordinals, which may repeat
   Spilling spilling{};
+  Grains grains{};
 
   int passes() const { return segments.back().level.pass + 1; }
   bool uses(Place place) const { return std::ranges::count(segments, place, &Segment::place) > 0; }
@@ -53,6 +57,8 @@ class Planner {
   // Throws CapsTooSmall if a limit is.
   Plan plan(Place place, Footprint limits, const std::vector<int>& gpus = {0});
 
+  // Those of a checkpoint, which suits only the same graph. They are used if they fit.
+  std::optional<Grains> saved_grains;
   // Of a node that had to be computed first. The job is then planned only to advise its caps.
   std::optional<CapsTooSmall> early_refusal;
   bool depends_on_data = false;  // it has such a node
@@ -62,7 +68,7 @@ class Planner {
                               int64_t grain_divisor) const;
   Plan draft(const LoweringChoices& choices);  // with its segments, but no sizes
   // `set_aside` is host memory that the plan must leave free.
-  Plan attempt(Place place, Footprint limits, const std::vector<int>& gpus, int64_t grain_divisor,
+  Plan attempt(const LoweringChoices& choices, Footprint limits, const std::vector<int>& gpus,
                int64_t set_aside);
   std::optional<Plan> fitting(Place place, Footprint limits, const std::vector<int>& gpus,
                               int64_t set_aside = 0);

@@ -3,11 +3,13 @@
 // decoders are the GPU's own, on emulated warps.
 //
 // FLOWRUN_TEST_FAIL_AT=n makes its n-th operation fail. FLOWRUN_TEST_NVRTC=1 also compiles every
-// step's CUDA source. FLOWRUN_TEST_LAUNCH_US=100,400 makes two of them, whose launches take so many
-// microseconds each. With FLOWRUN_TEST_CORE=n they are near that core, and refuse launches from
-// threads that may run elsewhere. With FLOWRUN_TEST_CROWDED_AT=n, other processes take all but 4
-// MiB of its memory just before its n-th operation, and while more is held no kernel can be loaded.
-// FLOWRUN_TEST_MORE_GIB=n adds to the 2 GiB that it says are free.
+// step's CUDA source, for FLOWRUN_TEST_ARCHITECTURE or else 90. FLOWRUN_TEST_LAUNCH_US=100,400
+// makes two of them, whose launches take so many microseconds each. With FLOWRUN_TEST_CORE=n they
+// are near that core, and refuse launches from threads that may run elsewhere. With
+// FLOWRUN_TEST_CROWDED_AT=n, other processes take all but 4 MiB of its memory just before its n-th
+// operation, and while more is held no kernel can be loaded. FLOWRUN_TEST_MORE_GIB=n adds to the 2
+// GiB that it says are free. With FLOWRUN_TEST_INTEGRATED=1 that memory is the host's, and with
+// FLOWRUN_TEST_NO_KERNELS=1 it is too old.
 #include "tests/device/test_device.hpp"
 
 #include <sched.h>
@@ -215,7 +217,10 @@ class TestDevice final : public Accelerator {
   Kernel prepare(const Step& step, int64_t capacity, Tuning) override {
     require_room(0);
 #ifdef FLOWRUN_CUDA_ROOT
-    if (setting("FLOWRUN_TEST_NVRTC") != 0) compile_cuda(step.cuda_source(), 90, step.user.foreign);
+    if (setting("FLOWRUN_TEST_NVRTC") != 0) {
+      const auto architecture = static_cast<int>(setting("FLOWRUN_TEST_ARCHITECTURE"));
+      compile_cuda(step.cuda_source(), architecture > 0 ? architecture : 90, step.user.foreign);
+    }
 #endif
     return [&step, capacity, kernel = step.cpu_kernel(capacity)](Launch launch) {
       std::memset(launch.work, kPoison, step.workspace(capacity, Place::cuda));
@@ -245,6 +250,10 @@ class TestPlatform final : public Platform {
  public:
   int count(std::string&) const override { return static_cast<int>(launch_seconds().size()); }
   std::string describe(int) const override { return "test device"; }
+  void require_kernels(int) const override {
+    if (setting("FLOWRUN_TEST_NO_KERNELS") != 0) throw DeviceError{"the test device is too old"};
+  }
+  bool is_integrated(int) const override { return setting("FLOWRUN_TEST_INTEGRATED") != 0; }
   std::unique_ptr<Accelerator> open(int ordinal) const override {
     return std::make_unique<TestDevice>(launch_seconds().at(ordinal));
   }

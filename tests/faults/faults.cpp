@@ -4,8 +4,10 @@
 // process just before it. Either first says "upset" on standard error.
 // FLOWRUN_TEST_IO_DELAY slows each call by that many microseconds. With
 // FLOWRUN_TEST_IO_ONLY=pwrite, only that call counts, which spares MPI's own.
-// FLOWRUN_TEST_NO_XATTR=1 stands for a file system without extended attributes.
+// FLOWRUN_TEST_NO_XATTR=1 stands for a file system without extended attributes, and
+// FLOWRUN_TEST_NO_DIRECT=1 for one that refuses direct transfers only when they are tried.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -37,11 +39,21 @@ bool upsets() {
   return true;
 }
 
-template <class Result, class... Args>
-Result call(const char* name, Args... args) {
+bool refuses_direct(const char*) { return false; }
+bool refuses_direct(int file) {
+  static const bool kRefuses = setting("FLOWRUN_TEST_NO_DIRECT") != 0;
+  if (!kRefuses || (fcntl(file, F_GETFL) & O_DIRECT) == 0) return false;
+  syscall(SYS_write, 2, "upset\n", 6);
+  errno = EINVAL;
+  return true;
+}
+
+template <class Result, class First, class... Args>
+Result call(const char* name, First first, Args... args) {
+  if (name[0] == 'p' && refuses_direct(first)) return -1;
   static const char* const kOnly = std::getenv("FLOWRUN_TEST_IO_ONLY");
   if ((kOnly == nullptr || std::strcmp(kOnly, name) == 0) && upsets()) return -1;
-  return reinterpret_cast<Result (*)(Args...)>(dlsym(RTLD_NEXT, name))(args...);
+  return reinterpret_cast<Result (*)(First, Args...)>(dlsym(RTLD_NEXT, name))(first, args...);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 Environment:
     FLOWRUN_BIN         the folder with the programs (build/bin)
     FLOWRUN_WRAPPER     a command prefix, such as compute-sanitizer; it must keep off stdout
+    FLOWRUN_MPIRUN      what starts ranks, before -n; see scripts/check-clusters
     FLOWRUN_SEEDS       how many seeds each random test tries
     FLOWRUN_FIRST_SEED  the first of them (0)
 """

@@ -1,5 +1,7 @@
 """Ways to run one job on several devices or ranks, as keywords for `Flowrun.run`."""
 
+import os
+import shlex
 import shutil
 
 import pytest
@@ -12,7 +14,7 @@ SCHEMES = ["single", "paired", "shared"]
 
 # Tests may run as root and on few cores. Looking for a network would take most of their time, and
 # so would the pauses between the signals that follow a failure.
-MPIRUN = [
+MPIRUN = shlex.split(os.environ.get("FLOWRUN_MPIRUN", "")) or [
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"),
     *("--mca", "pml", "ob1", "--mca", "btl", "self,vader"),
     *("--mca", "odls_base_sigkill_timeout", "0"),

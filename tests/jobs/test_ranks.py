@@ -1,6 +1,8 @@
 """One job under mpirun."""
 
 import os
+import re
+import shlex
 import signal
 
 import numpy as np
@@ -34,8 +36,12 @@ ELSEWHERE = ["env", "FLOWRUN_HOST=elsewhere"]
 
 def unlike_ranks(flowrun, first, second, status=0):
     """Two ranks, each as the words that come before the program and those after it."""
-    prefix = [*MPIRUN, "-n", 1, *first[0], flowrun.program, *first[1], ":", "-n", 1, *second[0]]
-    return flowrun.command(*second[1], prefix=prefix, status=status)
+    lines = [
+        shlex.join(map(str, [*before, flowrun.program, *after]))
+        for before, after in (first, second)
+    ]
+    script = 'if [ "$PMIX_RANK" = 0 ]; then exec {}; else exec {}; fi'.format(*lines)
+    return flowrun.command(prefix=[*MPIRUN, "-n", 2, "sh", "-c", script], status=status)
 
 
 @pytest.mark.parametrize("io", ["buffered", "direct"])
@@ -83,7 +89,7 @@ def test_folders_that_are_not_shared(flowrun):
         {"op": "write", "path": "square.npy"},
     ]
     job = [flowrun.folder / flowrun.job_file(FILTER_AND_SORT + square), "--host-memory", "3MiB"]
-    first, second = (["-wdir", flowrun.folder / folder] for folder in "ab")
+    first, second = (["env", "-C", folder] for folder in "ab")
     unlike_ranks(flowrun, (first, job), (second + ELSEWHERE, job))
     assert np.array_equal(flowrun.load("a/y.npy"), X[X > -900])
     assert np.array_equal(flowrun.load("a/sorted.npy"), np.sort(X[X > -900]))
@@ -166,13 +172,16 @@ def test_a_rank_that_fails_or_dies_leaves_nothing(flowrun, upset, rank):
     ranks[rank] = ([*(ELSEWHERE if upset == "FAIL" else ["env"]), *faults], job)
     status = 1 if upset == "FAIL" else 128 + signal.SIGKILL
     unlike_ranks(flowrun, *ranks, status=status).says("upset")
-    assert flowrun.files() == {"job.yaml", "x.npy"}
+    left = flowrun.files() - {"job.yaml", "x.npy"}
+    # Hosts reach a draft only by its name, which no rank lives to remove.
+    may_stay = upset == "KILL" and "--host" in MPIRUN
+    assert all(may_stay and name.endswith(".flowrun-draft") for name in left)
 
 
 def test_a_signal_to_one_rank_stops_all(flowrun):
     ramp = {"op": "generate", "frames": 10**15, "expr": "i", "name": "ramp"}
     job = [ramp, {"op": "reduce", "by": "max"}, WRITE, {"op": "write", "in": "ramp", "path": "-"}]
-    noting = ["sh", "-c", 'echo $$ > ../rank$OMPI_COMM_WORLD_RANK; exec "$0" "$@"']
+    noting = ["sh", "-c", 'echo $$ > ../rank$PMIX_RANK; exec "$0" "$@"']
     with flowrun.start(job, chunk=64 * KiB, prefix=[*MPIRUN, "-n", 2, *noting]) as process:
         process.stdout.read(1)
         os.kill(int(flowrun.read("../rank1")), signal.SIGTERM)
@@ -210,5 +219,19 @@ def test_ranks_with_jobs_of_their_own(flowrun):
 
 def test_tasks_that_mpi_cannot_see_are_refused(flowrun):
     """As under srun with no PMI, where each would otherwise do the whole job."""
-    env = {"SLURM_STEP_NUM_TASKS": "4", "OMPI_MCA_ess_singleton_isolated": "1"}
-    flowrun.run([READ, WRITE], status=2, env=env | {"OMPI_MCA_pml": "ob1"}).says("--mpi=pmix")
+    env = {"SLURM_STEP_NUM_TASKS": "4"}
+    flowrun.run([READ, WRITE], status=2, env=env).says("--mpi=pmix", "FLOWRUN_MPI=off")
+
+
+def test_ranks_divide_only_a_gpu_that_they_share(flowrun):
+    flowrun.program = BIN / "flowrun-test-device"
+    huge_frame = [{"op": "generate", "frames": 1, "frame": [2**28], "expr": "i"}, {"op": "fft"}]
+    job = [flowrun.job_file([*huge_frame, WRITE]), "--device", "cuda"]
+
+    def to_spare(*visible):
+        ranks = [
+            (["env", "FLOWRUN_HOST=one", f"CUDA_VISIBLE_DEVICES={gpus}"], job) for gpus in visible
+        ]
+        return re.search(r"has (.*) to spare", unlike_ranks(flowrun, *ranks, status=2).stderr)[1]
+
+    assert (to_spare(0, 1), to_spare(0, 0)) == ("1.8 GiB", "921.6 MiB")

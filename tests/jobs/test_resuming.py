@@ -1,5 +1,6 @@
 """Runs that are killed or fail at a chosen I/O call, and the runs that follow them."""
 
+import contextlib
 import os
 import random
 import signal
@@ -8,9 +9,11 @@ import time
 
 import numpy as np
 import pytest
+import zarr
 
 from harness import reference
-from harness.runner import PRELOAD_FAULTS, KiB
+from harness.runner import PRELOAD_FAULTS, KiB, seeds
+from harness.scale import needs_mpi, on_ranks
 
 pytestmark = pytest.mark.devices("cpu", "test")
 
@@ -294,3 +297,58 @@ def test_filters_labels_and_medians_resume_to_the_same_bits(flowrun):
         resumed += report["resumed"] and report["chunks"] > 0
         assert outputs(flowrun) == whole
     assert resumed > 0
+
+
+def kill_ranks(flowrun, count, choose, job=JOB):
+    """Kills all at once, as a scheduler does, some time after they have saved a checkpoint."""
+
+    def saved():
+        paths = flowrun.folder.glob(".*.flowrun-checkpoint")
+        with contextlib.suppress(FileNotFoundError):
+            return [path.stat().st_mtime_ns for path in paths]
+
+    slow = ["env", f"LD_PRELOAD={PRELOAD_FAULTS}", "FLOWRUN_TEST_IO_ONLY=pread"]
+    slow += ["FLOWRUN_TEST_IO_DELAY=10000", "sh", "-c", 'echo $$ >>../pids; exec "$0" "$@"']
+    before, pids = saved(), flowrun.save("../pids", "")
+    prefix = [*on_ranks(count)["prefix"], *slow]
+    with flowrun.start(
+        job, prefix=prefix, chunk=choose.choice([5000, 9000]), checkpoint="2ms"
+    ) as run:
+        while run.poll() is None and saved() == before:
+            time.sleep(0.005)
+        time.sleep(choose.uniform(0, 0.5))
+        for pid in pids.read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
+        flowrun.finish(run)
+
+
+@needs_mpi
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("seed", seeds(3))
+def test_killed_ranks_resume_in_any_number(flowrun, uninterrupted, seed):
+    whole, clipped = uninterrupted
+    choose = random.Random(seed)
+    for count in choose.sample([1, 2, 3], 2):
+        kill_ranks(flowrun, count, choose)
+    is_unfinished = not outputs(flowrun)
+    report = flowrun.run(JOB, chunk=16 * KiB, **on_ranks(1 + seed % 3)).report
+    assert report["resumed"] or not is_unfinished
+    assert outputs(flowrun) == whole
+    assert report["clipped"] == clipped or report["chunks"] == 0
+    assert flowrun.files() == GIVEN | OUTPUTS
+
+
+@needs_mpi
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("seed", seeds(1))
+def test_ranks_that_need_nothing_of_each_other_resume(flowrun, seed):
+    x = np.random.default_rng(seed).integers(1, 99, (200_003, 3), np.int16)
+    flowrun.save("x.npy", x)
+    job = [{"op": "read", "path": "x.npy", "name": "x"}, {"op": "write", "path": "y.npy"}]
+    job += [{"op": "write", "in": "x", "path": "y.zarr", "chunks": [1000, 3]}]
+    kill_ranks(flowrun, 3, random.Random(seed), job)
+    is_unfinished = "y.npy" not in flowrun.files()
+    assert flowrun.run(job, chunk=9000, **on_ranks(2)).report["resumed"] or not is_unfinished
+    assert np.array_equal(flowrun.load("y.npy"), x)
+    assert np.array_equal(zarr.open(flowrun.folder / "y.zarr")[:], x)

@@ -8,8 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <memory>
-#include <span>
+#include <mutex>
 #include <thread>
 
 #include "embedded/prelude.hpp"
@@ -18,8 +19,6 @@
 
 namespace flowrun {
 namespace {
-
-constexpr int kMajor = CUDART_VERSION / 1000;
 
 // Makes sigaction fail on the calling thread alone, for the rest of its life, where Linux allows.
 void forbid_signal_handlers() {
@@ -50,13 +49,15 @@ void warm_up(const Library& library) {
 
 const Library& nvrtc() {
   static const Library kLibrary = [] {
-    const Library library = toolkit_library(fmt::format("libnvrtc.so.{}", kMajor));
+    const Library library{kNvrtc};
     // NVRTC looks for its builtins only on the loader's path, unless they are already loaded.
     int major = 0;
     int minor = 0;
     FLOWRUN_SYMBOL(library, nvrtcVersion)(&major, &minor);
-    toolkit_library(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-    warm_up(library);
+    const std::string file = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    OptionalLibrary builtins = kNvrtc;
+    builtins.file = file.c_str();
+    const Library loaded{builtins};
     return library;
   }();
   return kLibrary;
@@ -76,8 +77,28 @@ std::string text_of(nvrtcProgram program, GetSize get_size, GetText get_text) {
   return text;
 }
 
-std::string compile(const std::string& text, std::span<const char* const> options, bool foreign) {
+// The latest that NVRTC knows and that the GPU can run.
+int known_architecture(int architecture) {
+  int count = 0;
+  check(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetNumSupportedArchs)(&count));
+  std::vector<int> known(count);
+  check(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetSupportedArchs)(known.data()));
+  std::erase_if(known, [=](int one) { return one > architecture; });
+  if (!known.empty()) return std::ranges::max(known);
+  throw DeviceError{fmt::format("compute capability {}.{} is too old for CUDA {}",
+                                architecture / 10, architecture % 10, CUDART_VERSION / 1000)};
+}
+
+// For a GPU that is newer than NVRTC it gives PTX, which the driver finishes.
+std::string compile(const std::string& text, int architecture, std::vector<const char*> options,
+                    bool foreign) {
   const Library& library = nvrtc();
+  static std::once_flag warm;
+  std::call_once(warm, warm_up, library);
+  const int known = known_architecture(architecture);
+  const std::string target =
+      fmt::format("-arch={}_{}", known == architecture ? "sm" : "compute", known);
+  options.push_back(target.c_str());
   nvrtcProgram program = nullptr;
   check(FLOWRUN_SYMBOL(library, nvrtcCreateProgram)(&program, text.c_str(), "flowrun.cu", 0,
                                                     nullptr, nullptr));
@@ -90,6 +111,10 @@ std::string compile(const std::string& text, std::span<const char* const> option
     if (foreign) throw InputError{message};
     throw DeviceError{message};
   }
+  if (known != architecture) {
+    return text_of(program, FLOWRUN_SYMBOL(library, nvrtcGetPTXSize),
+                   FLOWRUN_SYMBOL(library, nvrtcGetPTX));
+  }
   return text_of(program, FLOWRUN_SYMBOL(library, nvrtcGetCUBINSize),
                  FLOWRUN_SYMBOL(library, nvrtcGetCUBIN));
 }
@@ -99,18 +124,18 @@ std::string compile(const std::string& text, std::span<const char* const> option
 std::string compile_cuda(const std::string& source, int architecture, bool foreign,
                          const IsUsable& loads) {
   if (source.empty()) return "";
-  const std::string target = fmt::format("-arch=sm_{}", architecture);
   // Unfused products round as they do on the CPU.
-  std::vector options{target.c_str(), "-std=c++20", "-default-device", "--fmad=false"};
+  std::vector options{"-std=c++20", "-default-device", "--fmad=false"};
   std::vector<std::string> folders;
-  for (const std::string& folder : toolkit_include_folders()) folders.push_back("-I" + folder);
-  for (const std::string& folder : folders) {
-    if (foreign) options.push_back(folder.c_str());
-  }
+  if (foreign) folders = toolkit_include_folders();
+  for (std::string& folder : folders) options.push_back(folder.insert(0, "-I").c_str());
   const std::string text = foreign ? source : embedded::prelude + source;
   return cached_code(
-      "a GPU kernel", fmt::format("{} {}\n{}", CUDART_VERSION, fmt::join(options, " "), text),
-      [&] { return compile(text, options, foreign); }, loads);
+      "a GPU kernel",
+      fmt::format("{} {} {}\n{}", CUDART_VERSION, architecture, fmt::join(options, " "), text),
+      [&] { return compile(text, architecture, options, foreign); }, loads);
 }
+
+void require_compiler_for(int architecture) { known_architecture(architecture); }
 
 }  // namespace flowrun

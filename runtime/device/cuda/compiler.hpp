@@ -12,4 +12,7 @@ namespace flowrun {
 std::string compile_cuda(const std::string& source, int architecture, bool foreign = false,
                          const IsUsable& loads = {});
 
+// Throws unless NVRTC is there and can compile for it.
+void require_compiler_for(int architecture);
+
 }  // namespace flowrun

@@ -266,6 +266,17 @@ class CudaPlatform final : public Platform {
                         .value_or(Speeds::kMeasuredGpu.bus_bytes_per_second)};
   }
 
+  void require_kernels(int ordinal) const override {
+    constexpr int kTuring = 75;  // the oldest that the build compiles for
+    const int architecture = architecture_of(ordinal);
+    if (architecture < kTuring) throw DeviceError{describe(ordinal) + ", is too old"};
+    require_compiler_for(architecture);
+  }
+
+  bool is_integrated(int ordinal) const override {
+    return attribute(cudaDevAttrIntegrated, ordinal) != 0;
+  }
+
   std::unique_ptr<Accelerator> open(int ordinal) const override {
     return std::make_unique<CudaDevice>(ordinal);
   }

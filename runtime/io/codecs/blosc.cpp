@@ -8,7 +8,7 @@ namespace flowrun::codecs {
 namespace {
 
 struct Blosc {
-  Library library{{"libblosc.so.1"}, "this codec needs c-blosc (apt install libblosc1)"};
+  Library library{kBlosc};
   decltype(&blosc_cbuffer_validate) validate = FLOWRUN_SYMBOL(library, blosc_cbuffer_validate);
   decltype(&blosc_decompress_ctx) decompress = FLOWRUN_SYMBOL(library, blosc_decompress_ctx);
   decltype(&blosc_compress_ctx) compress = FLOWRUN_SYMBOL(library, blosc_compress_ctx);

@@ -15,7 +15,7 @@ namespace flowrun::codecs {
 namespace {
 
 struct Libdeflate {
-  Library library{{"libdeflate.so.0"}, "this level needs libdeflate (apt install libdeflate0)"};
+  Library library{kDeflate};
   decltype(&libdeflate_alloc_compressor) create =
       FLOWRUN_SYMBOL(library, libdeflate_alloc_compressor);
   decltype(&libdeflate_free_compressor) destroy =

@@ -60,7 +60,7 @@ size_t rice(size_t block_items, ConstBytes from, Bytes to) {
 }
 
 struct Cfitsio {
-  Library library{{"libcfitsio.so.10"}, "HCOMPRESS needs CFITSIO (apt install libcfitsio10)"};
+  Library library{kCfitsio};
   decltype(&fits_hdecompress64) decompress = FLOWRUN_SYMBOL(library, fits_hdecompress64);
   std::mutex mutex;  // its decoder's state is global
 };

@@ -10,7 +10,7 @@ namespace flowrun::codecs {
 namespace {
 
 struct Lz4 {
-  Library library{{"liblz4.so.1"}, "this codec needs LZ4 (apt install liblz4-1)"};
+  Library library{kLz4};
   decltype(&LZ4_decompress_safe) decompress = FLOWRUN_SYMBOL(library, LZ4_decompress_safe);
   decltype(&LZ4_compress_default) compress = FLOWRUN_SYMBOL(library, LZ4_compress_default);
 };

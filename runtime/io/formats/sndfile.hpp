@@ -8,7 +8,7 @@
 namespace flowrun {
 
 struct Sndfile {
-  Library library{{"libsndfile.so.1"}, "this encoding needs libsndfile (apt install libsndfile1)"};
+  Library library{kSndfile};
   decltype(&sf_open) open = FLOWRUN_SYMBOL(library, sf_open);
   decltype(&sf_open_fd) open_descriptor = FLOWRUN_SYMBOL(library, sf_open_fd);
   decltype(&sf_close) close = FLOWRUN_SYMBOL(library, sf_close);

@@ -45,7 +45,13 @@ std::optional<ChunkAddress> address_of_chunk(const Id& dataset, const Shape& ori
   std::optional<ChunkAddress> address;
   u32 skipped = 0;
   asking = &address;
+#if H5_VERS_MAJOR >= 2
+  size_t room = std::numeric_limits<size_t>::max();
+  const herr_t result =
+      FLOWRUN_H5(Dread_chunk2)(dataset, H5P_DEFAULT, at.data(), &skipped, asking, &room);
+#else
   const herr_t result = FLOWRUN_H5(Dread_chunk)(dataset, H5P_DEFAULT, at.data(), &skipped, asking);
+#endif
   asking = nullptr;
   try {
     checked(result);

@@ -8,7 +8,7 @@ Id copy_of(const std::string& name) { return Id{FLOWRUN_H5(Tcopy)(predefined(nam
 }  // namespace
 
 const Library& library() {
-  static const Library kLibrary{{FLOWRUN_HDF5_SONAME}, "HDF5 files need the system's HDF5 library"};
+  static const Library kLibrary{kHdf5};
   return kLibrary;
 }
 

@@ -10,7 +10,7 @@ namespace flowrun::tiff {
 namespace {
 
 struct Expat {
-  Library library{{"libexpat.so.1"}, "OME-TIFF needs Expat (apt install libexpat1)"};
+  Library library{kExpat};
   decltype(&XML_ParserCreate) create = FLOWRUN_SYMBOL(library, XML_ParserCreate);
   decltype(&XML_ParserFree) destroy = FLOWRUN_SYMBOL(library, XML_ParserFree);
   decltype(&XML_SetUserData) set_data = FLOWRUN_SYMBOL(library, XML_SetUserData);

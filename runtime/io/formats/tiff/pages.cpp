@@ -15,7 +15,7 @@ namespace flowrun::tiff {
 namespace {
 
 struct Libtiff {
-  Library library{{"libtiff.so.6"}, "TIFF needs libtiff 4.5 or later (apt install libtiff6)"};
+  Library library{kTiff};
   FLOWRUN_TIFF(OpenOptionsAlloc);
   FLOWRUN_TIFF(OpenOptionsFree);
   FLOWRUN_TIFF(OpenOptionsSetErrorHandlerExtR);
