@@ -5,6 +5,7 @@ project(flowrun VERSION 0.1.0 LANGUAGES C CXX
 option(FLOWRUN_WERROR "Treat warnings as errors" OFF)
 option(FLOWRUN_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 option(FLOWRUN_DEVELOP "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FLOWRUN_UNITY "Compile each folder as one, for the fastest first build" ON)
 option(FLOWRUN_INSTALL "Add the install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -26,6 +27,7 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${FLOWRUN_WERROR})
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Unity.cmake)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)  # false alarms from within the standard library

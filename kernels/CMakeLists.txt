@@ -26,6 +26,7 @@ add_library(flowrun_kernels STATIC ${sources})
 target_include_directories(flowrun_kernels SYSTEM PRIVATE ${FFTW_INCLUDE_DIR} ${KISSFFT_INCLUDE_DIR}
                            ${OPENBLAS_INCLUDE_DIRS})
 target_link_libraries(flowrun_kernels PUBLIC flowrun_runtime)
+flowrun_compile_by_folder(flowrun_kernels)
 # Otherwise g++ copies Highway's tables to the stack for every vector that it compresses.
 set_source_files_properties(sort/quicksort.cpp select/compact.cpp PROPERTIES
   COMPILE_OPTIONS -fmerge-all-constants)

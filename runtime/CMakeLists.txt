@@ -45,6 +45,8 @@ else()
   target_sources(flowrun_runtime PRIVATE device/no_cuda.cpp)
 endif()
 
+flowrun_compile_by_folder(flowrun_runtime)
+
 add_subdirectory(hostcall)
 
 # Only ranks load it, so the programs start where there is no MPI.

@@ -6,7 +6,7 @@
 namespace flowrun {
 namespace {
 
-constexpr const char* kBlanks = " \t\r";
+constexpr const char* kSpaces = " \t\r";
 constexpr const char* kAboutCommas =
     "its commas may be decimal marks; use points, or put a space after each comma that parts "
     "numbers";
@@ -38,7 +38,7 @@ std::vector<std::string> words_of(std::string text) {
 std::vector<std::string> cells_of(const std::string& line, char separator) {
   std::vector<std::string> cells(1);
   bool is_quoted = false;
-  for (const char letter : line.substr(0, line.find_last_not_of(kBlanks) + 1)) {
+  for (const char letter : line.substr(0, line.find_last_not_of(kSpaces) + 1)) {
     is_quoted = is_quoted != (letter == '"');
     if (letter == separator && !is_quoted) {
       cells.emplace_back();

@@ -12,7 +12,6 @@
 namespace flowrun {
 namespace {
 
-constexpr int64_t kAlignment = 256;
 constexpr int64_t kLargestSmallPrime = 7;
 
 // It computes its input's expression into its workspace, where the library may destroy it.
@@ -77,7 +76,7 @@ class FftStep final : public Step {
   // Enough to spread a call's cost, and few enough to stay in the first-level cache.
   int64_t cpu_batch() const { return std::max<int64_t>(1, 2048 / transform_.size); }
   int64_t input_bytes(int64_t batch) const {
-    return round_up(batch * transform_.in_bytes(), kAlignment);
+    return round_up(batch * transform_.in_bytes(), kGpuAlignment);
   }
 
   // A bound on what cuFFT asks for, which it tells only once there is a GPU. Large prime factors
@@ -87,7 +86,7 @@ class FftStep final : public Step {
     const int64_t copies = std::has_single_bit(static_cast<u64>(size))         ? 1
                            : transform_.has_no_prime_above(kLargestSmallPrime) ? 2
                                                                                : 8;
-    return copies * (batch * bytes_of(transform_.dtype(true), size + 1) + kAlignment);
+    return copies * (batch * bytes_of(transform_.dtype(true), size + 1) + kGpuAlignment);
   }
 
   Range frames_of(const Launch& launch) const {

@@ -15,6 +15,8 @@
 namespace flowrun {
 namespace {
 
+using Form = Transform::Form;
+
 // Keeps our own threads' uses of wisdom apart.
 std::mutex planner_mutex;
 
@@ -66,7 +68,6 @@ const std::optional<Fftw>& open_fftw(Reg precision) {
 }
 
 CpuFft plan_fftw(const Fftw& fftw, const Transform& transform, int64_t batch, bool measured) {
-  using Form = Transform::Form;
   using Dims = const fftw_iodim64*;
   const fftw_iodim64 one{transform.size, 1, 1};
   const fftw_iodim64 many{batch, transform.in_count(), transform.out_count()};

@@ -64,7 +64,7 @@ class Cutter {
   bool has_ended_ = false;
 };
 
-struct Piece {
+struct TextPiece {
   std::string bytes;
   int64_t lines = 0;
   std::optional<std::vector<Model>> models{};  // none if it has an error
@@ -94,11 +94,11 @@ void read_models(const std::string& path, const std::optional<QueryScoring>& sco
                                                                 : text_profiles();
   const auto cut = [&](tbb::flow_control& control) {
     if (stopping && stopping()) throw Cancelled{};
-    Piece piece{cutter.take_piece(syntax)};
+    TextPiece piece{cutter.take_piece(syntax)};
     if (piece.bytes.empty()) control.stop();
     return piece;
   };
-  const auto parse = [&](Piece piece) {
+  const auto parse = [&](TextPiece piece) {
     piece.lines = syntax.has_lines ? std::ranges::count(piece.bytes, '\n') : 0;
     try {
       piece.models = syntax.parse(piece.bytes, name, 0);
@@ -109,7 +109,7 @@ void read_models(const std::string& path, const std::optional<QueryScoring>& sco
   };
   int64_t lines = 0;
   bool is_empty = true;
-  const auto keep = [&](Piece piece) {
+  const auto keep = [&](TextPiece piece) {
     // This throws the error again, now that its line is known.
     if (!piece.models) piece.models = syntax.parse(piece.bytes, name, lines);
     for (Model& model : *piece.models) {
@@ -121,9 +121,9 @@ void read_models(const std::string& path, const std::optional<QueryScoring>& sco
   };
   using Mode = tbb::filter_mode;
   tbb::parallel_pipeline(4 * static_cast<size_t>(tbb::this_task_arena::max_concurrency()),
-                         tbb::make_filter<void, Piece>(Mode::serial_in_order, cut) &
-                             tbb::make_filter<Piece, Piece>(Mode::parallel, parse) &
-                             tbb::make_filter<Piece, void>(Mode::serial_in_order, keep));
+                         tbb::make_filter<void, TextPiece>(Mode::serial_in_order, cut) &
+                             tbb::make_filter<TextPiece, TextPiece>(Mode::parallel, parse) &
+                             tbb::make_filter<TextPiece, void>(Mode::serial_in_order, keep));
   if (is_empty)
     throw InputError{fmt::format("'{}' holds no {}", name, scoring ? "sequences" : "models")};
 }

@@ -6,14 +6,12 @@
 #include <algorithm>
 #include <cctype>
 #include <flowrun/errors.hpp>
+#include "kernels/kernel/user_source.hpp"
 
 namespace flowrun {
 namespace {
 
-constexpr size_t kNowhere = std::string::npos;
 constexpr const char* kBlanks = " \t\r\n";
-
-bool is_name_letter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
 // Reads the arguments after the parenthesis at `at`, and leaves `at` after the closing one. An
 // argument's name is its last word outside brackets and before any default.
@@ -39,7 +37,7 @@ std::vector<std::string> argument_names(const std::string& text, size_t& at) {
 
 // The word before the innermost brace that is open at `at`, which for a namespace is its name.
 std::string scope_at(const std::string& source, size_t at) {
-  for (int depth = 0; (at = source.find_last_of("{}", at - 1)) != kNowhere;) {
+  for (int depth = 0; (at = source.find_last_of("{}", at - 1)) != std::string::npos;) {
     if ((depth += source[at] == '}' ? 1 : -1) >= 0) continue;
     const size_t end = source.find_last_not_of(kBlanks, at - 1) + 1;
     size_t start = end;
@@ -53,7 +51,7 @@ std::string scope_at(const std::string& source, size_t at) {
 // Nothing if no name is an argument's.
 std::vector<size_t> order_for(const Signature& signature, size_t first,
                               std::span<const std::string> given) {
-  std::vector<size_t> order(given.size(), kNowhere);
+  std::vector<size_t> order(given.size(), std::string::npos);
   std::vector<size_t> unnamed;
   for (size_t k = 0; k < given.size(); ++k) {
     const size_t place = std::ranges::find(signature.names, given[k]) - signature.names.begin();
@@ -65,7 +63,7 @@ std::vector<size_t> order_for(const Signature& signature, size_t first,
   }
   if (unnamed.size() == given.size()) return {};
   for (auto next = unnamed.begin(); size_t& source : order) {
-    if (source == kNowhere) source = *next++;
+    if (source == std::string::npos) source = *next++;
   }
   return order;
 }
@@ -79,16 +77,19 @@ std::vector<Signature> signatures_of(const std::string& source, const std::strin
   const std::string scope = qualifiers.substr(qualifiers.rfind(':') + 1);
   std::vector<Signature> all;
   std::vector<Signature> in_scope;
-  for (size_t at = 0; (at = source.find(function, at + 1)) != kNowhere;) {
+  for (size_t at = 0; (at = source.find(function, at + 1)) != std::string::npos;) {
     size_t next = source.find_first_not_of(kBlanks, at + function.size());
-    if (is_name_letter(source[at - 1]) || next == kNowhere || source[next] != '(') continue;
+    if (is_name_letter(source[at - 1]) || next == std::string::npos || source[next] != '(')
+      continue;
     std::vector<std::string> names = argument_names(source, next);
     next = source.find_first_not_of(kBlanks, next);
-    const bool is_defined = next != kNowhere && (source[next] == '{' || source[next] == '-' ||
-                                                 source.compare(next, 8, "noexcept") == 0);
+    const bool is_defined =
+        next != std::string::npos &&
+        (source[next] == '{' || source[next] == '-' || source.compare(next, 8, "noexcept") == 0);
     if (!is_defined) continue;
     const size_t start = source.find_last_of(";{}#", at) + 1;
-    all.push_back({std::move(names), source.substr(start, at - start).find("void") != kNowhere});
+    all.push_back(
+        {std::move(names), source.substr(start, at - start).find("void") != std::string::npos});
     if (scope_at(source, at) == scope) in_scope.push_back(all.back());
   }
   return in_scope.empty() ? all : in_scope;

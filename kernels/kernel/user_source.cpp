@@ -19,7 +19,6 @@ namespace flowrun {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr size_t kNowhere = std::string::npos;
 
 // NVRTC has no C library, and the CPU no CUDA. portable.cuh stands in for what kernels use of them.
 const std::set<std::string> kCLibrary{"assert.h", "cassert",  "cfloat",  "climits",  "cmath",
@@ -28,11 +27,9 @@ const std::set<std::string> kCLibrary{"assert.h", "cassert",  "cfloat",  "climit
                                       "stdio.h",  "stdlib.h", "string.h"};
 const std::set<std::string> kCudaRuntime{"cuda.h", "cuda_runtime.h", "device_launch_parameters.h"};
 
-bool is_name_letter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
-
 // The same text with blanks for its comments.
 std::string without_comments(std::string text) {
-  for (size_t at = 0; (at = text.find_first_of("/\"'", at)) != kNowhere;) {
+  for (size_t at = 0; (at = text.find_first_of("/\"'", at)) != std::string::npos;) {
     const char opener = text[at];
     if (opener != '/') {
       for (++at; at < text.size() && text[at] != opener && text[at] != '\n';)
@@ -59,7 +56,7 @@ class Expander {
   void add_file(const fs::path& path) {
     source_.files.push_back(InputFile::of_code(path));
     std::string text = read_small_file(path);
-    if (text.find('\0') != kNowhere)
+    if (text.find('\0') != std::string::npos)
       throw InputError{fmt::format("'{}' is not text", path.string())};
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
     add(path.lexically_normal(), text);
@@ -85,7 +82,7 @@ class Expander {
       } else if (header && include(*header, name.parent_path())) {
         mark(number + 1);
       } else {
-        leaves_headers_ |= header || line.find("__has_include") != kNowhere;
+        leaves_headers_ |= header || line.find("__has_include") != std::string::npos;
         source_.text += line + "\n";
       }
     }
@@ -161,9 +158,9 @@ UserSource UserSource::load(const std::string& path, const std::optional<std::st
 }
 
 std::optional<UserSource::Function> UserSource::find(const std::string& name) const {
-  for (size_t at = 0; (at = text.find(name, at + 1)) != kNowhere;) {
+  for (size_t at = 0; (at = text.find(name, at + 1)) != std::string::npos;) {
     const size_t next = text.find_first_not_of(" \t\r\n", at + name.size());
-    if (is_name_letter(text[at - 1]) || next == kNowhere || text[next] != '(') continue;
+    if (is_name_letter(text[at - 1]) || next == std::string::npos || text[next] != '(') continue;
     const size_t marker = text.rfind("\n#line ", at);
     std::istringstream words{text.substr(marker + 7, text.find('\n', marker + 1) - marker - 7)};
     int64_t line = 0;

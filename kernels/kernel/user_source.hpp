@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cctype>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,10 @@
 #include "runtime/io/input_file.hpp"
 
 namespace flowrun {
+
+inline bool is_name_letter(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
 
 // A user's .cu file as one text, with its own headers and flowrun's put in place of their
 // #includes, and a digest of the versions of any others. The text alone then decides what either

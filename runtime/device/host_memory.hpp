@@ -9,6 +9,7 @@
 namespace flowrun {
 
 inline constexpr int64_t kPageBytes = 4096;
+inline constexpr int64_t kGpuAlignment = 256;  // as of what cudaMalloc gives
 
 // An allocation on any device. The deleter knows how to free it.
 using Memory = std::shared_ptr<u8>;

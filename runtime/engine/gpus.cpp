@@ -7,15 +7,13 @@
 namespace flowrun {
 namespace {
 
-constexpr int64_t kAlignment = 256;
-
 // None if a step allocates for itself, since that may need the room of another pass's slots.
 int64_t slots_of_largest_pass(const Plan& plan, size_t gpu) {
   std::vector<int64_t> passes(plan.passes());
   for (const Segment& segment : plan.segments) {
     if (segment.reserve > 0) return 0;
     if (segment.place == Place::cuda && std::cmp_less(gpu, segment.gpus))
-      passes[segment.level.pass] += round_up(segment.unlent_bytes(), kAlignment);
+      passes[segment.level.pass] += round_up(segment.unlent_bytes(), kGpuAlignment);
   }
   return std::ranges::max(passes);
 }
@@ -44,7 +42,7 @@ Memory place_tiers(const Plan& plan, Accelerator& gpu) {
 Memory Gpu::take(int64_t bytes) {
   if (slot_bytes == 0) return device->allocate(bytes);
   return {slots,
-          slots.get() + std::exchange(taken_bytes, taken_bytes + round_up(bytes, kAlignment))};
+          slots.get() + std::exchange(taken_bytes, taken_bytes + round_up(bytes, kGpuAlignment))};
 }
 
 std::vector<Gpu> start_gpus(Machine& machine, const Plan& plan, Scheme scheme, int threads) {

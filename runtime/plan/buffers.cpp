@@ -9,12 +9,10 @@
 namespace flowrun {
 namespace {
 
-constexpr int64_t kAlignment = 256;
-
 // First-fit placement, so that buffers take the room of dead ones.
 class Arena {
  public:
-  int64_t take(int64_t bytes, int64_t alignment = kAlignment) {
+  int64_t take(int64_t bytes, int64_t alignment = kGpuAlignment) {
     bytes = std::max<int64_t>(bytes, 1);
     int64_t at = 0;
     for (const auto& [begin, end] : taken_) {
@@ -34,7 +32,7 @@ class Arena {
  private:
   std::map<int64_t, int64_t> taken_;
   int64_t size_ = 0;
-  int64_t alignment_ = kAlignment;
+  int64_t alignment_ = kGpuAlignment;
 };
 
 std::optional<Route> exposed_route(std::optional<Exposed> array, Place place) {
@@ -113,7 +111,7 @@ class Placer {
     }
     instance.offset = 0;
     instance.loan = static_cast<int>(segment_.loans.size());
-    segment_.loans.push_back(round_up(size, kAlignment));
+    segment_.loans.push_back(round_up(size, kGpuAlignment));
   }
 
   bool can_be_made_in_place(const Drain& drain) const {

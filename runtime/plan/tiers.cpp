@@ -5,8 +5,6 @@
 namespace flowrun {
 namespace {
 
-constexpr int64_t kAlignment = 256;
-
 // A segment's buffer that would be copied to or from a tier.
 struct Use {
   const Segment* segment;
@@ -140,14 +138,14 @@ int64_t free_offset(std::vector<TierPlan> others, Range passes, int64_t bytes) {
 
 std::vector<TierPlan> plan_tiers(const Graph& graph, std::span<Segment> segments, int64_t room) {
   std::vector<Candidate> candidates = find_candidates(graph, segments);
-  for (Candidate& one : candidates) one.wanted = round_up(wanted_bytes(graph, one), kAlignment);
+  for (Candidate& one : candidates) one.wanted = round_up(wanted_bytes(graph, one), kGpuAlignment);
   std::ranges::stable_sort(candidates, {}, &Candidate::wanted);
   std::vector<TierPlan> tiers;
   for (const Candidate& candidate : candidates) {
     const auto& [output, uses, wanted] = candidate;
     const Range passes{candidate.first().pass, candidate.last().pass + 1};
     const int64_t offset = free_offset(tiers, passes, wanted);
-    const int64_t capacity = std::min(wanted, round_down(room - offset, kAlignment));
+    const int64_t capacity = std::min(wanted, round_down(room - offset, kGpuAlignment));
     if (wanted == 0 || wanted >= kNoLimit || capacity < least_bytes(graph, candidate)) continue;
     const auto tier = std::make_shared<DeviceTier>(capacity);
     tiers.push_back({tier, uses.back().instance->value, output, passes, wanted, offset});

@@ -63,7 +63,7 @@ const Library& nvrtc() {
   return kLibrary;
 }
 
-void check(nvrtcResult result) {
+void check_nvrtc(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return;
   throw DeviceError{fmt::format("NVRTC: {}", FLOWRUN_SYMBOL(nvrtc(), nvrtcGetErrorString)(result))};
 }
@@ -71,18 +71,18 @@ void check(nvrtcResult result) {
 template <class GetSize, class GetText>
 std::string text_of(nvrtcProgram program, GetSize get_size, GetText get_text) {
   size_t size = 0;
-  check(get_size(program, &size));
+  check_nvrtc(get_size(program, &size));
   std::string text(size, '\0');
-  check(get_text(program, text.data()));
+  check_nvrtc(get_text(program, text.data()));
   return text;
 }
 
 // The latest that NVRTC knows and that the GPU can run.
 int known_architecture(int architecture) {
   int count = 0;
-  check(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetNumSupportedArchs)(&count));
+  check_nvrtc(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetNumSupportedArchs)(&count));
   std::vector<int> known(count);
-  check(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetSupportedArchs)(known.data()));
+  check_nvrtc(FLOWRUN_SYMBOL(nvrtc(), nvrtcGetSupportedArchs)(known.data()));
   std::erase_if(known, [=](int one) { return one > architecture; });
   if (!known.empty()) return std::ranges::max(known);
   throw DeviceError{fmt::format("compute capability {}.{} is too old for CUDA {}",
@@ -100,8 +100,8 @@ std::string compile(const std::string& text, int architecture, std::vector<const
       fmt::format("-arch={}_{}", known == architecture ? "sm" : "compute", known);
   options.push_back(target.c_str());
   nvrtcProgram program = nullptr;
-  check(FLOWRUN_SYMBOL(library, nvrtcCreateProgram)(&program, text.c_str(), "flowrun.cu", 0,
-                                                    nullptr, nullptr));
+  check_nvrtc(FLOWRUN_SYMBOL(library, nvrtcCreateProgram)(&program, text.c_str(), "flowrun.cu", 0,
+                                                          nullptr, nullptr));
   const std::shared_ptr<nvrtcProgram> owner{&program, FLOWRUN_SYMBOL(library, nvrtcDestroyProgram)};
   if (FLOWRUN_SYMBOL(library, nvrtcCompileProgram)(program, static_cast<int>(options.size()),
                                                    options.data()) != NVRTC_SUCCESS) {

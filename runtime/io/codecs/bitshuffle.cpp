@@ -27,7 +27,7 @@ size_t for_each_block(const TileCodec& codec, size_t size, size_t block_bytes, C
   return end;
 }
 
-size_t without_compressor(Step* step, const TileCodec& codec, ConstBytes from, Bytes to) {
+size_t without_compressor(CodecStep* step, const TileCodec& codec, ConstBytes from, Bytes to) {
   if (from.size() > to.size()) oversized();
   const size_t end = for_each_block(
       codec, from.size(), block_bytes_of(codec),
@@ -58,7 +58,7 @@ BitshuffleChunk for_each_bitshuffle_block(const TileCodec& codec, ConstBytes fro
 
 size_t from_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {
   if (codec.inner == Inner::none) return without_compressor(from_bit_planes, codec, from, to);
-  Step* const decompress = codec.inner == Inner::lz4 ? from_lz4_block : from_zstd;
+  CodecStep* const decompress = codec.inner == Inner::lz4 ? from_lz4_block : from_zstd;
   const auto decode_block = [&](ConstBytes stored, size_t at, size_t size) {
     const Scratch<u8> planes{size};
     if (decompress(codec, stored, {planes.data(), size}) != size) damaged();
@@ -71,7 +71,7 @@ size_t from_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {
 
 size_t to_bitshuffle(const TileCodec& codec, ConstBytes from, Bytes to) {
   if (codec.inner == Inner::none) return without_compressor(to_bit_planes, codec, from, to);
-  Step* const compress = codec.inner == Inner::lz4 ? to_lz4_block : to_zstd;
+  CodecStep* const compress = codec.inner == Inner::lz4 ? to_lz4_block : to_zstd;
   const size_t block_bytes = block_bytes_of(codec);
   put_big_endian(from.size(), to.first(8));
   put_big_endian(block_bytes, to.subspan(8, 4));

@@ -13,8 +13,8 @@ using namespace codecs;
 
 struct Entry {
   std::string_view name;
-  Step* decode;
-  Step* encode;
+  CodecStep* decode;
+  CodecStep* encode;
   ConstBytes (*strip)(ConstBytes) = nullptr;  // in place of `decode`, where that would only copy
 };
 
@@ -111,7 +111,7 @@ size_t decode_up_to(const TileCodec& codec, ConstBytes from, Bytes to) {
 std::vector<u8> encode(CodecChain chain, ConstBytes from) {
   SpareRoom spare(most_encoded_bytes(chain, std::ssize(from)));
   for (const TileCodec& codec : chain) {
-    Step* const step = entry_of(codec).encode;
+    CodecStep* const step = entry_of(codec).encode;
     if (step == nullptr) throw InputError{fmt::format("flowrun can't encode {}", name_of(codec))};
     const Bytes room = spare.next();
     from = room.first(step(codec, from, room));

@@ -10,23 +10,23 @@
 namespace flowrun::codecs {
 
 // Returns how much of `to` it filled. One that encodes is given room for `most_encoded_bytes`.
-using Step = size_t(const TileCodec& codec, ConstBytes from, Bytes to);
+using CodecStep = size_t(const TileCodec& codec, ConstBytes from, Bytes to);
 
-Step from_zlib, to_zlib, from_gzip, to_gzip, from_zip_member;   // deflate.cpp
-Step from_zstd, to_zstd;                                        // zstd.cpp
-Step from_lz4_block, to_lz4_block, from_lz4, to_lz4;            // lz4.cpp
-Step from_lz4_blocks, to_lz4_blocks;                            // lz4.cpp
-Step from_lzf;                                                  // lzf.cpp
-Step from_blosc, to_blosc;                                      // blosc.cpp
-Step from_bitshuffle, to_bitshuffle;                            // bitshuffle.cpp
-Step from_shuffle, to_shuffle, from_bit_planes, to_bit_planes;  // shuffle.cpp
-Step from_delta, to_delta;                                      // delta.cpp
-Step from_transpose, to_transpose;                              // transpose.cpp
-Step from_shard;                                                // shard.cpp
-Step from_lzw, from_packbits, from_packed_bits;                 // tiff.cpp
-Step from_row_delta, from_float_delta;                          // tiff.cpp
-Step from_rice, from_plio, from_hcompress;                      // fits.cpp
-Step to_crc32c;                                                 // checksums.cpp
+CodecStep from_zlib, to_zlib, from_gzip, to_gzip, from_zip_member;   // deflate.cpp
+CodecStep from_zstd, to_zstd;                                        // zstd.cpp
+CodecStep from_lz4_block, to_lz4_block, from_lz4, to_lz4;            // lz4.cpp
+CodecStep from_lz4_blocks, to_lz4_blocks;                            // lz4.cpp
+CodecStep from_lzf;                                                  // lzf.cpp
+CodecStep from_blosc, to_blosc;                                      // blosc.cpp
+CodecStep from_bitshuffle, to_bitshuffle;                            // bitshuffle.cpp
+CodecStep from_shuffle, to_shuffle, from_bit_planes, to_bit_planes;  // shuffle.cpp
+CodecStep from_delta, to_delta;                                      // delta.cpp
+CodecStep from_transpose, to_transpose;                              // transpose.cpp
+CodecStep from_shard;                                                // shard.cpp
+CodecStep from_lzw, from_packbits, from_packed_bits;                 // tiff.cpp
+CodecStep from_row_delta, from_float_delta;                          // tiff.cpp
+CodecStep from_rice, from_plio, from_hcompress;                      // fits.cpp
+CodecStep to_crc32c;                                                 // checksums.cpp
 
 // These verify the checksum that ends a chunk, and return what precedes it.
 ConstBytes without_crc32c(ConstBytes chunk);

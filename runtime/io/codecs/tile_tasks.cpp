@@ -10,7 +10,6 @@ namespace {
 
 using namespace codecs;
 using decoders::Rearrangement;
-using Kind = TileCodec::Kind;
 
 // The GPU takes chains of filters, then at most one compressor, and then checksums.
 enum class Role : std::uint8_t { filter, compressor, checksum, none };
@@ -20,18 +19,18 @@ Role role_of(const TileCodec& codec, int64_t tile_bytes) {
   const int64_t item_bytes = codec.item_bytes;
   if (item_bytes <= 0 || item_bytes > TileTasks::kLargestTile) return Role::none;
   switch (codec.kind) {
-    case Kind::crc32c:
-    case Kind::fletcher32:
+    case TileCodec::Kind::crc32c:
+    case TileCodec::Kind::fletcher32:
       return Role::checksum;
-    case Kind::shuffle:
+    case TileCodec::Kind::shuffle:
       return Role::filter;
-    case Kind::bitshuffle:
+    case TileCodec::Kind::bitshuffle:
       return codec.inner == TileCodec::Inner::none ? Role::filter : Role::compressor;
-    case Kind::delta:  // floats round at each step, so their sum can't be shared out
+    case TileCodec::Kind::delta:  // floats round at each step, so their sum can't be shared out
       return filter_if(codec.differences.of != TileCodec::Differences::Of::floats &&
                        codec.differences.bytes == item_bytes && item_bytes <= 8 &&
                        std::has_single_bit<u64>(item_bytes) && tile_bytes % item_bytes == 0);
-    case Kind::transpose:
+    case TileCodec::Kind::transpose:
       return filter_if(codec.shape.size() < Rearrangement::kMostLegs &&
                        elements(codec.shape) * item_bytes == tile_bytes);
     default:
@@ -70,12 +69,12 @@ u8* spare_of(const TileTasks& tasks) {
 }
 
 void undo_filter(const TileCodec& codec, TileTasks& tasks) {
-  if (codec.kind == Kind::shuffle) {
+  if (codec.kind == TileCodec::Kind::shuffle) {
     join_planes(Rearrangement::Kind::byte_planes, codec.item_bytes, tasks.tile_bytes, tasks);
-  } else if (codec.kind == Kind::bitshuffle) {
+  } else if (codec.kind == TileCodec::Kind::bitshuffle) {
     join_planes(Rearrangement::Kind::bit_planes, codec.item_bytes, bitshuffle_block_bytes(codec),
                 tasks);
-  } else if (codec.kind == Kind::delta) {
+  } else if (codec.kind == TileCodec::Kind::delta) {
     tasks.rearrange({.kind = Rearrangement::Kind::differences,
                      .item_bytes = static_cast<u32>(codec.item_bytes),
                      .swapped = codec.differences.swapped});
@@ -110,7 +109,8 @@ std::optional<TileTasks> TileTasks::of(CodecChain chain, ConstBytes stored, int6
   };
   try {
     while (const TileCodec* codec = take_last(Role::checksum))
-      stored = codec->kind == Kind::crc32c ? without_crc32c(stored) : without_fletcher32(stored);
+      stored = codec->kind == TileCodec::Kind::crc32c ? without_crc32c(stored)
+                                                      : without_fletcher32(stored);
     if (const TileCodec* codec = take_last(Role::compressor)) {
       framing_of (*codec)(*codec, stored, tasks);
     } else {

@@ -11,7 +11,6 @@
 namespace flowrun::hdf5 {
 namespace {
 
-using Kind = TileCodec::Kind;
 using Parameters = std::span<const unsigned>;
 
 unsigned parameter(Parameters parameters, size_t k) {
@@ -23,7 +22,7 @@ std::optional<TileCodec> bitshuffle_codec(Parameters parameters) {
   using enum TileCodec::Inner;
   const unsigned compressor = parameter(parameters, 4);
   if (compressor == 1 || compressor > 3) return std::nullopt;
-  return TileCodec{.kind = Kind::bitshuffle,
+  return TileCodec{.kind = TileCodec::Kind::bitshuffle,
                    .item_bytes = parameter(parameters, 2),
                    .inner = std::array{none, none, lz4, zstd}.at(compressor),
                    .block_items = parameter(parameters, 3)};
@@ -32,10 +31,12 @@ std::optional<TileCodec> bitshuffle_codec(Parameters parameters) {
 // The library doesn't tell a filter how much it should make of a chunk.
 u64 most_decoded_bytes(const TileCodec& codec, Parameters parameters, std::string_view chunk) {
   // h5py states a chunk's size, to which earlier filters may have added a little.
-  if (codec.kind == Kind::lzf) return u64{parameter(parameters, 2)} + 1024;
-  if (codec.kind == Kind::zstd) return ZSTD_getFrameContentSize(chunk.data(), chunk.size());
-  if (codec.kind == Kind::blosc) return from_bytes<u64>(chunk) >> 32;
-  if (codec.kind == Kind::bitshuffle && codec.inner == TileCodec::Inner::none) return chunk.size();
+  if (codec.kind == TileCodec::Kind::lzf) return u64{parameter(parameters, 2)} + 1024;
+  if (codec.kind == TileCodec::Kind::zstd)
+    return ZSTD_getFrameContentSize(chunk.data(), chunk.size());
+  if (codec.kind == TileCodec::Kind::blosc) return from_bytes<u64>(chunk) >> 32;
+  if (codec.kind == TileCodec::Kind::bitshuffle && codec.inner == TileCodec::Inner::none)
+    return chunk.size();
   return from_bytes<u64>(chunk, true);
 }
 
@@ -80,21 +81,21 @@ void register_filter(const char* name) {
 std::optional<TileCodec> codec_of(int filter, Parameters parameters) {
   switch (filter) {
     case kDeflate:
-      return TileCodec{Kind::zlib};
+      return TileCodec{TileCodec::Kind::zlib};
     case kShuffle:
-      return TileCodec{.kind = Kind::shuffle, .item_bytes = parameter(parameters, 0)};
+      return TileCodec{.kind = TileCodec::Kind::shuffle, .item_bytes = parameter(parameters, 0)};
     case kFletcher32:
-      return TileCodec{Kind::fletcher32};
+      return TileCodec{TileCodec::Kind::fletcher32};
     case kLzf:
-      return TileCodec{Kind::lzf};
+      return TileCodec{TileCodec::Kind::lzf};
     case kBlosc:
-      return TileCodec{Kind::blosc};
+      return TileCodec{TileCodec::Kind::blosc};
     case kLz4:
-      return TileCodec{Kind::lz4_blocks};
+      return TileCodec{TileCodec::Kind::lz4_blocks};
     case kBitshuffle:
       return bitshuffle_codec(parameters);
     case kZstd:
-      return TileCodec{Kind::zstd};
+      return TileCodec{TileCodec::Kind::zstd};
     default:
       return std::nullopt;
   }

@@ -9,13 +9,13 @@
 namespace flowrun::zarr {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json named(const char* name, const Json& configuration) {
+OrderedJson named(const char* name, const OrderedJson& configuration) {
   return {{"name", name}, {"configuration", configuration}};
 }
 
-Json description_of(const TileCodec& codec) {
+OrderedJson description_of(const TileCodec& codec) {
   using enum TileCodec::Kind;
   if (codec.kind == crc32c) return {{"name", "crc32c"}};
   if (codec.kind == gzip) return named("gzip", {{"level", codec.level}});
@@ -27,8 +27,8 @@ Json description_of(const TileCodec& codec) {
                          {"blocksize", 0}});
 }
 
-Json chain_of(const std::vector<TileCodec>& codecs) {
-  Json chain = Json::array({named("bytes", {{"endian", "little"}})});
+OrderedJson chain_of(const std::vector<TileCodec>& codecs) {
+  OrderedJson chain = OrderedJson::array({named("bytes", {{"endian", "little"}})});
   for (const TileCodec& codec : codecs) chain.push_back(description_of(codec));
   return chain;
 }
@@ -43,43 +43,43 @@ std::string in_base64(double value) {
   return text + '=';
 }
 
-Json attribute_for(const std::string& name, const MetaValue& value, DType dtype) {
+OrderedJson attribute_for(const std::string& name, const MetaValue& value, DType dtype) {
   if (const std::string* text = std::get_if<std::string>(&value)) {
     if (name != "_FillValue" && name != "missing_value") return *text;
     // Several marks, or one that only a uint64 holds, pass through the metadata as text.
     std::string list = "[" + *text + "]";
     std::ranges::replace(list, ' ', ',');
-    const Json marks = Json::parse(list, nullptr, false);
-    return marks.is_discarded() ? Json(*text) : marks.size() == 1 ? marks[0] : marks;
+    const OrderedJson marks = OrderedJson::parse(list, nullptr, false);
+    return marks.is_discarded() ? OrderedJson(*text) : marks.size() == 1 ? marks[0] : marks;
   }
   const double number = *number_in(value);
   if (name == "_FillValue" && info(dtype).kind == Kind::real) return in_base64(number);
   if (std::isnan(number)) return "NaN";
   if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
-  return std::visit([](const auto& plain) { return Json(plain); }, value);
+  return std::visit([](const auto& plain) { return OrderedJson(plain); }, value);
 }
 
-Json array_document(DType dtype, const Shape& shape, const Shape& chunk, const Json& codecs,
-                    const MetaEntries& entries) {
-  Json attributes = Json::object();
+OrderedJson array_document(DType dtype, const Shape& shape, const Shape& chunk,
+                           const OrderedJson& codecs, const MetaEntries& entries) {
+  OrderedJson attributes = OrderedJson::object();
   for (const auto& [name, value] : entries) attributes[name] = attribute_for(name, value, dtype);
-  const Json zero = dtype == DType::boolean ? Json(false) : Json(0);
+  const OrderedJson zero = dtype == DType::boolean ? OrderedJson(false) : OrderedJson(0);
   return {{"zarr_format", 3},
           {"node_type", "array"},
           {"shape", shape},
           {"data_type", name_of(dtype)},
           {"chunk_grid", named("regular", {{"chunk_shape", chunk}})},
           {"chunk_key_encoding", named("default", {{"separator", "/"}})},
-          {"fill_value", is_complex(dtype) ? Json::array({0, 0}) : zero},
+          {"fill_value", is_complex(dtype) ? OrderedJson::array({0, 0}) : zero},
           {"codecs", codecs},
           {"attributes", attributes}};
 }
 
-Json document_of(const OutputArray& array) {
+OrderedJson document_of(const OutputArray& array) {
   const Shape chunk = array.rank() == 0 ? Shape{} : array.grid.tile;
-  Json codecs = chain_of(array.codecs);
+  OrderedJson codecs = chain_of(array.codecs);
   if (!array.shard.empty()) {
-    codecs = Json::array(
+    codecs = OrderedJson::array(
         {named("sharding_indexed", {{"chunk_shape", chunk},
                                     {"codecs", codecs},
                                     {"index_codecs", chain_of({{TileCodec::Kind::crc32c}})},
@@ -89,12 +89,12 @@ Json document_of(const OutputArray& array) {
                         codecs, array.info.meta.entries());
 }
 
-Json root_array(const OutputArray& array) {
-  Json document = document_of(array);
+OrderedJson root_array(const OutputArray& array) {
+  OrderedJson document = document_of(array);
   for (size_t k = 0; k < array.rank(); ++k) {
     const std::string name = array.info.meta.axis(k).dimension.name;
     if (name.empty()) continue;
-    Json& names = document["dimension_names"];
+    OrderedJson& names = document["dimension_names"];
     names[array.rank() - 1];  // the others are null
     names[k] = name;
   }
@@ -102,29 +102,30 @@ Json root_array(const OutputArray& array) {
 }
 
 // By path, without the root.
-std::map<std::string, Json> members_of_group(const std::deque<OutputArray>& arrays,
-                                             const Json& group) {
-  std::map<std::string, Json> members;
+std::map<std::string, OrderedJson> members_of_group(const std::deque<OutputArray>& arrays,
+                                                    const OrderedJson& group) {
+  std::map<std::string, OrderedJson> members;
   const SharedAxes shared{arrays};
   for (size_t a = 0; a < arrays.size(); ++a) {
     const std::filesystem::path path = arrays[a].name();
-    Json& names = (members[path] = document_of(arrays[a]))["dimension_names"] = Json::array();
+    OrderedJson& names = (members[path] = document_of(arrays[a]))["dimension_names"] =
+        OrderedJson::array();
     for (const size_t k : shared.of_array[a]) names.push_back(shared.axes[k].name);
     for (auto above = path.parent_path(); !above.empty(); above = above.parent_path())
       members[above] = group;
   }
   for (const SharedAxes::Axis& axis : shared.axes) {
     if (!axis.coordinate) continue;
-    Json& document = members[axis.path()] =
+    OrderedJson& document = members[axis.path()] =
         array_document(axis.coordinate->dtype, {axis.length}, {std::max<int64_t>(axis.length, 1)},
                        chain_of({{TileCodec::Kind::crc32c}}), axis.coordinate->attributes);
-    document["dimension_names"] = Json::array({axis.name});
+    document["dimension_names"] = OrderedJson::array({axis.name});
   }
   return members;
 }
 
-std::string text_of(const Json& document) {
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string text_of(const OrderedJson& document) {
+  return document.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
@@ -133,8 +134,9 @@ std::string text_of(const Json& document) {
 std::map<std::string, std::string> documents_for(const std::deque<OutputArray>& arrays,
                                                  bool as_group) {
   if (!as_group) return {{"zarr.json", text_of(root_array(arrays[0]))}};
-  Json root = {{"zarr_format", 3}, {"node_type", "group"}, {"attributes", Json::object()}};
-  const std::map<std::string, Json> members = members_of_group(arrays, root);
+  OrderedJson root = {
+      {"zarr_format", 3}, {"node_type", "group"}, {"attributes", OrderedJson::object()}};
+  const std::map<std::string, OrderedJson> members = members_of_group(arrays, root);
   root["consolidated_metadata"] = {
       {"kind", "inline"}, {"must_understand", false}, {"metadata", members}};
   std::map<std::string, std::string> documents{{"zarr.json", text_of(root)}};
