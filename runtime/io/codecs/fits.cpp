@@ -60,8 +60,26 @@ size_t rice(size_t block_items, ConstBytes from, Bytes to) {
 }
 
 struct Cfitsio {
+  // Version 4.6.4 added the output's size to the arguments, and kept the library's name.
+  bool decompress(u8* from, int smooth, std::span<LONGLONG> to) const {
+    constexpr float kBetweenVersions = 4.06035F;
+    constexpr const char* kName = "fits_hdecompress64";
+    float version = 0;
+    int width = 0;
+    int height = 0;
+    int scale = 0;
+    int status = 0;
+    if (FLOWRUN_SYMBOL(library, ffvers)(&version) < kBetweenVersions) {
+      library.symbol<int (*)(u8*, int, LONGLONG*, int*, int*, int*, int*)>(kName)(
+          from, smooth, to.data(), &width, &height, &scale, &status);
+    } else {
+      library.symbol<int (*)(u8*, int, LONGLONG*, int, int*, int*, int*, int*)>(kName)(
+          from, smooth, to.data(), static_cast<int>(to.size()), &width, &height, &scale, &status);
+    }
+    return status == 0;
+  }
+
   Library library{kCfitsio};
-  decltype(&fits_hdecompress64) decompress = FLOWRUN_SYMBOL(library, fits_hdecompress64);
   std::mutex mutex;  // its decoder's state is global
 };
 
@@ -122,12 +140,7 @@ size_t from_hcompress(const TileCodec& codec, ConstBytes from, Bytes to) {
   std::vector<LONGLONG> work(count);
   static Cfitsio cfitsio;
   const std::scoped_lock lock{cfitsio.mutex};
-  int width = 0;
-  int height = 0;
-  int scale = 0;
-  int status = 0;
-  cfitsio.decompress(padded.data(), codec.level, work.data(), &width, &height, &scale, &status);
-  if (status != 0) damaged();
+  if (!cfitsio.decompress(padded.data(), codec.level, work)) damaged();
   return copy({reinterpret_cast<const u8*>(work.data()), count * sizeof(i32)}, to);
 }
 
