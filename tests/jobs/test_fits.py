@@ -206,6 +206,24 @@ def test_extensions_are_written_together_and_never_lost(flowrun):
 
 
 @on_cpu
+def test_one_write_replaces_only_one_hdu_of_its_name(flowrun):
+    flowrun.save("x.npy", x := noise("f4", 5, 6))
+    save(flowrun, *(fits.ImageHDU(k * x, name="SCI") for k in (2, 3)), name="y.fits")
+    assert_refused(flowrun, writing("y.fits", dataset="SCI"), "SCI", "would lose")
+
+
+@on_cpu
+def test_distortions_are_not_copied_without_their_tables(flowrun):
+    image = scaled(noise("f4", 5, 6), CRVAL1=10.0, CPDIS1="Lookup", DPTH=3)
+    image.header.extend([("DP1", "EXTVER: 1"), ("DP1", "NAXES: 2")])
+    save(flowrun, image)
+    flowrun.run(reading("x.fits", to="y.fits"))
+    header = fits.getheader(flowrun.folder / "y.fits")
+    assert (header["CRVAL1"], header["DPTH"]) == (10, 3)
+    assert not [name for name in header if name.startswith(("CPDIS", "DP1"))]
+
+
+@on_cpu
 @pytest.mark.parametrize("name", ["SCI", None])
 def test_cards_without_data_are_never_lost(flowrun, name):
     x = noise("f4", 5, 6)

@@ -133,3 +133,12 @@ def test_refusals(flowrun):
         assert_refused(flowrun, reading("x.mrc"), problem)
     flowrun.save("x.npy", noise("f8", 3, 5))
     assert_refused(flowrun, writing("y.mrc"), "can't hold float64")
+
+
+@on_cpu
+@pytest.mark.parametrize("first", [1, 3])
+def test_a_stack_of_one_stays_a_stack(flowrun, first):
+    x = noise("f4", first + 1, 5, 6)
+    for name, part in {"0.mrcs": x[:first], "1.mrcs": x[first:]}.items():
+        save(flowrun, part, name, ispg=0, mz=1)
+    assert_reads(flowrun, "?.mrcs", x)

@@ -294,3 +294,27 @@ def test_lists_of_both_byte_orders(flowrun, dtype, options):
     for k, order in enumerate("><>"):
         save(flowrun, x[k], f"{k}.tif", byteorder=order, **options)
     assert_reads(flowrun, "?.tif", x, stack=True)
+
+
+@on_cpu
+@pytest.mark.parametrize("first, second", [({"subifds": 1}, {}), ({}, {"subfiletype": 1})], ids=str)
+def test_what_reading_leaves_out_is_never_replaced(flowrun, first, second):
+    flowrun.save("x.npy", x := noise("u1", 8, 10))
+    with tifffile.TiffWriter(flowrun.folder / "y.tif") as file:
+        file.write(x, **first)
+        file.write(x[::2], **second)
+    assert_refused(flowrun, writing("y.tif"), "SubIFDs", "would lose")
+
+
+@on_cpu
+def test_shape_beside_a_description_of_the_users(flowrun):
+    save(flowrun, x := noise("u2", 2, 5, 6, 7), description="hello")
+    assert_reads(flowrun, "x.tif", x)
+
+
+@on_cpu
+def test_a_lone_page_is_a_frame_of_a_list(flowrun):
+    x = noise("u2", 6, 7, 8)
+    save(flowrun, x[:5], "0.tif")
+    save(flowrun, x[5], "1.tif")
+    assert_reads(flowrun, "?.tif", x, dataset="pages")

@@ -15,10 +15,11 @@ namespace {
 
 const std::vector<Format>& formats() {
   static const std::vector<Format> kFormats{
-      raw_format(),    npy_format(),         npz_format(),  wav_format(),   flac_format(),
-      sigmf_format(),  filterbank_format(),  dada_format(), guppi_format(), hdf5_format(),
-      netcdf_format(), zarr_format(),        tiff_format(), fits_format(),  mrc_format(),
-      segy_format(),   safetensors_format(), json_format(), csv_format(),   png_format()};
+      raw_format(),    npy_format(),        npz_format(),         wav_format(),   flac_format(),
+      sigmf_format(),  filterbank_format(), dada_format(),        guppi_format(), hdf5_format(),
+      netcdf_format(), zarr_format(),       tiff_format(),        fits_format(),  mrc_format(),
+      mrcs_format(),   segy_format(),       safetensors_format(), json_format(),  csv_format(),
+      png_format()};
   return kFormats;
 }
 
@@ -30,7 +31,8 @@ std::string extension_of(const std::string& path) {
 void refuse_by_extension(const std::string& path) {
   static const std::map<std::string, std::string_view> kNames{
       {".vdif", "VDIF"},  {".parquet", "Parquet"}, {".tdms", "TDMS"}, {".grib", "GRIB"},
-      {".grib2", "GRIB"}, {".grb", "GRIB"},        {".grb2", "GRIB"}};
+      {".grib2", "GRIB"}, {".grb", "GRIB"},        {".grb2", "GRIB"}, {".su", "Seismic Unix"},
+      {".m4", "Mark 4"},  {".m5b", "Mark 5B"}};
   if (const auto found = kNames.find(extension_of(path)); found != kNames.end())
     throw InputError{fmt::format("flowrun doesn't read {}; {}", found->second, kReadInPython)};
 }
@@ -104,8 +106,10 @@ void skip_bytes(const NextBytes& next, int64_t count) {
 }
 
 void refuse_stream(std::string_view what) {
-  throw InputError{fmt::format(
-      "{} is read by seeking, so it must be a plain file, not piped or compressed", what)};
+  throw InputError{
+      fmt::format("{} is read by seeking, so it must be a plain file, not piped, compressed or "
+                  "listed with such a file",
+                  what)};
 }
 
 std::vector<std::string> format_names() {

@@ -188,6 +188,7 @@ Format zarr_format();
 Format tiff_format();
 Format fits_format();
 Format mrc_format();
+Format mrcs_format();
 Format segy_format();
 Format dada_format();
 Format guppi_format();

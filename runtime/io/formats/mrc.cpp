@@ -76,12 +76,12 @@ DType dtype_in(const Words& words) {
   throw InputError{fmt::format("it has MRC's mode {}, which flowrun doesn't read", mode)};
 }
 
-Shape shape_in(const Words& words) {
+Shape shape_in(const Words& words, bool is_stack) {
   Shape shape{words.whole(kSizes + 2), words.whole(kSizes + 1), words.whole(kSizes)};
   const int64_t group = words.whole(kSpaceGroup);
   if (std::ranges::min(shape) < 0)
     throw InputError{"its MRC header is damaged: a size is negative"};
-  if (group == kImages && shape[0] == 1) return {shape[1], shape[2]};
+  if (group == kImages && shape[0] == 1 && !is_stack) return {shape[1], shape[2]};
   if (group < kVolumes || group > kLastOfVolumes) return shape;
   const int64_t depth = words.whole(kIntervals + 2);
   if (depth < 1 || shape[0] % depth != 0)
@@ -134,10 +134,11 @@ void describe_axes(const Words& words, Header& header) {
   }
 }
 
+template <bool kIsStack>
 Header read_header(const NextBytes& next) {
   const Words words{next(kHeaderBytes)};
   const DType dtype = dtype_in(words);
-  Header header{dtype, words.is_big_endian() && info(dtype).bits > 8, shape_in(words)};
+  Header header{dtype, words.is_big_endian() && info(dtype).bits > 8, shape_in(words, kIsStack)};
   if (words.whole(kExtendedBytes) < 0)
     throw InputError{"its MRC header is damaged: the extended header's size is negative"};
   skip_bytes(next, words.whole(kExtendedBytes));
@@ -293,7 +294,12 @@ bool keeps(const std::string& name) {
 }  // namespace
 
 Format mrc_format() {
-  return {"mrc", {".mrc", ".mrcs", ".map"}, read_header, written_as, make_sink, keeps};
+  return {"mrc", {".mrc", ".map"}, read_header<false>, written_as, make_sink, keeps};
+}
+
+// Only its name tells a stack of one from an image.
+Format mrcs_format() {
+  return {"mrcs", {".mrcs"}, read_header<true>, written_as, make_sink, keeps};
 }
 
 }  // namespace flowrun

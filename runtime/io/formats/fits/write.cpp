@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cmath>
+#include <set>
 
 #include "runtime/base/text.hpp"
 #include "runtime/io/decompress.hpp"
@@ -92,10 +93,14 @@ bool has_content(const Hdu& hdu) {
 std::string other_content(const std::string& path, std::span<const ArrayInfo> arrays) {
   const std::vector<Hdu> all = hdus_at(path);
   const bool is_lone = std::ranges::count_if(all, has_content) <= 1;
+  std::set<const ArrayInfo*> spent;  // several HDUs may have one name
   for (const Hdu& hdu : all) {
-    const auto replaces = [&](const ArrayInfo& array) {
+    const auto suits = [&](const ArrayInfo& array) {
       if (!array.dataset.empty()) return hdu.is_called(array.dataset);
       return !hdu.cards.has("EXTNAME") && (is_lone || hdu.number < std::ssize(arrays));
+    };
+    const auto replaces = [&](const ArrayInfo& array) {
+      return suits(array) && spent.insert(&array).second;
     };
     const bool is_version = hdu.cards.number("EXTVER").value_or(1) != 1;
     const bool can_be_replaced = (hdu.is_image() || hdu.bytes == 0) && !is_version;
@@ -138,7 +143,15 @@ DType written_as(DType dtype) {
   throw InputError{"a FITS image can't hold complex numbers; write each part as a dataset"};
 }
 
-bool keeps(const std::string& name) { return can_be_keyword(name) && !is_structural(name); }
+// Distortions are given by repeated cards, and by tables in other HDUs.
+bool keeps(const std::string& name) {
+  const auto is_of_an_axis = [&](std::string_view start) {
+    return name.starts_with(start) && std::isdigit(static_cast<u8>(name[start.size()])) != 0;
+  };
+  constexpr std::string_view kDistortions[]{"CPDIS", "CQDIS", "DP", "DQ", "D2IMDIS", "D2IM"};
+  return can_be_keyword(name) && !is_structural(name) && name != "AXISCORR" &&
+         std::ranges::none_of(kDistortions, is_of_an_axis);
+}
 
 std::shared_ptr<Sink> make_sink(OutputFile file, const ArrayInfo& array, IoMode mode) {
   refuse_other_kinds(file.name());

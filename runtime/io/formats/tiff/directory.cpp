@@ -55,6 +55,12 @@ const Directory::Entry* Directory::find(int tag) const {
   return found == entries_.end() ? nullptr : &*found;
 }
 
+bool Directory::pass_first(int tag) {
+  if (std::ranges::count(entries_, tag, &Entry::tag) < 2) return false;
+  entries_.erase(std::ranges::find(entries_, tag, &Entry::tag));
+  return true;
+}
+
 int64_t Directory::count(int tag) const { return find(tag) == nullptr ? 0 : find(tag)->count; }
 
 std::string_view Directory::bytes(int tag, int64_t most) {

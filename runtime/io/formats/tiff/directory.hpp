@@ -16,6 +16,8 @@ class Directory {
   void move_to(int64_t offset);
   int64_t next() const { return next_; }  // 0 after the last
 
+  // Of a tag that is there twice, the first counts until this drops it.
+  bool pass_first(int tag);
   int64_t count(int tag) const;  // of its values; 0 if it is absent
   // Those of its first values, which are valid until the next call.
   std::string_view bytes(int tag, int64_t most = kMaxElements);

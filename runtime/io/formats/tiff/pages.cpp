@@ -245,11 +245,15 @@ std::vector<Page> Reader::pages() {
         models[std::move(kind)] = all.size() - 1;
     }
     Page& page = all.back();
-    if (all.size() == 1 || tags.bytes(TIFFTAG_IMAGEDESCRIPTION, 9) == "{\"shape\":") {
+    const auto take_description = [&](bool even_without_shape) {
+      if (!even_without_shape && tags.bytes(TIFFTAG_IMAGEDESCRIPTION, 9) != "{\"shape\":") return;
       const std::string_view text = tags.bytes(TIFFTAG_IMAGEDESCRIPTION);
       claim_bytes(std::ssize(text));
       page.description = text.substr(0, text.find('\0'));
-    }
+    };
+    take_description(all.size() == 1);
+    // tifffile puts the shape after a description of the user's.
+    if (tags.pass_first(TIFFTAG_IMAGEDESCRIPTION)) take_description(false);
     if (tags.count(TIFFTAG_GDAL_NODATA) > 0 && std::ranges::count(page.tiles, 0, &Range::end) > 0)
       page.problem = "absent tiles that stand for GDAL's nodata";
   }

@@ -269,6 +269,8 @@ Series chosen(std::span<const Page> pages, const std::string& dataset) {
   const Series& series = all[name - names.begin()];
   if (const Page& page = pages[series.pages[0]]; !page.problem.empty())
     refuse_variant(page.problem);
+  if (dataset == kPages && series.pages.size() == 1)
+    return {series.pages, concat({1}, series.shape), ' ' + series.axes};
   if (series.problem.empty()) return series;
   throw InputError{fmt::format("{}; set dataset: {} to read this file's pages as frames",
                                series.problem, kPages)};

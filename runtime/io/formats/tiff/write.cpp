@@ -173,7 +173,10 @@ std::string other_content(const std::string& path, std::span<const ArrayInfo>) {
   if (container_starting_with(bytes_from(File::open(path, O_RDONLY), 0)(8)) != "TIFF") return "";
   const std::vector<Page> pages = Reader{path}.pages();
   const size_t count = std::max(series_in(pages).size(), undescribed_series(pages).size());
-  return count > 1 ? fmt::format("{} series", count) : "";
+  if (count > 1) return fmt::format("{} series", count);
+  const bool has_extras = std::ranges::any_of(pages, &Page::has_subpages) ||
+                          undescribed_series(pages)[0].pages.size() < pages.size();
+  return has_extras ? "thumbnails, masks, levels or SubIFDs" : "";
 }
 
 }  // namespace
