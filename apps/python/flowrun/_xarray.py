@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,16 @@ from xarray.core.indexing import CopyOnWriteArray, MemoryCachedArray
 from xarray.namedarray.parallelcompat import ChunkManagerEntrypoint
 
 import flowrun as fr
+
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+_DECODERS = (
+    "mask_and_scale",
+    "decode_times",
+    "decode_timedelta",
+    "decode_coords",
+    "concat_characters",
+    "use_cftime",
+)
 
 
 def _is_lazy(data: Any) -> bool:
@@ -34,34 +45,46 @@ class _Opened(xr.Variable):
     data = property(vars(xr.Variable)["data"].fget, _set_data)
 
 
+def _read(path: str, name: str, own: xr.Variable) -> Any:
+    """By the engine if it decodes the variable as xarray does, and otherwise through xarray."""
+    is_left_packed = not own.attrs.keys().isdisjoint(_PACKING)
+    stored = np.dtype(own.encoding.get("dtype", own.dtype))
+    # The engine rounds a marker to the stored type, and xarray then finds nothing equal to it.
+    markers = np.asarray(own.encoding.get("missing_value", ()))
+    is_rounded = stored.kind == "f" and not np.array_equal(markers.astype(stored), markers, True)
+    if not is_left_packed and not is_rounded:
+        array = fr.open(path, dataset=name)
+        if (array.shape, array.dtype) == (own.shape, own.dtype):
+            return array
+    return fr.asarray(own)
+
+
 class Backend(BackendEntrypoint):
     """xarray reads the names, attributes and coordinates, and flowrun the variables of numbers."""
 
     description = "Open NetCDF and Zarr as flowrun's lazy arrays"
-    open_dataset_parameters = ("filename_or_obj", "drop_variables", "decode_times", "group")
+    open_dataset_parameters = ("filename_or_obj", "drop_variables", "group", *_DECODERS)
 
     def open_dataset(
         self,
         filename_or_obj: Any,
         *,
         drop_variables: Any = None,
-        decode_times: Any = True,
         group: str | None = None,
+        **decoders: Any,
     ) -> xr.Dataset:
         path = os.path.expanduser(filename_or_obj)
         dataset = xr.open_dataset(
             path,
             engine="zarr" if os.path.isdir(path) else None,
             drop_variables=drop_variables,
-            decode_times=decode_times,
             group=group,
+            **decoders,
         )
         for name, own in dataset.data_vars.variables.items():
-            if own.dtype.kind not in "iufc" or not own.ndim or not own.size:
+            if own.dtype.kind not in "biufc" or not own.ndim or not own.size:
                 continue
-            array = fr.open(path, dataset=f"{group or ''}/{name}".strip("/"))
-            if (array.shape, array.dtype) != (own.shape, own.dtype):
-                array = fr.asarray(own)  # xarray decodes it in a way of its own
+            array = _read(path, f"{group or ''}/{name}".strip("/"), own)
             dataset[name] = _Opened(own.dims, array, own.attrs, own.encoding)
         return dataset
 
@@ -80,6 +103,7 @@ class _Region:
         if not self.shape:
             return ...
         first = self._region[0].start or 0
+        first += self._target.shape[0] if first < 0 else 0
         return (slice(first + frames.start, first + frames.stop), *self._region[1:])
 
     def __getitem__(self, frames: slice) -> Any:
@@ -101,7 +125,9 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
 
     @property
     def array_api(self) -> Any:
-        return fr.asarray(0).__array_namespace__()
+        """xarray asks it only for `full`, and passes the chunks that it would like."""
+        full = fr.asarray(0).__array_namespace__().full
+        return SimpleNamespace(full=lambda shape, fill, dtype, **_: full(shape, fill, dtype=dtype))
 
     def is_chunked_array(self, data: Any) -> bool:
         return _is_lazy(data)
@@ -142,28 +168,43 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
         vectorize: bool | None = None,
         **keywords: Any,
     ) -> Any:
-        """The axes that aren't the function's own become one, which is cut into batches."""
+        """The axes that aren't the function's own become one, which is cut into batches.
+
+        The function sees each argument with the rank that it has, so its axes keep their numbers.
+        """
         if axes is not None or keepdims:
             raise fr.Unsupported("a function's `axes` and `keepdims` aren't supported")
         for key in ("output_sizes", "allow_rechunk", "meta"):  # a first call finds the shapes
             keywords.pop(key, None)
         inputs, outputs = (re.findall(r"\((.*?)\)", side) for side in signature.split("->"))
-        arrays: list[Any] = [fr.asarray(x) for x in args]
-        ranks = [x.ndim - len(re.findall(r"\w+", core)) for x, core in zip(arrays, inputs)]
-        loop = np.broadcast_shapes(*(x.shape[:rank] for x, rank in zip(arrays, ranks)))
-        rows: list[Any] = [
-            np.broadcast_to(x, loop + x.shape[rank:]).reshape(math.prod(loop), *x.shape[rank:])
-            for x, rank in zip(arrays, ranks)
-        ]
+        shapes = list(map(np.shape, args))
+        ranks = [len(own) - len(re.findall(r"\w+", core)) for own, core in zip(shapes, inputs)]
+        loop = np.broadcast_shapes(*(shape[:rank] for shape, rank in zip(shapes, ranks)))
+        # The others, such as Python's numbers, reach the function as they are.
+        rows: dict[int, Any] = {
+            k: np.broadcast_to(fr.asarray(x), loop + shape[rank:]).reshape(
+                math.prod(loop), *shape[rank:]
+            )
+            for k, (x, shape, rank) in enumerate(zip(args, shapes, ranks))
+            if rank or _is_lazy(x)
+        }
         call = np.vectorize(func, output_dtypes, signature=signature) if vectorize else func
+
+        def arguments(batch: Sequence[Any]) -> list[Any]:
+            given = list(args)
+            for k, part in zip(rows, batch):
+                given[k] = part[(None,) * (ranks[k] - 1)] if ranks[k] else part[0]
+            return given
 
         def output(k: int) -> Any:
             def of_batch(*batch: Any) -> Any:
-                result = call(*batch, **keywords)
+                results = call(*arguments(batch), **keywords)
                 dtype = output_dtypes[k] if output_dtypes else None
-                return np.asarray(result[k] if len(outputs) > 1 else result, dtype)
+                result = np.asarray(results[k] if len(outputs) > 1 else results, dtype)
+                return result.reshape(len(batch[0]), *result.shape[len(loop) :])
 
-            result = rows[0].map_batches(of_batch, *rows[1:])
+            first, *others = rows.values()
+            result = first.map_batches(of_batch, *others)
             return result.reshape(loop + result.shape[1:])
 
         return tuple(map(output, range(len(outputs)))) if len(outputs) > 1 else output(0)

@@ -1,8 +1,9 @@
 """The lazy array. See docs/array.md.
 
-`graph` has the nodes, and turns them into a job. `layout`, `elementwise`, `indexing`, `reductions`
-and `products` build nodes that mean what NumPy means, and `running` runs them. `array` is the class
-that users hold. The `numpy_*` modules answer NumPy's functions, and register when imported.
+`graph` has the nodes, and turns them into a job. `layout`, `elementwise`, `complex_functions`,
+`indexing`, `reductions` and `products` build nodes that mean what NumPy means, and `running` runs
+them. `array` is the class that users hold. The `numpy_*` modules answer NumPy's functions, and
+register when imported.
 """
 
 from flowrun._lazy import numpy_linalg, numpy_searching, numpy_shapes, numpy_values  # noqa: F401

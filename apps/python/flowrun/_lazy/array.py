@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from flowrun import _slices
 from flowrun._arrays import unmasked
-from flowrun._lazy import elementwise, indexing, layout, running
+from flowrun._lazy import complex_functions, elementwise, indexing, layout, running
 from flowrun._lazy.elementwise import Operand
 from flowrun._lazy.graph import DType, Node, Shape, Unsupported, bound, full, unsupported
 from flowrun._lazy.methods import NumpyMethods
@@ -59,6 +59,7 @@ class Array(NumpyMethods):
             _Assignments() if view_of is None else view_of._assignments
         )
         self._seen = self._assignments.count
+        self._is_view = view_of is not None
         self._taken_by: tuple[Node, Any] | None = None  # the array and key, if it is a slice
 
     @property
@@ -196,7 +197,9 @@ class Array(NumpyMethods):
         entries = _entries(key)
         node = indexing.getitem(self._node, entries)
         is_scalar = not node.ndim and not any(entry is ... for entry in entries)
-        if is_scalar or any(isinstance(entry, Node) for entry in entries):
+        # A lazy integer stands for one of NumPy's scalars, which give views as Python's do.
+        arrays = [entry for entry in entries if isinstance(entry, Node)]
+        if is_scalar or any(x.ndim or x.dtype == bool for x in arrays):
             return Array(node)
         view = Array(node, self)
         view._taken_by = (self._own, key)
@@ -212,6 +215,8 @@ class Array(NumpyMethods):
             and value._assignments is self._assignments
             and value._seen == self._seen + 1
         )
+        if isinstance(value, list | tuple) and not _holds_lazy_arrays(value):
+            value = np.array(value, self.dtype)  # which refuses an integer that doesn't fit
         converted = elementwise.converted(operand(value), self.dtype)
         self._assign(
             indexing.setitem(self._own if catches_up else self._node, _entries(key), converted)
@@ -270,7 +275,13 @@ class Array(NumpyMethods):
             return _assigned(self.__array_function__(ufunc, (), inputs, keywords), targets)
         if method != "__call__" or keywords.keys() - {"dtype"}:
             raise unsupported(f"the ufunc {name}" + "".join(f" with {key}=" for key in keywords))
-        result = elementwise.apply(ufunc, *map(operand, inputs), **keywords)
+        operands = list(map(operand, inputs))
+        if ufunc in complex_functions.OF_PARTS:
+            own = np.dtype(keywords.get("dtype") or elementwise.result_type(*operands))
+            if own.kind == "c":
+                z = elementwise.converted(operands[0], own)
+                return _assigned(Array(complex_functions.apply_to_parts(ufunc, z)), targets)
+        result = elementwise.apply(ufunc, *operands, **keywords)
         return _assigned(Array(result), targets)
 
 

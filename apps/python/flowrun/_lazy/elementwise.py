@@ -176,8 +176,10 @@ def result_type(*operands: Operand) -> DType:
 def _integer_ufunc(name: str, text: str, dtype: DType, operands: list[Node]) -> Node:
     if name == "power" and (exponent := operands[1]).dtype.kind == "i":
         if exponent.value is None:
-            raise unsupported("integer powers whose exponents are signed arrays")
-        if exponent.value < 0:
+            # The engine ends the job at a negative exponent, which would wrap unnoticed below.
+            checked = formula("{0} * (-1) ** minimum({0}, 0)", _INT64, exponent)
+            operands = [operands[0], checked]
+        elif exponent.value < 0:
             raise ValueError("Integers to negative integer powers are not allowed.")
     fits_int64 = dtype.itemsize < 4 or dtype == np.int32 or name in ("add", "subtract")
     if name in _MODULAR and (

@@ -44,7 +44,8 @@ def _placed(x: Node, key: tuple[Any, ...]) -> list[tuple[int, Any]]:
         if isinstance(entry, slice):
             placed.append((axis, range(*entry.indices(x.shape[axis]))))
         elif entry is None or _is_mask(entry):
-            if entry is not None and entry.shape != x.shape[axis : axis + entry.ndim]:
+            sizes = () if entry is None else zip(entry.shape, x.shape[axis:])
+            if any(own not in (size, 0) for own, size in sizes):
                 raise IndexError(f"a mask of {entry.shape} doesn't fit {x.shape} at axis {axis}")
             placed.append((axis, entry))
         elif isinstance(entry, Node):
@@ -107,6 +108,8 @@ def getitem(x: Node, key: tuple[Any, ...]) -> Node:
     for axis, entry in placed:
         if isinstance(entry, int | range):
             x = layout.sliced(x, axis, range(entry, entry + 1) if isinstance(entry, int) else entry)
+        for own, size in enumerate(entry.shape if _is_mask(entry) else (), axis):
+            x = layout.sliced(x, own, range(size))  # an empty mask fits an axis of any size
         if isinstance(entry, Node):
             array_axes.append(len(shape))
             shape.append(entry.size if _is_mask(entry) else x.shape[axis])
@@ -162,6 +165,9 @@ def _spread(value: Node, axis: int, entries: range, size: int) -> Node:
 
 def _with_masked(x: Node, mask: Node, value: Node) -> Node:
     frame = x.shape[mask.ndim :]
+    if mask.size == 0:
+        _fitted(value, (0, *frame))
+        return x
     test = reshape(mask, mask.shape + (1,) * len(frame))
     if value.ndim <= len(frame) or value.size == 1:
         return where(test, reshape(value := _fitted(value, (1, *frame)), value.shape[1:]), x)

@@ -22,7 +22,7 @@ def _method(function: Any) -> Callable[..., Any]:
 def _in_place(name: str) -> Callable[..., Any]:
     def method(self: Any, other: Any) -> Any:
         # NumPy's results without axes are scalars, which are replaced and never changed.
-        own = f"__i{name}__" if self.ndim else f"__{name}__"
+        own = f"__i{name}__" if self.ndim or self._is_view else f"__{name}__"
         return getattr(NDArrayOperatorsMixin, own)(self, other)
 
     return method
@@ -44,6 +44,12 @@ class NumpyMethods(NDArrayOperatorsMixin):
         """`numpy.transpose` of this array."""
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
+    def conj(self: Any) -> Any:
+        """Its complex conjugate. As in NumPy, that of a real array is the array itself."""
+        return np.conj(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
     def item(self: Any) -> Any:
         """Computes its one element, as a Python number."""
         if self.size != 1:
@@ -54,7 +60,7 @@ class NumpyMethods(NDArrayOperatorsMixin):
     min, max, argmin, argmax = map(_method, (np.min, np.max, np.argmin, np.argmax))
     mean, std, var, dot = map(_method, (np.mean, np.std, np.var, np.dot))
     cumsum, cumprod, clip, round = map(_method, (np.cumsum, np.cumprod, np.clip, np.round))
-    conj, conjugate, ravel, squeeze = map(_method, (np.conj, np.conj, np.ravel, np.squeeze))
+    ravel, squeeze = map(_method, (np.ravel, np.squeeze))
     swapaxes, take, repeat, nonzero = map(_method, (np.swapaxes, np.take, np.repeat, np.nonzero))
     argsort, searchsorted = map(_method, (np.argsort, np.searchsorted))
 

@@ -58,7 +58,7 @@ def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
 
 
 @implements(np.einsum)
-def einsum(subscripts: Any, *arrays: Any, optimize: Any = False) -> Node:
+def einsum(subscripts: Any, *arrays: Any, optimize: Any = False) -> Array:
     if not isinstance(subscripts, str) or len(arrays) > 2:
         raise unsupported("einsum of more than two operands, or with lists for subscripts")
     nodes = [node_of(a) for a in arrays]
@@ -73,7 +73,9 @@ def einsum(subscripts: Any, *arrays: Any, optimize: Any = False) -> Node:
     if not arrow:
         result = "." + "".join(sorted(k for k in terms if k.isalpha() and terms.count(k) == 1))
     operands = list(zip(nodes, map(labels, terms.split(","), hidden)))
-    return products.contract(operands, labels(result, max(hidden)))
+    product = products.contract(operands, labels(result, max(hidden)))
+    only_moves_axes = len(nodes) == 1 and product.ndim == nodes[0].ndim
+    return Array(product, arrays[0] if only_moves_axes else None)
 
 
 @implements(np.trace)

@@ -62,6 +62,21 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Node
     return layout.reshape(place, values.shape)
 
 
+@implements(np.isin)
+def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
+    values = Array(node_of(element))
+    table: Any = np.sort(Array(node_of(test_elements)), axis=None)
+    if not table.size:
+        return full(values.shape, invert, bool)
+    if np.result_type(values, table).kind == "f" and "f" not in (
+        values.dtype.kind,
+        table.dtype.kind,
+    ):
+        raise unsupported("isin of uint64 and signed integers")  # whose search would round
+    nearest = table[np.minimum(np.searchsorted(table, values), table.size - 1)]
+    return nearest != values if invert else nearest == values
+
+
 @implements(np.unique)
 def unique(
     ar: Array,
@@ -127,7 +142,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: bool | None = 
     is_even = np.ndim(bins) == 0
     bins = operator.index(bins) if is_even else np.asarray(bins)
     ends = compute(a.min(), a.max()) if is_even and range is None and a.size else ()
-    range = range and [end.compute() if isinstance(end, Array) else end for end in range]
+    if range is not None:
+        range = [end.compute() if isinstance(end, Array) else end for end in range]
     edges = np.histogram_bin_edges(np.array(ends, a.dtype), bins, range)
     is_plain = range is None or all(type(end) in (int, float) for end in range)
     if is_even and is_plain and a.size and a.dtype in (np.float32, np.float64) and bins <= 2**20:

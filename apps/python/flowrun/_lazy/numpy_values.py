@@ -47,8 +47,11 @@ def _reduction(function: Any) -> None:
         count = math.prod(a.shape[k] for k in reductions.axes_of(a._node, axis))
         if ddof == int(ddof) and 0 <= ddof < count:
             return reductions.reduce(a._node, by, axis, dtype, keepdims, ddof=int(ddof), **keys)
-        if keys:
-            raise unsupported(f"{name} of {count} values with ddof={ddof}")
+        if keys and a.dtype.kind in "fc":
+            if ddof < count:
+                raise unsupported(f"{name} with ddof={ddof}")
+            shape = reductions.reduce(a._node, "var", axis, dtype, keepdims).shape
+            return full(shape, math.nan, dtype)
         variance = Array(reductions.reduce(a._node, "var", axis, dtype, keepdims))
         variance = variance * count / max(count - float(ddof), 0.0)
         return np.sqrt(variance) if by == "std" else variance
@@ -79,6 +82,8 @@ def _quantiles(function: Any, whole: int, **keys: Any) -> None:
             reductions.reduce(a._node, "quantile", axis, own, keepdims, q=fraction, **keys)
             for fraction in fractions.ravel().tolist()
         ]
+        if not each:
+            raise unsupported("an empty list of quantiles")
         joined = layout.concatenate([layout.reshape(x, (1, *x.shape)) for x in each], 0)
         return astype(layout.reshape(joined, fractions.shape + each[0].shape), dtype)
 
@@ -169,12 +174,14 @@ def ptp(a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @implements(np.diff)
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    if n == 0:
+        return a
     a = Array(node_of(a))
     if n < 0 or not a.ndim:
         raise ValueError("diff needs an array with an axis, and an order that isn't negative")
     axis = normalize_axis_index(axis, a.ndim)
     edge = layout.resized(a.shape, axis, 1)
-    parts = [part for part in (prepend, a, append) if part is not None and n > 0] or [a]
+    parts = [part for part in (prepend, a, append) if part is not None]
     a = np.concatenate([x if np.ndim(x) else np.broadcast_to(x, edge) for x in parts], axis)
     for _ in range(n):
         later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
