@@ -12,6 +12,7 @@
 #include "runtime/cluster/launch.hpp"
 #include "runtime/cluster/ranks.hpp"
 #include "runtime/device/cuda/toolkit.hpp"
+#include "runtime/io/mapping.hpp"
 
 namespace flowrun {
 namespace {
@@ -33,6 +34,7 @@ void handle_signals() {
     if (number != SIGHUP || inherited.sa_handler != SIG_IGN)
       sigaction(number, &action, nullptr);  // nohup
   }
+  Mapping::handle_lost_pages();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 }
@@ -58,6 +60,7 @@ void run_and_report(Session& session, const JobSource& source, const Arguments& 
     ProgressBar bar;
     RunOptions options{&interrupted, nullptr, arguments.trace.empty() ? nullptr : &trace, true,
                        arguments.restart};
+    options.may_map = true;
     if (arguments.log_level == LogLevel::info && isatty(STDERR_FILENO) != 0)
       options.progress = [&](const Progress& progress) { bar.show(progress); };
     options.give_up = [&](const Cancelled& error) {

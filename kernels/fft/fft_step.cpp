@@ -32,6 +32,7 @@ class FftStep final : public Step {
                      (static_cast<double>(transform.in_bytes()) > kSpeeds.cache_bytes ? 3 : 1) *
                      size_of(transform.precision) / 4;
     hints.cuda_start_seconds = 0.03;
+    hints.reads_through = true;
   }
 
   int64_t workspace(int64_t capacity, Place place) const override {

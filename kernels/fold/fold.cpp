@@ -57,6 +57,7 @@ class FoldStep final : public Step {
     measured = in.length;
     hints.shares_columns = pieces.columns > kHugeRow;
     reports = program_.can_overflow() || (finishes && may_overflow(kind, program_.type(0)));
+    hints.reads_through = true;
     hints.cost = (program_.cost() + cost_to_fold(kind, program_.type(0))) *
                  static_cast<double>(pieces.piece_rows) / static_cast<double>(item_elements);
     inputs = through_blocks(program_.inputs, block_of(pieces), reach_of(pieces, granule));

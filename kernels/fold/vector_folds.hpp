@@ -199,7 +199,7 @@ HWY_INLINE i64 first_greatest(const T* values, i64 count) {
     const i64 lane = hn::FindFirstTrue(d, hn::Eq(hn::LoadU(d, values + k), hn::Set(d, greatest)));
     if (lane >= 0) return k + lane;
   }
-  while (monoid::ArgMax<T>::beats(greatest, values[k])) ++k;
+  while (k + 1 < count && monoid::ArgMax<T>::beats(greatest, values[k])) ++k;
   return k;
 }
 

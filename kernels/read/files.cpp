@@ -198,6 +198,8 @@ Joined join(const Node& node, const std::vector<std::string>& paths) {
     all.tiled = tiled_array(files, all.layout, share());
   } else {
     all.source = flat_source(files, node.job.settings.io);
+    auto* plain = dynamic_cast<FileSource*>(all.source.get());
+    if (plain != nullptr && node.job.settings.may_map) plain->try_to_map();
   }
   return all;
 }

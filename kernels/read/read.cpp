@@ -143,7 +143,7 @@ OpSpec read_op() {
             "",
             false,
             {"raw", "npy", "npz", "wav", "flac", "sigmf", "fil", "dada", "guppi", "hdf5", "netcdf",
-             "zarr", "tiff", "fits", "mrc", "segy", "safetensors", "fasta"}},
+             "zarr", "tiff", "fits", "mrc", "mrcs", "segy", "safetensors", "fasta"}},
            {"dataset", Takes::text,
             "Which array of a file or store that holds several, such as a FITS extension's name or "
             "number."},

@@ -126,6 +126,7 @@ struct CostHints {
   double cost = 1;                // of one output element on the CPU, in float32 additions
   int64_t worthwhile = 0;         // output elements in a chunk, below which it loses speed
   double cuda_start_seconds = 0;  // to load its libraries
+  bool reads_through = false;     // once, in order, and unharmed if the values change meanwhile
   bool shares_columns = false;    // its CPU kernel shares out wide rows among the cores itself
 };
 

@@ -23,6 +23,7 @@ struct RunOptions {
   bool restart = false;             // whatever checkpoint there is
   bool trial = false;               // it is only timed, and its outputs are left alone
   int64_t record_bytes = kNoLimit;  // as in Settings
+  bool may_map = false;             // likewise
   bool only_if_small = false;       // or else it throws NotSmall, having touched nothing
   // May end the process with this error. It is called, on another thread, if a cancelled run is
   // held up by a call that can't be cut short, such as a library's, and has nothing left to put in

@@ -2,6 +2,7 @@
 #include "runtime/engine/executor.hpp"
 
 #include "runtime/base/parallel.hpp"
+#include "runtime/io/mapping.hpp"
 #include "runtime/plan/spread.hpp"
 
 namespace flowrun {
@@ -110,6 +111,8 @@ void Executor::point_buffers(Slot& slot) {
       data = slot.device + instance.offset;
     } else if (instance.host_offset >= 0) {
       data = slot.host_buffers[k];
+    } else if (instance.route == Route::mapped) {
+      data = const_cast<u8*>(value.source->mapping()->data()) + bytes_in(k, range).begin;
     } else if (const std::optional<Exposed> array =
                    instance.made_in >= 0 ? context_.graph.outputs[instance.made_in].sink->exposed()
                                          : value.source->exposed()) {
@@ -138,6 +141,7 @@ void Executor::fetch(Slot& slot, size_t instance, Range bytes, const Later& late
   const Value& value = value_of(instance);
   if (!value.source || bytes.empty()) return;
   if (value.external && !value.store) context_.meters.add_bytes(Stage::read, bytes.size());
+  if (segment_.instances[instance].route == Route::mapped) value.source->mapping()->reach(bytes);
   if (segment_.instances[instance].route != Route::buffered) return;
   u8* buffer = slot.host_buffers[instance];
   if (buffer == nullptr) buffer = slot.buffers[instance].data;

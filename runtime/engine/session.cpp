@@ -375,6 +375,10 @@ Report Session::run(const JobSource& source, Jobs jobs, const RunOptions& option
   jobs.change_settings([&](Settings& settings) {
     settings.trial = options.trial;
     settings.record_bytes = options.record_bytes;
+    // One file mustn't end the others' runs, nor mapped pages dwarf a small cap.
+    settings.may_map = options.may_map && !jobs.has_each() && placement.ranks == nullptr &&
+                       settings.io == IoMode::automatic &&
+                       settings.host_memory.value_or(GiB) >= GiB;
   });
   const std::shared_ptr<void> recycling = jobs.size() > 1 ? machine_.recycle_memory() : nullptr;
   Report report;

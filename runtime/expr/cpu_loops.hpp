@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "runtime/base/buffer.hpp"
 #include "runtime/expr/expr.hpp"
 
@@ -10,6 +12,17 @@ namespace flowrun {
 // Returns whether an integer overflowed.
 using Loop = bool (*)(void* out, const void* a, const void* b, const void* c, int count);
 Loop cpu_loop(Op op, Reg operands, Reg result);
+
+// Float arithmetic in which each result is an operand of the next, and so stays in registers.
+struct Link {
+  enum class Form : std::uint8_t { add, mul, sub, sub_from, div, div_into, square, neg, fabs };
+  Form form;
+  bool is_constant;  // its other operand
+  int operand;       // among the `values`
+};
+using Chain = void (*)(void* out, const void* first, std::span<const Link> links,
+                       const void* const* values, int count);
+Chain cpu_chain(Reg type);
 
 // Fetches the scalars at first + k * stride or, given a table, at first + table[k].
 using Gather = void (*)(void* out, const u8* data, i64 first, i64 stride, const i64* table,

@@ -8,13 +8,14 @@
 namespace flowrun {
 namespace {
 
-std::vector<int> count_readers(const Program& program) {
-  std::vector<int> readers(program.instructions.size());
-  for (const auto& instruction : program.instructions) {
-    for (const int arg : instruction.args) ++readers[arg];
-  }
-  for (const int result : program.results) ++readers[result];
-  return readers;
+std::optional<Link::Form> form_of(Op op, bool result_is_first) {
+  using enum Link::Form;
+  if (op == Op::add) return add;
+  if (op == Op::mul) return mul;
+  if (op == Op::sub) return result_is_first ? sub : sub_from;
+  if (op == Op::div) return result_is_first ? div : div_into;
+  if (op == Op::neg) return neg;
+  return op == Op::fabs ? std::optional{fabs} : std::nullopt;
 }
 
 // `count` values, of which the first is a second copy if it `starts_odd`.
@@ -54,8 +55,7 @@ CpuProgram::Runs CpuProgram::runs_of(const Access& access, int parts) {
 CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
   instructions_.reserve(program.instructions.size());
   for (const auto& [node, args, input, scalar] : program.instructions) {
-    Instruction instruction{.node = node, .input = input};
-    std::ranges::copy(args, instruction.args);
+    Instruction instruction{.node = node, .args = args, .input = input};
     if (node->op == Op::lookup) {
       instruction.gather = cpu_gather(codec_of(node->load.dtype), node->load.swapped);
       instruction.parts = parts_of(node->load.dtype);
@@ -84,8 +84,18 @@ CpuProgram::CpuProgram(const Program& program) : results_{program.results} {
     instructions_.push_back(std::move(instruction));
   }
   find_move();
-  fuse_casts(program);
-  assign_tiles(program);
+  fuse_casts();
+  fuse_chains();
+  assign_tiles();
+}
+
+std::vector<int> CpuProgram::count_readers() const {
+  std::vector<int> readers(instructions_.size());
+  for (const Instruction& instruction : instructions_) {
+    for (const int arg : instruction.args) ++readers[arg];
+  }
+  for (const int result : results_) ++readers[result];
+  return readers;
 }
 
 void CpuProgram::find_move() {
@@ -110,8 +120,8 @@ void CpuProgram::find_move() {
 }
 
 // Samples of 8 or 16 bits become floats as they are fetched.
-void CpuProgram::fuse_casts(const Program& program) {
-  const std::vector<int> readers = count_readers(program);
+void CpuProgram::fuse_casts() {
+  const std::vector<int> readers = count_readers();
   for (Instruction& cast : instructions_) {
     if (cast.node->op != Op::cast || cast.node->type != Reg::f32 || cast.invariant) continue;
     Instruction& from = instructions_[cast.args[0]];
@@ -124,15 +134,51 @@ void CpuProgram::fuse_casts(const Program& program) {
   }
 }
 
+// Each float operation starts a chain, or takes over that of an operand that nothing else reads.
+void CpuProgram::fuse_chains() {
+  constexpr size_t kMostLinks = 32;  // their operands all need tiles at once
+  const std::vector<int> readers = count_readers();
+  for (Instruction& last : instructions_) {
+    if (!form_of(last.node->op, true) || !is_float(last.node->type) || last.invariant) continue;
+    const auto can_take_over = [&](int arg) {
+      const Instruction& before = instructions_[arg];
+      return before.chain != nullptr && before.links.size() < kMostLinks &&
+             readers[arg] == std::ranges::count(last.args, arg);
+    };
+    const int left = last.args.front();
+    const int right = last.args.back();
+    const bool from_left =
+        can_take_over(left) || (!can_take_over(right) && !instructions_[left].invariant);
+    const int own = from_left ? left : right;
+    const int other = from_left ? right : left;
+    Link link{*form_of(last.node->op, from_left), instructions_[other].invariant, other};
+    if (left == right && link.form == Link::Form::mul) link.form = Link::Form::square;
+    const bool needs_other = link.form < Link::Form::square;
+    if (can_take_over(own) && (left != right || !needs_other)) {
+      Instruction& before = instructions_[own];
+      before.skipped = true;
+      last.links = std::move(before.links);
+      last.args = std::exchange(before.args, {});
+    } else {
+      last.args = {own};
+    }
+    if (!needs_other) link.operand = last.args[0];
+    last.args.push_back(link.operand);
+    last.links.push_back(link);
+    last.chain = cpu_chain(last.node->type);
+  }
+}
+
 // A tile is used again once its last reader has run.
-void CpuProgram::assign_tiles(const Program& program) {
-  std::vector<int> readers = count_readers(program);
+void CpuProgram::assign_tiles() {
+  std::vector<int> readers = count_readers();
   std::vector<int> free;
-  for (size_t k = 0; k < instructions_.size(); ++k) {
-    if (free.empty() || instructions_[k].invariant) free.push_back(tiles_++);
-    instructions_[k].tile = free.back();
+  for (Instruction& instruction : instructions_) {
+    if (instruction.skipped) continue;
+    if (free.empty() || instruction.invariant) free.push_back(tiles_++);
+    instruction.tile = free.back();
     free.pop_back();
-    for (const int arg : program.instructions[k].args) {
+    for (const int arg : instruction.args) {
       const Instruction& operand = instructions_[arg];
       if (--readers[arg] == 0 && !operand.invariant) free.push_back(operand.tile);
     }
@@ -200,15 +246,19 @@ void Evaluator::fetch_doubled(const CpuProgram::Instruction& leaf, int64_t first
 
 void Evaluator::execute(size_t k, int64_t first, int count, u8* out) {
   const CpuProgram::Instruction& instruction = program_.instructions_[k];
-  const auto& [a, b, c] = instruction.args;
+  const auto operand = [&](size_t n) {
+    return n < instruction.args.size() ? values_[instruction.args[n]] : nullptr;
+  };
   values_[k] = out;
-  if (instruction.loop != nullptr) {
-    if (instruction.loop(out, values_[a], values_[b], values_[c], count))
+  if (instruction.chain != nullptr) {
+    instruction.chain(out, operand(0), instruction.links, values_.data(), count);
+  } else if (instruction.loop != nullptr) {
+    if (instruction.loop(out, operand(0), operand(1), operand(2), count))
       overflow_ |= instruction.node->op == Op::checked_index ? scalar::kStrayIndex : 1;
   } else if (instruction.node->op == Op::lookup) {
     const Buffer& in = inputs_[instruction.input];
     instruction.gather(out, in.data, instruction.node->load.part - in.begin * instruction.parts, 0,
-                       static_cast<const i64*>(values_[a]), count);
+                       static_cast<const i64*>(operand(0)), count);
   } else if (instruction.gather == nullptr) {
     const ExprNode& constant = *instruction.node.get();
     cpu_gather(codec_of(dtype_of(constant.type)), false)(

@@ -35,13 +35,15 @@ class CpuProgram {
 
   struct Instruction {
     Expr node;
-    int args[3]{};
+    std::vector<int> args{};  // of a chain, its first value and then its links' operands
     int input = -1;
     int tile = 0;
     bool invariant = false;  // the same for every index, so computed once
-    bool skipped = false;    // a load that the cast after it makes itself
+    bool skipped = false;    // the instruction that reads it does its work
     bool in_place = false;   // a load whose buffer may be used as it is
     Loop loop = nullptr;
+    Chain chain = nullptr;
+    std::vector<Link> links{};
     Gather gather = nullptr;
     Access access{};
     bool doubled = false;  // each index of `access` stands for two in a row
@@ -52,8 +54,10 @@ class CpuProgram {
 
   static Runs runs_of(const Access& access, int parts);
   void find_move();
-  void fuse_casts(const Program& program);
-  void assign_tiles(const Program& program);
+  std::vector<int> count_readers() const;
+  void fuse_casts();
+  void fuse_chains();
+  void assign_tiles();
 
   std::vector<Instruction> instructions_;
   std::vector<int> results_;

@@ -13,6 +13,7 @@
 namespace flowrun {
 
 class Disk;
+class Mapping;
 class Ranks;
 
 using Bytes = std::span<u8>;
@@ -42,6 +43,7 @@ class Source {
   virtual void read(int64_t offset, Bytes to) = 0;
 
   virtual std::optional<Exposed> exposed() const { return std::nullopt; }
+  virtual const Mapping* mapping() const { return nullptr; }
 
   // Whether reads wait for a disk, and so go through `read_later`. That is fastest when the
   // buffer starts `page_offset` bytes into a page.

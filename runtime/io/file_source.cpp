@@ -49,6 +49,11 @@ FileSource::FileSource(std::vector<Part> parts, IoMode mode) : parts_{std::move(
     kept_open_.try_emplace(parts_[k].path, open(k));
 }
 
+void FileSource::try_to_map() {
+  if (parts_.size() == 1 && !slow_ && parts_[0].bytes >= kLargeFile)
+    mapping_ = Mapping::of(open(0)->buffered, parts_[0].offset, parts_[0].bytes);
+}
+
 bool FileSource::mostly_cached() const {
   constexpr int kProbes = 16;
   int cached = 0;

@@ -8,6 +8,7 @@
 
 #include "runtime/io/disk.hpp"
 #include "runtime/io/io_mode.hpp"
+#include "runtime/io/mapping.hpp"
 
 namespace flowrun {
 
@@ -21,6 +22,10 @@ class FileSource final : public Source {
   };
 
   FileSource(std::vector<Part> parts, IoMode mode);
+
+  // Only one large part that is cached is worth it.
+  void try_to_map();
+  const Mapping* mapping() const override { return mapping_.get(); }
 
   void read(int64_t offset, Bytes to) override;
   bool is_slow() const override { return slow_; }
@@ -39,6 +44,7 @@ class FileSource final : public Source {
   std::vector<Part> parts_;
   std::vector<int64_t> ends_;
   std::map<std::string, std::shared_ptr<const DiskFile>> kept_open_;  // by path
+  std::unique_ptr<Mapping> mapping_;
   bool slow_ = false;
   bool direct_ = false;
   std::atomic<int64_t> cached_ = 0;  // the bytes that were read ahead

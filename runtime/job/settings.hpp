@@ -37,6 +37,7 @@ struct Settings {
   // How the job was started.
   int ranks = 1;
   bool several_hosts = false;
+  bool may_map = false;             // its inputs, since the process may end if one shrinks
   bool trial = false;               // it runs only in part, to be timed
   int64_t record_bytes = kNoLimit;  // of FASTA, after which a trial takes its input to end
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/device/host_memory.hpp"
+#include "runtime/io/mapping.hpp"
 #include "runtime/plan/decoding.hpp"
 #include "runtime/plan/spread.hpp"
 
@@ -137,12 +138,30 @@ class Placer {
     return has_bus() && transfer_ != Transfer::pageable && bytes(instance) > kWorthStaging;
   }
 
+  bool suits_a_mapping(const Instance& instance) const {
+    const Mapping* mapping = value_of(instance).source->mapping();
+    if (mapping == nullptr || segment_.place != Place::cpu || segment_.rounds > 1) return false;
+    const int k = static_cast<int>(&instance - segment_.instances.data());
+    const auto minds = [&](const Instance& reader) {
+      return std::ranges::count(reader.inputs, k) > 0 &&
+             !value_of(reader).step->hints.reads_through;
+    };
+    const auto address = reinterpret_cast<std::intptr_t>(mapping->data());
+    return address % bytes_of(value_of(instance).dtype, 1) == 0 &&
+           std::ranges::count(segment_.drains, k, &Drain::instance) == 0 &&
+           std::ranges::none_of(segment_.instances, minds);
+  }
+
   void place_source(Instance& instance) {
     if (instance.resident) {
       instance.offset = residents_.take(bytes(instance));
       return;
     }
     if (has_bus() && decodes_on_gpu(instance)) return place_decoded(instance);
+    if (suits_a_mapping(instance)) {
+      instance.route = Route::mapped;
+      return;
+    }
     const Source& source = *value_of(instance).source;
     const bool is_tiled = value_of(instance).tiles != nullptr;
     const bool stages = can_stage(instance) && !source.is_slow() && !is_tiled;

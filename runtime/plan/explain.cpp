@@ -9,6 +9,8 @@ const char* way_in(const Segment& segment, const Instance& instance, const Sourc
   if (instance.resident) return "resident, since every chunk needs the same part";
   if (instance.tier.share > 0) return "kept on the GPU while it fits, since it has been there";
   if (instance.route == Route::in_place) return "in place, since kernels can reach its array";
+  if (instance.route == Route::mapped)
+    return "mapped, since it is cached and read straight through";
   if (instance.route == Route::copied) return "copied, since the GPU can reach its array";
   if (instance.route == Route::decoded) return "staged as it is stored, since the GPU decodes it";
   if (instance.route == Route::staged) return "staged, since it is in the host's memory or cache";

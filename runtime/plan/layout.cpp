@@ -122,7 +122,9 @@ BytesPerTick bytes_per_tick(const Graph& graph, const Segment& segment) {
   for (const Instance& instance : segment.instances) {
     if (!graph.values[instance.value].step)
       total.read += bytes(instance) * static_cast<double>(segment.rounds);
-    total.widest = std::max(total.widest, bytes(instance));
+    // What is mapped only passes through a core's cache, and needn't stay there.
+    const double share = instance.route == Route::mapped ? 0.125 : 1;
+    total.widest = std::max(total.widest, share * bytes(instance));
   }
   for (const Drain& drain : segment.drains)
     total.written += bytes(segment.instances[drain.instance]);

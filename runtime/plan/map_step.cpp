@@ -21,6 +21,7 @@ MapStep::MapStep(const Number& value, const Expr& clipped)
       counts_clips_{clipped} {
   inputs = program_.inputs;
   hints.cost = program_.cost() + 2 * parts_of(dtype_);
+  hints.reads_through = true;
   reports = counts_clips_ || program_.can_overflow();
 }
 

@@ -13,6 +13,7 @@ struct Decoding;
 // How data gets between a source or a sink and a kernel's buffer.
 enum class Route : std::uint8_t {
   in_place,  // it needs no copy
+  mapped,    // the CPU reads a file's pages in the cache
   copied,    // the GPU copies to or from the user's pinned or device array, or it is made there
   staged,    // it crosses in small pinned pieces that stay in a core's cache
   buffered,  // it passes through a buffer of the slot's in host memory

@@ -121,12 +121,16 @@ class Fitter {
 
   void start(Segment& segment) const {
     const std::optional<int64_t> total = segment.known_ticks(graph_);
-    const Preference preferred = preferred_chunk(graph_, segment, settings_, threads_);
-    const auto ticks = static_cast<int64_t>(std::clamp<double>(preferred.ticks, 1, kMaxElements));
-    segment.chunk_reason = preferred.reason;
+    const auto lay_out_as_preferred = [&] {
+      const auto [wanted, reason] = preferred_chunk(graph_, segment, settings_, threads_);
+      const auto ticks = static_cast<int64_t>(std::clamp<double>(wanted, 1, kMaxElements));
+      segment.chunk_reason = reason;
+      // Twice the total, because rounding down mustn't leave a second chunk.
+      lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
+    };
     segment.was_shrunk = false;
-    // Twice the total, because rounding down mustn't leave a second chunk.
-    lay_out(graph_, segment, std::min(ticks, 2 * total.value_or(ticks)), settings_.transfer);
+    lay_out_as_preferred();
+    if (segment.uses(Route::mapped)) lay_out_as_preferred();  // which only a layout shows
     const int slots = segment.large_tiles > 0        ? segment.large_tiles
                       : segment.place == Place::cuda ? gpu_slots(graph_, segment)
                                                      : cpu_slots(graph_, segment, threads_);
