@@ -88,9 +88,8 @@ Stream summed(Builder& graph, const Stream& in, const Delays& delays) {
   const Stream blocks = graph.view(graph.convert(in, samples), windows,
                                    graph.lengths().scaled(frames, 1, shape.rows), true);
   const Stream table = graph.table(delays.table, DType::int32, {delays.trials, channels});
-  Stream out =
-      truncated(summed_blocks(graph, shape, permuted(graph, blocks, {0, 2, 1}), table),
-                {delays.trials}, frames);
+  Stream out = truncated(summed_blocks(graph, shape, permuted(graph, blocks, {0, 2, 1}), table),
+                         {delays.trials}, frames);
   if (is_inexact(sums)) return out;
   return as_sums_of(out.with(Number::data(DType::int64, out.value.re)), in.value, channels);
 }

@@ -173,7 +173,7 @@ class Decoders : public testing::TestWithParam<const char*> {
     EXPECT_GT(rejected, 10);
   }
 
-  Random random_{1};  // NOLINT(bugprone-random-generator-seed)
+  Random random_{1};
   std::unique_ptr<Accelerator> device_;
   std::optional<DecodeRig> rig_;
 };

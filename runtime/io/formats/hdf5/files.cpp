@@ -30,7 +30,7 @@ std::string setting(const char* variable) {
 // A prefix may start with the folder of the file that names the other.
 fs::path prefix_from(const char* variable, const fs::path& parent) {
   constexpr std::string_view kOrigin = "${ORIGIN}";
-  const std::string prefix = setting(variable);
+  std::string prefix = setting(variable);
   if (!prefix.starts_with(kOrigin)) return prefix;
   return fs::absolute(parent).parent_path().native() + "/" + prefix.substr(kOrigin.size());
 }
