@@ -1,6 +1,7 @@
 #include "runtime/io/mapping.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,6 +20,12 @@ bool replace_mapping(const Mapping* old, const Mapping* next) {
     const Mapping* expected = old;
     return entry.compare_exchange_strong(expected, next);
   });
+}
+
+int64_t page_faults() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
 }
 
 }  // namespace
@@ -52,7 +59,25 @@ std::unique_ptr<Mapping> Mapping::of(const File& file, int64_t offset, int64_t b
   if (start == MAP_FAILED) return nullptr;
   std::unique_ptr<Mapping> mapping{
       new Mapping{static_cast<u8*>(start), offset + bytes, offset, file.name()}};
-  return replace_mapping(nullptr, mapping.get()) ? std::move(mapping) : nullptr;
+  if (!replace_mapping(nullptr, mapping.get()) || !mapping->has_large_pages()) return nullptr;
+  return mapping;
+}
+
+// Mapping small pages costs more than copying them. The cache's size of page depends on the file
+// system and on how the file got there, and shows only in the number of faults.
+bool Mapping::has_large_pages() const {
+  constexpr int kProbes = 8;
+  constexpr int64_t kSpan = 512 * KiB;
+  constexpr int64_t kFaultedAround = 64 * KiB;  // what one fault maps of small pages
+  const int64_t allowed = page_faults() + 2 * kProbes;
+  for (int probe = 0; probe < kProbes; ++probe) {
+    const int64_t begin = round_down(skipped_ + (size_ - skipped_) / kProbes * probe, kSpan);
+    for (int64_t at = begin; at < std::min(begin + kSpan, size_); at += kFaultedAround)
+        [[maybe_unused]]
+      const u8 touched = static_cast<const volatile u8*>(start_)[at];
+    if (page_faults() > allowed) return false;
+  }
+  return true;
 }
 
 Mapping::~Mapping() {

@@ -13,7 +13,7 @@ class Mapping {
   // status 1, so it is only for a program that owns its signals.
   static void handle_lost_pages();
 
-  // Gives none if the system refuses, or if too many exist.
+  // Gives none if the system refuses, if too many exist, or if copying would be faster.
   static std::unique_ptr<Mapping> of(const File& file, int64_t offset, int64_t bytes);
   Mapping(const Mapping&) = delete;
   ~Mapping();
@@ -25,6 +25,7 @@ class Mapping {
 
  private:
   Mapping(u8* start, int64_t size, int64_t skipped, const std::string& name);
+  bool has_large_pages() const;
 
   u8* start_;
   int64_t size_;

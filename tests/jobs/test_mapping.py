@@ -1,6 +1,9 @@
 """The command computes on a large cached file where it lies."""
 
+import contextlib
+import mmap
 import os
+import resource
 
 import numpy as np
 import pytest
@@ -22,6 +25,25 @@ JOBS = {
 }
 
 
+def faults_in(path):
+    pages = np.memmap(path, mode="r")[::4096]
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+    pages.max()
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+
+def in_large_pages(path):
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pages:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        with contextlib.suppress(OSError):  # a kernel without huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        np.frombuffer(pages, np.uint8).max()
+    if faults_in(path) > path.stat().st_size / 2**20:
+        pytest.skip("the page cache has only small pages here")
+    return path
+
+
 def is_mapped(result):
     return "mapped, since it is cached" in result.stderr
 
@@ -29,14 +51,27 @@ def is_mapped(result):
 @pytest.mark.parametrize("name", JOBS)
 def test_results(flowrun, name):
     steps, formula = JOBS[name]
-    flowrun.save("x.npy", X)
+    in_large_pages(flowrun.save("x.npy", X))
     for io, maps in ("auto", True), ("buffered", False):
         assert is_mapped(flowrun.run([READ, *steps, WRITE], io=io, log_level="debug")) == maps
         np.testing.assert_allclose(flowrun.load("y.npy"), formula(X), rtol=1e-7)
 
 
+def test_small_pages_are_copied(flowrun):
+    path = flowrun.save("x.npy", X)
+    content = path.read_bytes()
+    with path.open("wb", buffering=0) as file:
+        for start in range(0, len(content), 4096):
+            file.write(content[start : start + 4096])
+    if faults_in(path) < len(content) / 2**17:
+        pytest.skip("the page cache has only large pages here")
+    result = flowrun.run([READ, {"op": "reduce", "by": "sum"}, WRITE], log_level="debug")
+    assert not is_mapped(result)
+    np.testing.assert_allclose(flowrun.load("y.npy"), X.sum(0, np.float64), rtol=1e-7)
+
+
 def test_samples_that_are_not_aligned_are_copied(flowrun):
-    flowrun.save("x.bin", b"?" + X.tobytes())
+    in_large_pages(flowrun.save("x.bin", b"?" + X.tobytes()))
     read = {"op": "read", "path": "x.bin", "dtype": "float32", "offset": 1}
     result = flowrun.run([read, {"op": "reduce", "by": "max"}, WRITE], log_level="debug")
     assert not is_mapped(result)
@@ -45,7 +80,7 @@ def test_samples_that_are_not_aligned_are_copied(flowrun):
 
 @pytest.mark.parametrize("lost", [4, X.nbytes // 2])
 def test_a_file_that_shrinks_is_an_error(flowrun, lost):
-    path = flowrun.save("x.npy", X)
+    path = in_large_pages(flowrun.save("x.npy", X))
     flowrun.save("y.npy", b"old")
     job = [READ, {"op": "expr", "expr": "x + 1"}, {"op": "write", "path": "-"}, WRITE]
     with flowrun.start(job, chunk=64 * KiB, in_flight=2, log_level="debug") as process:
