@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 #include <tbb/parallel_sort.h>
 
+#include <ctime>
 #include <filesystem>
 
 #include "kernels/hmmsearch/text.hpp"
@@ -166,6 +167,9 @@ void pfam_rows(const Ranked& ranked, Text& text) {
 std::string closing_lines(const Findings& findings) {
   const Search& search = *findings.search;
   std::error_code unknown;
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  localtime_r(&now, &local);
   return fmt::format(R"(#
 # Program:         {}
 # Version:         {}
@@ -179,8 +183,7 @@ std::string closing_lines(const Findings& findings) {
 )",
                      search.name(), kVersion, search.scans() ? "SCAN" : "SEARCH",
                      search.queries_path(), search.targets_path(), search.command,
-                     std::filesystem::current_path(unknown).string(),
-                     fmt::localtime(std::time(nullptr)));
+                     std::filesystem::current_path(unknown).string(), local);
 }
 
 template <auto kCaptions>
