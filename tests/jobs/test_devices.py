@@ -56,6 +56,8 @@ def devices_and_ranks(flowrun):
 
 @pytest.mark.parametrize("name", SPLIT)
 def test_every_device_and_rank_takes_chunks_and_the_bits_stay(flowrun, name):
+    if name == "stencil":  # which cuts X into so few chunks that timing decides who gets a second
+        flowrun.save("x.npy", np.tile(X, (5, 1)))
     _, *split = run_everywhere(
         flowrun,
         [READ, *SPLIT[name], WRITE],
