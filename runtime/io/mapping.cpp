@@ -72,9 +72,9 @@ bool Mapping::has_large_pages() const {
   const int64_t allowed = page_faults() + 2 * kProbes;
   for (int probe = 0; probe < kProbes; ++probe) {
     const int64_t begin = round_down(skipped_ + (size_ - skipped_) / kProbes * probe, kSpan);
-    for (int64_t at = begin; at < std::min(begin + kSpan, size_); at += kFaultedAround)
-        [[maybe_unused]]
-      const u8 touched = static_cast<const volatile u8*>(start_)[at];
+    for (int64_t at = begin; at < std::min(begin + kSpan, size_); at += kFaultedAround) {
+      [[maybe_unused]] const u8 touched = static_cast<const volatile u8*>(start_)[at];
+    }
     if (page_faults() > allowed) return false;
   }
   return true;

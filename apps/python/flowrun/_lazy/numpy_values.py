@@ -47,12 +47,11 @@ def _reduction(function: Any) -> None:
         count = math.prod(a.shape[k] for k in reductions.axes_of(a._node, axis))
         if ddof == int(ddof) and 0 <= ddof < count:
             return reductions.reduce(a._node, by, axis, dtype, keepdims, ddof=int(ddof), **keys)
+        variance = Array(reductions.reduce(a._node, "var", axis, dtype, keepdims))
         if keys and a.dtype.kind in "fc":
             if ddof < count:
                 raise unsupported(f"{name} with ddof={ddof}")
-            shape = reductions.reduce(a._node, "var", axis, dtype, keepdims).shape
-            return full(shape, math.nan, dtype)
-        variance = Array(reductions.reduce(a._node, "var", axis, dtype, keepdims))
+            return full(variance.shape, math.nan, dtype)
         variance = variance * count / max(count - float(ddof), 0.0)
         return np.sqrt(variance) if by == "std" else variance
 

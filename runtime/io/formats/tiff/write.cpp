@@ -172,10 +172,11 @@ class Layout {
 std::string other_content(const std::string& path, std::span<const ArrayInfo>) {
   if (container_starting_with(bytes_from(File::open(path, O_RDONLY), 0)(8)) != "TIFF") return "";
   const std::vector<Page> pages = Reader{path}.pages();
-  const size_t count = std::max(series_in(pages).size(), undescribed_series(pages).size());
+  const std::vector<Series> undescribed = undescribed_series(pages);
+  const size_t count = std::max(series_in(pages).size(), undescribed.size());
   if (count > 1) return fmt::format("{} series", count);
-  const bool has_extras = std::ranges::any_of(pages, &Page::has_subpages) ||
-                          undescribed_series(pages)[0].pages.size() < pages.size();
+  const bool has_extras =
+      std::ranges::any_of(pages, &Page::has_subpages) || undescribed[0].pages.size() < pages.size();
   return has_extras ? "thumbnails, masks, levels or SubIFDs" : "";
 }
 
